@@ -1,0 +1,29 @@
+"""Train and review classifiers whose mistakes differ in severity."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from hierviz.errors import InputError
+    from hierviz.evaluation.metrics import score
+    from hierviz.hierarchy.tree import Hierarchy
+
+__version__ = "0.1.0"
+__all__ = ["Hierarchy", "InputError", "score"]
+
+# Loaded on first use, so that `import hierviz` does not pay for torch or pandas.
+_HOMES = {
+    "Hierarchy": "hierviz.hierarchy.tree",
+    "InputError": "hierviz.errors",
+    "score": "hierviz.evaluation.metrics",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'hierviz' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -1,0 +1,6 @@
+"""`python -m hierviz`."""
+
+from hierviz.cli.main import main
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""The `hierviz` command: one module per subcommand."""

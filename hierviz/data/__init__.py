@@ -1,0 +1,1 @@
+"""Images, tables and chest X-rays, loaded and split."""

@@ -1,0 +1,1 @@
+"""The class tree: the value itself, its edits, clustering and file formats."""

@@ -1,0 +1,1 @@
+"""From settings to a finished run: joins data, training and the workspace."""

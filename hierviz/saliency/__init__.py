@@ -1,0 +1,1 @@
+"""Captum maps, expert regions and their overlap."""

@@ -1,0 +1,1 @@
+"""Stage plans, losses and the one training loop."""
