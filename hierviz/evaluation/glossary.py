@@ -1,0 +1,120 @@
+"""The title and one-line explanation of every figure, for readers who know no machine learning."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+DISCLAIMER = "For research and teaching, not for diagnosis."
+INTERVALS = (
+    "Ranges in brackets are 95% intervals: how far a figure could move on another set of cases "
+    "like these. Where patients are known, each patient counts as one unit."
+)
+FEW_CASES = 20
+
+
+@dataclass(frozen=True)
+class Term:
+    title: str
+    explanation: str
+    is_share: bool = False
+
+
+GLOSSARY = {
+    "accuracy": Term("Accuracy", "The share of cases given exactly the right class.", True),
+    "balanced_accuracy": Term(
+        "Balanced accuracy",
+        "The average of each class's sensitivity, so that rare classes count as much as common ones.",
+        True,
+    ),
+    "error_per_level": Term(
+        "Wrong group", "The share of cases placed in the wrong group at this level of the tree.", True
+    ),
+    "distance": Term(
+        "Distance",
+        "On how many levels of the tree the answer was wrong: 0 is right, 1 is a close neighbour.",
+    ),
+    "severity": Term(
+        "Severity",
+        "How far off the answers are on average: 0 if all are right, 1 if all cross the top split.",
+    ),
+    "mistake_severity": Term(
+        "Mistake severity",
+        "The average distance of the wrong answers alone. Many small mistakes lower it, "
+        "so read it beside accuracy.",
+    ),
+    "catastrophic_coefficient": Term(
+        "Catastrophic coefficient",
+        "Severity in another convention: the average steps up and down the tree to the answer "
+        "(2 x levels x severity).",
+    ),
+    "hierarchical_f1": Term(
+        "Hierarchical F1",
+        "Severity in another convention: how much of the true path the answer shares "
+        "(1 - severity).",
+    ),
+    "distance_at_k": Term(
+        "Distance@k", "The average distance of the model's k most probable classes from the truth."
+    ),
+    "head_severity": Term(
+        "Head severity",
+        "Severity from each level's own head, counting every level below the first wrong one. "
+        "Not comparable with a model that has one head.",
+    ),
+    "head_accuracy": Term(
+        "Accuracy of this head", "The share of cases that this head put in the right group.", True
+    ),
+    "final_accuracy": Term(
+        "Final answer at that level",
+        "The share of cases whose final class lies in the right group at the same level.",
+        True,
+    ),
+    "sensitivity": Term(
+        "Sensitivity", "Of the cases that truly belong here, the share that the model put here.", True
+    ),
+    "precision": Term(
+        "Precision", "Of the cases that the model put here, the share that truly belong here.", True
+    ),
+    "missed": Term(
+        "Missed findings", "Of the cases with a finding, the share that were called normal.", True
+    ),
+    "false_alarms": Term(
+        "False alarms", "Of the normal cases, the share that were given a finding.", True
+    ),
+    "wrong_findings": Term(
+        "Wrong findings", "Of the cases with a finding, the share given a different finding.", True
+    ),
+    "cost": Term("Cost", "What this mistake costs in your cost matrix."),
+    "mean_cost": Term("Cost per case", "The average cost of the answers, by your cost matrix."),
+    "total_cost": Term("Total cost", "The number of these mistakes times the cost of each."),
+    "share_of_class": Term(
+        "Share of the true class", "Of the cases of the true class, the share given this answer.", True
+    ),
+    "confidence": Term("Confidence", "The probability that the model gave its answer.", True),
+    "few_cases": Term(
+        "Too few cases", f"Fewer than {FEW_CASES} cases or patients: these figures are very uncertain."
+    ),
+    "calibration_error": Term(
+        "Calibration error",
+        "The average gap between how sure the model is and how often it is right; 0 is ideal.",
+        True,
+    ),
+    "temperature": Term(
+        "Temperature",
+        "One number that softens (above 1) or sharpens (below 1) all probabilities. "
+        "The most probable class stays the same.",
+    ),
+    "correct": Term(
+        "Correct", "The share of answers, class or group, that contain the true class.", True
+    ),
+    "specificity": Term(
+        "Specificity of answers",
+        "How far down the tree the answers reach: 100% always names a class, 0% never answers. "
+        "Not a test's true-negative rate.",
+        True,
+    ),
+    "share_of_cases": Term("Share of cases", "These cases as a share of all.", True),
+}  # fmt: skip
+
+
+def explanations(keys: Iterable[str]) -> dict[str, str]:
+    """Title to explanation, for those of these keys (a table's columns, say) that have one."""
+    return {GLOSSARY[key].title: GLOSSARY[key].explanation for key in keys if key in GLOSSARY}
