@@ -1,0 +1,76 @@
+"""Matching class names as people write them."""
+
+import difflib
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from hierviz.errors import InputError, listing
+
+_IGNORED = re.compile(r"[\s_]+")
+
+
+def name_key(name: str) -> str:
+    """What two spellings of a name share: case, spaces and underscores are ignored."""
+    return _IGNORED.sub("", unicodedata.normalize("NFKC", name).casefold())
+
+
+def nearest_name(name: str, candidates: Iterable[str]) -> str | None:
+    by_key = {name_key(candidate): candidate for candidate in candidates}
+    close = difflib.get_close_matches(name_key(name), by_key, n=1, cutoff=0.6)
+    return by_key[close[0]] if close else None
+
+
+def check_distinct(names: Iterable[str]) -> None:
+    repeated = [name for name, count in Counter(names).items() if count > 1]
+    if repeated:
+        raise InputError(
+            f"Each class may appear only once, but these repeat: {listing(repeated)}. "
+            "Rename or remove the copies."
+        )
+
+
+@dataclass(frozen=True)
+class NameMatch:
+    """How some wanted names line up with the names on offer."""
+
+    offered: Sequence[str]
+    positions: dict[str, int]
+    missing: list[str]
+
+    @property
+    def unused(self) -> list[str]:
+        used = set(self.positions.values())
+        return [name for position, name in enumerate(self.offered) if position not in used]
+
+    def require_all(self, holder: str = "The tree") -> None:
+        if not self.missing:
+            return
+        unused, shown = self.unused, []
+        for name in self.missing[:5]:
+            nearest = nearest_name(name, unused) or nearest_name(name, self.offered)
+            shown.append(f"'{name}' (nearest: '{nearest}')" if nearest else f"'{name}'")
+        more = f" and {len(self.missing) - 5:,} more" if len(self.missing) > 5 else ""
+        spare = f" Its unmatched names are {listing(unused)}." if unused else ""
+        raise InputError(
+            f"{holder} has no class {', '.join(shown)}{more}.{spare} "
+            "Correct the spelling, or add what is missing."
+        )
+
+
+def match_names(wanted: Iterable[str], offered: Sequence[str]) -> NameMatch:
+    """Match exactly where possible, else by `name_key` where that leaves one candidate."""
+    exact = {name: position for position, name in enumerate(offered)}
+    distinct = list(dict.fromkeys(wanted))
+    positions = {name: exact[name] for name in distinct if name in exact}
+    if len(positions) < len(distinct):
+        loose: dict[str, list[int]] = {}
+        for name, position in exact.items():
+            loose.setdefault(name_key(name), []).append(position)
+        for name in distinct:
+            candidates = loose.get(name_key(name), [])
+            if name not in positions and len(candidates) == 1:
+                positions[name] = candidates[0]
+    return NameMatch(offered, positions, [name for name in distinct if name not in positions])

@@ -1,0 +1,189 @@
+"""The hierarchy of classes, as an immutable value."""
+
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from hierviz import limits
+from hierviz.errors import InputError, listing
+from hierviz.hierarchy.levelling import NamePath, levelled_paths
+from hierviz.hierarchy.names import check_distinct, match_names
+
+Indices = NDArray[np.int64]
+
+
+@dataclass(frozen=True, repr=False)
+class Hierarchy:
+    """Nested partitions of the classes, from the coarsest (level 0) to the classes themselves.
+
+    `paths` holds a tuple per class, coarse first and the class last; their order is the label
+    index. Class names are unique. Group names may repeat, so a group is identified by its path.
+    Build one with `read`, `from_paths` or `flat`.
+    """
+
+    paths: tuple[NamePath, ...]
+
+    def __post_init__(self) -> None:
+        _check_paths(self.paths)
+        if len(set(map(len, self.paths))) > 1 or len({path[0] for path in self.paths}) < 2:
+            raise InputError("These paths are not levelled. Use Hierarchy.from_paths.")
+
+    @classmethod
+    def from_paths(cls, paths: Iterable[Sequence[str]]) -> "Hierarchy":
+        """Paths of unequal length are levelled by height; a root shared by all is dropped."""
+        given = tuple(tuple(map(str, path)) for path in paths)
+        _check_paths(given)
+        if len(set(map(len, given))) == 1 and len({path[0] for path in given}) > 1:
+            return cls(given)
+        nodes: dict[tuple[int, str], int] = {}
+        chains = []
+        for path in given:
+            chain = [-1]
+            for name in path[:-1]:
+                chain.append(nodes.setdefault((chain[-1], name), len(nodes)))
+            chains.append(chain)
+        names = [name for _, name in nodes]
+        return cls(levelled_paths([path[-1] for path in given], chains, names.__getitem__))
+
+    @classmethod
+    def flat(cls, names: Iterable[str]) -> "Hierarchy":
+        """One level: every mistake is as bad as any other."""
+        return cls.from_paths((name,) for name in names)
+
+    @classmethod
+    def read(
+        cls, path: str | os.PathLike[str], classes: Sequence[str] | None = None
+    ) -> "Hierarchy":
+        """Read any tree format. With `classes`, prune to them; they may be inner nodes."""
+        from hierviz.hierarchy.formats.reading import read_source
+
+        return read_source(Path(path)).hierarchy(classes)
+
+    def write(self, path: str | os.PathLike[str], format: str | None = None) -> None:
+        """Write in `format`, or else in the one that the file's ending implies."""
+        from hierviz.hierarchy.formats.writing import write_tree
+
+        write_tree(self, Path(path), format)
+
+    def __repr__(self) -> str:
+        return f"Hierarchy({' / '.join(map(str, self.group_counts))} groups)"
+
+    @cached_property
+    def classes(self) -> tuple[str, ...]:
+        return tuple(path[-1] for path in self.paths)
+
+    @property
+    def depth(self) -> int:
+        return len(self.paths[0])
+
+    @cached_property
+    def group_index(self) -> Indices:
+        """L x C: each class's group. Groups are numbered in tree order, classes as labels are."""
+        index = np.empty((self.depth, len(self.paths)), dtype=np.int64)
+        parents = [0] * len(self.paths)
+        for level in range(self.depth - 1):
+            keys = [(parent, path[level]) for parent, path in zip(parents, self.paths, strict=True)]
+            ordered = sorted(dict.fromkeys(keys), key=lambda key: key[0])
+            number = {key: position for position, key in enumerate(ordered)}
+            parents = [number[key] for key in keys]
+            index[level] = parents
+        index[-1] = np.arange(len(self.paths))
+        index.flags.writeable = False
+        return index
+
+    @cached_property
+    def group_counts(self) -> tuple[int, ...]:
+        return tuple(int(groups.max()) + 1 for groups in self.group_index)
+
+    @cached_property
+    def leaf_order(self) -> Indices:
+        """Class indices in tree order, in which every group is contiguous."""
+        order = np.lexsort(self.group_index[::-1]).astype(np.int64)
+        order.flags.writeable = False
+        return order
+
+    def groups(self, level: int) -> tuple[NamePath, ...]:
+        """The paths of a level's groups, in the order of `group_index`."""
+        length = range(self.depth)[level] + 1
+        _, members = np.unique(self.group_index[level], return_index=True)
+        return tuple(self.paths[member][:length] for member in members.tolist())
+
+    def group_names(self, level: int) -> tuple[str, ...]:
+        return tuple(path[-1] for path in self.groups(level))
+
+    def distance(self, a: ArrayLike, b: ArrayLike) -> Indices:
+        """The number of levels at which classes differ, for index arrays that broadcast."""
+        first, second = np.asarray(a, dtype=np.int64), np.asarray(b, dtype=np.int64)
+        total = np.zeros(np.broadcast_shapes(first.shape, second.shape), dtype=np.int64)
+        for groups in self.group_index:
+            total += groups[first] != groups[second]
+        return total
+
+    def distance_matrix(self) -> Indices:
+        """C x C, so only for trees of moderate size; `distance` works at any size."""
+        labels = np.arange(len(self.paths))
+        return self.distance(labels[:, None], labels)
+
+    def class_indices(self, names: Iterable[object]) -> Indices:
+        """The label index of each name, ignoring case, spaces and underscores."""
+        given = names.tolist() if isinstance(names, np.ndarray) else list(names)
+        spelling = {name: str(name) for name in dict.fromkeys(given)}
+        match = match_names(spelling.values(), self.classes)
+        match.require_all()
+        index = {name: match.positions[text] for name, text in spelling.items()}
+        return np.fromiter(map(index.__getitem__, given), dtype=np.int64, count=len(given))
+
+    def aligned_to(self, class_names: Iterable[str]) -> "Hierarchy":
+        """The tree over exactly these classes, in their order and spelling."""
+        names = tuple(map(str, class_names))
+        if names == self.classes:
+            return self
+        indices = self.class_indices(names)
+        twins = np.flatnonzero(np.bincount(indices)[indices] > 1)
+        if twins.size:
+            raise InputError(
+                f"Several classes match the same class of the tree: "
+                f"{listing(names[twin] for twin in twins)}. Merge them, or list each in the tree."
+            )
+        return Hierarchy.from_paths(
+            (*self.paths[index][:-1], name) for index, name in zip(indices, names, strict=True)
+        )
+
+    def keep_levels(self, levels: Iterable[int]) -> "Hierarchy":
+        """Only these levels; the classes always stay."""
+        chosen = set(levels)
+        if any(not -self.depth <= level < self.depth for level in chosen):
+            raise InputError(f"The tree has only {self.depth} levels. Choose among them.")
+        kept = sorted({level % self.depth for level in chosen} - {self.depth - 1})
+        chains = [[path[: level + 1] for level in kept] for path in self.paths]
+        return Hierarchy(levelled_paths(self.classes, chains, lambda group: group[-1]))
+
+    def shuffled(self, seed: int) -> "Hierarchy":
+        """A random tree over the same classes, with the same group sizes."""
+        seats = np.random.default_rng(seed).permutation(len(self.paths))
+        groups = self.group_index[:-1, seats].T.tolist()
+        return Hierarchy.from_paths(
+            (*(f"random {level + 1}.{group + 1}" for level, group in enumerate(chain)), name)
+            for chain, name in zip(groups, self.classes, strict=True)
+        )
+
+    def same_tree(self, other: "Hierarchy") -> bool:
+        """Like `==`, but whatever the order of the classes."""
+        return set(self.paths) == set(other.paths)
+
+
+def _check_paths(paths: Sequence[NamePath]) -> None:
+    limits.CLASSES.check(len(paths), "The tree")
+    for path in paths:
+        if not path or not all(map(str.strip, path)):
+            raise InputError(f"The path '{' > '.join(path)}' has an empty name. Fill it in.")
+    if len(paths) < 2:
+        raise InputError(f"A tree needs at least two classes; this has {len(paths)}. Add more.")
+    check_distinct(path[-1] for path in paths)
+    has_root = len({path[0] for path in paths}) == 1
+    limits.TREE_DEPTH.check(max(map(len, paths)) - has_root, "The tree")
