@@ -1,0 +1,99 @@
+"""The options that say which data to load, shared by `data` and `train`."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+if TYPE_CHECKING:
+    from hierviz.data.dataset import Dataset
+    from hierviz.data.spec import DataSpec
+    from hierviz.workspace.home import Workspace
+
+SOURCE_HELP = (
+    "An image folder, zip, .npz, table, or CheXpert or NIH folder; else a built-in name: "
+    "fashion (the sample), fashion-mnist, cifar10, cifar100, obesity."
+)
+
+SourceArgument = Annotated[str, typer.Argument(metavar="SOURCE", help=SOURCE_HELP)]
+DataOption = Annotated[str, typer.Option("--data", metavar="SOURCE", help=SOURCE_HELP)]
+TargetOption = Annotated[
+    str | None, typer.Option("--target", metavar="COLUMN", help="The column of class labels.")
+]
+GroupOption = Annotated[
+    str | None,
+    typer.Option("--group", metavar="COLUMN", help="Keep each patient or specimen in one split."),
+]
+DropOption = Annotated[
+    list[str] | None,
+    typer.Option("--drop", metavar="COLUMN", help="Leave this column out. Repeatable."),
+]
+HierarchyColumnsOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--hierarchy-column", metavar="COLUMN", help="A coarser level of the target. Repeatable."
+    ),
+]
+GroupPatternOption = Annotated[
+    str | None,
+    typer.Option(
+        "--group-pattern",
+        metavar="REGEX",
+        help=r"Find each image's group in its path, such as 'patient\d+'.",
+    ),
+]
+FindingsOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--finding", metavar="NAME", help="Chest X-rays: a class, in place of the six. Repeatable."
+    ),
+]
+FrontalOnlyFlag = Annotated[
+    bool, typer.Option("--frontal-only", help="Chest X-rays: leave lateral views out.")
+]
+ImageSizeOption = Annotated[
+    int | None,
+    typer.Option("--image-size", metavar="PIXELS", help="Resize images to this square."),
+]
+SplitSeedOption = Annotated[int, typer.Option("--split-seed", help="Draw another split.")]
+DownloadFlag = Annotated[
+    bool, typer.Option("--download", help="Download a built-in data set if it is not here yet.")
+]
+
+
+def data_spec(
+    source: str,
+    *,
+    target: str | None = None,
+    group: str | None = None,
+    drop: list[str] | None = None,
+    hierarchy_columns: list[str] | None = None,
+    group_pattern: str | None = None,
+    findings: list[str] | None = None,
+    frontal_only: bool = False,
+    image_size: int | None = None,
+    split_seed: int = 0,
+) -> DataSpec:
+    from hierviz.data.spec import DataSpec
+
+    return DataSpec.checked(
+        source=source,
+        target=target,
+        group=group,
+        drop=drop or (),
+        hierarchy_columns=hierarchy_columns or (),
+        group_pattern=group_pattern,
+        findings=findings or None,
+        frontal_only=frontal_only,
+        image_size=image_size,
+        split_seed=split_seed,
+    ).resolved()
+
+
+def load_with_progress(workspace: Workspace, spec: DataSpec, *, download: bool = False) -> Dataset:
+    from hierviz.cli.output import progress_bar
+    from hierviz.data.load import load_dataset
+
+    with progress_bar("Reading the data") as progress:
+        return load_dataset(spec, cache=workspace.cache, progress=progress, download=download)

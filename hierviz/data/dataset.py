@@ -1,0 +1,102 @@
+"""Loaded data: inputs, labels and their split, the same for images and tables."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hierviz.data.spec import DataSpec
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from hierviz.data.encoding import TableEncoder
+    from hierviz.hierarchy.tree import Hierarchy
+
+Indices = NDArray[np.int64]
+Texts = NDArray[np.str_]
+Pixels = NDArray[np.uint8]
+
+SPLIT_NAMES = ("train", "validation", "test")
+
+
+@dataclass(frozen=True, eq=False)
+class Split:
+    """Sorted row numbers; no row is in two parts."""
+
+    train: Indices
+    validation: Indices
+    test: Indices
+
+    @property
+    def parts(self) -> dict[str, Indices]:
+        return dict(zip(SPLIT_NAMES, (self.train, self.validation, self.test), strict=True))
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """Every array has one entry per sample, in the same order.
+
+    Images are uint8, N x H x W x C, and may be a read-only memory map. Each is its whole original
+    with each axis scaled: never cropped or padded, so a region maps onto it by scaling alone.
+    Tables are float32, N x F.
+    """
+
+    name: str
+    kind: Literal["images", "table"]
+    spec: DataSpec
+    inputs: NDArray[Any]
+    labels: Indices
+    class_names: tuple[str, ...]
+    ids: Texts
+    split: Split
+    fingerprint: str
+    groups: Texts | None = None
+    paths: Texts | None = None
+    columns: pd.DataFrame | None = None
+    """Facts such as sex and age band; for a table, its raw rows."""
+    tree: Hierarchy | None = None
+    """The data's own tree, with `class_names` as its classes, in that order."""
+    encoder: TableEncoder | None = None
+    warnings: tuple[str, ...] = ()
+    left_out: Mapping[str, int] = field(default_factory=dict)
+    """How many samples each reason excluded."""
+    unreadable: Mapping[str, str] = field(default_factory=dict)
+    """Each image that could not be read, with the cause."""
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    @property
+    def input_shape(self) -> tuple[int, ...]:
+        return tuple(self.inputs.shape[1:])
+
+    def class_counts(self, rows: Indices | None = None) -> dict[str, int]:
+        labels = self.labels if rows is None else self.labels[rows]
+        counts = np.bincount(labels, minlength=len(self.class_names))
+        return dict(zip(self.class_names, counts.tolist(), strict=True))
+
+
+def fingerprint(*contents: NDArray[Any] | Sequence[str] | None) -> str:
+    """A digest of arrays and lists of text, the same on every machine and at every path."""
+    digest = hashlib.sha256()
+    for content in contents:
+        if isinstance(content, np.ndarray) and content.dtype.kind in "biuf":
+            digest.update(f"{content.dtype.name}{content.shape}".encode())
+            digest.update(np.ascontiguousarray(content).data)
+        else:
+            texts = content.tolist() if isinstance(content, np.ndarray) else content
+            digest.update(json.dumps(texts).encode())
+    return digest.hexdigest()
+
+
+def row_digests(rows: Iterable[NDArray[Any]]) -> NDArray[np.uint64]:
+    """A number per sample that is equal for samples with equal contents."""
+    digests = (hashlib.sha256(np.ascontiguousarray(row).data).digest()[:8] for row in rows)
+    return np.frombuffer(b"".join(digests), dtype="<u8")

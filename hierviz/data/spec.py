@@ -1,0 +1,77 @@
+"""What to load and how to split it: all that a run needs to find its data again."""
+
+import os
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+
+from hierviz.errors import InputError
+
+SAMPLE = "fashion"
+SMALLEST_IMAGE_SIZE = 8
+LARGEST_IMAGE_SIZE = 2048
+
+
+class DataSpec(BaseModel):
+    """A source, which is a path that exists or else a built-in name, and its options.
+
+    With `folds`, fold number `fold` (from 0) of a stratified, grouped k-fold over all samples is
+    the test split.
+    """
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    source: str
+    target: str | None = None
+    group: str | None = None
+    drop: tuple[str, ...] = ()
+    hierarchy_columns: tuple[str, ...] = ()
+    group_pattern: str | None = None
+    findings: tuple[str, ...] | None = None
+    frontal_only: bool = False
+    image_size: int | None = None
+    split_seed: int = 0
+    folds: int | None = None
+    fold: int | None = None
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if not self.source.strip():
+            raise InputError("No data was named. Give a path or a built-in name.")
+        size = self.image_size
+        if size is not None and not SMALLEST_IMAGE_SIZE <= size <= LARGEST_IMAGE_SIZE:
+            raise InputError(
+                f"The image size must be {SMALLEST_IMAGE_SIZE} to {LARGEST_IMAGE_SIZE} pixels, "
+                f"not {size}."
+            )
+        if not 0 <= self.split_seed < 2**32:
+            raise InputError(f"The split seed must be 0 to {2**32 - 1}, not {self.split_seed}.")
+        if self.folds is None and self.fold is not None:
+            raise InputError("A fold was chosen without the number of folds. Give both.")
+        if self.folds is not None and not (self.folds >= 2 and 0 <= (self.fold or 0) < self.folds):
+            raise InputError("Use 2 or more folds, and a fold from 0 to one less than that.")
+        return self
+
+    @classmethod
+    def checked(cls, **fields: Any) -> Self:
+        """Build from a user's choices, raising `InputError` in place of pydantic's error."""
+        try:
+            return cls(**fields)
+        except ValidationError as error:
+            first = error.errors()[0]
+            cause = first.get("ctx", {}).get("error")
+            message = cause or f"The data option '{first['loc'][0]}' is wrong: {first['msg']}."
+            raise InputError(str(message)) from error
+
+    @property
+    def path(self) -> Path | None:
+        """The absolute path of the source, or None if there is no such file or folder."""
+        # Unlike Path's methods, these never raise on an unknown user or an overlong name.
+        expanded = os.path.expanduser(self.source)  # noqa: PTH111
+        return Path(expanded).resolve() if os.path.exists(expanded) else None  # noqa: PTH110
+
+    def resolved(self) -> Self:
+        """The same data, to be found from any working folder."""
+        path = self.path
+        return self if path is None else self.model_copy(update={"source": str(path)})

@@ -1,0 +1,178 @@
+"""Train, validation and test rows: stratified by class, with every group in one part.
+
+Written on NumPy's frozen `RandomState`, not scikit-learn's splitters, so that a saved run finds
+the same split after an upgrade and the first page need not import scikit-learn.
+"""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hierviz.data.dataset import SPLIT_NAMES, Indices, Split, Texts
+from hierviz.data.spec import DataSpec
+from hierviz.errors import InputError, listing
+
+TEST_SHARE = 0.2
+VALIDATION_SHARE = 0.1
+TRAIN, VALIDATION, TEST = range(3)
+SPLIT_SPELLINGS = {
+    **dict.fromkeys(("train", "training"), "train"),
+    **dict.fromkeys(("val", "valid", "validation", "validate", "dev"), "validation"),
+    **dict.fromkeys(("test", "testing"), "test"),
+}
+
+
+def split_names(values: Iterable[str]) -> Texts:
+    """Turn a column of `Train`, `val`, `testing`... into what `make_split` takes as `given`."""
+    spelled = [value.strip().lower() for value in values]
+    if unknown := sorted(set(spelled) - SPLIT_SPELLINGS.keys()):
+        raise InputError(
+            f"The split column holds {listing(unknown)}. Use train, validation or test in every "
+            "row, or remove the column."
+        )
+    return np.array([SPLIT_SPELLINGS[value] for value in spelled], dtype=np.str_)
+
+
+def make_split(
+    labels: Indices, groups: Texts | None, spec: DataSpec, given: Texts | None = None
+) -> Split:
+    """Split by `spec`, keeping to `given` (one of `SPLIT_NAMES` per row) unless it asks for folds.
+
+    A given validation part with no test part is the test part. A group that `given` puts in
+    several parts goes whole to the last of them. Validation rows are carved from training rows.
+    """
+    random = np.random.RandomState(spec.split_seed)
+    units = None if groups is None else np.unique(groups, return_inverse=True)[1]
+    if spec.folds is not None:
+        folds = _deal(labels, units, [1 / spec.folds] * spec.folds, random)
+        parts = np.where(folds == (spec.fold or 0), TEST, TRAIN)
+    elif given is not None and _is_usable(given):
+        parts = _given_parts(given, units)
+    else:
+        held_out = _deal(labels, units, [1 - TEST_SHARE, TEST_SHARE], random)
+        parts = np.where(held_out, TEST, TRAIN)
+    if not (parts == VALIDATION).any():
+        rows = np.flatnonzero(parts == TRAIN)
+        shares = [1 - VALIDATION_SHARE, VALIDATION_SHARE]
+        carved = _deal(labels[rows], None if units is None else units[rows], shares, random)
+        parts[rows[carved == 1]] = VALIDATION
+    return Split(*(np.flatnonzero(parts == part) for part in (TRAIN, VALIDATION, TEST)))
+
+
+def given_split_warnings(groups: Texts | None, spec: DataSpec, given: Texts | None) -> list[str]:
+    """Say where `make_split` departs from the split that came with the data."""
+    if given is None or spec.folds is not None:
+        return []
+    if not _is_usable(given):
+        parts = " and ".join(np.unique(given))
+        return [f"The data comes with only a {parts} split, so it was split afresh."]
+    warnings = []
+    if "test" not in given:
+        warnings.append(
+            "The data has no test split, so its validation split serves as one, and new "
+            "validation samples are taken from the training split."
+        )
+    if groups is not None:
+        members = [set(groups[given == name].tolist()) for name in SPLIT_NAMES]
+        train, validation, test = members
+        if shared := sorted(train & (validation | test) | validation & test):
+            warnings.append(
+                f"{len(shared):,} of the groups ({listing(shared, 3)}) came in more than one "
+                "split. Each was moved whole to its held-out split."
+            )
+    return warnings
+
+
+def _is_usable(given: Texts) -> bool:
+    is_training = given == "train"
+    return bool(is_training.any() and not is_training.all())
+
+
+def _given_parts(given: Texts, units: Indices | None) -> Indices:
+    parts = np.select([given == "test", given == "validation"], [TEST, VALIDATION], TRAIN)
+    if units is not None:
+        last = np.zeros(units.max() + 1, dtype=np.int64)
+        np.maximum.at(last, units, parts)
+        parts = last[units]
+    if not (parts == TRAIN).any():
+        raise InputError(
+            "Every training group is also in the validation or test split, which leaves nothing "
+            "to train on. Check the group column or pattern."
+        )
+    return parts if (parts == TEST).any() else np.where(parts == VALIDATION, TEST, TRAIN)
+
+
+def _deal(
+    labels: Indices, units: Indices | None, shares: Sequence[float], random: np.random.RandomState
+) -> Indices:
+    """Give each row a part, so that every class follows `shares` and no part is empty."""
+    if units is None:
+        _require_enough(len(labels), "samples", len(shares))
+        return _fill_empty_parts(_deal_rows(labels, shares, random), labels, len(shares))
+    _, first_rows, units = np.unique(units, return_index=True, return_inverse=True)
+    _require_enough(len(first_rows), "groups", len(shares))
+    parts = _deal_groups(labels, units, shares, random)
+    return _fill_empty_parts(parts, labels[first_rows], len(shares))[units]
+
+
+def _require_enough(count: int, noun: str, parts: int) -> None:
+    if count < parts:
+        raise InputError(
+            f"There are too few {noun} to fill the training, validation and test splits. "
+            f"Add {noun}" + (", or use fewer folds." if parts > 2 else ".")
+        )
+
+
+def _deal_rows(labels: Indices, shares: Sequence[float], random: np.random.RandomState) -> Indices:
+    parts = np.empty(len(labels), dtype=np.int64)
+    wanted = np.asarray(shares)
+    filled = np.zeros(len(shares), dtype=np.int64)
+    for rows in _rows_by_value(labels, random.permutation(len(labels))):
+        counts = np.floor(wanted * len(rows) + 1e-9).astype(np.int64)
+        for _ in range(len(rows) - counts.sum()):
+            counts[_neediest(counts, filled + counts, 1, wanted)] += 1
+        parts[rows] = np.repeat(np.arange(len(shares)), counts)
+        filled += counts
+    return parts
+
+
+def _deal_groups(
+    labels: Indices, units: Indices, shares: Sequence[float], random: np.random.RandomState
+) -> Indices:
+    """Place the groups of the rarest class first, each where that class is most lacking."""
+    wanted = np.asarray(shares)
+    members = _rows_by_value(units, np.arange(len(units)))
+    parts = np.full(len(members), -1)
+    counts = np.zeros((labels.max() + 1, len(shares)), dtype=np.int64)
+    filled = np.zeros(len(shares), dtype=np.int64)
+    for rows in sorted(_rows_by_value(labels, np.arange(len(labels))), key=len):
+        holders, sizes = np.unique(units[rows], return_counts=True)
+        # Sorting by size would send every large group to the largest part.
+        for place in random.permutation(len(holders)):
+            unit = holders[place]
+            if parts[unit] < 0:
+                part = _neediest(counts[labels[rows[0]]], filled, sizes[place], wanted)
+                parts[unit] = part
+                np.add.at(counts[:, part], labels[members[unit]], 1)
+                filled[part] += len(members[unit])
+    return parts
+
+
+def _neediest(counts: Indices, filled: Indices, size: int, shares: NDArray[np.float64]) -> int:
+    """The part furthest behind its share of a class; of equals, the emptiest."""
+    return int(np.lexsort((filled / shares, (counts + size / 2) / shares))[0])
+
+
+def _rows_by_value(values: Indices, order: NDArray[Any]) -> list[Indices]:
+    rows = order[np.argsort(values[order], kind="stable")]
+    return np.split(rows, np.flatnonzero(np.diff(values[rows])) + 1)
+
+
+def _fill_empty_parts(parts: Indices, labels: Indices, part_count: int) -> Indices:
+    """In tiny data, give an empty part one of the fullest part's commonest class."""
+    for empty in np.setdiff1d(np.arange(part_count), parts):
+        donors = np.flatnonzero(parts == np.bincount(parts).argmax())
+        parts[donors[labels[donors] == np.bincount(labels[donors]).argmax()][0]] = empty
+    return parts
