@@ -1,0 +1,55 @@
+"""Which runs a living process is working on.
+
+A process holds a file lock on each run that it has queued or is training. The system releases the
+lock however the process ends, so a stored "running" is believed only while the lock is held.
+"""
+
+from pathlib import Path
+
+from filelock import BaseFileLock, FileLock, Timeout
+
+from hierviz.errors import InputError
+from hierviz.workspace.home import Workspace
+
+_held: dict[Path, BaseFileLock] = {}
+
+
+def claim(workspace: Workspace, run_id: str) -> None:
+    """Take the run for this process, unless it has it already."""
+    path = _lock_path(workspace, run_id)
+    with _guard(workspace):
+        if path in _held:
+            return
+        # A page's thread claims a run and the queue's thread releases it.
+        lock = FileLock(path, thread_local=False)
+        try:
+            lock.acquire(blocking=False)
+        except Timeout:
+            raise InputError(
+                f"Run {run_id} is queued or running in another process. Stop it there first."
+            ) from None
+        _held[path] = lock
+
+
+def release(workspace: Workspace, run_id: str) -> None:
+    lock = _held.pop(_lock_path(workspace, run_id), None)
+    if lock is not None:
+        lock.release()
+
+
+def is_claimed(workspace: Workspace, run_id: str) -> bool:
+    with _guard(workspace):
+        try:
+            with FileLock(_lock_path(workspace, run_id), blocking=False):
+                return False
+        except Timeout:
+            return True
+
+
+def _guard(workspace: Workspace) -> BaseFileLock:
+    """Testing a lock takes it for a moment, which another test must not mistake for a claim."""
+    return workspace.lock("run claims")
+
+
+def _lock_path(workspace: Workspace, run_id: str) -> Path:
+    return workspace.folder("locks") / f"run-{run_id}.lock"

@@ -1,0 +1,92 @@
+"""What a run keeps as JSON: what was asked for (`run.json`) and how far it got (`state.json`)."""
+
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, Literal, TypeVar
+
+from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, ValidationError
+
+from hierviz.data.shift import ShiftSpec
+from hierviz.data.spec import DataSpec
+from hierviz.errors import InputError
+from hierviz.files.atomic import write_text
+from hierviz.files.text import read_json
+from hierviz.training.history import EpochRecord
+from hierviz.training.settings import Recipe, TrainingOptions
+from hierviz.workspace.home import FORMAT_VERSION, check_format
+from hierviz.workspace.queue import Status
+
+RECORD_FILE = "run.json"
+STATE_FILE = "state.json"
+
+
+class _Frozen(BaseModel):
+    # A diverged loss is NaN, which plain JSON cannot hold.
+    model_config = ConfigDict(frozen=True, ser_json_inf_nan="strings")
+
+
+class RunSettings(_Frozen):
+    """Everything chosen for a run but its tree and label vectors. No `threads` means all cores."""
+
+    data: DataSpec
+    recipe: Recipe
+    options: TrainingOptions
+    shift: ShiftSpec | None = None
+    threads: int | None = Field(default=None, ge=1)
+    name: str | None = None
+    study: str | None = None
+
+
+class DataSummary(_Frozen):
+    """Enough about the data to recognise it again, and to read new samples without it."""
+
+    name: str
+    kind: Literal["images", "table"]
+    fingerprint: str
+    input_shape: tuple[int, ...]
+    encoder: dict[str, Any] | None = None
+
+
+class RunRecord(_Frozen):
+    format: int = FORMAT_VERSION
+    created: AwareDatetime = Field(default_factory=lambda: datetime.now(UTC))
+    settings: RunSettings
+    data: DataSummary
+    tree: tuple[tuple[str, ...], ...]
+    tree_name: str
+    vectors_source: str | None = None
+    flops: float
+    is_example: bool = False
+
+
+class RunState(_Frozen):
+    format: int = FORMAT_VERSION
+    status: Status = "queued"
+    error: str | None = None
+    fraction: float = 0.0
+    seconds_left: float | None = None
+    threads: int | None = None
+    device: str | None = None
+    precision: str | None = None
+    versions: dict[str, str] = {}
+    history: tuple[EpochRecord, ...] = ()
+
+
+Stored = TypeVar("Stored", RunRecord, RunState)
+
+
+def read_stored(kind: type[Stored], path: Path, subject: str) -> Stored:
+    if not path.is_file():
+        raise InputError(f"{subject} is damaged: {path.name} is missing.")
+    content = read_json(path)
+    check_format(content, subject)
+    try:
+        return kind.model_validate(content)
+    except ValidationError as error:
+        first = error.errors()[0]
+        place = ".".join(str(part) for part in first["loc"])
+        raise InputError(f"{subject} is damaged: {path.name}, {place}: {first['msg']}.") from error
+
+
+def write_stored(value: RunRecord | RunState, path: Path) -> None:
+    write_text(path, value.model_dump_json(indent=1) + "\n")

@@ -1,0 +1,278 @@
+"""Training runs in the workspace: one folder each, under `runs/`."""
+
+import re
+import secrets
+import shutil
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from datetime import datetime
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hierviz.embeddings.vectors import LabelVectors
+from hierviz.errors import InputError, listing
+from hierviz.evaluation.predictions import Predictions
+from hierviz.hierarchy.tree import Hierarchy
+from hierviz.training.history import EpochRecord
+from hierviz.workspace import claims
+from hierviz.workspace.home import Workspace
+from hierviz.workspace.predictions import load_predictions
+from hierviz.workspace.queue import ACTIVE, Status
+from hierviz.workspace.run_records import (
+    RECORD_FILE,
+    STATE_FILE,
+    RunRecord,
+    RunState,
+    read_stored,
+    write_stored,
+)
+from hierviz.workspace.run_records import RunSettings as RunSettings
+
+SPLIT_FILE = "split.npz"
+VECTORS_FILE = "vectors.npz"
+WEIGHTS_FILE = "weights.safetensors"
+CHECKPOINT_FILE = "checkpoint.safetensors"
+PREDICTION_FILES = {"validation": "validation.npz", "test": "test.npz"}
+
+RUN_ID = re.compile(r"[a-z0-9]{1,20}-[a-z0-9]{1,20}")
+_LONGEST_NAME = 80
+
+
+@dataclass(frozen=True)
+class Run:
+    """A run as it was when opened. Open it again to see later progress."""
+
+    workspace: Workspace
+    id: str
+    record: RunRecord
+    state: RunState
+
+    @property
+    def folder(self) -> Path:
+        return run_folder(self.workspace, self.id)
+
+    @property
+    def settings(self) -> RunSettings:
+        return self.record.settings
+
+    @property
+    def method(self) -> str:
+        return self.settings.options.method
+
+    @property
+    def label(self) -> str:
+        """A name for lists and legends, made distinct by the end of the id."""
+        name = self.settings.name or f"{self.method.upper()} on {self.record.data.name}"
+        return f"{name} ({'example' if self.is_example else self.id.partition('-')[2]})"
+
+    @property
+    def created(self) -> datetime:
+        return self.record.created
+
+    @property
+    def is_example(self) -> bool:
+        return self.record.is_example
+
+    @property
+    def status(self) -> Status:
+        return self.state.status
+
+    @property
+    def is_active(self) -> bool:
+        return self.status in ACTIVE
+
+    @property
+    def error(self) -> str | None:
+        return self.state.error
+
+    @property
+    def history(self) -> tuple[EpochRecord, ...]:
+        return self.state.history
+
+    @property
+    def flops(self) -> float:
+        """The planned training compute."""
+        return self.record.flops
+
+    @property
+    def seconds(self) -> float:
+        """The time spent in finished epochs."""
+        return sum(epoch.seconds for epoch in self.history)
+
+    @cached_property
+    def tree(self) -> Hierarchy:
+        return Hierarchy.from_paths(self.record.tree)
+
+    @property
+    def tree_name(self) -> str:
+        return self.record.tree_name
+
+    @cached_property
+    def vectors(self) -> LabelVectors | None:
+        if self.record.vectors_source is None:
+            return None
+        vectors = self._array(VECTORS_FILE, "vectors")
+        return LabelVectors(self.tree.classes, vectors, self.record.vectors_source)
+
+    @property
+    def weights_path(self) -> Path:
+        return self.folder / WEIGHTS_FILE
+
+    @property
+    def checkpoint_path(self) -> Path:
+        return self.folder / CHECKPOINT_FILE
+
+    @property
+    def stop_request_path(self) -> Path:
+        """Creating this file stops the run, whichever process is training it."""
+        return self.folder / "stop"
+
+    def split_ids(self, split: str) -> NDArray[np.str_]:
+        """The ids of the samples in "train", "validation" or "test"."""
+        return self._array(SPLIT_FILE, split)
+
+    def predictions(self, split: str = "test") -> Predictions:
+        self.require_done()
+        return load_predictions(self.folder / PREDICTION_FILES[split])
+
+    def require_done(self) -> None:
+        if self.status != "done":
+            remedy = "Wait for it" if self.is_active else f"Finish it: hierviz resume {self.id}"
+            raise InputError(f"Run {self.id} is not done ({self.status}). {remedy}.")
+
+    def _array(self, file_name: str, key: str) -> NDArray[Any]:
+        try:
+            with np.load(self.folder / file_name, allow_pickle=False) as arrays:
+                return np.asarray(arrays[key])
+        except (OSError, EOFError, KeyError, ValueError, zipfile.BadZipFile, zlib.error) as error:
+            raise InputError(f"Run {self.id} is damaged: cannot read {file_name}.") from error
+
+
+def run_folder(workspace: Workspace, run_id: str) -> Path:
+    return workspace.folder("runs") / run_id
+
+
+def has_run(workspace: Workspace, run_id: str) -> bool:
+    return RUN_ID.fullmatch(run_id) is not None and run_folder(workspace, run_id).is_dir()
+
+
+def open_run(workspace: Workspace, run_id: str) -> Run:
+    _require_run(workspace, run_id)
+    folder, subject = run_folder(workspace, run_id), f"Run {run_id}"
+    record = read_stored(RunRecord, folder / RECORD_FILE, subject)
+    state = read_stored(RunState, folder / STATE_FILE, subject)
+    if state.status in ACTIVE and not claims.is_claimed(workspace, run_id):
+        # Either its process died, or it ended properly since the first read.
+        state = read_stored(RunState, folder / STATE_FILE, subject)
+        if state.status in ACTIVE:
+            state = state.model_copy(update={"status": "stopped", "seconds_left": None})
+    return Run(workspace, run_id, record, state)
+
+
+def scan_runs(workspace: Workspace) -> tuple[list[Run], dict[str, str]]:
+    """The runs that open, newest first, and the reason for each that does not."""
+    runs, damaged = [], {}
+    for run_id in _run_ids(workspace):
+        try:
+            runs.append(open_run(workspace, run_id))
+        except InputError as error:
+            if has_run(workspace, run_id):  # Otherwise it was deleted a moment ago.
+                damaged[run_id] = str(error)
+    return sorted(runs, key=lambda run: run.created, reverse=True), damaged
+
+
+def list_runs(workspace: Workspace) -> list[Run]:
+    """Newest first, without the damaged ones."""
+    return scan_runs(workspace)[0]
+
+
+def new_run_id(workspace: Workspace, method: str) -> str:
+    while has_run(workspace, run_id := f"{method}-{secrets.token_hex(3)}"):
+        pass
+    return run_id
+
+
+@contextmanager
+def new_run_folder(workspace: Workspace, run_id: str) -> Iterator[Path]:
+    """Yield a hidden folder to fill, which becomes the run only if the block succeeds."""
+    draft = workspace.folder("runs") / f".draft-{secrets.token_hex(4)}"
+    draft.mkdir()
+    try:
+        yield draft
+        draft.rename(run_folder(workspace, run_id))
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+
+
+def update_state(run: Run, **changes: object) -> Run:
+    """Store changes to a run that this process has claimed."""
+    state = run.state.model_copy(update=changes)
+    write_stored(state, run.folder / STATE_FILE)
+    return replace(run, state=state)
+
+
+def update_settings(run: Run, **changes: object) -> Run:
+    with _edited(run) as current:
+        settings = current.settings.model_copy(update=changes)
+        return _store_record(current, settings=settings)
+
+
+def rename_run(run: Run, name: str) -> Run:
+    """An empty name brings back the automatic one."""
+    return update_settings(run, name=tidy_name(name))
+
+
+def tidy_name(name: str | None) -> str | None:
+    tidy = " ".join((name or "").split())
+    if len(tidy) > _LONGEST_NAME:
+        raise InputError(f"A run's name can have {_LONGEST_NAME} characters. Choose a shorter one.")
+    return tidy or None
+
+
+def mark_as_example(run: Run) -> Run:
+    with _edited(run) as current:
+        return _store_record(current, is_example=True)
+
+
+def delete_run(workspace: Workspace, run_id: str) -> None:
+    """Remove a run, damaged or not, unless it is queued or running."""
+    _require_run(workspace, run_id)
+    if claims.is_claimed(workspace, run_id):
+        raise InputError(f"Run {run_id} is queued or running. Stop it first.")
+    claims.claim(workspace, run_id)
+    try:
+        folder = run_folder(workspace, run_id)
+        shutil.rmtree(folder.rename(folder.with_name(f".deleted-{secrets.token_hex(4)}")))
+    finally:
+        claims.release(workspace, run_id)
+
+
+@contextmanager
+def _edited(run: Run) -> Iterator[Run]:
+    with run.workspace.lock("run records"):
+        yield open_run(run.workspace, run.id)
+
+
+def _store_record(run: Run, **changes: object) -> Run:
+    record = run.record.model_copy(update=changes)
+    write_stored(record, run.folder / RECORD_FILE)
+    return replace(run, record=record)
+
+
+def _run_ids(workspace: Workspace) -> list[str]:
+    names = sorted(path.name for path in workspace.folder("runs").iterdir())
+    return [name for name in names if has_run(workspace, name)]
+
+
+def _require_run(workspace: Workspace, run_id: str) -> None:
+    if not has_run(workspace, run_id):
+        known = listing(_run_ids(workspace))
+        remedy = f"The workspace has {known}" if known else "The workspace has no runs yet"
+        raise InputError(f"There is no run '{run_id}'. {remedy}; see `hierviz runs`.")
