@@ -1,0 +1,49 @@
+"""One palette and one look for every figure."""
+
+import html
+
+import plotly.graph_objects as go
+
+from hierviz.hierarchy.tree import Hierarchy
+
+# Okabe and Ito's colour-blind-safe hues, then three of Paul Tol's. Their black and yellow are left
+# out, since each vanishes on one of the two backgrounds.
+PALETTE = (
+    "#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00",
+    "#999933", "#AA4499", "#44AA99",
+)  # fmt: skip
+NEUTRAL = "#8A8F98"
+"""For lines and marks that carry no meaning of their own; legible on light and dark."""
+
+
+def colour(index: int) -> str:
+    return PALETTE[index % len(PALETTE)]
+
+
+def group_colours(hierarchy: Hierarchy, level: int) -> list[str]:
+    """A colour per group, in group-index order, whatever order the classes are listed in.
+
+    Siblings differ for as long as the palette lasts.
+    """
+    groups = hierarchy.groups(level)
+    rank = {path: position for position, path in enumerate(sorted(groups))}
+    return [colour(rank[path]) for path in groups]
+
+
+def plotly_text(text: object) -> str:
+    """Users' text for a Plotly label, which would otherwise read tags, TeX and templates in it."""
+    return html.escape(str(text), quote=False).replace("$", "&#36;").replace("%{", "&#37;{")
+
+
+def styled(figure: go.Figure, *, height: int | None = None) -> go.Figure:
+    """Apply the shared look. Backgrounds and text colours are left to the page's theme."""
+    figure.update_layout(
+        colorway=PALETTE,
+        margin={"l": 10, "r": 10, "t": 60 if figure.layout.title.text else 40, "b": 10},
+        legend={"orientation": "h", "x": 0, "y": 1.02, "yanchor": "bottom"},
+    )
+    figure.update_xaxes(automargin=True)
+    figure.update_yaxes(automargin=True)
+    if height is not None:
+        figure.update_layout(height=height)
+    return figure

@@ -1,0 +1,50 @@
+"""The frame of every page: what it is for, what is selected, and where to go next."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+import streamlit as st
+
+from hierviz.errors import InputError
+from hierviz.ui.session import workspace
+from hierviz.ui.state import current_data_name, selection
+from hierviz.ui.text import md
+from hierviz.workspace.results import open_result
+
+
+def page_header(title: str, purpose: str) -> None:
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        st.title(title, anchor=False)
+        st.caption(_selection_line(), width="content")
+    st.markdown(purpose)
+
+
+def _selection_line() -> str:
+    parts = {"Data": current_data_name(), "Tree": selection("tree") or "default", "Run": "latest"}
+    if run := selection("run"):
+        with suppress(InputError):
+            parts["Run"] = open_result(workspace(), run).label
+    return " · ".join(f"{part}: **{md(name)}**" for part, name in parts.items())
+
+
+def page_link(page: str, label: str, **selected: str) -> None:
+    """Link to a page by its URL name, such as "train", with these URL parameters."""
+    st.page_link(
+        f"pages/{page}.py", label=label, icon=":material/arrow_forward:", query_params=selected
+    )
+
+
+def next_step(page: str, label: str) -> None:
+    st.divider()
+    page_link(page, f"**Next:** {label}")
+
+
+@contextmanager
+def user_errors() -> Iterator[None]:
+    """Show a user's mistake as a message and go on below the block."""
+    try:
+        yield
+    except InputError as error:
+        st.error(md(error))
+    except OSError as error:
+        st.error(md(f"{error}. Check the path and the free space."))

@@ -1,0 +1,38 @@
+"""Navigation. Every way into the app, `app.py` or a page's own URL, comes through here."""
+
+from importlib import import_module
+
+import streamlit as st
+
+from hierviz.app_files import APP_ROOT
+from hierviz.ui.layout import user_errors
+from hierviz.ui.privacy import stop_address_lookups
+from hierviz.ui.state import carry_selection
+
+PAGES = {
+    "data": "database",
+    "hierarchy": "account_tree",
+    "train": "model_training",
+    "errors": "grid_on",
+    "saliency": "visibility",
+    "compare": "compare_arrows",
+    "learn": "school",
+}
+_STYLE = "<style>.stMainBlockContainer {padding: 4.5rem 3rem 3rem; max-width: 1700px}</style>"
+
+
+def run_app() -> None:
+    stop_address_lookups()
+    # An emoji, because a Material page icon is fetched from Google.
+    st.set_page_config(page_icon="🌳", layout="wide")
+    pages = [
+        st.Page(APP_ROOT / "pages" / f"{name}.py", title=name.title(), icon=f":material/{icon}:")
+        for name, icon in PAGES.items()
+    ]
+    chosen = st.navigation(pages, position="top")
+    st.set_page_config(page_title=f"{chosen.title} · hierviz")
+    st.html(_STYLE)
+    carry_selection()
+    with user_errors():
+        import_module(f"pages.{chosen.title.lower()}").render()
+    st.caption("hierviz is for research and teaching, not for diagnosis.")

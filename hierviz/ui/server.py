@@ -1,0 +1,56 @@
+"""The web server behind `hierviz app`: Streamlit, with a Host check on every request."""
+
+import secrets
+import sys
+from collections.abc import Sequence
+
+import streamlit as st
+from starlette.datastructures import MutableHeaders
+from starlette.middleware import Middleware
+from starlette.middleware.trustedhost import TrustedHostMiddleware
+from starlette.requests import HTTPConnection
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from hierviz.app_files import APP_ROOT
+from hierviz.ui.privacy import stop_address_lookups
+from hierviz.ui.session import BROWSER_COOKIE, is_classroom
+
+
+class BrowserCookie:
+    """Gives each browser a random name, by which its classroom workspace outlives a reload."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        self.app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http" or BROWSER_COOKIE in HTTPConnection(scope).cookies:
+            await self.app(scope, receive, send)
+            return
+
+        async def send_with_cookie(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                cookie = f"{BROWSER_COOKIE}={secrets.token_hex(16)}; Path=/; HttpOnly; SameSite=Lax"
+                MutableHeaders(scope=message).append("set-cookie", cookie)
+            await send(message)
+
+        await self.app(scope, receive, send_with_cookie)
+
+
+def serve(*, address: str, port: int | None, hosts: Sequence[str], open_browser: bool) -> None:
+    """Serve until interrupted, answering only to the names in `hosts`."""
+    stop_address_lookups()
+    # Streamlit's own check covers the WebSocket but not images and downloads.
+    middleware = [Middleware(TrustedHostMiddleware, allowed_hosts=hosts, www_redirect=False)]
+    options: dict[str, object] = {
+        "server.address": address,
+        "server.allowedHosts": list(hosts),
+        "server.headless": not open_browser,
+    }
+    if port is not None:
+        options["server.port"] = port
+    if is_classroom():
+        middleware.append(Middleware(BrowserCookie))
+        options |= {"client.showErrorDetails": "none", "server.maxUploadSize": 1}
+    # Streamlit looks for `.streamlit/config.toml` and `pages` beside the launching script.
+    sys.argv = [str(APP_ROOT / "app.py")]
+    st.App(sys.argv[0], middleware=middleware).run(config=options)

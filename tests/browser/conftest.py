@@ -1,0 +1,67 @@
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import expect
+
+from benchmarks.harness import app_server, chromium, settle
+
+SCREENSHOTS = Path(__file__).resolve().parents[2] / "screenshots"
+PATIENCE_MS = 90_000
+
+expect.set_options(timeout=PATIENCE_MS)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as launched:
+        yield launched
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    """The real app, with one workspace (`server.home`) for the test module."""
+    with app_server(tmp_path_factory.mktemp("served")) as running:
+        yield running
+
+
+@pytest.fixture
+def open_page(browser):
+    """Open a URL in a new browser profile.
+
+    Afterwards, fails the test if a page shows a traceback or asked another host for anything.
+    """
+    pages, requested = [], []
+
+    def open_url(url, *, dark=False, width=1280, height=900):
+        context = browser.new_context(
+            viewport={"width": width, "height": height}, color_scheme="dark" if dark else "light"
+        )
+        context.set_default_timeout(PATIENCE_MS)
+        context.on("request", lambda sent: requested.append(sent.url))
+        page = context.new_page()
+        page.on("websocket", lambda socket: requested.append(socket.url))
+        pages.append(page)
+        page.goto(url)
+        settle(page)
+        return page
+
+    yield open_url
+    tracebacks = []
+    for page in pages:
+        if not page.is_closed():
+            tracebacks += page.get_by_test_id("stException").all_inner_texts()
+        page.context.close()
+    assert not tracebacks
+    local = ("http://127.0.0.1:", "ws://127.0.0.1:", "blob:", "data:", "file:")
+    assert [url for url in requested if not url.startswith(local)] == []
+
+
+@pytest.fixture
+def screenshot():
+    """Save the settled page as screenshots/NAME.png, for a person to look at."""
+
+    def save(page, name):
+        settle(page)
+        page.screenshot(path=SCREENSHOTS / f"{name}.png")
+
+    return save
