@@ -1,0 +1,98 @@
+"""The recipes in `models/`, users' own recipe files, and the choice of a default. No torch."""
+
+import tomllib
+from dataclasses import replace
+from pathlib import Path
+
+from pydantic import TypeAdapter, ValidationError
+
+from hierviz.app_files import APP_ROOT
+from hierviz.errors import InputError
+from hierviz.files.text import read_text
+from hierviz.networks.architecture import HeadSpec, NetworkSpec, Shape
+from hierviz.networks.geometry import block_geometry
+from hierviz.training.settings import Augmentation, Recipe
+
+RECIPE_FOLDER = APP_ROOT / "models"
+
+_THUMBNAIL_SIDE = 64
+_LARGE_SIDE = 256
+_FEW_CLASSES = 20
+# A default is lengthened towards the first figure on small data, and shortened towards the
+# second on large data, within these epochs.
+_ENOUGH_STEPS = {"images": 400, "table": 1200}
+_LAPTOP_FLOPS = {"images": 1e14, "table": 2e12}
+_EPOCH_RANGE = {"images": (3, 20), "table": (3, 100)}
+
+
+def recipe_names(kind: str | None = None) -> list[str]:
+    """The built-in recipes, or those for one kind of data: "images" or "table"."""
+    names = sorted(path.stem for path in RECIPE_FOLDER.glob("*.toml"))
+    return [name for name in names if kind is None or load_recipe(name).data_kind == kind]
+
+
+def load_recipe(name_or_path: str | Path) -> Recipe:
+    """A built-in recipe by its name, or a TOML file."""
+    names = recipe_names()
+    path = Path(name_or_path).expanduser()
+    if name_or_path in names:
+        path = RECIPE_FOLDER / f"{name_or_path}.toml"
+    elif not path.is_file():
+        raise InputError(
+            f"There is no recipe '{name_or_path}'. "
+            f"Give the path of a TOML file, or one of: {', '.join(names)}."
+        )
+    try:
+        fields = {"name": path.stem, **tomllib.loads(read_text(path))}
+        recipe = TypeAdapter(Recipe).validate_python(fields)
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{path.name} is not valid TOML: {error}.") from error
+    except ValidationError as error:
+        raise InputError(f"{path.name}: {_first_problem(error)}") from error
+
+    weights = recipe.network.pretrained
+    if weights and weights.endswith(".safetensors"):
+        located = (path.parent / Path(weights).expanduser()).resolve()
+        recipe = replace(recipe, network=replace(recipe.network, pretrained=str(located)))
+    return recipe
+
+
+def _first_problem(error: ValidationError) -> str:
+    problem = error.errors()[0]
+    key = ".".join(part for part in problem["loc"] if isinstance(part, str))
+    if problem["type"] == "unexpected_keyword_argument":
+        return f"there is no setting '{key}'. Check its spelling, and the table that it is in."
+    message = problem["msg"].removeprefix("Value error, ").replace("valid tuple", "list")
+    return f"{key}: {message}" if key else message
+
+
+def default_recipe(input_shape: Shape, n_train: int, n_classes: int) -> Recipe:
+    """A recipe that suits the data, with as many epochs as suit a laptop."""
+    if len(input_shape) == 1:
+        recipe = load_recipe("mlp")
+    else:
+        recipe = _image_recipe(input_shape, n_classes)
+    kind, schedule = recipe.data_kind, recipe.schedule
+
+    batch_size = schedule.batch_size
+    while batch_size > 32 and n_train < 8 * batch_size:
+        batch_size //= 2
+    spec = NetworkSpec(recipe.network, input_shape, (HeadSpec(0, 0, n_classes, 0),))
+    epoch_flops = 3 * max(n_train, 1) * sum(block.flops for block in block_geometry(spec))
+    wanted = max(schedule.epochs, _ENOUGH_STEPS[kind] * batch_size / max(n_train, 1))
+    fewest, most = _EPOCH_RANGE[kind]
+    epochs = round(max(fewest, min(wanted, _LAPTOP_FLOPS[kind] / epoch_flops, most)))
+    return replace(recipe, schedule=replace(schedule, epochs=float(epochs), batch_size=batch_size))
+
+
+def _image_recipe(input_shape: Shape, n_classes: int) -> Recipe:
+    side, grey = max(input_shape[:2]), input_shape[2] == 1
+    if side <= _THUMBNAIL_SIDE:
+        return load_recipe("small" if grey and n_classes <= _FEW_CLASSES else "medium")
+    recipe = load_recipe("large-images")
+    stride = recipe.network.stride * -(-side // _LARGE_SIDE)
+    # Grey images are mostly scans or writing, where left and right mean something.
+    augmentation = Augmentation("none", recipe.augmentation.shift) if grey else recipe.augmentation
+    return replace(
+        recipe, network=replace(recipe.network, stride=stride), augmentation=augmentation
+    )

@@ -1,0 +1,26 @@
+"""What training reports while it runs. No torch."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class EpochRecord:
+    """One epoch of one stage. Accuracy is on the groups of `level`, not always on the classes.
+
+    A resumed run may report its latest epoch again: (stage, epoch) identifies a record.
+    """
+
+    stage: int  # from 0
+    level: int  # from 0
+    epoch: int  # from 1 within its stage; a stage's last epoch may be a part of one
+    loss: float
+    accuracy: float
+    validation_loss: float | None  # None with no validation rows
+    validation_accuracy: float | None
+    seconds: float  # of this epoch
+    epochs_done: float = 0.0  # over all stages so far
+    reach: tuple[float, ...] = ()  # `conditional`: the share of samples that reach each head
+
+
+class Stopped(Exception):
+    """Training was asked to stop, and can be resumed from its checkpoint."""

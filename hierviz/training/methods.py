@@ -1,0 +1,103 @@
+"""The training methods, described. `plans.py` turns one into stages. No torch."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from hierviz.errors import InputError
+
+Criterion = Literal["cross-entropy", "hxe", "soft"]
+Layout = Literal["flat", "cascade", "conditional", "branch"]
+
+
+@dataclass(frozen=True)
+class Method:
+    label: str
+    title: str
+    sentence: str
+    layout: Layout = "flat"
+    frozen: bool = False  # a cascade's earlier blocks stop training
+    coarse_to_fine: bool = False  # each stage of a cascade learns the next finer level
+    uses_vectors: bool = False
+    random_tree: bool = False
+    criterion: Criterion | None = None
+
+
+METHODS = {
+    "e2e": Method(
+        "E2E", "End to end", "The baseline: the whole network learns the classes, with no tree."
+    ),
+    "he2e": Method(
+        "HE2E",
+        "End to end with label vectors",
+        "The whole network learns the classes, and its features are drawn to their label vectors.",
+        uses_vectors=True,
+    ),
+    "cl": Method(
+        "CL",
+        "Cascade",
+        "Blocks are added one at a time; each learns the classes while earlier ones stay frozen.",
+        "cascade",
+        frozen=True,
+    ),
+    "ncl": Method(
+        "NCL",
+        "Nested cascade",
+        "Blocks are added one at a time to learn the classes, and earlier ones keep training.",
+        "cascade",
+    ),
+    "scl": Method(
+        "SCL",
+        "Semantic cascade",
+        "Each new block learns the next finer level of the tree while earlier ones stay frozen.",
+        "cascade",
+        frozen=True,
+        coarse_to_fine=True,
+        uses_vectors=True,
+    ),
+    "nscl": Method(
+        "NSCL",
+        "Nested semantic cascade",
+        "Each new block learns the next finer level of the tree, and earlier ones keep training.",
+        "cascade",
+        coarse_to_fine=True,
+        uses_vectors=True,
+    ),
+    "rhcl": Method(
+        "RHCL",
+        "Random-tree cascade",
+        "A control: a coarse-to-fine cascade on a random tree with the same group sizes.",
+        "cascade",
+        coarse_to_fine=True,
+        random_tree=True,
+    ),
+    "conditional": Method(
+        "Conditional",
+        "Conditional heads",
+        "One head for each level; a sample reaches a head only if every coarser one got it right.",
+        "conditional",
+    ),
+    "bcnn": Method(
+        "B-CNN",
+        "Branch network",
+        "One head for each level, with the weight of the loss moving from coarse to fine.",
+        "branch",
+    ),
+    "hxe": Method(
+        "HXE",
+        "Hierarchical cross-entropy",
+        "The loss follows the true path down the tree, and counts its coarse turns the most.",
+        criterion="hxe",
+    ),
+    "soft": Method(
+        "Soft labels",
+        "Soft labels",
+        "The target gives some probability to the classes near the true one in the tree.",
+        criterion="soft",
+    ),
+}
+
+
+def method_named(name: str) -> Method:
+    if name not in METHODS:
+        raise InputError(f"There is no method '{name}'. Choose one of: {', '.join(METHODS)}.")
+    return METHODS[name]

@@ -1,0 +1,238 @@
+"""A method as a list of stages, with its compute counted. No torch."""
+
+import math
+from dataclasses import dataclass, replace
+
+from hierviz.hierarchy.tree import Hierarchy
+from hierviz.networks.architecture import (
+    DEFAULT_HEAD_WIDTH,
+    Architecture,
+    HeadSpec,
+    NetworkSpec,
+    Shape,
+    require,
+)
+from hierviz.networks.geometry import block_geometry, head_geometry
+from hierviz.training.methods import METHODS, Method
+from hierviz.training.settings import Recipe, TrainingOptions
+
+CACHED_VALUE_BYTES = 2
+
+
+@dataclass(frozen=True)
+class Stage:
+    blocks: int  # how many blocks are in use
+    frozen: int  # how many of them, from the first, do not train
+    heads: tuple[int, ...]  # indices into the network's heads, coarse to fine
+    levels: tuple[int, ...]  # the level that each of those heads learns
+    # Earlier heads that are kept in step with their blocks, without sending them any gradient.
+    followers: tuple[int, ...] = ()
+    step_per_head: bool = False
+    steps: int = 0  # batches
+    epochs: float = 0.0
+    flops: int = 0
+    cached: bool = False  # the frozen blocks' outputs are computed once
+
+    @property
+    def level(self) -> int:
+        return self.levels[-1]
+
+    @property
+    def updates(self) -> tuple[tuple[int, ...], ...]:
+        """The heads that each optimiser step on a batch evaluates."""
+        if self.step_per_head:
+            return tuple(self.heads[: index + 1] for index in range(len(self.heads)))
+        return (self.heads,)
+
+
+@dataclass(frozen=True)
+class Plan:
+    recipe: Recipe  # with the options applied
+    options: TrainingOptions
+    hierarchy: Hierarchy  # the tree that is trained on: a shuffled one for `rhcl`
+    network: NetworkSpec
+    n_train: int
+    stages: tuple[Stage, ...] = ()
+
+    @property
+    def method(self) -> Method:
+        return METHODS[self.options.method]
+
+    @property
+    def batch_size(self) -> int:
+        return min(self.recipe.schedule.batch_size, self.n_train)
+
+    @property
+    def steps_per_epoch(self) -> int:
+        return math.ceil(self.n_train / self.batch_size)
+
+    @property
+    def steps(self) -> int:
+        return sum(stage.steps for stage in self.stages)
+
+    @property
+    def epochs(self) -> float:
+        return self.steps / self.steps_per_epoch
+
+    @property
+    def flops(self) -> int:
+        return sum(stage.flops for stage in self.stages)
+
+    @property
+    def cached_views(self) -> int:
+        """A cache holds each sample, and its mirror image if the recipe flips."""
+        return 1 if self.recipe.augmentation.flip == "none" else 2
+
+
+def build_plan(
+    recipe: Recipe, options: TrainingOptions, hierarchy: Hierarchy, input_shape: Shape, n_train: int
+) -> Plan:
+    """Lay out a method for inputs of shape (height, width, channels) or (features,)."""
+    recipe, method = options.applied_to(recipe), METHODS[options.method]
+    input_shape = tuple(map(int, input_shape))
+    _check_data(recipe, hierarchy, input_shape, n_train)
+    if method.random_tree:
+        hierarchy = hierarchy.shuffled(options.seed)
+
+    architecture = _architecture(recipe, method)
+    lay_out = {"flat": _flat, "cascade": _cascade}.get(method.layout, _multi_head)
+    stages, places = lay_out(recipe, len(architecture.widths), hierarchy.depth)
+    counts = [int(count) for count in hierarchy.group_counts]
+    heads = tuple(HeadSpec(block, level, counts[level], stage) for block, level, stage in places)
+    network = NetworkSpec(architecture, input_shape, heads, method.random_tree)
+    plan = Plan(recipe, options, hierarchy, network, n_train, tuple(stages))
+    timed = zip(stages, _stage_steps(plan), strict=True)
+    return replace(plan, stages=tuple(_with_steps(plan, stage, steps) for stage, steps in timed))
+
+
+def sample_flops(network: NetworkSpec, stage: Stage) -> int:
+    """Forward through what is in use, and twice that backward through what trains."""
+    blocks, heads = block_geometry(network), head_geometry(network)
+    total = 0
+    for update in stage.updates:
+        used = blocks[: max(network.heads[head].block for head in update) + 1]
+        trained = update[-1:] if stage.step_per_head else (*stage.followers, *update)
+        total += sum(block.flops for block in used + 2 * used[stage.frozen :])
+        total += sum(heads[head].flops for head in (*stage.followers, *update, *trained, *trained))
+    return total
+
+
+def _check_data(recipe: Recipe, hierarchy: Hierarchy, input_shape: Shape, n_train: int) -> None:
+    network = recipe.network
+    wanted, given = ("images", "a table") if network.takes_images else ("a table", "images")
+    require(
+        len(input_shape) == (3 if network.takes_images else 1),
+        f"The recipe '{recipe.name}' is for {wanted}, but the data is {given}. "
+        "Choose another recipe, or none for the default.",
+    )
+    require(
+        network.normalisation != "imagenet" or input_shape[-1] in (1, 3),
+        f"The recipe '{recipe.name}' needs grey or RGB images. Choose another recipe.",
+    )
+    require(
+        min(input_shape[:2]) >= max(network.whitening, 1),
+        f"Inputs of shape {input_shape} are too small for the recipe '{recipe.name}'.",
+    )
+    require(len(hierarchy.classes) >= 2, "Training needs two classes or more.")
+    require(n_train >= 2, "Training needs two samples or more.")
+
+
+def _architecture(recipe: Recipe, method: Method) -> Architecture:
+    network = recipe.network
+    if method.coarse_to_fine and (keep := recipe.stages.semantic_blocks):
+        network = replace(
+            network, widths=network.widths[:keep], convolutions=network.convolutions[:keep]
+        )
+    if method.uses_vectors and not network.head_width:
+        network = replace(network, head_width=DEFAULT_HEAD_WIDTH)
+    return network
+
+
+# Stages, and the (block, level, stage) of each head.
+Layout = tuple[list[Stage], list[tuple[int, int, int]]]
+
+
+def _flat(recipe: Recipe, blocks: int, depth: int) -> Layout:
+    return [Stage(blocks, 0, (0,), (depth - 1,))], [(blocks - 1, depth - 1, 0)]
+
+
+def _cascade(recipe: Recipe, blocks: int, depth: int) -> Layout:
+    method = METHODS[recipe.method]
+    frozen = method.frozen or (method.random_tree and recipe.stages.frozen_random)
+    levels = _coarse_to_fine(blocks, depth) if method.coarse_to_fine else [depth - 1] * blocks
+    stages = [
+        Stage(index + 1, index if frozen else 0, (index,), (level,))
+        for index, level in enumerate(levels)
+    ]
+    if not frozen:
+        stages[-1] = replace(stages[-1], followers=tuple(range(blocks - 1)))
+    return stages, [(index, level, index) for index, level in enumerate(levels)]
+
+
+def _coarse_to_fine(blocks: int, depth: int) -> list[int]:
+    if blocks >= depth:
+        return [min(index, depth - 1) for index in range(blocks)]
+    if blocks == 1:
+        return [depth - 1]
+    return [math.ceil(index * (depth - 1) / (blocks - 1)) for index in range(blocks)]
+
+
+def _multi_head(recipe: Recipe, blocks: int, depth: int) -> Layout:
+    asked = (max(blocks - 1, 1),) if recipe.stages.attach is None else recipe.stages.attach
+    require(
+        list(asked) == sorted(asked) and max(asked, default=1) <= blocks,
+        f"attach must list blocks from 1 to {blocks}, the coarsest head's first, in rising order.",
+    )
+    attach = list(asked[: depth - 1])
+    attach += [blocks] * (depth - len(attach))
+    levels = tuple(range(depth))
+    separately = recipe.stages.step_per_head and METHODS[recipe.method].layout == "conditional"
+    stage = Stage(blocks, 0, levels, levels, step_per_head=separately)
+    return [stage], [(block - 1, level, 0) for level, block in enumerate(attach)]
+
+
+def _stage_steps(plan: Plan) -> list[int]:
+    schedule, count = plan.recipe.schedule, len(plan.stages)
+    if schedule.equal_compute:
+        return _steps_at_equal_compute(plan)
+    epochs = schedule.stage_epochs or (schedule.epochs,)
+    if count == 1 and not isinstance(plan.options.epochs, tuple):
+        epochs = (schedule.epochs,)
+    require(
+        len(epochs) in (1, count),
+        f"{len(epochs)} numbers of epochs were given, but {plan.method.label} with this recipe has "
+        f"{count} stage{'s' * (count > 1)}. Give one number, or one for each stage.",
+    )
+    return [max(1, round(one * plan.steps_per_epoch)) for one in epochs * (count // len(epochs))]
+
+
+def _steps_at_equal_compute(plan: Plan) -> list[int]:
+    """Share out the FLOPs that a flat model spends, to the nearest batch."""
+    schedule, last = plan.recipe.schedule, plan.network.heads[-1]
+    blocks = len(plan.recipe.network.widths)
+    flat = replace(
+        plan.network, architecture=plan.recipe.network, heads=(replace(last, block=blocks - 1),)
+    )
+    flat_cost = sample_flops(flat, Stage(blocks, 0, (0,), (last.level,)))
+    budget = flat_cost * max(1, round(schedule.epochs * plan.steps_per_epoch))
+
+    *early, final = (sample_flops(plan.network, stage) for stage in plan.stages)
+    # A frozen block gets no second chance, so there every stage runs equally long.
+    if plan.stages[-1].frozen or not early:
+        each = budget / (sum(early) + final)
+    else:
+        each = budget * (1 - schedule.last_stage_share) / sum(early)
+    steps = max(1, round(each))
+    return [steps] * len(early) + [max(1, round((budget - steps * sum(early)) / final))]
+
+
+def _with_steps(plan: Plan, stage: Stage, steps: int) -> Stage:
+    epochs = steps / plan.steps_per_epoch
+    flops = steps * plan.batch_size * sample_flops(plan.network, stage)
+    schedule = plan.recipe.schedule
+    cached = schedule.cache_frozen and stage.frozen > 0 and epochs > plan.cached_views
+    if cached:
+        values = block_geometry(plan.network)[stage.frozen - 1].values
+        size = values * CACHED_VALUE_BYTES * plan.cached_views * plan.n_train
+        cached = size <= schedule.cache_megabytes * 10**6
+    return replace(stage, steps=steps, epochs=epochs, flops=flops, cached=cached)

@@ -1,0 +1,218 @@
+"""A recipe, and the options that one run lays over it. No torch."""
+
+import math
+import re
+from dataclasses import dataclass, field, fields, replace
+from typing import Literal, TypeVar
+
+from hierviz.networks.architecture import Architecture, Settings, require
+from hierviz.training.methods import Criterion, method_named
+
+PRECISIONS = ("float32", "bfloat16")
+
+
+def _positive(**values: float | tuple[float, ...] | None) -> None:
+    for name, value in values.items():
+        numbers = () if value is None else value if isinstance(value, tuple) else (value,)
+        require(all(0 < one < math.inf for one in numbers), f"{name} must be a number above 0.")
+
+
+def _not_negative(**values: float | None) -> None:
+    for name, value in values.items():
+        require(value is None or 0 <= value < math.inf, f"{name} must be a number, 0 or more.")
+
+
+def _shares(**values: float) -> None:
+    for name, value in values.items():
+        require(0 <= value < 1, f"{name} must be at least 0 and below 1.")
+
+
+def _check_batch(batch_size: int | None) -> None:
+    require(
+        batch_size is None or batch_size >= 2,
+        "batch_size must be 2 or more, since batch norm compares the samples of a batch.",
+    )
+
+
+@dataclass(frozen=True)
+class Schedule(Settings):
+    """How long and how fast to train. Every stage starts the rate's curve afresh."""
+
+    epochs: float = 10.0  # of a flat model: the compute that every method gets
+    equal_compute: bool = True
+    stage_epochs: tuple[float, ...] = ()  # a cascade's, when compute is not equal
+    last_stage_share: float = 0.8  # of a nested cascade's compute
+    batch_size: int = 128
+    optimiser: Literal["adam", "sgd", "muon"] = "adam"
+    learning_rate: float = 0.003  # with Muon, the rate of Adam on the heads and norms
+    momentum: float = 0.9  # of SGD and Muon
+    weight_decay: float = 0.0
+    muon_rate: float = 0.05
+    muon_iterations: int = 3
+    decay: Literal["linear", "cosine", "steps", "constant"] = "linear"
+    warmup: float = 0.0  # share of a stage
+    plateaus: int = 3  # with decay in steps: equal spans, each at a tenth of the last one's rate
+    cache_frozen: bool = True
+    cache_megabytes: int = 1500
+
+    def __post_init__(self) -> None:
+        _positive(
+            epochs=self.epochs,
+            stage_epochs=self.stage_epochs,
+            last_stage_share=self.last_stage_share,
+            learning_rate=self.learning_rate,
+            muon_rate=self.muon_rate,
+            muon_iterations=self.muon_iterations,
+            plateaus=self.plateaus,
+        )
+        _not_negative(weight_decay=self.weight_decay, cache_megabytes=self.cache_megabytes)
+        _shares(last_stage_share=self.last_stage_share, momentum=self.momentum, warmup=self.warmup)
+        _check_batch(self.batch_size)
+        require(
+            not (self.stage_epochs and self.equal_compute),
+            "stage_epochs fixes the length of each stage, so it needs equal_compute = false.",
+        )
+
+    def rate_factor(self, step: int, steps: int) -> float:
+        """The share of the peak rate at a step of a stage."""
+        done = step / steps
+        rise = min(1.0, (step + 1) / (self.warmup * steps)) if self.warmup else 1.0
+        fallen = max(0.0, done - self.warmup) / (1 - self.warmup)
+        curves = {
+            "linear": 1 - fallen,
+            "cosine": (1 + math.cos(math.pi * fallen)) / 2,
+            "steps": 0.1 ** (step * self.plateaus // steps),
+            "constant": 1.0,
+        }
+        return rise * curves[self.decay]
+
+
+@dataclass(frozen=True)
+class Augmentation(Settings):
+    flip: Literal["none", "random", "alternate"] = "none"
+    shift: float = 0.0  # the most that a random crop moves, as a share of the side
+
+    def __post_init__(self) -> None:
+        _shares(shift=self.shift)
+
+
+@dataclass(frozen=True)
+class LossSettings(Settings):
+    criterion: Criterion = "cross-entropy"  # for every method that does not name its own
+    alpha: float = 4.0  # alpha and beta weigh the two terms, in methods that use label vectors
+    beta: float = 1.0
+    hxe_strength: float = 0.3
+    soft_strength: float = 10.0
+    label_smoothing: float = 0.0
+    class_weights: bool = True
+
+    def __post_init__(self) -> None:
+        _not_negative(alpha=self.alpha, hxe_strength=self.hxe_strength)
+        _positive(beta=self.beta, soft_strength=self.soft_strength)
+        _shares(label_smoothing=self.label_smoothing)
+
+
+@dataclass(frozen=True)
+class StageSettings(Settings):
+    """How stages and heads are laid over the blocks, which are numbered from 1."""
+
+    attach: tuple[int, ...] | None = None  # the block that each coarse head reads
+    step_per_head: bool = False  # `conditional` takes an optimiser step for each head
+    frozen_random: bool = False  # `rhcl` freezes earlier blocks, as `scl` does
+    semantic_blocks: int | None = None  # coarse-to-fine cascades use only this many blocks
+
+    def __post_init__(self) -> None:
+        _positive(attach=self.attach, semantic_blocks=self.semantic_blocks)
+
+
+@dataclass(frozen=True)
+class Recipe(Settings):
+    name: str = "custom"
+    description: str = ""
+    method: str = "nscl"  # the method to offer when the user names none
+    levels: tuple[int, ...] | None = None  # group counts, for when the names must be clustered
+    network: Architecture = field(default_factory=Architecture)
+    schedule: Schedule = field(default_factory=Schedule)
+    augmentation: Augmentation = field(default_factory=Augmentation)
+    loss: LossSettings = field(default_factory=LossSettings)
+    stages: StageSettings = field(default_factory=StageSettings)
+
+    def __post_init__(self) -> None:
+        method_named(self.method)
+        _positive(levels=self.levels)
+
+    @property
+    def data_kind(self) -> Literal["images", "table"]:
+        return "images" if self.network.takes_images else "table"
+
+
+@dataclass(frozen=True)
+class TrainingOptions(Settings):
+    """One run's choices. None leaves the recipe's value, or the choice to the hardware."""
+
+    method: str = "nscl"
+    seed: int = 0
+    epochs: float | tuple[float, ...] | None = None  # of each stage: compute is then not equal
+    budget: float | None = None  # equal compute, in epochs of a flat model
+    alpha: float | None = None
+    beta: float | None = None
+    learning_rate: float | None = None
+    batch_size: int | None = None
+    device: str | None = None
+    precision: str | None = None
+    hxe_strength: float | None = None
+    soft_strength: float | None = None
+    label_smoothing: float | None = None
+    class_weights: bool | None = None
+    attach: tuple[int, ...] | None = None
+    step_per_head: bool | None = None
+    frozen_random: bool | None = None
+    cache_frozen: bool | None = None
+    cache_megabytes: int | None = None
+
+    def __post_init__(self) -> None:
+        method_named(self.method)
+        require(0 <= self.seed < 2**32, f"seed must be from 0 to {2**32 - 1}.")
+        _positive(epochs=self.epochs, budget=self.budget)
+        require(
+            self.epochs is None or self.budget is None,
+            "Give either epochs, for each stage, or a budget for the whole run, not both.",
+        )
+        require(
+            self.precision in (None, *PRECISIONS),
+            f"There is no precision '{self.precision}'. Choose {' or '.join(PRECISIONS)}.",
+        )
+        require(
+            self.device is None or bool(re.fullmatch(r"cpu|mps|cuda(:\d+)?", self.device)),
+            f"There is no device '{self.device}'. Choose cpu, cuda, cuda:N or mps.",
+        )
+        self.applied_to(Recipe())  # each table checks its own values
+
+    def applied_to(self, recipe: Recipe) -> Recipe:
+        schedule = self._laid_over(recipe.schedule)
+        # One rate drives both of Muon's optimisers, so that lowering it lowers all of training.
+        scale = schedule.learning_rate / recipe.schedule.learning_rate
+        schedule = replace(schedule, muon_rate=schedule.muon_rate * scale)
+        if self.budget is not None:
+            schedule = replace(schedule, epochs=self.budget, equal_compute=True, stage_epochs=())
+        if self.epochs is not None:
+            epochs = self.epochs if isinstance(self.epochs, tuple) else (self.epochs,)
+            require(bool(epochs), "epochs is empty. Give one number, or one for each stage.")
+            schedule = replace(
+                schedule, epochs=epochs[-1], equal_compute=False, stage_epochs=epochs
+            )
+        return replace(
+            recipe,
+            method=self.method,
+            schedule=schedule,
+            loss=self._laid_over(recipe.loss),
+            stages=self._laid_over(recipe.stages),
+        )
+
+    def _laid_over(self, table: "Table") -> "Table":
+        names = {one.name for one in fields(table)} - {"epochs"}
+        given = {name: value for name in names if (value := getattr(self, name, None)) is not None}
+        return replace(table, **given)
+
+
+Table = TypeVar("Table", Schedule, LossSettings, StageSettings)
