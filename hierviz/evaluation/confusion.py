@@ -1,0 +1,175 @@
+"""The confusion matrix in tree order: at any level, with groups folded or zoomed into."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import groupby
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hierviz.errors import InputError
+from hierviz.evaluation.predictions import Predictions
+from hierviz.hierarchy.levelling import NamePath
+from hierviz.hierarchy.tree import Hierarchy
+from hierviz.limits import Limit
+
+Scale = Literal["counts", "shares", "log"]
+
+ELSEWHERE = "(elsewhere)"
+MATRIX_ROWS = Limit(2_000, "rows", "Choose a coarser level, or zoom into a group.")
+
+
+@dataclass(frozen=True)
+class Block:
+    """A group, and the rows `start` to `stop` (exclusive) that lie inside it."""
+
+    path: NamePath
+    start: int
+    stop: int
+
+
+@dataclass(frozen=True, eq=False)
+class Axis:
+    """The rows of a matrix, which are also its columns."""
+
+    paths: tuple[NamePath, ...]
+    """The node of each row. A zoomed matrix has one more row, for everything elsewhere."""
+    row_of_class: NDArray[np.int64]
+    zoom: NamePath
+
+    @property
+    def size(self) -> int:
+        return len(self.paths) + bool(self.zoom)
+
+    @cached_property
+    def longest_path(self) -> int:
+        return max(map(len, self.paths))
+
+    @cached_property
+    def names(self) -> list[str]:
+        return [*node_names(self.paths), *([ELSEWHERE] if self.zoom else [])]
+
+    @cached_property
+    def blocks(self) -> list[Block]:
+        """Every group above the rows and below the zoomed one, coarse first."""
+        blocks = []
+        for length in range(len(self.zoom) + 1, self.longest_path):
+            start = 0
+            for path, rows in groupby(path[:length] for path in self.paths):
+                stop = start + len(list(rows))
+                if path != self.paths[start]:
+                    blocks.append(Block(path, start, stop))
+                start = stop
+        return blocks
+
+
+def node_names(paths: Iterable[NamePath]) -> list[str]:
+    """Each node's own name, or its whole path where the name alone is ambiguous."""
+    nodes = list(paths)
+    uses = Counter(path[-1] for path in nodes)
+    return [path[-1] if uses[path[-1]] == 1 else " > ".join(path) for path in nodes]
+
+
+def matrix_axis(
+    hierarchy: Hierarchy,
+    *,
+    level: int | None = None,
+    zoom: NamePath = (),
+    folded: Iterable[NamePath] = (),
+) -> Axis:
+    """The groups of `level` (default: the classes) inside `zoom`, a folded group as one row."""
+    length = max(hierarchy.depth if level is None else level + 1, len(zoom) + 1)
+    folds = {path for path in folded if len(path) > len(zoom)}
+    fold_lengths = sorted({len(path) for path in folds if len(path) < length})
+    rows: dict[NamePath, int] = {}
+    row_of_class = np.full(len(hierarchy.classes), -1, dtype=np.int64)
+    for index in hierarchy.leaf_order:
+        path = hierarchy.paths[index]
+        if path[: len(zoom)] == zoom:
+            node = path[: next((n for n in fold_lengths if path[:n] in folds), length)]
+            row_of_class[index] = rows.setdefault(node, len(rows))
+    if not rows or len(zoom) >= hierarchy.depth:
+        raise InputError(f"The tree has no group '{' > '.join(zoom)}'. Zoom into another.")
+    MATRIX_ROWS.check(len(rows), "This confusion matrix")
+    row_of_class[row_of_class < 0] = len(rows)
+    return Axis(tuple(rows), row_of_class, zoom)
+
+
+def finest_level(hierarchy: Hierarchy, most_rows: int = MATRIX_ROWS.most) -> int:
+    """The finest level with at most so many groups, else the coarsest."""
+    fitting = [level for level, count in enumerate(hierarchy.group_counts) if count <= most_rows]
+    return max(fitting, default=0)
+
+
+@dataclass(frozen=True, eq=False)
+class Confusion:
+    """Cases counted by true row and predicted column, or the change between two such counts."""
+
+    axis: Axis
+    counts: NDArray[np.int64]
+    shares: NDArray[np.float64]
+    """Each count over its row's total; 0 in a row with no cases."""
+    is_difference: bool = False
+
+    def minus(self, baseline: "Confusion") -> "Confusion":
+        if self.axis.paths != baseline.axis.paths:
+            raise InputError("These matrices have different rows. Score both on one tree.")
+        return Confusion(
+            self.axis, self.counts - baseline.counts, self.shares - baseline.shares, True
+        )
+
+    def coloured_values(self, scale: Scale, diagonal: bool) -> NDArray[np.float64]:
+        """What sets each cell's colour: 0 for those left blank."""
+        values = (self.shares if scale == "shares" else self.counts).astype(np.float64)
+        if not diagonal:
+            np.fill_diagonal(values, 0)
+        if self.axis.zoom:
+            # Elsewhere to elsewhere mixes right with wrong, and would swamp the scale.
+            values[-1, -1] = 0
+        return values
+
+    def peak(self, scale: Scale, diagonal: bool) -> float:
+        """The value that takes the strongest colour."""
+        return float(np.abs(self.coloured_values(scale, diagonal)).max()) or 1.0
+
+    def tones(self, scale: Scale, diagonal: bool, peak: float | None = None) -> NDArray[np.float64]:
+        """Each cell from -1 (right, or better than the baseline) to 1 (wrong, or worse)."""
+        values = self.coloured_values(scale, diagonal)
+        np.fill_diagonal(values, -values.diagonal())
+        return tone_of(values, scale, peak or self.peak(scale, diagonal))
+
+
+def tone_of(values: NDArray[np.float64], scale: Scale, peak: float) -> NDArray[np.float64]:
+    if scale == "log":
+        return np.asarray(np.sign(values) * np.log1p(np.abs(values)) / np.log1p(peak))
+    return values / peak
+
+
+def count_confusions(predictions: Predictions, axis: Axis) -> Confusion:
+    """Count predictions that are already indexed as the axis's tree is."""
+    cells = axis.row_of_class[predictions.true] * axis.size
+    cells += axis.row_of_class[predictions.predicted]
+    counts = np.bincount(cells, minlength=axis.size**2).reshape(axis.size, axis.size)
+    return Confusion(axis, counts, counts / np.maximum(counts.sum(axis=1, keepdims=True), 1))
+
+
+def confusion_matrix(
+    predictions: Predictions,
+    hierarchy: Hierarchy,
+    *,
+    level: int | None = None,
+    zoom: NamePath = (),
+    folded: Iterable[NamePath] = (),
+) -> Confusion:
+    """The matrix of any predictions on a tree. Every case is counted once, whatever the view."""
+    axis = matrix_axis(hierarchy, level=level, zoom=zoom, folded=folded)
+    return count_confusions(predictions.on(hierarchy), axis)
+
+
+def cell_cases(predictions: Predictions, axis: Axis, row: int, column: int) -> NDArray[np.intp]:
+    """The rows of predictions, indexed as the axis's tree is, that one cell counts."""
+    in_row = axis.row_of_class[predictions.true] == row
+    return np.flatnonzero(in_row & (axis.row_of_class[predictions.predicted] == column))

@@ -1,0 +1,185 @@
+"""The confusion matrix as a figure, with the tree on its axes and its blocks outlined.
+
+Right answers are blue and mistakes orange; in a difference, better is blue and worse orange. The
+app's clickable matrix takes its geometry and colours from here too.
+"""
+
+from itertools import groupby
+
+import numpy as np
+import plotly.graph_objects as go
+from numpy.typing import NDArray
+from plotly.colors import hex_to_rgb
+
+from hierviz.evaluation.confusion import Axis, Block, Confusion, Scale
+from hierviz.figures.style import NEUTRAL, PALETTE, group_colours, plotly_text, styled
+from hierviz.hierarchy.tree import Hierarchy
+
+GOOD, BAD = (", ".join(map(str, hex_to_rgb(PALETTE[index]))) for index in (0, 5))
+"""Red, green and blue, as CSS lists them."""
+
+Segment = tuple[float, float, float, float]
+"""(position, height) of each end. Row i spans positions i to i + 1; the root's height is 1."""
+
+_MOST_LABELS = 40
+_MOST_NUMBERED_ROWS = 20
+_TREE_SHARE = 0.09
+# The faintest cell stays visible beside an empty one.
+_COLOUR_SCALE = [
+    [0, f"rgba({GOOD}, 1)"], [0.5, f"rgba({GOOD}, 0.12)"],
+    [0.5, f"rgba({BAD}, 0.12)"], [1, f"rgba({BAD}, 1)"],
+]  # fmt: skip
+
+
+def block_height(axis: Axis, block: Block) -> float:
+    return (axis.longest_path - len(block.path)) / (axis.longest_path - len(axis.zoom))
+
+
+def branches(axis: Axis) -> list[Segment]:
+    """The dendrogram over the rows, as straight lines."""
+    root = Block(axis.zoom, 0, len(axis.paths))
+    nodes = {path: (row + 0.5, 0.0) for row, path in enumerate(axis.paths)}
+    for block in (root, *axis.blocks):
+        nodes[block.path] = ((block.start + block.stop) / 2, block_height(axis, block))
+    segments = []
+    for path, (position, height) in nodes.items():
+        if path != root.path:
+            parent_position, parent_height = nodes[path[:-1]]
+            segments.append((position, height, position, parent_height))
+            segments.append((position, parent_height, parent_position, parent_height))
+    return segments
+
+
+def colour_strips(axis: Axis, hierarchy: Hierarchy) -> list[tuple[int, int, str]]:
+    """(start, stop, colour) of the coarsest groups in view."""
+    level = len(axis.zoom)
+    colours = dict(zip(hierarchy.groups(level), group_colours(hierarchy, level), strict=True))
+    strips, start = [], 0
+    for group, rows in groupby(path[: level + 1] for path in axis.paths):
+        stop = start + len(list(rows))
+        strips.append((start, stop, colours[group]))
+        start = stop
+    return strips
+
+
+def legend_ends(confusion: Confusion, scale: Scale, peak: float) -> tuple[str, str]:
+    """What the strongest blue and the strongest orange stand for."""
+    amount = f"{peak:.0%}" if scale == "shares" else f"{peak:,.0f}"
+    good, bad = ("better", "worse") if confusion.is_difference else ("right", "wrong")
+    return f"{amount} {good}", f"{amount} {bad}"
+
+
+def confusion_figure(
+    confusion: Confusion,
+    hierarchy: Hierarchy,
+    *,
+    scale: Scale = "counts",
+    diagonal: bool = True,
+    peak: float | None = None,
+    title: str | None = None,
+) -> go.Figure:
+    """Draw a matrix from `confusion_matrix`. Give two figures one `peak` to compare by colour."""
+    axis = confusion.axis
+    peak = peak or confusion.peak(scale, diagonal)
+    figure = go.Figure(_heatmap(confusion, scale, diagonal, peak))
+    _draw_tree(figure, axis, hierarchy)
+    if axis.size <= _MOST_NUMBERED_ROWS:
+        figure.add_trace(_numbers(confusion, scale, confusion.tones(scale, diagonal, peak)))
+
+    positions, names = _labels(axis)
+    reach = axis.size * _TREE_SHARE
+    shared = {
+        "tickvals": positions, "ticktext": names, "ticks": "", "showgrid": False,
+        "zeroline": False, "showline": False, "constrain": "domain",
+    }  # fmt: skip
+    # Names go below and to the right, which leaves the other two sides to the tree.
+    figure.update_xaxes(
+        title="Predicted", range=[-1.25 * reach, axis.size * 1.005], tickangle=-45, **shared
+    )
+    figure.update_yaxes(
+        title="True", range=[axis.size * 1.005, -1.25 * reach], side="right", scaleanchor="x",
+        **shared,
+    )  # fmt: skip
+    figure.update_layout(title=title and plotly_text(title), showlegend=False)
+    return styled(figure, height=520 if len(names) <= 12 else 760)
+
+
+def _heatmap(confusion: Confusion, scale: Scale, diagonal: bool, peak: float) -> go.Heatmap:
+    tones = confusion.tones(scale, diagonal, peak)
+    good, bad = legend_ends(confusion, scale, peak)
+    return go.Heatmap(
+        z=np.where(tones == 0, np.nan, tones).astype(np.float32),
+        x0=0.5, dx=1, y0=0.5, dy=1, zmin=-1, zmax=1, colorscale=_COLOUR_SCALE, hoverinfo="skip",
+        colorbar={
+            "orientation": "h", "thickness": 8, "len": 0.4, "y": 1, "yanchor": "bottom",
+            "tickvals": [-1, 0, 1], "ticktext": [good, "0 (log)" if scale == "log" else "0", bad],
+            "outlinewidth": 0, "tickangle": 0,
+        },
+    )  # fmt: skip
+
+
+def _numbers(confusion: Confusion, scale: Scale, tones: NDArray[np.float64]) -> go.Scatter:
+    rows, columns = np.nonzero(confusion.counts)
+    sign = "+" if confusion.is_difference else ""
+    values, form = (confusion.shares, ".0%") if scale == "shares" else (confusion.counts, ",")
+    names = [plotly_text(name) for name in confusion.axis.names]
+    return go.Scatter(
+        x=columns + 0.5, y=rows + 0.5, mode="text", hoverinfo="text",
+        text=[format(value, sign + form) for value in values[rows, columns].tolist()],
+        hovertext=[
+            f"True: {names[row]}<br>Predicted: {names[column]}"
+            for row, column in zip(rows, columns, strict=True)
+        ],
+        textfont={
+            "size": 12 if confusion.axis.size <= 10 else 9,
+            # An empty colour is the theme's own.
+            "color": ["white" if abs(tone) > 0.7 else None for tone in tones[rows, columns]],
+        },
+    )  # fmt: skip
+
+
+def _draw_tree(figure: go.Figure, axis: Axis, hierarchy: Hierarchy) -> None:
+    reach = axis.size * _TREE_SHARE
+    along, away = [], []
+    for start, start_height, end, end_height in branches(axis):
+        along += [start, end, np.nan]
+        away += [-reach * (0.2 + start_height), -reach * (0.2 + end_height), np.nan]
+    figure.add_trace(_lines([*along, *away], [*away, *along], NEUTRAL, 1))
+
+    for start, stop, colour in colour_strips(axis, hierarchy):
+        offset = [-0.1 * reach] * 2
+        x, y = [start, stop, np.nan, *offset], [*offset, np.nan, start, stop]
+        figure.add_trace(_lines(x, y, colour, 4))
+
+    outlined = [Block(axis.zoom, 0, len(axis.paths))]
+    outlined += [block for block in axis.blocks if block.stop - block.start > 1]
+    for length, blocks in groupby(outlined, key=lambda block: len(block.path)):
+        x, y = [], []
+        for block in blocks:
+            x += [block.start, block.stop, block.stop, block.start, block.start, np.nan]
+            y += [block.start, block.start, block.stop, block.stop, block.start, np.nan]
+        depth = length - len(axis.zoom)
+        figure.add_trace(_lines(x, y, NEUTRAL, max(0.6, 2.4 - 0.5 * depth) if depth else 0.6))
+
+
+def _lines(x: list[float], y: list[float], colour: str, width: float) -> go.Scatter:
+    line = {"color": colour, "width": width}
+    return go.Scatter(x=x, y=y, mode="lines", line=line, hoverinfo="skip")
+
+
+def _labels(axis: Axis) -> tuple[list[float], list[str]]:
+    """Rows are named one by one where they fit; otherwise the finest groups that fit are named."""
+    labels = [(row + 0.5, name) for row, name in enumerate(axis.names)]
+    elsewhere = labels[len(axis.paths) :]
+    length = axis.longest_path
+    while len(labels) > _MOST_LABELS and length > len(axis.zoom) + 1:
+        length -= 1
+        labels = []
+        for group, members in groupby(enumerate(axis.paths), key=lambda row: row[1][:length]):
+            labels.append((float(np.mean([row for row, _ in members])) + 0.5, group[-1]))
+        labels += elsewhere
+    spaced: list[tuple[float, str]] = []
+    for position, name in labels:
+        if not spaced or position - spaced[-1][0] >= axis.size / (1.25 * _MOST_LABELS):
+            spaced.append((position, name))
+    return [position for position, _ in spaced], [plotly_text(name) for _, name in spaced]

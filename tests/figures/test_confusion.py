@@ -1,0 +1,45 @@
+import numpy as np
+from hypothesis import given
+
+from hierviz.evaluation.confusion import confusion_matrix, matrix_axis
+from hierviz.figures.confusion import branches, colour_strips, confusion_figure
+from hierviz.figures.style import group_colours
+from hierviz.hierarchy.tree import Hierarchy
+from tests.evaluation.test_confusion import CASES, TREE, named, predictions_of
+from tests.strategies import hierarchies
+
+
+def test_cells_show_their_counts():
+    figure = confusion_figure(confusion_matrix(named(CASES), TREE, level=0), TREE)
+    numbers = figure.data[-1]
+    assert list(zip(numbers.y, numbers.x, numbers.text, strict=True)) == [
+        (0.5, 0.5, "4"), (0.5, 1.5, "1"), (1.5, 0.5, "1"), (1.5, 1.5, "2"),
+    ]  # fmt: skip
+    assert figure.data[0].z.tolist() == [[-1, 0.25], [0.25, -0.5]]
+
+
+def test_names_stay_text_and_numeric_names_keep_their_order():
+    tree = Hierarchy.flat(["10", "2", "<b>$x$</b>"])
+    figure = confusion_figure(confusion_matrix(predictions_of(tree, [0], [2]), tree), tree)
+    assert figure.layout.xaxis.ticktext == ("10", "2", "&lt;b&gt;&#36;x&#36;&lt;/b&gt;")
+
+
+def test_a_large_matrix_names_groups_in_place_of_classes():
+    tree = Hierarchy.from_paths((f"g{index // 10}", f"c{index}") for index in range(200))
+    figure = confusion_figure(confusion_matrix(predictions_of(tree, [0], [2]), tree), tree)
+    assert figure.layout.yaxis.ticktext == tree.group_names(0)
+    assert figure.layout.yaxis.tickvals[:2] == (5, 15)
+
+
+def test_strips_take_each_groups_own_colour():
+    pet, other, _ = group_colours(TREE, 1)
+    axis = matrix_axis(TREE, zoom=("animal",))
+    assert colour_strips(axis, TREE) == [(0, 2, pet), (2, 3, other)]
+
+
+@given(hierarchies())
+def test_the_dendrogram_has_a_leaf_for_each_row(tree):
+    segments = np.array(branches(matrix_axis(tree)))
+    leaves = segments[segments[:, 1] == 0, 0]
+    assert leaves.tolist() == [row + 0.5 for row in range(len(tree.classes))]
+    assert segments[:, 3].max() == 1
