@@ -7,9 +7,9 @@ would orphan its thread.
 import atexit
 import logging
 import threading
-import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from time import monotonic
 from typing import Literal
 
 from hierviz.errors import InputError
@@ -47,7 +47,7 @@ class JobControl:
         self._stop.set()
 
     def progress(self, done: int, total: int) -> None:
-        self._last_report_time = time.monotonic()
+        self._last_report_time = monotonic()
         if self._first_report is None or total != self.total or done < self.done:
             self._first_report = (self._last_report_time, done)
         self.done, self.total = done, total
