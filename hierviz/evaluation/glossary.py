@@ -22,11 +22,13 @@ GLOSSARY = {
     "accuracy": Term("Accuracy", "The share of cases given exactly the right class.", True),
     "balanced_accuracy": Term(
         "Balanced accuracy",
-        "The average of each class's sensitivity, so that rare classes count as much as common ones.",
+        "The average sensitivity of the classes, so that rare ones count as much as common ones.",
         True,
     ),
     "error_per_level": Term(
-        "Wrong group", "The share of cases placed in the wrong group at this level of the tree.", True
+        "Wrong group",
+        "The share of cases placed in the wrong group at this level of the tree.",
+        True,
     ),
     "distance": Term(
         "Distance",
@@ -68,7 +70,9 @@ GLOSSARY = {
         True,
     ),
     "sensitivity": Term(
-        "Sensitivity", "Of the cases that truly belong here, the share that the model put here.", True
+        "Sensitivity",
+        "Of the cases that truly belong here, the share that the model put here.",
+        True,
     ),
     "precision": Term(
         "Precision", "Of the cases that the model put here, the share that truly belong here.", True
@@ -86,11 +90,14 @@ GLOSSARY = {
     "mean_cost": Term("Cost per case", "The average cost of the answers, by your cost matrix."),
     "total_cost": Term("Total cost", "The number of these mistakes times the cost of each."),
     "share_of_class": Term(
-        "Share of the true class", "Of the cases of the true class, the share given this answer.", True
+        "Share of the true class",
+        "Of the cases of the true class, the share given this answer.",
+        True,
     ),
     "confidence": Term("Confidence", "The probability that the model gave its answer.", True),
     "few_cases": Term(
-        "Too few cases", f"Fewer than {FEW_CASES} cases or patients: these figures are very uncertain."
+        "Too few cases",
+        f"Fewer than {FEW_CASES} cases or patients: these figures are very uncertain.",
     ),
     "calibration_error": Term(
         "Calibration error",
@@ -112,7 +119,7 @@ GLOSSARY = {
         True,
     ),
     "share_of_cases": Term("Share of cases", "These cases as a share of all.", True),
-}  # fmt: skip
+}
 
 
 def explanations(keys: Iterable[str]) -> dict[str, str]:

@@ -97,7 +97,7 @@ def bootstrap_mean(
 
 
 def percentile_interval(value: float, resampled: Floats, units: int) -> Estimate:
-    """The expanded percentile interval (Hesterberg 2015): the plain one is too narrow when small."""
+    """The expanded percentile interval (Hesterberg): the plain one is too narrow for few units."""
     from scipy.special import stdtrit
 
     reach = math.sqrt(units / (units - 1)) * float(stdtrit(units - 1, _TAIL))

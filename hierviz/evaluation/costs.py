@@ -1,0 +1,74 @@
+"""Cost matrices: C x C in the tree's class order, rows true and columns predicted."""
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from hierviz.errors import InputError
+from hierviz.evaluation.metrics import class_pairs
+from hierviz.evaluation.predictions import Predictions
+from hierviz.hierarchy.tree import Hierarchy
+from hierviz.limits import Limit
+
+Costs = NDArray[np.float64]
+
+COSTED_CLASSES = Limit(5_000, "classes", "Without a cost matrix, the tree's distances are used.")
+
+
+def distance_costs(hierarchy: Hierarchy) -> Costs:
+    """The starting point for editing: each mistake costs its distance in the tree."""
+    COSTED_CLASSES.check(len(hierarchy.classes), "The cost matrix")
+    return hierarchy.distance_matrix().astype(np.float64)
+
+
+def screening_costs(
+    hierarchy: Hierarchy, normal: str, *, missed: float, false_alarm: float = 1.0
+) -> Costs:
+    """The tree's distances, multiplied for missed findings and for false alarms."""
+    costs, index = distance_costs(hierarchy), normal_index(hierarchy, normal)
+    costs[:, index] *= missed
+    costs[index, :] *= false_alarm
+    return checked_costs(costs, hierarchy)
+
+
+def with_block_cost(
+    costs: Costs,
+    hierarchy: Hierarchy,
+    level: int,
+    true_group: int,
+    predicted_group: int,
+    value: float,
+) -> Costs:
+    """A copy in which every mistake from one group of a level into another costs `value`."""
+    groups = hierarchy.group_index[level]
+    block = (groups == true_group)[:, None] & (groups == predicted_group)
+    np.fill_diagonal(block, False)
+    return checked_costs(np.where(block, value, costs), hierarchy)
+
+
+def checked_costs(costs: ArrayLike, hierarchy: Hierarchy) -> Costs:
+    matrix, classes = np.asarray(costs, dtype=np.float64), hierarchy.classes
+    if matrix.shape != (len(classes), len(classes)):
+        raise InputError(
+            f"The cost matrix is {' x '.join(map(str, matrix.shape))}, but the tree has "
+            f"{len(classes):,} classes. Give one row and one column per class."
+        )
+    unusable = np.argwhere(~np.isfinite(matrix) | (matrix < 0))
+    if len(unusable):
+        true, predicted = unusable[0]
+        raise InputError(
+            f"The cost of calling '{classes[true]}' '{classes[predicted]}' is missing or "
+            "negative. Give a number, 0 or more."
+        )
+    return matrix
+
+
+def case_costs(predictions: Predictions, hierarchy: Hierarchy, costs: Costs) -> Costs:
+    return costs[class_pairs(predictions, hierarchy)]
+
+
+def cost_limits(costs: Costs) -> tuple[float, float]:
+    return float(costs.min()), float(costs.max())
+
+
+def normal_index(hierarchy: Hierarchy, normal: str) -> int:
+    return int(hierarchy.class_indices([normal])[0])

@@ -1,0 +1,85 @@
+"""The overall metrics, each with its interval."""
+
+import math
+
+import numpy as np
+
+from hierviz.evaluation.costs import Costs, cost_limits
+from hierviz.evaluation.intervals import (
+    Estimate,
+    Labels,
+    bootstrap_mean,
+    groups_of,
+    patient_codes,
+    proportion,
+)
+from hierviz.evaluation.metrics import class_pairs, score_indices
+from hierviz.evaluation.outcomes import outcomes
+from hierviz.evaluation.predictions import Indices, Predictions
+from hierviz.hierarchy.tree import Hierarchy
+
+
+def headline_estimates(
+    true: Indices,
+    predicted: Indices,
+    groups: Labels | None,
+    hierarchy: Hierarchy,
+    *,
+    normal: str | None = None,
+    costs: Costs | None = None,
+) -> dict[str, Estimate]:
+    """By glossary key, what matters most first: cost and missed findings where they are defined."""
+    estimates = {}
+    if costs is not None:
+        paid = costs[true, predicted]
+        estimates["mean_cost"] = bootstrap_mean(paid, groups, limits=cost_limits(costs))
+    if normal is not None:
+        for key, outcome in outcomes(true, predicted, hierarchy, normal).items():
+            estimates[key] = outcome.rate(groups)
+    severities = hierarchy.distance(true, predicted) / hierarchy.depth
+    estimates["accuracy"] = proportion(true == predicted, groups)
+    estimates["severity"] = bootstrap_mean(severities, groups, limits=(0, 1))
+    return estimates
+
+
+def overall_estimates(
+    predictions: Predictions, hierarchy: Hierarchy, costs: Costs | None = None
+) -> dict[str, Estimate]:
+    """Every single-number metric of `Scores`, by glossary key."""
+    true, predicted = class_pairs(predictions, hierarchy)
+    balanced = score_indices(true, predicted, hierarchy).balanced_accuracy
+    patients, depth = patient_codes(predictions.groups), hierarchy.depth
+    estimates = headline_estimates(true, predicted, patients, hierarchy, costs=costs)
+    severity = estimates.pop("severity")
+    wrong = true != predicted
+    of_mistakes = hierarchy.distance(true[wrong], predicted[wrong])
+    return estimates | {
+        "balanced_accuracy": _balanced_accuracy(balanced, true, ~wrong, patients),
+        "severity": severity,
+        "catastrophic_coefficient": severity.scaled(2 * depth),
+        "hierarchical_f1": severity.scaled(-1, offset=1),
+        "mistake_severity": bootstrap_mean(
+            of_mistakes, groups_of(patients, wrong), limits=(1, depth)
+        ),
+    }
+
+
+def _balanced_accuracy(
+    value: float, true: Indices, right: np.ndarray, patients: Labels | None
+) -> Estimate:
+    """Bootstrapped through each case's influence on the mean of the sensitivities.
+
+    That keeps rare classes, which a plain resample would often lose altogether.
+    """
+    cases = np.bincount(true)
+    classes = np.count_nonzero(cases)
+    hits = np.bincount(true, weights=right)
+    # Pulled towards a half, or a rare class that was always right would add no uncertainty.
+    sensitivity = (hits + 2 / classes) / (cases + 4 / classes)
+    influence = (right - sensitivity[true]) * len(true) / (classes * cases[true])
+    spread = bootstrap_mean(influence, patients)
+    if math.isnan(spread.low) or right.all() or not right.any():
+        plain = proportion(right, patients)
+        return Estimate(value, min(value, plain.low), max(value, plain.high))
+    around = spread.scaled(1, offset=value - spread.value)
+    return Estimate(value, max(0.0, around.low), min(1.0, around.high))

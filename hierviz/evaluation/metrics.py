@@ -1,0 +1,110 @@
+"""How bad a model's mistakes are, from its final class predictions mapped up one tree."""
+
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hierviz.errors import InputError
+from hierviz.evaluation.predictions import Indices, Predictions
+from hierviz.hierarchy.tree import Hierarchy
+
+
+@dataclass(frozen=True)
+class Scores:
+    """With d the tree distance between the true and the predicted class, and L the levels."""
+
+    samples: int
+    accuracy: float
+    """The share of samples with d = 0."""
+    balanced_accuracy: float
+    """The mean sensitivity of the classes that have samples."""
+    severity: float
+    """The mean of d / L."""
+    error_per_level: tuple[float, ...]
+    """The share of samples in the wrong group, coarsest level first."""
+    mistake_severity: float | None
+    """The mean of d over wrong predictions; None if there are none."""
+    catastrophic_coefficient: float
+    """The mean of 2 d."""
+    hierarchical_f1: float
+    """The overlap of the true and the predicted paths, which is 1 - severity."""
+
+    def as_dict(self) -> dict[str, object]:
+        return asdict(self) | {"error_per_level": list(self.error_per_level)}
+
+
+def score(y_true: Iterable[object], y_pred: Iterable[object], hierarchy: Hierarchy) -> Scores:
+    """Score predicted class names against true ones; case, spaces and underscores are ignored."""
+    true, predicted = hierarchy.class_indices(y_true), hierarchy.class_indices(y_pred)
+    if len(true) != len(predicted):
+        raise InputError(
+            f"There are {len(true):,} true classes but {len(predicted):,} predictions. "
+            "Give one of each per sample."
+        )
+    return score_indices(true, predicted, hierarchy)
+
+
+def score_predictions(predictions: Predictions, hierarchy: Hierarchy) -> Scores:
+    return score_indices(*class_pairs(predictions, hierarchy), hierarchy)
+
+
+def score_indices(true: Indices, predicted: Indices, hierarchy: Hierarchy) -> Scores:
+    """Score indices into `hierarchy.classes`."""
+    samples, depth = len(true), hierarchy.depth
+    if samples == 0:
+        raise InputError("There are no predictions to score. Give at least one.")
+    at_distance = np.bincount(hierarchy.distance(true, predicted), minlength=depth + 1)
+    # The levels are nested, so a sample is wrong at level l exactly when d >= L - l.
+    wrong_per_level: list[int] = np.cumsum(at_distance[:0:-1]).tolist()
+    mistakes, total_distance = wrong_per_level[-1], sum(wrong_per_level)
+    cases = np.bincount(true)
+    right = np.bincount(true[true == predicted], minlength=len(cases))
+    severity = total_distance / (samples * depth)
+    return Scores(
+        samples=samples,
+        accuracy=(samples - mistakes) / samples,
+        balanced_accuracy=float(np.mean(right[cases > 0] / cases[cases > 0])),
+        severity=severity,
+        error_per_level=tuple(wrong / samples for wrong in wrong_per_level),
+        mistake_severity=total_distance / mistakes if mistakes else None,
+        catastrophic_coefficient=2 * total_distance / samples,
+        hierarchical_f1=1 - severity,
+    )
+
+
+def class_pairs(predictions: Predictions, hierarchy: Hierarchy) -> tuple[Indices, Indices]:
+    """True and predicted classes as the tree's indices, without copying any probabilities."""
+    if predictions.class_names == hierarchy.classes:
+        return predictions.true, predictions.predicted
+    position = hierarchy.class_indices(predictions.class_names)
+    return position[predictions.true], position[predictions.predicted]
+
+
+def distances(predictions: Predictions, hierarchy: Hierarchy) -> NDArray[np.int64]:
+    return hierarchy.distance(*class_pairs(predictions, hierarchy))
+
+
+def head_distances(predictions: Predictions, hierarchy: Hierarchy) -> NDArray[np.int64] | None:
+    """Per case, the levels from the first wrong head down; None unless several levels have heads.
+
+    `hierarchy` must be the tree that the heads were trained on. Of several heads at one level, the
+    latest stage's counts.
+    """
+    by_stage = sorted(predictions.heads, key=lambda head: head.stage)
+    answers = {head.level: head.predicted for head in by_stage}
+    if len(answers) < 2:
+        return None
+    true, _ = class_pairs(predictions, hierarchy)
+    below_first_wrong = np.zeros(len(true), dtype=np.int64)
+    for level in sorted(answers, reverse=True):
+        wrong = answers[level] != hierarchy.group_index[level][true]
+        below_first_wrong[wrong] = hierarchy.depth - level
+    return below_first_wrong
+
+
+def head_severity(predictions: Predictions, hierarchy: Hierarchy) -> float | None:
+    """Severity read from each level's own head. Never set it against a flat model's severity."""
+    levels = head_distances(predictions, hierarchy)
+    return None if levels is None else float(levels.mean()) / hierarchy.depth

@@ -1,0 +1,98 @@
+"""Class probabilities summed up the tree, in time and memory linear in their size."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hierviz.errors import InputError
+from hierviz.evaluation.predictions import Floats, Indices, Predictions
+from hierviz.hierarchy.tree import Hierarchy
+
+NEEDS_PROBABILITIES = (
+    "This needs the model's probability for every class, and these predictions have none. "
+    "Add a column 'p:NAME' (or 'logit:NAME') for each class."
+)
+_ENTRIES_AT_ONCE = 250_000
+
+
+def required_probabilities(predictions: Predictions) -> Floats:
+    if predictions.probabilities is None:
+        raise InputError(NEEDS_PROBABILITIES)
+    return predictions.probabilities
+
+
+def row_blocks(probabilities: Floats) -> Iterator[slice]:
+    """Runs of rows few enough for their temporaries to stay in the processor's cache."""
+    step = max(1, _ENTRIES_AT_ONCE // probabilities.shape[1])
+    return (slice(start, start + step) for start in range(0, len(probabilities), step))
+
+
+def confidence(predictions: Predictions) -> Floats:
+    """The probability that each case's predicted class was given."""
+    return required_probabilities(predictions)[np.arange(len(predictions)), predictions.predicted]
+
+
+def path_probabilities(
+    probabilities: Floats, hierarchy: Hierarchy, classes: Indices
+) -> NDArray[np.float64]:
+    """N x L: the probability of each group on the way down to one class per row."""
+    along = np.empty((len(classes), hierarchy.depth))
+    along[:, -1] = probabilities[np.arange(len(classes)), classes]
+    sums = _GroupSums(hierarchy)
+    for rows in row_blocks(probabilities):
+        for level, of_groups in enumerate(sums(probabilities[rows])):
+            groups = hierarchy.group_index[level][classes[rows]]
+            along[rows, level] = of_groups[groups, np.arange(len(groups))]
+    return along
+
+
+def least_distant_classes(probabilities: Floats, hierarchy: Hierarchy) -> NDArray[np.int64]:
+    """Per row, `argmin(P @ d)`, with no C x C matrix.
+
+    The expected distance to a class is L minus the summed probabilities of the nodes on its path.
+    """
+    chosen = np.empty(len(probabilities), dtype=np.int64)
+    sums = _GroupSums(hierarchy)
+    for rows in row_blocks(probabilities):
+        block = probabilities[rows]
+        from_root = np.zeros((1, len(block)))
+        for nodes, parents in zip([*sums(block), block.T], sums.parents, strict=True):
+            from_root = from_root[parents] + nodes
+        chosen[rows] = from_root.argmax(axis=0)
+    return chosen
+
+
+def distances_at_k(predictions: Predictions, hierarchy: Hierarchy, k: int) -> NDArray[np.float64]:
+    """Per case, the mean distance from the truth to its k most probable classes."""
+    probabilities = required_probabilities(predictions)
+    if not 1 <= k <= probabilities.shape[1]:
+        raise InputError(f"k must be from 1 to the {probabilities.shape[1]:,} classes, not {k}.")
+    best = np.empty((len(predictions), k), dtype=np.intp)
+    for rows in row_blocks(probabilities):
+        best[rows] = np.argpartition(probabilities[rows], -k, axis=1)[:, -k:]
+    position = hierarchy.class_indices(predictions.class_names)
+    apart = hierarchy.distance(position[predictions.true, None], position[best])
+    return np.asarray(apart.mean(axis=1), dtype=np.float64)
+
+
+class _GroupSums:
+    """Sums each level from the one below it, so that only the finest touches every class."""
+
+    def __init__(self, hierarchy: Hierarchy) -> None:
+        from scipy.sparse import csr_array
+
+        counts, index = hierarchy.group_counts, hierarchy.group_index
+        self.parents = [np.zeros(count, dtype=np.int64) for count in counts]
+        self._memberships = []
+        for level in range(1, hierarchy.depth):
+            self.parents[level][index[level]] = index[level - 1]
+            places = (self.parents[level], np.arange(counts[level]))
+            self._memberships.append(csr_array((np.ones(counts[level]), places)))
+
+    def __call__(self, probabilities: Floats) -> list[Floats]:
+        """Groups x rows for each level above the classes, coarsest first."""
+        levels = [probabilities.T]
+        for membership in reversed(self._memberships):
+            levels.append(membership @ levels[-1])
+        return levels[:0:-1]
