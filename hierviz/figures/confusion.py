@@ -84,7 +84,9 @@ def confusion_figure(
     figure = go.Figure(_heatmap(confusion, scale, diagonal, peak))
     _draw_tree(figure, axis, hierarchy)
     if axis.size <= _MOST_NUMBERED_ROWS:
-        figure.add_trace(_numbers(confusion, scale, confusion.tones(scale, diagonal, peak)))
+        strong = np.abs(confusion.tones(scale, diagonal, peak)) > 0.7
+        figure.add_trace(_numbers(confusion, scale, strong, "white"))
+        figure.add_trace(_numbers(confusion, scale, ~strong, None))
 
     positions, names = _labels(axis)
     reach = axis.size * _TREE_SHARE
@@ -118,8 +120,10 @@ def _heatmap(confusion: Confusion, scale: Scale, diagonal: bool, peak: float) ->
     )  # fmt: skip
 
 
-def _numbers(confusion: Confusion, scale: Scale, tones: NDArray[np.float64]) -> go.Scatter:
-    rows, columns = np.nonzero(confusion.counts)
+def _numbers(
+    confusion: Confusion, scale: Scale, where: NDArray[np.bool_], colour: str | None
+) -> go.Scatter:
+    rows, columns = np.nonzero(confusion.counts * where)
     sign = "+" if confusion.is_difference else ""
     values, form = (confusion.shares, ".0%") if scale == "shares" else (confusion.counts, ",")
     names = [plotly_text(name) for name in confusion.axis.names]
@@ -130,11 +134,7 @@ def _numbers(confusion: Confusion, scale: Scale, tones: NDArray[np.float64]) -> 
             f"True: {names[row]}<br>Predicted: {names[column]}"
             for row, column in zip(rows, columns, strict=True)
         ],
-        textfont={
-            "size": 12 if confusion.axis.size <= 10 else 9,
-            # An empty colour is the theme's own.
-            "color": ["white" if abs(tone) > 0.7 else None for tone in tones[rows, columns]],
-        },
+        textfont={"size": 12 if confusion.axis.size <= 10 else 9, "color": colour},
     )  # fmt: skip
 
 
