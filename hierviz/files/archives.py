@@ -1,0 +1,149 @@
+"""Zip and .npz files from users: sized before they are unpacked, and kept inside their folder."""
+
+import math
+import shutil
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path, PureWindowsPath
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hierviz import limits
+from hierviz.errors import InputError
+from hierviz.progress import Progress, no_progress
+
+# Python inflates these in bounded steps; one block of bzip2 or LZMA can expand to gigabytes.
+_SAFE_COMPRESSIONS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
+_ENCRYPTED = 0x1
+ARRAY_BYTES = limits.Limit(2 * limits.GIGABYTE, "bytes unpacked", "Split it into smaller files.")
+
+
+def is_hidden(name: str) -> bool:
+    """Whether a file or folder is an operating system's clutter."""
+    return name.startswith(".") or name.lower() in {"__macosx", "thumbs.db", "desktop.ini"}
+
+
+@contextmanager
+def open_zip(path: Path) -> Iterator[zipfile.ZipFile]:
+    """Open an archive that is within the limits. No member reads past its declared size."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            members = archive.infolist()
+            limits.ARCHIVE_MEMBERS.check(len(members), path.name)
+            limits.UNPACKED_BYTES.check(sum(member.file_size for member in members), path.name)
+            if any(member.flag_bits & _ENCRYPTED for member in members):
+                raise InputError(f"{path.name} has a password. Unpack it and give the result.")
+            if any(member.compress_type not in _SAFE_COMPRESSIONS for member in members):
+                raise InputError(
+                    f"{path.name} uses an unusual compression. Unpack it and give the result."
+                )
+            yield archive
+    except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError) as error:
+        raise InputError(
+            f"{path.name} is damaged or not a {path.suffix or 'zip'} file. Save or copy it again."
+        ) from error
+
+
+def extract_zip(path: Path, folder: Path, progress: Progress = no_progress) -> None:
+    """Unpack all but hidden files, as plain files: a link becomes a file holding its target."""
+    with open_zip(path) as archive:
+        places = [(member, _safe_parts(member.filename, path)) for member in archive.infolist()]
+        folder.mkdir(parents=True, exist_ok=True)
+        require_space(folder, sum(member.file_size for member, _ in places), path.name)
+        for done, (member, parts) in enumerate(places):
+            progress(done, len(places))
+            if not member.filename.endswith(("/", "\\")) and not any(map(is_hidden, parts)):
+                _extract_member(archive, member, folder.joinpath(*parts))
+
+
+def require_space(folder: Path, size: int, subject: str) -> None:
+    free = shutil.disk_usage(folder).free
+    if size > free:
+        raise InputError(
+            f"{subject} needs {size / limits.GIGABYTE:.1f} GB in {folder}, where "
+            f"{free / limits.GIGABYTE:.1f} GB is free. Free some space, or move HIERVIZ_HOME."
+        )
+
+
+def _safe_parts(name: str, archive: Path) -> tuple[str, ...]:
+    # Windows' rules are the stricter ones: they know drives and both kinds of slash.
+    member = PureWindowsPath(name)
+    if member.anchor or any(
+        not part.strip(". ") or PureWindowsPath(part).drive for part in member.parts
+    ):
+        raise InputError(
+            f"{archive.name} holds '{name}', which points outside the archive. "
+            "Zip the folder again, with relative paths."
+        )
+    return member.parts
+
+
+def _extract_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo, target: Path) -> None:
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with archive.open(member) as packed, target.open("xb") as unpacked:
+            shutil.copyfileobj(packed, unpacked)
+    except (FileExistsError, NotADirectoryError) as error:
+        raise InputError(
+            f"The archive uses the name '{member.filename}' twice. Zip the folder again."
+        ) from error
+
+
+@dataclass(frozen=True)
+class ArrayHeader:
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
+
+    @property
+    def size_in_bytes(self) -> int:
+        return math.prod(self.shape) * max(self.dtype.itemsize, 1)
+
+
+def array_headers(path: Path) -> dict[str, ArrayHeader]:
+    """What an .npz file holds, read without unpacking the arrays."""
+    with open_zip(path) as archive:
+        return {
+            member.filename.removesuffix(".npy"): _array_header(archive, member, path)
+            for member in archive.infolist()
+            if member.filename.endswith(".npy")
+        }
+
+
+def read_arrays(path: Path, names: list[str] | None = None) -> dict[str, NDArray[Any]]:
+    """Read some or all arrays of an .npz file into memory, never unpickling."""
+    headers = array_headers(path)
+    wanted = list(headers) if names is None else names
+    ARRAY_BYTES.check(sum(headers[name].size_in_bytes for name in wanted), path.name)
+    arrays = {}
+    with open_zip(path) as archive:
+        for name in wanted:
+            if headers[name].dtype.hasobject:
+                raise InputError(
+                    f"'{name}' in {path.name} holds Python objects, which are unsafe to load. "
+                    "Save it as numbers or text, such as array.astype(str)."
+                )
+            with archive.open(f"{name}.npy") as packed:
+                arrays[name] = np.lib.format.read_array(packed, allow_pickle=False)
+    return arrays
+
+
+def _array_header(archive: zipfile.ZipFile, member: zipfile.ZipInfo, path: Path) -> ArrayHeader:
+    damaged = InputError(f"'{member.filename}' in {path.name} is damaged. Save the file again.")
+    with archive.open(member) as packed:
+        try:
+            # Later versions serve only record arrays, and may declare a header of 4 GB.
+            if np.lib.format.read_magic(packed) != (1, 0):
+                raise damaged
+            shape, _, dtype = np.lib.format.read_array_header_1_0(packed)
+        except ValueError as error:
+            raise damaged from error
+        stored = member.file_size - packed.tell()
+    header = ArrayHeader(shape, dtype)
+    if min(shape, default=0) < 0 or (not dtype.hasobject and header.size_in_bytes > stored):
+        raise damaged
+    return header
