@@ -1,4 +1,4 @@
-"""Matching class names as people write them."""
+"""Class names as people write them: matching them, and splitting them into words."""
 
 import difflib
 import re
@@ -10,6 +10,10 @@ from dataclasses import dataclass
 from hierviz.errors import InputError, listing
 
 _IGNORED = re.compile(r"[\s_]+")
+_NUMBERING = re.compile(r"^(\d+\.|n\d{8}[-_ ])(?=\s*[^\W\d])")
+_CAMEL_JOINT = re.compile(r"(?<=[a-z]{2})(?=[A-Z\d])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
+_LETTERS = r"[^\s_!-/:-@\[-`{-~]+"  # Not \w, which would split words at combining marks.
+_WORD = re.compile(rf"{_LETTERS}(?:[-']{_LETTERS})*")
 
 
 def name_key(name: str) -> str:
@@ -74,3 +78,9 @@ def match_names(wanted: Iterable[str], offered: Sequence[str]) -> NameMatch:
             if name not in positions and len(candidates) == 1:
                 positions[name] = candidates[0]
     return NameMatch(offered, positions, [name for name in distinct if name not in positions])
+
+
+def name_words(name: str) -> list[str]:
+    """The words of `maple_tree`, `T-shirt/top`, `NoFinding` or `001.Sooty_Albatross`."""
+    text = _NUMBERING.sub("", unicodedata.normalize("NFC", name))
+    return _WORD.findall(_CAMEL_JOINT.sub(" ", text))

@@ -163,6 +163,13 @@ class Hierarchy:
         chains = [[path[: level + 1] for level in kept] for path in self.paths]
         return Hierarchy(levelled_paths(self.classes, chains, lambda group: group[-1]))
 
+    def without_repeated_levels(self) -> "Hierarchy":
+        """Drop each level that splits the classes just as the next one does."""
+        counts = self.group_counts
+        return self.keep_levels(
+            level for level in range(self.depth - 1) if counts[level] < counts[level + 1]
+        )
+
     def shuffled(self, seed: int) -> "Hierarchy":
         """A random tree over the same classes, with the same group sizes."""
         seats = np.random.default_rng(seed).permutation(len(self.paths))

@@ -1,0 +1,53 @@
+"""Sentence models, through sentence-transformers."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from hierviz.embeddings.sources import Source
+from hierviz.embeddings.store import Vectors
+from hierviz.errors import InputError
+from hierviz.progress import Progress
+
+_BATCH = 64
+
+
+def model_is_at_hand(source: Source) -> bool:
+    if source.path is not None:
+        return True
+    from huggingface_hub import try_to_load_from_cache
+
+    return isinstance(try_to_load_from_cache(_repository(source), "model.safetensors"), str)
+
+
+def encode_sentences(
+    source: Source, texts: Sequence[str], *, download: bool, progress: Progress
+) -> Vectors:
+    at_hand = model_is_at_hand(source)
+    if not (at_hand or download):
+        raise source.not_downloaded()
+    from sentence_transformers import SentenceTransformer
+
+    try:
+        model = SentenceTransformer(
+            str(source.path or _repository(source)),
+            device="cpu",
+            local_files_only=at_hand,
+            model_kwargs={"use_safetensors": True},  # The other weight format is a pickle.
+        )
+    except Exception as error:  # The hub, its HTTP client and transformers share no base class.
+        if not at_hand:
+            raise source.download_failed() from error
+        raise InputError(
+            f"Cannot load {source.name} as a sentence model with safetensors weights: {error} "
+            "Choose another source."
+        ) from error
+    batches = []
+    for start in range(0, len(texts), _BATCH):
+        progress(start, len(texts))
+        batches.append(model.encode(list(texts[start : start + _BATCH]), show_progress_bar=False))
+    return np.concatenate(batches).astype(np.float32)
+
+
+def _repository(source: Source) -> str:
+    return source.name if "/" in source.name else f"sentence-transformers/{source.name}"

@@ -1,0 +1,117 @@
+"""From a vector per class to a dendrogram, and from its cuts to a tree."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hierviz import limits
+from hierviz.errors import InputError, listing
+from hierviz.hierarchy.levelling import levelled_paths
+from hierviz.hierarchy.names import name_words
+from hierviz.hierarchy.tree import Hierarchy, Indices
+
+LINKAGES = ("ward", "average", "complete", "single")
+_MOST_SUGGESTED_LEVELS = 4
+
+
+@dataclass(frozen=True, eq=False)
+class Dendrogram:
+    names: tuple[str, ...]
+    vectors: NDArray[np.float64]
+    merges: NDArray[np.float64]
+    """SciPy's linkage matrix."""
+
+    @classmethod
+    def of(
+        cls, class_names: Sequence[str], vectors: NDArray[np.floating[Any]], linkage: str = "ward"
+    ) -> "Dendrogram":
+        """Ward merges by Euclidean distance between unit vectors, the others by cosine."""
+        from scipy.cluster import hierarchy
+
+        if linkage not in LINKAGES:
+            raise InputError(f"There is no linkage '{linkage}'. Choose from {listing(LINKAGES)}.")
+        limits.CLUSTERED_CLASSES.check(len(class_names), "The list")
+        names = Hierarchy.flat(class_names).classes
+        unit = vectors / np.linalg.norm(vectors.astype(np.float64), axis=1, keepdims=True)
+        metric = "euclidean" if linkage == "ward" else "cosine"
+        return cls(names, unit, hierarchy.linkage(unit, linkage, metric))
+
+    def cut(self, group_counts: Iterable[int] | None = None) -> Hierarchy:
+        """A level for each count; the classes are always the last level."""
+        counts = self.suggested_counts() if group_counts is None else sorted(set(group_counts))
+        size = len(self.names)
+        if wrong := [count for count in counts if not 1 <= count <= size]:
+            raise InputError(
+                f"{size} classes cannot be cut into {wrong[0]} groups. Use counts from 2 to {size}."
+            )
+        counts = [count for count in counts if 1 < count < size]
+        limits.TREE_DEPTH.check(len(counts) + 1, "The tree")
+        partitions = [self._partition(count) for count in counts]
+        chains = [
+            [(level, int(partition[label])) for level, partition in enumerate(partitions)]
+            for label in range(size)
+        ]
+        names = {
+            (level, group): self._group_name(np.flatnonzero(partition == group))
+            for level, partition in enumerate(partitions)
+            for group in np.unique(partition).tolist()
+        }
+        return Hierarchy(levelled_paths(self.names, chains, names.__getitem__))
+
+    def suggested_counts(self) -> list[int]:
+        """In each of a few geometric ranges of counts, the cut with the widest gap."""
+        size = len(self.names)
+        if size < 3:
+            return []
+        levels = min(_MOST_SUGGESTED_LEVELS, max(1, round(math.log(size, 4))))
+        edges = np.unique(np.geomspace(2, max(3, 0.7 * size), levels + 1).round().astype(int))
+        heights = self.merges[::-1, 2]
+        counts: list[int] = []
+        for low, high in pairwise(edges.tolist()):
+            # Neighbouring cuts would make two nearly equal levels.
+            low = min(max(low, 2 * max(counts, default=0)), high - 1)
+            counts.append(max(range(low, high), key=lambda k: heights[k - 2] - heights[k - 1]))
+        return counts
+
+    def _partition(self, count: int) -> Indices:
+        from scipy.cluster import hierarchy
+
+        # Cut by the order of merging, so that tied heights still give exactly `count` groups.
+        ranked = self.merges.copy()
+        ranked[:, 2] = np.arange(1, len(ranked) + 1)
+        groups = hierarchy.fcluster(ranked, len(self.names) - count, "distance")
+        return np.asarray(groups, dtype=np.int64)
+
+    def _group_name(self, members: Indices) -> str:
+        centrality = self.vectors[members] @ self.vectors[members].mean(axis=0)
+        ranked = members[np.argsort(-centrality.round(6), kind="stable")]
+        return name_from_members([self.names[member] for member in ranked])
+
+
+def cluster(
+    class_names: Sequence[str],
+    vectors: NDArray[np.floating[Any]],
+    group_counts: Iterable[int] | None = None,
+    linkage: str = "ward",
+) -> Hierarchy:
+    """Cluster the vectors and cut at `group_counts`, or at the suggested counts."""
+    return Dendrogram.of(class_names, vectors, linkage).cut(group_counts)
+
+
+def name_from_members(members: Sequence[str]) -> str:
+    """The words that all members share, or else the first two members and a count of the rest."""
+    if len(members) == 1:
+        return members[0]
+    words = [dict.fromkeys(word.lower() for word in name_words(name)) for name in members]
+    counts = Counter(word for own in words for word in own)
+    shared = [word for word in words[0] if counts[word] == len(members) and len(word) > 3]
+    if shared:
+        return " ".join(shared)
+    rest = f" +{len(members) - 2}" if len(members) > 2 else ""
+    return f"{members[0]} & {members[1]}{rest}"

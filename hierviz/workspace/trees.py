@@ -1,0 +1,131 @@
+"""Trees saved by name. Each save states the revision it builds on, so that none is lost."""
+
+import base64
+import contextlib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from hierviz.embeddings.vectors import LabelVectors
+from hierviz.errors import InputError, listing
+from hierviz.files.atomic import write_json
+from hierviz.files.text import read_json
+from hierviz.hierarchy.tree import Hierarchy
+from hierviz.workspace.home import FORMAT_VERSION, Workspace, check_format, file_stem
+
+
+@dataclass(frozen=True)
+class SavedTree:
+    name: str
+    hierarchy: Hierarchy
+    revision: int
+    origin: str
+    """How the tree was first made, in words."""
+    vectors: LabelVectors | None
+    """The label vectors it was clustered from, if any."""
+
+
+class TreeConflict(InputError):
+    """The saved tree is not the one that this change started from."""
+
+
+def saved_trees(workspace: Workspace) -> list[SavedTree]:
+    """Every tree that opens, by name; a damaged one hides no other."""
+    trees = []
+    for path in workspace.folder("trees").glob("[!.]*.json"):
+        with contextlib.suppress(InputError):
+            trees.append(_read(path))
+    return sorted(trees, key=lambda tree: tree.name.casefold())
+
+
+def tree_names(workspace: Workspace) -> list[str]:
+    return [tree.name for tree in saved_trees(workspace)]
+
+
+def load_tree(workspace: Workspace, name: str) -> SavedTree:
+    if not _path(workspace, name).exists():
+        names = tree_names(workspace)
+        remedy = f"Choose from {listing(names)}." if names else "Save one on the Hierarchy page."
+        raise InputError(f"There is no saved tree '{name}'. {remedy}")
+    return _read(_path(workspace, name))
+
+
+def save_tree(
+    workspace: Workspace,
+    name: str,
+    hierarchy: Hierarchy,
+    *,
+    revision: int | None,
+    origin: str = "",
+    vectors: LabelVectors | None = None,
+) -> SavedTree:
+    """Save a new tree (`revision=None`), or the next revision of one that was loaded."""
+    if not name.strip():
+        raise InputError("A tree needs a name. Type one.")
+    vectors = vectors.aligned_to(hierarchy.classes) if vectors else None
+    with workspace.lock(f"tree {name}"):
+        _expect_revision(workspace, name, revision)
+        saved = SavedTree(name, hierarchy, (revision or 0) + 1, origin, vectors)
+        write_json(_path(workspace, name), _record(saved))
+    return saved
+
+
+def delete_tree(workspace: Workspace, name: str, *, revision: int) -> None:
+    with workspace.lock(f"tree {name}"):
+        _expect_revision(workspace, name, revision)
+        _path(workspace, name).unlink()
+
+
+def _expect_revision(workspace: Workspace, name: str, revision: int | None) -> None:
+    path = _path(workspace, name)
+    current = _read(path).revision if path.exists() else None
+    if current == revision:
+        return
+    if revision is None:
+        raise TreeConflict(f"There is already a tree called '{name}'. Choose another name.")
+    raise TreeConflict(
+        f"'{name}' was {'changed' if current else 'deleted'} elsewhere after you opened it, so "
+        "your change was not saved. Save yours under another name, or open the saved tree again."
+    )
+
+
+def _path(workspace: Workspace, name: str) -> Path:
+    return workspace.folder("trees") / f"{file_stem(name)}.json"
+
+
+def _record(tree: SavedTree) -> dict[str, object]:
+    # The vectors share the file, so that one atomic write keeps them in step with the tree.
+    vectors = tree.vectors and {
+        "source": tree.vectors.source,
+        "float32": base64.b64encode(tree.vectors.vectors.astype("<f4").tobytes()).decode(),
+    }
+    return {
+        "format": FORMAT_VERSION,
+        "name": tree.name,
+        "revision": tree.revision,
+        "origin": tree.origin,
+        "paths": tree.hierarchy.paths,
+        "vectors": vectors,
+    }
+
+
+def _read(path: Path) -> SavedTree:
+    record = read_json(path)
+    check_format(record, f"The tree in {path.name}")
+    try:
+        return _tree(record)
+    except (KeyError, TypeError, ValueError) as error:
+        raise InputError(f"The tree in {path.name} is damaged. Delete that file.") from error
+
+
+def _tree(record: Any) -> SavedTree:
+    hierarchy = Hierarchy.from_paths(record["paths"])
+    vectors = None
+    if stored := record["vectors"]:
+        values = np.frombuffer(base64.b64decode(stored["float32"]), "<f4").astype(np.float32)
+        rows = values.reshape(len(hierarchy.classes), -1)
+        vectors = LabelVectors(hierarchy.classes, rows, str(stored["source"]))
+    revision = int(record["revision"])
+    return SavedTree(str(record["name"]), hierarchy, revision, str(record["origin"]), vectors)
