@@ -1,0 +1,69 @@
+"""Whether a model's confidence can be trusted, and what backing off buys."""
+
+from collections.abc import Mapping
+
+import pandas as pd
+import plotly.graph_objects as go
+
+from hierviz.evaluation.back_off import BackOff
+from hierviz.figures.marks import error_bars
+from hierviz.figures.style import NEUTRAL, colour, plotly_text, styled
+
+
+def reliability_figure(tables: Mapping[str, pd.DataFrame]) -> go.Figure:
+    """A line per `reliability_table`. Below the diagonal, the model is surer than it should be."""
+    figure = go.Figure()
+    for index, (label, table) in enumerate(tables.items()):
+        figure.add_scatter(
+            x=table["confidence"].tolist(),
+            y=table["accuracy"].tolist(),
+            customdata=table["cases"].tolist(),
+            error_y=error_bars(table, "accuracy") | {"color": colour(index)},
+            name=plotly_text(label),
+            mode="lines+markers",
+            line_color=colour(index),
+            hovertemplate="%{x:.0%} sure, %{y:.0%} right, in %{customdata:,} cases<extra></extra>",
+        )
+    figure.add_scatter(
+        x=[0, 1],
+        y=[0, 1],
+        name="As sure as it is right",
+        mode="lines",
+        line={"color": NEUTRAL, "dash": "dash", "width": 1},
+        hoverinfo="skip",
+    )
+    figure.update_xaxes(title="How sure the model was", tickformat=".0%", range=[0, 1.02])
+    figure.update_yaxes(title="How often it was right", tickformat=".0%", range=[0, 1.02])
+    return styled(figure, height=380)
+
+
+def back_off_figure(curve: pd.DataFrame, chosen: BackOff | None = None) -> go.Figure:
+    """`back_off_curve`, with the chosen rule marked."""
+    figure = go.Figure()
+    figure.add_scatter(
+        x=curve["specificity"].tolist(),
+        y=curve["correct"].tolist(),
+        customdata=curve["threshold"].tolist(),
+        name="Every threshold",
+        mode="lines",
+        line_color=colour(0),
+        hovertemplate=(
+            "Threshold %{customdata:.0%}: %{y:.1%} correct, %{x:.1%} specific<extra></extra>"
+        ),
+    )
+    if chosen is not None:
+        figure.add_scatter(
+            x=[chosen.specificity],
+            y=[chosen.correct.value],
+            name="Chosen",
+            mode="markers",
+            marker={"color": colour(1), "size": 12, "symbol": "diamond"},
+            hovertemplate="%{y:.1%} correct, %{x:.1%} specific<extra></extra>",
+        )
+    figure.update_xaxes(
+        title="Specificity of answers (0%: no answer, 100%: always a class)",
+        tickformat=".0%",
+        range=[-0.02, 1.02],
+    )
+    figure.update_yaxes(title="Cases without a wrong answer", tickformat=".0%")
+    return styled(figure, height=380)

@@ -1,0 +1,102 @@
+"""Figures as SVG, PDF or PNG files of a given printed width, drawn with no network."""
+
+import io
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import plotly.graph_objects as go
+from PIL import Image
+
+from hierviz.errors import InputError, listing
+from hierviz.files.atomic import write_bytes
+
+FORMATS = ("svg", "pdf", "png")
+PAGE_WIDTH_MM = 170
+WIDTHS_MM = (20, 1000)
+PNG_DOTS_PER_INCH = 300
+
+_MM_PER_INCH, _CSS_PIXELS_PER_INCH = 25.4, 96
+_LAYOUT_PIXELS_PER_MM = 4.5  # Plotly's 12-pixel text then prints at 7.5 points.
+_NARROWEST_LAYOUT = 480
+_OFFLINE = (
+    "--disable-background-networking",
+    "--no-proxy-server",
+    "--host-resolver-rules=MAP * ~NOTFOUND",
+)
+
+
+def save_figure(
+    figure: go.Figure, path: str | os.PathLike[str], width_mm: float = PAGE_WIDTH_MM
+) -> None:
+    """Write a Plotly figure in the format that the file's ending names."""
+    target = Path(path)
+    write_bytes(target, export_figure(figure, target.suffix.removeprefix("."), width_mm))
+
+
+def export_figure(figure: go.Figure, format: str, width_mm: float = PAGE_WIDTH_MM) -> bytes:
+    """Draw a Plotly figure, dark on white, with the Chrome, Chromium or Edge on this computer."""
+    format = format.lower()
+    if format not in FORMATS:
+        raise InputError(f"A figure cannot be saved as '{format}'. Choose {listing(FORMATS)}.")
+    if not WIDTHS_MM[0] <= width_mm <= WIDTHS_MM[1]:
+        raise InputError(
+            f"A figure cannot be {width_mm:g} mm wide. Choose from {WIDTHS_MM[0]} to {WIDTHS_MM[1]}."
+        )
+    paper = on_paper(figure, max(_NARROWEST_LAYOUT, round(width_mm * _LAYOUT_PIXELS_PER_MM)))
+    per_inch = PNG_DOTS_PER_INCH if format == "png" else _CSS_PIXELS_PER_INCH
+    scale = round(width_mm / _MM_PER_INCH * per_inch) / paper.layout.width
+    content = _draw(paper, format, scale)
+    if format == "svg":
+        return _svg_in_mm(content, width_mm, width_mm * paper.layout.height / paper.layout.width)
+    return _png_with_resolution(content) if format == "png" else content
+
+
+def on_paper(figure: go.Figure, width: int) -> go.Figure:
+    """A copy at a fixed width in pixels, in colours for white paper whatever the app's theme."""
+    paper = go.Figure(figure)
+    paper.layout.template = "plotly_white"
+    is_square = paper.layout.yaxis.scaleanchor is not None
+    return paper.update_layout(
+        width=width,
+        height=width if is_square else paper.layout.height or 450,
+        font={"family": "Helvetica, Arial, sans-serif", "color": "#1F2328"},
+    )
+
+
+def _draw(paper: go.Figure, format: str, scale: float) -> bytes:
+    import kaleido
+    from choreographer.browsers.chromium import Chromium
+    from choreographer.errors import BrowserFailedError, ChromeNotFoundError
+
+    class OfflineChromium(Chromium):
+        def get_cli(self) -> Sequence[str]:
+            return [*super().get_cli(), *_OFFLINE]
+
+    browser: dict[str, Any] = {"browser_cls": OfflineChromium, "mathjax": False}
+    try:
+        return bytes(
+            kaleido.calc_fig_sync(paper, {"format": format, "scale": scale}, kopts=browser)
+        )
+    except (ChromeNotFoundError, BrowserFailedError) as error:
+        raise InputError(
+            "Exporting a figure needs Chrome, Chromium or Edge on the computer that runs hierviz, "
+            "and none could be started. Install one, or set BROWSER_PATH to it. In the app, the "
+            "camera button above a figure saves SVG without one."
+        ) from error
+    except TimeoutError as error:
+        raise InputError("The figure took too long to draw. Show less in it and retry.") from error
+
+
+def _svg_in_mm(svg: bytes, width_mm: float, height_mm: float) -> bytes:
+    size = f'width="{width_mm:g}mm" height="{height_mm:.2f}mm"'.encode()
+    return re.sub(rb'width="[\d.]+" height="[\d.]+"', size, svg, count=1)
+
+
+def _png_with_resolution(png: bytes) -> bytes:
+    saved = io.BytesIO()
+    with Image.open(io.BytesIO(png)) as image:
+        image.save(saved, "png", dpi=(PNG_DOTS_PER_INCH, PNG_DOTS_PER_INCH))
+    return saved.getvalue()
