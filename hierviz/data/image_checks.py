@@ -17,7 +17,7 @@ def image_warnings(images: Images, ids: Texts, labels: Indices, split: Split) ->
         parts[rows] = part
     if copies := _disagreeing_copies(images, ids, parts):
         warnings.append(
-            f"Duplicate images across splits, which flatter the scores: {copies}. Remove the copies."
+            f"Duplicate images across splits, which flatter the scores: {copies}. Remove them."
         )
     if copies := _disagreeing_copies(images, ids, labels):
         warnings.append(f"Duplicate images with different labels: {copies}.")

@@ -51,9 +51,10 @@ def _has_splits(root: Path) -> bool:
     """A class may be called `train`, as in CIFAR-100: a split's folder has folders in it."""
     children = subfolders(root)
     splits = [child for child in children if _split_of(child.name)]
-    if len(splits) == len(children):
+    if len(splits) != 1:
         return bool(splits)
-    return sum(bool(subfolders(child)) for child in splits) >= min(2, len(children) - 1)
+    others_are_flat = not any(subfolders(child) for child in children if child not in splits)
+    return bool(subfolders(splits[0])) and others_are_flat
 
 
 def _unwrapped(folder: Path) -> Path:

@@ -1,0 +1,81 @@
+"""Find the images that a table names."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from hierviz.data.dataset import Texts
+from hierviz.data.image_files import IMAGE_SUFFIXES, visible_files
+from hierviz.data.image_folders import subfolders
+from hierviz.errors import InputError, listing
+from hierviz.hierarchy.names import name_key
+
+_BARE_NAME_COLUMNS = {"path", "filepath", "imagepath", "filename", "image", "imageid", "imagename"}
+_ROWS_TRIED = 50
+
+
+def path_column(table: pd.DataFrame, folder: Path, drop: Sequence[str] = ()) -> str | None:
+    """The column that names images, by their endings or by files of those names in `folder`."""
+    dropped = set(map(name_key, drop))
+    head = table.head(_ROWS_TRIED)
+    names = [name for name in head.columns if name_key(name) not in dropped]
+    values = {name: [str(value) for value in head[name].tolist() if value] for name in names}
+    # A column of masks or thumbnails may stand before that of the images.
+    for name in sorted(names, key=lambda name: name_key(name) not in _BARE_NAME_COLUMNS):
+        has_ending = [value.lower().endswith(IMAGE_SUFFIXES) for value in values[name]]
+        if 2 * sum(has_ending) > len(has_ending):
+            return str(name)
+    for name in names:
+        is_likely = name_key(name) in _BARE_NAME_COLUMNS
+        if is_likely and any(map(Path.is_file, map(Path, locate_images(values[name], folder)))):
+            return str(name)
+    return None
+
+
+def locate_images(written: Sequence[str], folder: Path) -> Texts:
+    """Find paths as a table in `folder` writes them. One that is not found stays as a guess.
+
+    Relative paths start at the folder, at one in it or at its parent. Bare names are looked for
+    anywhere below it, with or without their ending.
+    """
+    relative = [path.replace("\\", "/") for path in written]
+    tried = relative[:: max(1, len(relative) // _ROWS_TRIED)]
+    base = max(
+        [folder, *subfolders(folder), folder.parent],
+        key=lambda base: sum(_is_file(base / path) for path in tried),
+    )
+    located = [base / path for path in relative]
+    lost = [row for row, path in enumerate(relative) if "/" not in path]
+    lost = [row for row in lost if not _is_file(located[row])]
+    index = _images_by_stem(folder) if lost else {}
+    for row in lost:
+        found = index.get(image_stem(relative[row]), [])
+        exact = [path for path in found if path.name == relative[row]] or found
+        if len(exact) > 1:
+            raise InputError(
+                f"'{relative[row]}' could be {listing(exact, 2)}. Write its folder in the table."
+            )
+        located[row] = exact[0] if exact else located[row]
+    return np.array([str(path) for path in located], np.str_)
+
+
+def image_stem(name: str) -> str:
+    return name.rpartition(".")[0] if name.lower().endswith(IMAGE_SUFFIXES) else name
+
+
+def _is_file(path: Path) -> bool:
+    try:
+        return path.is_file()
+    except OSError:
+        return False
+
+
+def _images_by_stem(folder: Path) -> dict[str, list[Path]]:
+    index = defaultdict(list)
+    for path in visible_files(folder):
+        if path.name.lower().endswith(IMAGE_SUFFIXES):
+            index[image_stem(path.name)].append(path)
+    return index
