@@ -80,11 +80,23 @@ class ArrayFile:
     def shape(self, size: int | None) -> ImageShape:
         return common_shape([_array_shape(self.headers[key], key) for key in self.image_keys], size)
 
-    def images(self, shape: ImageShape, scratch: Path | None = None) -> Iterator[Pixels]:
+    def load(self, shape: ImageShape, cache: Path, progress: Progress) -> Images:
+        count = sum(self.counts)
+        if count * math.prod(shape.as_tuple()) > IN_MEMORY_BYTES:
+            stream = ImageStream(shape, count, map(Decoded, self._images(shape, cache)))
+            subject, stamp = f"{self.path}{shape}", file_stamp([self.path])
+            return cached_images(cache, subject, stamp, lambda: stream, progress)
+        pixels = np.empty((count, *shape.as_tuple()), dtype=np.uint8)
+        for row, image in enumerate(self._images(shape, cache)):
+            pixels[row] = image
+        return Images(pixels, row_digests(pixels))
+
+    def _images(self, shape: ImageShape, scratch: Path) -> Iterator[Pixels]:
         """Each image at `shape`. A large file is unpacked under `scratch` and mapped, not read."""
         if sum(self.headers[key].size_in_bytes for key in self.image_keys) <= IN_MEMORY_BYTES:
             yield from _fitted_arrays(list(read_arrays(self.path, self.image_keys).values()), shape)
             return
+        scratch.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=scratch, ignore_cleanup_errors=True) as folder:
             extract_zip(self.path, Path(folder))
             files = [Path(folder, f"{key}.npy") for key in self.image_keys]
@@ -108,18 +120,9 @@ def load_image_arrays(
 ) -> Dataset:
     file = ArrayFile.open(path)
     samples = _samples(file)
-    shape, count = file.shape(spec.image_size), sum(file.counts)
-    if count * math.prod(shape.as_tuple()) <= IN_MEMORY_BYTES:
-        pixels = np.empty((count, *shape.as_tuple()), dtype=np.uint8)
-        for row, image in enumerate(file.images(shape)):
-            pixels[row] = image
-        images = Images(pixels, row_digests(pixels))
-    else:
-        stream = ImageStream(shape, count, map(Decoded, file.images(shape, cache)))
-        images = cached_images(
-            cache, f"{path}{shape}", file_stamp([path]), lambda: stream, progress
-        )
-    return image_dataset(name, samples, images, spec)
+    return image_dataset(
+        name, samples, file.load(file.shape(spec.image_size), cache, progress), spec
+    )
 
 
 def _samples(file: ArrayFile) -> ImageSamples:

@@ -8,7 +8,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import chain
 from pathlib import Path
 from typing import TypeVar
@@ -30,6 +30,7 @@ from hierviz.progress import Progress
 _DECODER_VERSION = 1
 _THREADS = min(os.cpu_count() or 1, 8)
 _FILES_PER_TASK = 16
+_REPORT_EVERY = 256
 _Result = TypeVar("_Result")
 
 
@@ -90,25 +91,29 @@ def unpacked_zip(path: Path, cache: Path, progress: Progress) -> Path:
     return contents
 
 
-def decoded_files(
+def shape_for_files(
     paths: Sequence[Path], size: int | None, channels: int | None, progress: Progress
-) -> ImageStream:
-    """Choose one shape from the files' headers, then decode them to it as they are asked for."""
-    shapes = []
+) -> ImageShape:
+    """Choose from the files' headers whatever `size` and `channels` leave open."""
     if size is not None and channels is not None:
-        shapes.append(ImageShape(size, size, channels))
-    else:
-        for probed in each_file(image_shape, paths):
+        return ImageShape(size, size, channels)
+    shapes = []
+    for position, probed in enumerate(_each_file(image_shape, paths)):
+        if position % _REPORT_EVERY == 0:
             progress(0, len(paths))
-            if isinstance(probed, ImageShape):
-                shapes.append(probed)
-    height, width, found = common_shape(shapes or [ImageShape(1, 1, 1)], size).as_tuple()
-    shape = ImageShape(height, width, channels or found)
-    images = each_file(lambda path: decode_image(path, (height, width), shape.channels), paths)
+        if isinstance(probed, ImageShape):
+            shapes.append(probed)
+    shape = common_shape(shapes or [ImageShape(1, 1, 1)], size)
+    return replace(shape, channels=channels or shape.channels)
+
+
+def decoded_files(paths: Sequence[Path], shape: ImageShape) -> ImageStream:
+    size = shape.height, shape.width
+    images = _each_file(lambda path: decode_image(path, size, shape.channels), paths)
     return ImageStream(shape, len(paths), images)
 
 
-def each_file(
+def _each_file(
     read: Callable[[Path], _Result], paths: Sequence[Path]
 ) -> Iterator[_Result | InputError]:
     """Read on threads, in order, and only a little ahead of the consumer."""
@@ -149,7 +154,7 @@ def _write(file: Path, stream: ImageStream, progress: Progress) -> None:
                 output.write(image.pixels.tobytes())
                 digests.append(int(row_digests([image.pixels])[0]))
                 white_levels.add(image.white)
-            if position % 64 == 0 or position + 1 == stream.count:
+            if position % _REPORT_EVERY == 0 or position + 1 == stream.count:
                 progress(position + 1, stream.count)
         if not digests:
             raise InputError(f"None of the {stream.count:,} images can be read. {failures[0]}")

@@ -15,6 +15,20 @@ def subfolders(folder: Path) -> list[Path]:
     return sorted(path for path in folder.iterdir() if not is_hidden(path.name) and path.is_dir())
 
 
+def has_class_folders(folder: Path) -> bool:
+    """Whether at least two folders at the depth of classes hold an image."""
+    root = _unwrapped(folder)
+    parents = subfolders(root) if _has_splits(root) else [root]
+    candidates = (child for parent in parents for child in subfolders(parent))
+    names = set()
+    for candidate in candidates:
+        if any(map(is_image, visible_files(candidate))):
+            names.add(candidate.name)
+            if len(names) == 2:
+                return True
+    return False
+
+
 def class_folder_samples(folder: Path) -> ImageSamples:
     """Folders below a class's own belong to it, so it may keep one for each patient."""
     root = _unwrapped(folder)

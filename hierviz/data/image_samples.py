@@ -13,7 +13,13 @@ import numpy as np
 
 from hierviz import limits
 from hierviz.data.dataset import Dataset, Indices, Texts, fingerprint
-from hierviz.data.image_cache import Images, cached_images, decoded_files, file_stamp
+from hierviz.data.image_cache import (
+    Images,
+    cached_images,
+    decoded_files,
+    file_stamp,
+    shape_for_files,
+)
 from hierviz.data.image_checks import image_warnings
 from hierviz.data.spec import DataSpec
 from hierviz.data.splits import given_split_warnings, make_split
@@ -70,7 +76,9 @@ def load_image_files(
             include={"source", "target", "findings", "frontal_only", "image_size"}
         ),
         file_stamp(paths),
-        lambda: decoded_files(paths, spec.image_size, samples.channels, progress),
+        lambda: decoded_files(
+            paths, shape_for_files(paths, spec.image_size, samples.channels, progress)
+        ),
         progress,
     )
     return image_dataset(name, samples, images, spec)

@@ -1,0 +1,70 @@
+"""`hierviz data`: what a source holds, as it would be trained on."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from hierviz.cli import data_options as options
+from hierviz.cli.output import JsonFlag, print_json
+
+if TYPE_CHECKING:
+    from hierviz.data.dataset import Dataset
+
+
+def command(
+    source: options.SourceArgument,
+    target: options.TargetOption = None,
+    group: options.GroupOption = None,
+    drop: options.DropOption = None,
+    hierarchy_columns: options.HierarchyColumnsOption = None,
+    group_pattern: options.GroupPatternOption = None,
+    findings: options.FindingsOption = None,
+    frontal_only: options.FrontalOnlyFlag = False,
+    image_size: options.ImageSizeOption = None,
+    split_seed: options.SplitSeedOption = 0,
+    download: options.DownloadFlag = False,
+    as_json: JsonFlag = False,
+) -> None:
+    """Check data: its classes, its split, and what was left out."""
+    from hierviz.workspace.home import Workspace
+
+    spec = options.data_spec(
+        source,
+        target=target,
+        group=group,
+        drop=drop,
+        hierarchy_columns=hierarchy_columns,
+        group_pattern=group_pattern,
+        findings=findings,
+        frontal_only=frontal_only,
+        image_size=image_size,
+        split_seed=split_seed,
+    )
+    dataset = options.load_with_progress(Workspace.open(), spec, download=download)
+    if as_json:
+        print_json(_as_json(dataset))
+    else:
+        _print_for_people(dataset)
+
+
+def _as_json(dataset: Dataset) -> dict[str, object]:
+    return {
+        "kind": dataset.kind,
+        "samples": len(dataset),
+        "classes": dataset.class_counts(),
+        "warnings": list(dataset.warnings),
+        "split": {name: len(rows) for name, rows in dataset.split.parts.items()},
+        "left_out": dict(dataset.left_out),
+        "unreadable": dict(dataset.unreadable),
+    }
+
+
+def _print_for_people(dataset: Dataset) -> None:
+    from hierviz.data.summary import class_table, describe
+
+    print(f"{dataset.name}: {describe(dataset)}\n")
+    print(class_table(dataset).set_index("class").rename_axis(None).to_string())
+    notes = [f"Left out, {reason}: {count:,}" for reason, count in dataset.left_out.items()]
+    notes += [f"Warning: {warning}" for warning in dataset.warnings]
+    if notes:
+        print("", *notes, sep="\n")

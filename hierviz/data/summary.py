@@ -1,0 +1,28 @@
+"""A data set in a sentence and a table, for the Data page and `hierviz data`."""
+
+import numpy as np
+import pandas as pd
+
+from hierviz.data.dataset import Dataset
+
+
+def describe(dataset: Dataset) -> str:
+    classes = f"{len(dataset.class_names):,} classes"
+    if dataset.kind == "table":
+        text = f"{len(dataset):,} rows in {classes}, with {dataset.input_shape[0]:,} features."
+    else:
+        height, width, channels = dataset.input_shape
+        tone = "grey" if channels == 1 else "colour"
+        text = f"{len(dataset):,} {tone} images in {classes}, at {width} x {height} pixels."
+    if dataset.groups is not None:
+        text += f" Each of its {len(np.unique(dataset.groups)):,} groups is in one split only."
+    return text
+
+
+def class_table(dataset: Dataset) -> pd.DataFrame:
+    """The number of samples of each class in each split."""
+    counts = {
+        name: list(dataset.class_counts(rows).values())
+        for name, rows in {**dataset.split.parts, "total": None}.items()
+    }
+    return pd.DataFrame({"class": dataset.class_names, **counts})
