@@ -68,10 +68,7 @@ def _first_problem(error: ValidationError) -> str:
 
 def default_recipe(input_shape: Shape, n_train: int, n_classes: int) -> Recipe:
     """A recipe that suits the data, with as many epochs as suit a laptop."""
-    if len(input_shape) == 1:
-        recipe = load_recipe("mlp")
-    else:
-        recipe = _image_recipe(input_shape, n_classes)
+    recipe = load_recipe("mlp") if len(input_shape) == 1 else _image_recipe(input_shape, n_classes)
     kind, schedule = recipe.data_kind, recipe.schedule
 
     batch_size = schedule.batch_size

@@ -54,6 +54,7 @@ class Schedule(Settings):
     plateaus: int = 3  # with decay in steps: equal spans, each at a tenth of the last one's rate
     cache_frozen: bool = True
     cache_megabytes: int = 1500
+    cuda_graph: bool = True  # on an NVIDIA GPU, replay each step as one recorded graph
 
     def __post_init__(self) -> None:
         _positive(
@@ -140,6 +141,10 @@ class Recipe(Settings):
     def __post_init__(self) -> None:
         method_named(self.method)
         _positive(levels=self.levels)
+        require(
+            self.network.takes_images or self.augmentation == Augmentation(),
+            "A table cannot be flipped or shifted. Leave [augmentation] out.",
+        )
 
     @property
     def data_kind(self) -> Literal["images", "table"]:

@@ -1,0 +1,120 @@
+"""Blocks and heads. None of them draws from torch's global generator."""
+
+from collections import OrderedDict
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from hierviz.networks.architecture import Architecture
+from hierviz.networks.geometry import BlockGeometry, Convolution, HeadGeometry
+
+# Above torch's 0.1, so that the statistics catch up within a stage of a few dozen steps.
+_NORM_MOMENTUM = 0.2
+_WHITENING_FLOOR = 5e-4
+
+
+class Dropout(nn.Module):
+    """Dropout that draws from the generator it is lent, which `nn.Dropout` cannot."""
+
+    def __init__(self, rate: float) -> None:
+        super().__init__()
+        self.rate = rate
+        self.generator: torch.Generator | None = None
+
+    def forward(self, values: Tensor) -> Tensor:
+        if not self.training:
+            return values
+        keep = torch.empty_like(values).bernoulli_(1 - self.rate, generator=self.generator)
+        return values * keep / (1 - self.rate)
+
+
+class Whitening(nn.Module):
+    """A frozen convolution onto the principal components of the training images' patches."""
+
+    filters: Tensor
+
+    def __init__(self, layer: Convolution) -> None:
+        super().__init__()
+        self.layer = layer
+        self.register_buffer("filters", torch.empty(layer.outputs, layer.inputs, *layer.kernel))
+
+    def fit(self, images: Tensor) -> None:
+        kernel = self.layer.kernel
+        patches = functional.unfold(images, kernel, stride=kernel).transpose(0, 1).flatten(1)
+        variances, axes = torch.linalg.eigh((patches @ patches.T / patches.shape[1]).double())
+        whiten = (axes / (variances.clamp(min=0) + _WHITENING_FLOOR).sqrt()).T
+        self.filters.copy_(torch.cat([whiten, -whiten]).reshape(self.filters.shape))
+
+    def forward(self, images: Tensor) -> Tensor:
+        stride, padding = self.layer.stride, self.layer.padding
+        return functional.conv2d(images, self.filters, None, stride, padding).relu_()
+
+
+class Shortcut(nn.Sequential):
+    def forward(self, input: Tensor) -> Tensor:
+        output: Tensor = super().forward(input)
+        return input + output
+
+
+class HeadOutput(NamedTuple):
+    logits: Tensor
+    features: Tensor  # r, which the embedding loss compares with the label vector
+
+
+class Head(nn.Module):
+    """Pooling, a dense layer whose output is r, ReLU, and a dense layer to the groups."""
+
+    def __init__(self, architecture: Architecture, geometry: HeadGeometry, groups: int) -> None:
+        super().__init__()
+        self.window, self.pooling = geometry.window, architecture.head_pool
+        width = architecture.head_width
+        self.hidden = nn.Linear(geometry.inputs, width) if width else None
+        self.output = nn.Linear(width or geometry.inputs, groups)
+
+    def forward(self, maps: Tensor) -> HeadOutput:
+        if self.window != (1, 1):
+            pool = functional.max_pool2d if self.pooling == "max" else functional.avg_pool2d
+            maps = pool(maps, self.window, ceil_mode=True)
+        features = maps.flatten(1)
+        if self.hidden is None:
+            return HeadOutput(self.output(features), features)
+        features = self.hidden(features)
+        return HeadOutput(self.output(features.relu()), features)
+
+
+def convolution(layer: Convolution) -> nn.Conv2d:
+    """With no bias, which the batch norm after it would cancel."""
+    return nn.Conv2d(
+        layer.inputs, layer.outputs, layer.kernel, layer.stride, layer.padding, bias=False
+    )
+
+
+def plain_block(architecture: Architecture, geometry: BlockGeometry, first: bool) -> nn.Module:
+    """Convolution, max-pool, batch norm and ReLU, then any further convolutions."""
+    dense = architecture.kind == "mlp"
+
+    def unit(layer: Convolution, pool: tuple[int, int] = (1, 1)) -> nn.Sequential:
+        parts: OrderedDict[str, nn.Module] = OrderedDict()
+        parts["weights"] = (
+            nn.Linear(layer.inputs, layer.outputs, bias=False) if dense else convolution(layer)
+        )
+        if pool != (1, 1):
+            parts["pool"] = nn.MaxPool2d(pool, ceil_mode=True)
+        norm = nn.BatchNorm1d if dense else nn.BatchNorm2d
+        parts["norm"] = norm(layer.outputs, momentum=_NORM_MOMENTUM)
+        parts["relu"] = nn.ReLU(inplace=True)
+        return nn.Sequential(parts)
+
+    parts: OrderedDict[str, nn.Module] = OrderedDict()
+    if first and architecture.kind == "conv1d":
+        parts["row"] = nn.Unflatten(1, (1, 1, -1))
+    if geometry.whitening:
+        parts["whitening"] = Whitening(geometry.whitening)
+    parts["main"] = unit(geometry.convolutions[0], geometry.pool)
+    if extra := [unit(layer) for layer in geometry.convolutions[1:]]:
+        parts["extra"] = Shortcut(*extra) if architecture.residual else nn.Sequential(*extra)
+    if architecture.dropout:
+        parts["dropout"] = Dropout(architecture.dropout)
+    return nn.Sequential(parts)

@@ -1,0 +1,138 @@
+"""One network for every method: a chain of blocks, with heads on some of them."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+
+from hierviz.networks.architecture import NetworkSpec
+from hierviz.networks.geometry import block_geometry, head_geometry
+from hierviz.networks.layers import Head, HeadOutput, Whitening, plain_block
+from hierviz.networks.resnet import load_pretrained, resnet_blocks
+
+_IMAGENET_MEAN = (0.485, 0.456, 0.406)
+_IMAGENET_DEVIATION = (0.229, 0.224, 0.225)
+
+
+class Network(nn.Module):
+    """`spec.heads[i]` gives the block, level and stage of `heads[i]`. The last names the classes.
+
+    Get one from `build_network` or `load_network`: the constructor leaves it without storage.
+    """
+
+    centre: Tensor
+    spread: Tensor
+
+    def __init__(self, spec: NetworkSpec) -> None:
+        super().__init__()
+        self.spec = spec
+        architecture = spec.architecture
+        # On the meta device torch's own initialisation cannot touch the global generator.
+        with torch.device("meta"):
+            self.blocks = nn.ModuleList(
+                resnet_blocks(spec)
+                if architecture.kind == "resnet18"
+                else [
+                    plain_block(architecture, geometry, first=index == 0)
+                    for index, geometry in enumerate(block_geometry(spec))
+                ]
+            )
+            self.heads = nn.ModuleList(
+                Head(architecture, geometry, head.groups)
+                for geometry, head in zip(head_geometry(spec), spec.heads, strict=True)
+            )
+            self.register_buffer("centre", torch.empty(spec.channels))
+            self.register_buffer("spread", torch.empty(spec.channels))
+
+    @property
+    def device(self) -> torch.device:
+        return self.centre.device
+
+    def prepare(self, inputs: Tensor) -> Tensor:
+        """Normalise N x F rows, or uint8 N x H x W x C images, which become N x C x H x W."""
+        batch = (inputs.to(self.device).to(self.centre.dtype) - self.centre).div_(self.spread)
+        return batch.permute(0, 3, 1, 2) if batch.ndim == 4 else batch
+
+    def forward(self, batch: Tensor, head: int = -1) -> Tensor:
+        """The logits of one head, for a prepared batch."""
+        return self.run(batch, [head])[0].logits
+
+    def run(
+        self, batch: Tensor, heads: Sequence[int], *, start: int = 0, detached: Sequence[int] = ()
+    ) -> list[HeadOutput]:
+        """The outputs of `heads`, then of `detached`, which send no gradient to the blocks.
+
+        `batch` is the input of block `start`.
+        """
+        places = [self.spec.heads[head].block for head in (*heads, *detached)]
+        maps = {}
+        for index in range(start, max(places) + 1):
+            maps[index] = batch = self.blocks[index](batch)
+        read = [maps[place] for place in places]
+        read[len(heads) :] = [values.detach() for values in read[len(heads) :]]
+        pairs = zip((*heads, *detached), read, strict=True)
+        return [self.heads[head](values) for head, values in pairs]
+
+    def fit_inputs(self, sample: Tensor) -> None:
+        """Set the normalisation, and the whitening layer if any, from training inputs."""
+        columns = sample.reshape(-1, sample.shape[-1]).double()
+        low, high = columns.amin(0), columns.amax(0)
+        normalisation = self.spec.architecture.normalisation
+        if normalisation == "imagenet":
+            centre, spread = 255 * torch.tensor([_IMAGENET_MEAN, _IMAGENET_DEVIATION])
+        elif normalisation == "unit-range":
+            centre, spread = low, torch.where(high > low, high - low, 1)
+        else:
+            # Scaling an indicator column would turn a rare category into a huge value.
+            indicator = ((columns == 0) | (columns == 1)).all(0)
+            centre = columns.mean(0)
+            spread = torch.where((high > low) & ~indicator, columns.std(0), 1)
+        self.centre.copy_(centre)
+        self.spread.copy_(spread)
+        for module in self.modules():
+            if isinstance(module, Whitening):
+                module.fit(self.prepare(sample))
+
+    def place(self, device: torch.device | str) -> "Network":
+        """Move to a device, with filters in the layout that `prepare` gives images."""
+        for tensor in (*self.parameters(), *self.buffers()):
+            if tensor.ndim == 4:
+                tensor.data = tensor.data.to(memory_format=torch.channels_last)
+        return self.to(device)
+
+
+def build_network(spec: NetworkSpec, seed: int, *, pretrained: bool = True) -> Network:
+    """A new network in evaluation mode. Pretrained weights are fetched if the spec names any."""
+    network = Network(spec)
+    shapes = network.state_dict()
+    zeros = {name: torch.zeros(meta.shape, dtype=meta.dtype) for name, meta in shapes.items()}
+    network.load_state_dict(zeros, assign=True)
+    network.spread.fill_(1)
+    generator = torch.Generator().manual_seed(seed)
+    with torch.no_grad():
+        for module in network.modules():
+            _initialise(module, spec, generator)
+    if pretrained and spec.architecture.pretrained:
+        load_pretrained(network.blocks, spec.architecture.pretrained)
+    return network.place("cpu").eval()
+
+
+def randomised(network: Network, seed: int = 0) -> Network:
+    """The same network with random weights, taking its inputs the same way."""
+    twin = build_network(network.spec, seed, pretrained=False)
+    inputs = ("centre", "spread", "whitening.filters")
+    kept = {name: value for name, value in network.state_dict().items() if name.endswith(inputs)}
+    twin.load_state_dict(kept, strict=False)
+    return twin.place(network.device)
+
+
+def _initialise(module: nn.Module, spec: NetworkSpec, generator: torch.Generator) -> None:
+    if isinstance(module, nn.BatchNorm1d | nn.BatchNorm2d):
+        module.reset_parameters()
+    elif isinstance(module, nn.Conv2d) and spec.architecture.kind == "resnet18":
+        nn.init.kaiming_normal_(module.weight, mode="fan_out", generator=generator)
+    elif isinstance(module, nn.Conv2d | nn.Linear):
+        bound = module.weight[0].numel() ** -0.5  # as torch does by default
+        module.weight.uniform_(-bound, bound, generator=generator)
+        if isinstance(module, nn.Conv2d) and spec.architecture.identity:
+            nn.init.dirac_(module.weight[: module.in_channels])

@@ -1,0 +1,81 @@
+"""Where a plan runs, and in what precision."""
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import dataclass
+
+import torch
+
+from hierviz.errors import InputError
+from hierviz.training.plans import Plan
+
+_OUT_OF_MEMORY = ("out of memory", "can't allocate memory", "not enough memory", "bad_alloc")
+
+
+@dataclass(frozen=True)
+class Hardware:
+    device: str
+    precision: str
+
+    @property
+    def is_cuda(self) -> bool:
+        return self.device.startswith("cuda")
+
+    @property
+    def dtype(self) -> torch.dtype:
+        return torch.bfloat16 if self.precision == "bfloat16" else torch.float32
+
+    def autocast(self) -> AbstractContextManager[object]:
+        if self.dtype == torch.float32:
+            return nullcontext()
+        # Its cache of cast weights would outlive a CUDA graph's capture.
+        return torch.autocast(torch.device(self.device).type, self.dtype, cache_enabled=False)
+
+    def in_use(self) -> AbstractContextManager[object]:
+        if not self.is_cuda:
+            return nullcontext()
+        torch.backends.cudnn.benchmark = True
+        return torch.cuda.device(torch.device(self.device))
+
+
+def choose_hardware(plan: Plan) -> Hardware:
+    """The plan's own choices, else a GPU if there is one, and bfloat16 where it is native."""
+    available = ["cpu", *(["mps"] if torch.backends.mps.is_available() else [])]
+    if torch.cuda.is_available():
+        available += [*(f"cuda:{index}" for index in range(torch.cuda.device_count())), "cuda"]
+    device = plan.options.device or available[-1]
+    if device not in available:
+        raise InputError(
+            f"This machine has no device '{device}' that torch can use. "
+            f"Choose one of: {', '.join(available)}."
+        )
+    # A table's network is too small to gain from bfloat16, which would blur its columns.
+    halved = plan.recipe.data_kind == "images" and has_native_bfloat16(device)
+    return Hardware(device, plan.options.precision or ("bfloat16" if halved else "float32"))
+
+
+def has_native_bfloat16(device: str) -> bool:
+    """torch accepts bfloat16 almost anywhere, but where it is emulated it is slower."""
+    if device.startswith("cuda"):
+        return torch.cuda.get_device_capability(device)[0] >= 8
+    if device != "cpu" or not torch.backends.mkldnn.is_available():
+        return False
+    abilities = torch.cpu.get_capabilities()
+    return bool(abilities.get("avx512_bf16") or abilities.get("amx_bf16"))
+
+
+@contextmanager
+def memory_advice(plan: Plan) -> Iterator[None]:
+    """Turn each backend's way of running out of memory into one message with remedies."""
+    try:
+        yield
+    except (MemoryError, RuntimeError) as error:
+        if isinstance(error, RuntimeError) and not any(
+            words in str(error).lower() for words in _OUT_OF_MEMORY
+        ):
+            raise
+        cache = ", the frozen-block cache off" * any(stage.cached for stage in plan.stages)
+        raise InputError(
+            f"Training ran out of memory. Try a batch size below {plan.batch_size}{cache}, "
+            "smaller images or a narrower network."
+        ) from error

@@ -1,0 +1,54 @@
+"""A trained network's outputs, in its own full precision and on whole images."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from hierviz.errors import InputError
+from hierviz.networks.network import Network
+from hierviz.progress import Progress, no_progress
+from hierviz.training.data import Inputs, Rows, chunks
+
+
+class HeadGuesses(NamedTuple):
+    stage: int
+    level: int
+    predicted: Rows  # indices of that level's groups
+
+
+@dataclass(frozen=True, eq=False)
+class Outputs:
+    probabilities: NDArray[np.float32]  # samples x classes
+    features: NDArray[np.float32]  # r of the last head
+    heads: tuple[HeadGuesses, ...]  # empty with one head, or with heads for a random tree
+
+
+@torch.no_grad()
+def predict(
+    network: Network, inputs: Inputs, rows: Rows | None = None, *, progress: Progress = no_progress
+) -> Outputs:
+    spec = network.spec
+    if inputs.shape[1:] != spec.input_shape:
+        raise InputError(
+            f"The network takes inputs of shape {spec.input_shape}, not {inputs.shape[1:]}."
+        )
+    rows = np.arange(len(inputs)) if rows is None else np.asarray(rows, dtype=np.int64)
+    heads = [-1] if spec.random_tree else range(len(spec.heads))
+    network.eval()
+    probabilities, features, guesses = [], [], []
+    # With no rows, one empty pass still gives arrays of the right widths.
+    for span in chunks(max(len(rows), 1), spec, on_gpu=network.device.type == "cuda"):
+        progress(span.start, max(len(rows), 1))
+        outputs = network.run(network.prepare(torch.tensor(inputs[rows[span]])), heads)
+        probabilities.append(outputs[-1].logits.softmax(1).cpu())
+        features.append(outputs[-1].features.cpu())
+        guesses.append(torch.stack([output.logits.argmax(1) for output in outputs]).cpu())
+    named = zip(spec.heads, torch.cat(guesses, 1).numpy(), strict=True) if len(heads) > 1 else ()
+    return Outputs(
+        torch.cat(probabilities).numpy(),
+        torch.cat(features).numpy(),
+        tuple(HeadGuesses(head.stage, head.level, predicted) for head, predicted in named),
+    )

@@ -1,0 +1,133 @@
+"""The one loop, which runs every plan."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+
+from hierviz.errors import InputError
+from hierviz.networks.network import Network, build_network
+from hierviz.progress import Progress, no_progress
+from hierviz.training.batches import Feed, Samples
+from hierviz.training.checkpoint import Checkpoint, Position, read_checkpoint, write_checkpoint
+from hierviz.training.data import TrainingData
+from hierviz.training.hardware import Hardware, choose_hardware, memory_advice
+from hierviz.training.history import EpochRecord, Stopped
+from hierviz.training.learner import Learner
+from hierviz.training.plans import Plan
+
+__all__ = ["Stopped", "TrainingData", "train"]
+
+CHECKPOINT_SECONDS = 180.0
+# Reading the loss makes the host wait for a GPU, so it is not done at every step.
+_STEPS_BETWEEN_CHECKS = 100
+
+
+def train(
+    plan: Plan,
+    data: TrainingData,
+    *,
+    on_step: Progress = no_progress,
+    on_epoch: Callable[[EpochRecord], None] = lambda record: None,
+    should_stop: Callable[[], bool] = lambda: False,
+    checkpoint: Path | None = None,
+) -> Network:
+    """Run a plan, going on from `checkpoint` if it exists, and return the network on its device.
+
+    `on_step` counts FLOPs, so that its share is also about the share of the time. Once
+    `should_stop` is true, the checkpoint is saved and `Stopped` is raised.
+    """
+    planned = (plan.n_train, plan.network.input_shape, plan.hierarchy.classes)
+    if planned != (len(data.train_rows), data.inputs.shape[1:], data.hierarchy.classes):
+        raise InputError("The plan was made for other data. Build it again for this data.")
+    hardware = choose_hardware(plan)
+    with hardware.in_use(), memory_advice(plan):
+        saved = read_checkpoint(checkpoint, plan) if checkpoint and checkpoint.exists() else None
+        network = (saved.network if saved else _new_network(plan, data)).place(hardware.device)
+        samples = Samples(data.inputs, hardware)
+        run = _Run(
+            plan, data, network, hardware, samples, on_step, on_epoch, should_stop, checkpoint
+        )
+        for index in range(saved.position.stage if saved else 0, len(plan.stages)):
+            run.train_stage(index, saved)
+            saved = None
+    return network.requires_grad_(True).eval()
+
+
+def _new_network(plan: Plan, data: TrainingData) -> Network:
+    network = build_network(plan.network, plan.options.seed)
+    network.fit_inputs(torch.tensor(data.sample()))
+    return network
+
+
+@dataclass(frozen=True)
+class _Run:
+    plan: Plan
+    data: TrainingData
+    network: Network
+    hardware: Hardware
+    samples: Samples
+    on_step: Progress
+    on_epoch: Callable[[EpochRecord], None]
+    should_stop: Callable[[], bool]
+    checkpoint: Path | None
+
+    def train_stage(self, index: int, saved: Checkpoint | None) -> None:
+        plan, stage = self.plan, self.plan.stages[index]
+        start = saved.position if saved else Position(index)
+        saved_at = time.perf_counter()
+        epoch_began = saved_at - start.seconds
+        flops_before, flops = sum(one.flops for one in plan.stages[:index]), plan.flops
+
+        learner = Learner(self.network, plan, index, self.data, self.hardware)
+        if saved:
+            saved.restore(learner)
+        feed = Feed(plan, index, self.data, self.samples, self.hardware)
+        if stage.cached and start.step < stage.steps:
+            feed.cache_frozen_blocks(self.network, pause=self._stop_if_asked)
+
+        for step in range(start.step, stage.steps):
+            learner.learn(feed.batch(step), step)
+            done = step + 1
+            if done % _STEPS_BETWEEN_CHECKS == 0:
+                learner.epoch_means()
+
+            epoch_over = done % plan.steps_per_epoch == 0 or done == stage.steps
+            if epoch_over:
+                self.on_epoch(self._end_epoch(learner, index, done, epoch_began))
+                epoch_began = time.perf_counter()
+
+            stopping, now = self.should_stop(), time.perf_counter()
+            if self.checkpoint and (epoch_over or stopping or now - saved_at > CHECKPOINT_SECONDS):
+                learner.epoch_means()  # so that a diverged run never replaces a good checkpoint
+                position = Position(index, done, now - epoch_began)
+                write_checkpoint(self.checkpoint, plan, position, self.network, learner)
+                saved_at = now
+            self.on_step(flops_before + stage.flops * done // stage.steps, flops)
+            if stopping:
+                raise Stopped
+
+    def _end_epoch(self, learner: Learner, index: int, done: int, began: float) -> EpochRecord:
+        plan = self.plan
+        loss, accuracy, *reach = learner.epoch_means()
+        learner.totals.zero_()
+        validation_loss, validation_accuracy = learner.validate(self.samples)
+        steps_before = sum(stage.steps for stage in plan.stages[:index])
+        return EpochRecord(
+            stage=index,
+            level=plan.stages[index].level,
+            epoch=(done - 1) // plan.steps_per_epoch + 1,
+            loss=loss,
+            accuracy=accuracy,
+            validation_loss=validation_loss,
+            validation_accuracy=validation_accuracy,
+            seconds=time.perf_counter() - began,
+            epochs_done=(steps_before + done) / plan.steps_per_epoch,
+            reach=tuple(reach),
+        )
+
+    def _stop_if_asked(self) -> None:
+        if self.should_stop():
+            raise Stopped
