@@ -77,7 +77,6 @@ def node_table(
     belongs, put = group_of[true], group_of[predicted]
     right, patients = belongs == put, patient_codes(predictions.groups)
     severities = hierarchy.distance(true, predicted) / hierarchy.depth
-    limits = None if costs is None else cost_limits(costs)
     members, answers = dict(_rows_by_code(belongs)), dict(_rows_by_code(put))
     none = np.empty(0, dtype=np.intp)
     table = {}
@@ -93,6 +92,7 @@ def node_table(
         }
         if costs is not None:
             paid = costs[true[rows], predicted[rows]]
+            limits = cost_limits(costs[group_of == group])
             estimates["mean_cost"] = bootstrap_mean(paid, theirs, limits=limits)
         names = {"name": paths[group][-1], "within": " > ".join(paths[group][:-1])}
         table[group] = names | _sized(rows, theirs, estimate_columns(**estimates))

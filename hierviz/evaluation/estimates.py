@@ -12,6 +12,7 @@ from hierviz.evaluation.intervals import (
     groups_of,
     patient_codes,
     proportion,
+    wilson,
 )
 from hierviz.evaluation.metrics import class_pairs, score_indices
 from hierviz.evaluation.outcomes import outcomes
@@ -67,19 +68,17 @@ def overall_estimates(
 def _balanced_accuracy(
     value: float, true: Indices, right: np.ndarray, patients: Labels | None
 ) -> Estimate:
-    """Bootstrapped through each case's influence on the mean of the sensitivities.
+    """The wider of two intervals on each side, since each allows for what the other cannot.
 
-    That keeps rare classes, which a plain resample would often lose altogether.
+    Bootstrapping each case's influence on the mean counts patients across classes. Combining the
+    classes' Wilson intervals (Zou's MOVER) allows for a rare class that happened to be all right.
     """
-    cases = np.bincount(true)
-    classes = np.count_nonzero(cases)
-    hits = np.bincount(true, weights=right)
-    # Pulled towards a half, or a rare class that was always right would add no uncertainty.
-    sensitivity = (hits + 2 / classes) / (cases + 4 / classes)
-    influence = (right - sensitivity[true]) * len(true) / (classes * cases[true])
-    spread = bootstrap_mean(influence, patients)
-    if math.isnan(spread.low) or right.all() or not right.any():
-        plain = proportion(right, patients)
-        return Estimate(value, min(value, plain.low), max(value, plain.high))
-    around = spread.scaled(1, offset=value - spread.value)
-    return Estimate(value, max(0.0, around.low), min(1.0, around.high))
+    _, of_class, cases = np.unique(true, return_inverse=True, return_counts=True)
+    hits = np.bincount(of_class, weights=right)
+    influence = (right - (hits / cases)[of_class]) * len(true) / (len(cases) * cases[of_class])
+    resampled = bootstrap_mean(influence, patients)
+    each = [wilson(*counts) for counts in zip(hits.tolist(), cases.tolist(), strict=True)]
+    below = math.hypot(*(one.value - one.low for one in each)) / len(each)
+    above = math.hypot(*(one.high - one.value for one in each)) / len(each)
+    low, high = value + np.fmin(-below, resampled.low), value + np.fmax(above, resampled.high)
+    return Estimate(value, max(0.0, float(low)), min(1.0, float(high)))

@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 RESAMPLES = 1000
 _TAIL = 0.025
 _Z = NormalDist().inv_cdf(1 - _TAIL)
-_DRAWS_AT_ONCE = 4_000_000
+_KINDS_AT_ONCE = 1000
 
 Floats = NDArray[np.float64]
 Labels = NDArray[Any]
@@ -77,34 +77,22 @@ def proportion(flags: ArrayLike, groups: Labels | None = None) -> Estimate:
 def bootstrap_mean(
     values: ArrayLike, groups: Labels | None = None, *, limits: tuple[float, float] | None = None
 ) -> Estimate:
-    """The mean with its percentile interval over resampled cases or patients; seeded.
+    """The mean, with its interval from the Bayesian bootstrap over cases or patients; seeded.
 
-    Resampling equal values would claim certainty. Given the `limits` that a value could reach, the
-    interval then allows for the share of other values that so few cases could have missed.
+    No resample holds a worse mistake than was seen, so with few mistakes a bootstrap claims too
+    much. Given the `limits` that a value can reach, half a unit at each of them takes part too;
+    for values of 0 and 1 that is Jeffreys' interval.
     """
     numbers = np.asarray(values, dtype=np.float64)
     if len(numbers) == 0:
         return UNDEFINED
     mean = float(numbers.mean())
     sums, sizes = _unit_totals(numbers, groups)
-    if limits is not None and (len(sums) == 1 or np.ptp(numbers) == 0):
-        unseen = wilson(0, len(sums)).high
-        low, high = (mean + unseen * (limit - mean) for limit in limits)
-        return Estimate(mean, low, high)
     if len(sums) == 1:
-        return Estimate(mean, math.nan, math.nan)
-    return percentile_interval(mean, _resampled_means(sums, sizes), len(sums))
-
-
-def percentile_interval(value: float, resampled: Floats, units: int) -> Estimate:
-    """The expanded percentile interval (Hesterberg): the plain one is too narrow for few units."""
-    from scipy.special import stdtrit
-
-    reach = math.sqrt(units / (units - 1)) * float(stdtrit(units - 1, _TAIL))
-    tail = NormalDist().cdf(reach)
-    ordered = np.sort(resampled)
-    cut = int(tail * len(ordered))
-    return Estimate(value, min(value, float(ordered[cut])), max(value, float(ordered[-1 - cut])))
+        return Estimate(mean, *(limits or (math.nan, math.nan)))
+    means = np.sort(_resampled_means(sums, sizes, limits))
+    cut = int(_expanded_tail(len(sums)) * RESAMPLES)
+    return Estimate(mean, min(mean, float(means[cut])), max(mean, float(means[-1 - cut])))
 
 
 def patient_codes(groups: Labels | None) -> NDArray[np.intp] | None:
@@ -125,19 +113,28 @@ def _unit_totals(values: Floats, groups: Labels | None) -> tuple[Floats, Floats]
     return sums, np.bincount(codes).astype(np.float64)
 
 
-def _resampled_means(sums: Floats, sizes: Floats) -> Floats:
-    random = np.random.default_rng(0)
-    units = len(sums)
-    # Distances take few values, so most units are alike. Drawing how many of each kind there are
-    # is the same bootstrap at a cost that does not grow with the cases.
-    kinds, counts = np.unique(sums if sizes.max() == 1 else sums + 1j * sizes, return_counts=True)
-    if len(kinds) * 8 <= units:
-        drawn = random.multinomial(units, counts / units, size=RESAMPLES)
-        totals = units if sizes.max() == 1 else drawn @ kinds.imag
-        return np.asarray(drawn @ kinds.real / totals, dtype=np.float64)
-    means = []
-    step = max(1, _DRAWS_AT_ONCE // units)
-    for start in range(0, RESAMPLES, step):
-        picks = random.integers(units, size=(min(step, RESAMPLES - start), units))
-        means.append(sums[picks].sum(axis=1) / sizes[picks].sum(axis=1))
-    return np.concatenate(means)
+def _expanded_tail(units: int) -> float:
+    """Hesterberg's correction: with few units, the plain percentiles are too close together."""
+    from scipy.special import stdtrit
+
+    return NormalDist().cdf(math.sqrt((units + 1) / (units - 1)) * stdtrit(units - 1, _TAIL))
+
+
+def _resampled_means(sums: Floats, sizes: Floats, limits: tuple[float, float] | None) -> Floats:
+    # Distances take few values, so most units are alike. One weight for each kind of unit gives
+    # the same bootstrap at a cost that does not grow with the cases.
+    if sizes.max() == 1:
+        distinct, alike = np.unique(sums, return_counts=True)
+        kinds = np.column_stack([distinct, np.ones(len(distinct))])
+    else:
+        pairs, alike = np.unique(sums + 1j * sizes, return_counts=True)
+        kinds = np.column_stack([pairs.real, pairs.imag])
+    counts = alike.astype(np.float64)
+    if limits is not None:
+        kinds = np.vstack([kinds, sizes.mean() * np.column_stack([limits, (1, 1)])])
+        counts = np.append(counts, (0.5, 0.5))
+    random, totals = np.random.default_rng(0), np.zeros((RESAMPLES, 2))
+    for start in range(0, len(kinds), _KINDS_AT_ONCE):
+        some = slice(start, start + _KINDS_AT_ONCE)
+        totals += random.standard_gamma(counts[some], (RESAMPLES, len(kinds[some]))) @ kinds[some]
+    return totals[:, 0] / totals[:, 1]

@@ -43,7 +43,7 @@ def export_figure(figure: go.Figure, format: str, width_mm: float = PAGE_WIDTH_M
         raise InputError(f"A figure cannot be saved as '{format}'. Choose {listing(FORMATS)}.")
     if not WIDTHS_MM[0] <= width_mm <= WIDTHS_MM[1]:
         raise InputError(
-            f"A figure cannot be {width_mm:g} mm wide. Choose from {WIDTHS_MM[0]} to {WIDTHS_MM[1]}."
+            f"A figure cannot be {width_mm:g} mm wide. Choose {WIDTHS_MM[0]} to {WIDTHS_MM[1]}."
         )
     paper = on_paper(figure, max(_NARROWEST_LAYOUT, round(width_mm * _LAYOUT_PIXELS_PER_MM)))
     per_inch = PNG_DOTS_PER_INCH if format == "png" else _CSS_PIXELS_PER_INCH
