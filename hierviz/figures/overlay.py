@@ -1,0 +1,72 @@
+"""A picture of an image with its heatmap, its mask, a region, and where the two overlap."""
+
+from collections.abc import Collection
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image, ImageColor
+from plotly.colors import sequential
+
+from hierviz.saliency.masks import Frame, Heatmap, Mask, scaled_to_frame, to_mask
+
+LAYERS = ("Heatmap", "Mask", "Region", "Overlap")
+LEGEND = "Green: the region. Blue: the map's mask. White hatching: their overlap. Cross: the peak."
+_REGION, _MASK, _OVERLAP = (60, 255, 120), (70, 200, 255), (255, 255, 255)
+_HEAT = np.array([ImageColor.getrgb(colour) for colour in sequential.Inferno], dtype=np.float32)
+
+
+def overlay(
+    image: NDArray[np.uint8],
+    heatmap: Heatmap | None = None,
+    region: Mask | None = None,
+    *,
+    threshold: float | None = None,
+    opacity: float = 0.5,
+    layers: Collection[str] = LAYERS,
+    side: int = 448,
+) -> Image.Image:
+    """Draw in the region's proportions. The mask is made in its frame: it is the one scored."""
+    height, width = (image if region is None else region).shape[:2]
+    zoom = side / max(height, width)
+    shown = (max(1, round(height * zoom)), max(1, round(width * zoom)))
+    picture = Image.fromarray(image[..., 0] if image.shape[2] == 1 else image).convert("RGB")
+    pixels = np.array(picture.resize(shown[::-1], Image.Resampling.BILINEAR), dtype=np.float32)
+    drawn = None if region is None else _resized(region, shown)
+    if heatmap is not None:
+        scaled = scaled_to_frame(heatmap, (height, width))
+        mask = _resized(to_mask(scaled, threshold), shown)
+        if "Heatmap" in layers and scaled.any():
+            pixels += opacity * (_coloured(scaled_to_frame(heatmap, shown)) - pixels)
+        if "Overlap" in layers and drawn is not None:
+            pixels[mask & drawn & (np.indices(shown).sum(axis=0) % 10 < 2)] = _OVERLAP
+        if "Mask" in layers and scaled.any():
+            pixels[_edge(mask)] = _MASK
+            peak = (np.array(np.unravel_index(scaled.argmax(), scaled.shape)) + 0.5) * zoom
+            _draw_cross(pixels, int(peak[0]), int(peak[1]))
+    if "Region" in layers and drawn is not None:
+        pixels[_edge(drawn)] = _REGION
+    return Image.fromarray(pixels.round().astype(np.uint8))
+
+
+def _coloured(scaled: Heatmap) -> NDArray[np.float32]:
+    stops, levels = np.linspace(0, 1, len(_HEAT)), np.linspace(0, 1, 256)
+    table = np.column_stack([np.interp(levels, stops, channel) for channel in _HEAT.T])
+    return np.asarray(table[(scaled * 255).astype(np.uint8)], dtype=np.float32)
+
+
+def _resized(mask: Mask, frame: Frame) -> Mask:
+    picture = Image.fromarray(mask.astype(np.uint8)).resize(frame[::-1], Image.Resampling.NEAREST)
+    return np.asarray(picture) > 0
+
+
+def _edge(mask: Mask) -> Mask:
+    from scipy.ndimage import binary_erosion
+
+    return np.asarray(mask & ~binary_erosion(mask, iterations=3))
+
+
+def _draw_cross(pixels: NDArray[np.float32], row: int, column: int) -> None:
+    for colour, arm, half_width in (((0, 0, 0), 10, 2), (_OVERLAP, 9, 1)):
+        for down, across in ((arm, half_width), (half_width, arm)):
+            top, left = max(row - down, 0), max(column - across, 0)
+            pixels[top : row + down + 1, left : column + across + 1] = colour

@@ -1,0 +1,69 @@
+"""Which map to make, as plain data. No torch."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from hierviz.errors import InputError, listing
+
+
+@dataclass(frozen=True)
+class MapMethod:
+    label: str
+    sentence: str
+    passes: int
+    """How often each input goes through the network."""
+
+
+INTEGRATION_STEPS = 32
+OCCLUSION_STRIDES = 8
+"""The patch moves by one part in this many of each side, and is two such parts wide."""
+
+MAP_METHODS = {
+    "grad-cam": MapMethod(
+        "Grad-CAM", "Where a block's features, weighted by their gradients, raise the score.", 1
+    ),
+    "integrated-gradients": MapMethod(
+        "Integrated Gradients",
+        "Each input's share of the change in score from a neutral input to this one.",
+        INTEGRATION_STEPS,
+    ),
+    "gradients": MapMethod("Gradients", "How fast the score moves with each input.", 1),
+    "occlusion": MapMethod(
+        "Occlusion",
+        "How far the score falls when a part of the input is made neutral.",
+        (OCCLUSION_STRIDES - 1) ** 2,
+    ),
+}
+
+
+def map_method(name: str) -> MapMethod:
+    if name not in MAP_METHODS:
+        raise InputError(f"There is no map method '{name}'. Choose from {listing(MAP_METHODS)}.")
+    return MAP_METHODS[name]
+
+
+@dataclass(frozen=True)
+class MapChoice:
+    """One choice fits every run: a level or block that a run lacks means its last."""
+
+    method: str = "grad-cam"
+    target: Literal["true", "predicted", "group"] = "true"
+    level: int | None = None
+    """Explain the target's group at this level, in place of the class."""
+    group: str = ""
+    classes: tuple[str, ...] = ()
+    """With the target "group": the name and the members of one group, the same for every case."""
+    block: int | None = None
+    """The block that Grad-CAM looks at; None is the last."""
+    stage_head: bool = False
+    """Ask the head on that block, where a cascade has one, in place of the final head."""
+
+    @property
+    def description(self) -> str:
+        target = f"'{self.group}'" if self.target == "group" else f"the {self.target} class"
+        if self.level is not None:
+            target += f"'s group at level {self.level + 1}"
+        text = f"{map_method(self.method).label} of {target}"
+        if self.block is not None and self.stage_head:
+            return f"{text}, by the head on block {self.block + 1}"
+        return text if self.block is None else f"{text}, at block {self.block + 1}"

@@ -1,0 +1,16 @@
+"""Plain gradients (Simonyan et al. 2014)."""
+
+from captum.attr import Saliency
+from torch import Tensor
+
+from hierviz.saliency.question import Question
+
+
+def gradients(question: Question) -> Tensor:
+    """Signed. A heatmap sums their sizes over the channels, where the paper takes the largest."""
+    attributions: Tensor = Saliency(question.score).attribute(
+        question.inputs.detach().requires_grad_(),
+        abs=False,
+        additional_forward_args=(question.members,),
+    )
+    return attributions

@@ -1,0 +1,78 @@
+"""How well a map's mask agrees with a region: the pixel counts, and the scores made of them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hierviz.saliency.masks import Heatmap, Mask, scaled_to_frame, to_mask
+
+Counts = NDArray[np.int64]
+Shares = NDArray[np.float64]
+
+METRICS = {
+    "iou": "IoU",
+    "coverage_accuracy": "Coverage accuracy",
+    "coverage_precision": "Coverage precision",
+    "hit": "Hit rate",
+}
+
+
+@dataclass(frozen=True)
+class Overlap:
+    """Pixel counts with one entry per case, or per threshold. An undefined score is NaN."""
+
+    region_area: Counts
+    mask_area: Counts
+    intersection: Counts
+    peak_inside: NDArray[np.bool_]
+
+    @property
+    def iou(self) -> Shares:
+        """Defined only where both the mask and the region are non-empty."""
+        return np.where((self.region_area > 0) & (self.mask_area > 0), self.iou_full, np.nan)
+
+    @property
+    def iou_full(self) -> Shares:
+        """Scores 0 where one of the two is empty."""
+        return _share(self.intersection, self.region_area + self.mask_area - self.intersection)
+
+    @property
+    def coverage_accuracy(self) -> Shares:
+        return _share(self.intersection, self.region_area)
+
+    @property
+    def coverage_precision(self) -> Shares:
+        return _share(self.intersection, self.mask_area)
+
+    @property
+    def hit(self) -> Shares:
+        """1 where the map's first maximum lies in the region."""
+        return np.where(self.region_area > 0, self.peak_inside, np.nan)
+
+    def metric(self, name: str) -> Shares:
+        values: Shares = getattr(self, name)
+        return values
+
+
+def measure(
+    heatmap: Heatmap, region: Mask, thresholds: Sequence[float | None] = (None,)
+) -> Overlap:
+    """Compare a map of the whole image with a region, at each threshold (None is Otsu's)."""
+    scaled = scaled_to_frame(heatmap, (region.shape[0], region.shape[1]))
+    areas, intersections = [], []
+    for threshold in thresholds:
+        mask = to_mask(scaled, threshold)
+        areas.append(np.count_nonzero(mask))
+        intersections.append(np.count_nonzero(mask & region))
+    return Overlap(
+        region_area=np.full(len(areas), np.count_nonzero(region)),
+        mask_area=np.array(areas),
+        intersection=np.array(intersections),
+        peak_inside=np.full(len(areas), region.flat[scaled.argmax()]),
+    )
+
+
+def _share(part: Counts, whole: Counts) -> Shares:
+    return np.where(whole > 0, part / np.maximum(whole, 1), np.nan)
