@@ -105,8 +105,8 @@ def _rows(text: str, delimiter: str, name: str) -> Iterator[Row]:
         for number, single in islice(enumerate(_lines(text), 1), line, None):
             if single.count('"') % 2 or len(single) > csv.field_size_limit():
                 raise InputError(
-                    f"{name}, line {number} has a quote that is not closed, or a cell too long "
-                    'to be a table\'s. Close the quote, or write it twice ("") inside a quoted cell.'
+                    f"{name}, line {number} has a quote that is not closed, or an overlong cell. "
+                    'Close the quote, or write it twice ("") inside a quoted cell.'
                 ) from None
             yield number, next(_split([single], delimiter, strict=False))[1]
 

@@ -3,7 +3,8 @@
 import json
 import zipfile
 import zlib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -13,18 +14,20 @@ from numpy.typing import NDArray
 
 from hierviz import limits
 from hierviz.errors import InputError
+from hierviz.evaluation.findings import FindingScores
 from hierviz.evaluation.predictions import HeadPredictions, Predictions
 from hierviz.files.atomic import atomic_path
 from hierviz.workspace.home import FORMAT_VERSION, check_format
 
 Arrays = dict[str, NDArray[Any]]
 
+_DAMAGE = (OSError, EOFError, KeyError, TypeError, ValueError, zipfile.BadZipFile, zlib.error)
+
 
 def save_predictions(path: Path, predictions: Predictions) -> None:
     record = {
         "class_names": [str(name) for name in predictions.class_names],
         "heads": [[int(head.stage), int(head.level)] for head in predictions.heads],
-        **_case_record(predictions),
     }
     arrays = {
         "true": predictions.true.astype(np.int32),
@@ -33,12 +36,11 @@ def save_predictions(path: Path, predictions: Predictions) -> None:
         "features": predictions.features,
         **{f"head{n}": head.predicted.astype(np.int32) for n, head in enumerate(predictions.heads)},
     }
-    _save(path, record, arrays)
+    _save(path, predictions, record, arrays)
 
 
 def load_predictions(path: Path) -> Predictions:
-    try:
-        record, arrays = _load(path)
+    with _stored(path) as (record, arrays):
         predictions = Predictions(
             tuple(record["class_names"]),
             arrays["true"].astype(np.intp),
@@ -49,56 +51,63 @@ def load_predictions(path: Path) -> Predictions:
                 HeadPredictions(stage, level, arrays[f"head{n}"].astype(np.intp))
                 for n, (stage, level) in enumerate(record["heads"])
             ),
-            **_case_fields(record),
+            **_case_fields(record, arrays),
         )
-    except InputError:
-        raise
-    except _DAMAGE as error:
-        raise _unreadable(path) from error
-    labels = np.concatenate([predictions.true, predictions.predicted])
-    if ((labels < 0) | (labels >= len(predictions.class_names))).any():
-        raise _unreadable(path)
-    return predictions
+        labels = np.concatenate([predictions.true, predictions.predicted])
+        if ((labels < 0) | (labels >= len(predictions.class_names))).any():
+            raise ValueError("A label is not one of the classes.")
+        return predictions
 
 
-_DAMAGE = (OSError, EOFError, KeyError, TypeError, ValueError, zipfile.BadZipFile, zlib.error)
-
-
-def _unreadable(path: Path) -> InputError:
-    return InputError(
-        f"{path} is missing, damaged or not a hierviz predictions file. Make or import it again."
-    )
-
-
-def _case_record(cases: Predictions) -> dict[str, object]:
-    record: dict[str, object] = {
-        name: None if values is None else [str(value) for value in values.tolist()]
-        for name, values in (("ids", cases.ids), ("groups", cases.groups), ("paths", cases.paths))
+def save_findings(path: Path, scores: FindingScores) -> None:
+    record = {
+        "findings": scores.findings,
+        "threshold": scores.threshold,
+        "normal_class": scores.normal_class,
     }
-    if cases.columns is not None:
-        record["columns"] = {
-            str(name): column.astype(object).where(column.notna(), None).tolist()
-            for name, column in cases.columns.items()
-        }
-    return record
-
-
-def _case_fields(record: Mapping[str, Any]) -> dict[str, Any]:
-    fields: dict[str, Any] = {
-        name: None if record[name] is None else np.array(record[name], dtype=object)
-        for name in ("ids", "groups", "paths")
+    arrays = {
+        "truth": scores.truth,
+        "scores": scores.scores,
+        "other_findings": scores.other_findings,
     }
-    if record.get("columns"):
-        fields["columns"] = pd.DataFrame(record["columns"])
-    return fields
+    _save(path, scores, record, arrays)
+
+
+def load_findings(path: Path) -> FindingScores:
+    with _stored(path) as (record, arrays):
+        return FindingScores(
+            tuple(record["findings"]),
+            arrays["truth"],
+            arrays["scores"],
+            threshold=record["threshold"],
+            normal_class=record["normal_class"],
+            other_findings=arrays.get("other_findings"),
+            **_case_fields(record, arrays),
+        )
 
 
 def _save(
-    path: Path, record: Mapping[str, object], arrays: Mapping[str, NDArray[Any] | None]
+    path: Path,
+    cases: Predictions | FindingScores,
+    record: Mapping[str, object],
+    arrays: Mapping[str, NDArray[Any] | None],
 ) -> None:
-    text = json.dumps({"format": FORMAT_VERSION, **record}, default=str)
     present = {name: values for name, values in arrays.items() if values is not None}
-    present["record"] = np.frombuffer(text.encode("utf-8"), np.uint8)
+    # Text goes in the record. A column of numbers is an array, and null in the record.
+    columns: dict[str, list[object] | None] = {}
+    for position, (name, column) in enumerate(
+        () if cases.columns is None else cases.columns.items()
+    ):
+        if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf":
+            present[f"column{position}"], columns[str(name)] = column.to_numpy(), None
+        else:
+            columns[str(name)] = column.astype(object).where(column.notna(), None).tolist()
+    texts = {
+        name: None if values is None else [str(value) for value in values.tolist()]
+        for name, values in (("ids", cases.ids), ("groups", cases.groups), ("paths", cases.paths))
+    }
+    whole = {"format": FORMAT_VERSION, **record, **texts, "columns": columns}
+    present["record"] = np.frombuffer(json.dumps(whole, default=str).encode("utf-8"), np.uint8)
     with atomic_path(path) as draft, zipfile.ZipFile(draft, "w") as archive:
         for name, values in present.items():
             member = zipfile.ZipInfo(f"{name}.npy")
@@ -110,10 +119,31 @@ def _save(
                 np.save(stream, values, allow_pickle=False)
 
 
-def _load(path: Path) -> tuple[dict[str, Any], Arrays]:
-    with zipfile.ZipFile(path) as archive:
-        limits.UNPACKED_BYTES.check(sum(item.file_size for item in archive.infolist()), path.name)
-    with np.load(path, allow_pickle=False) as stored:
-        record = json.loads(stored["record"].tobytes())
-        check_format(record, str(path))
-        return record, {name: stored[name] for name in stored.files if name != "record"}
+@contextmanager
+def _stored(path: Path) -> Iterator[tuple[dict[str, Any], Arrays]]:
+    """Yield the file's record and arrays; whatever is amiss with them is reported as damage."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            limits.UNPACKED_BYTES.check(sum(i.file_size for i in archive.infolist()), path.name)
+        with np.load(path, allow_pickle=False) as stored:
+            record = json.loads(stored["record"].tobytes())
+            check_format(record, str(path))
+            yield record, {name: stored[name] for name in stored.files if name != "record"}
+    except InputError:
+        raise
+    except _DAMAGE as error:
+        raise InputError(
+            f"{path} is missing, damaged or not a hierviz predictions file. Make it again."
+        ) from error
+
+
+def _case_fields(record: Mapping[str, Any], arrays: Arrays) -> dict[str, Any]:
+    fields: dict[str, Any] = {
+        name: None if record[name] is None else np.array(record[name], dtype=object)
+        for name in ("ids", "groups", "paths")
+    }
+    columns = {
+        name: arrays[f"column{position}"] if values is None else values
+        for position, (name, values) in enumerate(record.get("columns", {}).items())
+    }
+    return fields | {"columns": pd.DataFrame(columns) if columns else None}

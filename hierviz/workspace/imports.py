@@ -1,0 +1,115 @@
+"""Predictions made by other models, kept in the workspace: one folder each, under `imports/`."""
+
+import re
+import secrets
+import shutil
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+
+from hierviz.errors import InputError
+from hierviz.evaluation.finding_files import FindingFile
+from hierviz.evaluation.findings import single_finding_predictions, single_finding_sentence
+from hierviz.evaluation.prediction_files import PredictionFile
+from hierviz.files.atomic import write_json
+from hierviz.files.text import read_json
+from hierviz.hierarchy.tree import Hierarchy
+from hierviz.workspace.home import FORMAT_VERSION, Workspace, check_format
+from hierviz.workspace.predictions import save_findings, save_predictions
+from hierviz.workspace.runs import PREDICTION_FILES, tidy_name
+
+FINDINGS_FILE = "findings.npz"
+_RECORD_FILE = "import.json"
+_IMPORT_ID = re.compile(r"import-[0-9a-f]{6}")
+
+
+@dataclass(frozen=True)
+class Import:
+    id: str
+    folder: Path
+    name: str
+    created: datetime
+    cases: int
+    warnings: tuple[str, ...]
+    tree_paths: list[list[str]] | None
+
+
+def save_import(
+    workspace: Workspace,
+    name: str,
+    content: PredictionFile | FindingFile,
+    tree: Hierarchy | None = None,
+) -> Import:
+    """Keep a copy, so that the import outlives its file. `tree` is the one to score it on."""
+    predictions = as_prediction_file(content)
+    if tree is not None:
+        tree.class_indices(predictions.test.class_names)
+    record = {
+        "format": FORMAT_VERSION,
+        "name": tidy_name(name) or "Predictions",
+        "created": datetime.now(UTC).isoformat(),
+        "cases": len(predictions.test),
+        "warnings": predictions.warnings,
+        "tree": None if tree is None else tree.paths,
+    }
+    import_id = f"import-{secrets.token_hex(3)}"
+    draft = workspace.folder("imports") / f".draft-{import_id}"
+    try:
+        save_predictions(draft / PREDICTION_FILES["test"], predictions.test)
+        if predictions.validation is not None:
+            save_predictions(draft / PREDICTION_FILES["validation"], predictions.validation)
+        if isinstance(content, FindingFile):
+            save_findings(draft / FINDINGS_FILE, content.scores)
+        write_json(draft / _RECORD_FILE, record)
+        draft.rename(draft.with_name(import_id))
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+    return open_import(workspace, import_id)
+
+
+def as_prediction_file(content: PredictionFile | FindingFile) -> PredictionFile:
+    """Scores per finding are reviewed on a tree through their single-finding cases."""
+    if isinstance(content, PredictionFile):
+        return content
+    warnings = (single_finding_sentence(content.scores), *content.warnings)
+    return PredictionFile(single_finding_predictions(content.scores), warnings=warnings)
+
+
+def has_import(workspace: Workspace, import_id: str) -> bool:
+    is_id = _IMPORT_ID.fullmatch(import_id) is not None
+    return is_id and (workspace.folder("imports") / import_id).is_dir()
+
+
+def open_import(workspace: Workspace, import_id: str) -> Import:
+    folder = _folder(workspace, import_id)
+    record = read_json(folder / _RECORD_FILE)
+    check_format(record, f"Import {import_id}")
+    try:
+        created = datetime.fromisoformat(record["created"])
+        warnings = tuple(record["warnings"])
+        return Import(
+            import_id, folder, record["name"], created, record["cases"], warnings, record["tree"]
+        )
+    except (KeyError, TypeError, ValueError) as error:
+        raise InputError(f"Import {import_id} is damaged. Import its file again.") from error
+
+
+def list_imports(workspace: Workspace) -> list[Import]:
+    """Newest first. A damaged one hides no other."""
+    imports = []
+    for folder in workspace.folder("imports").iterdir():
+        with suppress(InputError):
+            imports.append(open_import(workspace, folder.name))
+    return sorted(imports, key=lambda found: found.created, reverse=True)
+
+
+def remove_import(workspace: Workspace, import_id: str) -> None:
+    folder = _folder(workspace, import_id)
+    shutil.rmtree(folder.rename(folder.with_name(f".deleted-{import_id}")))
+
+
+def _folder(workspace: Workspace, import_id: str) -> Path:
+    if not has_import(workspace, import_id):
+        raise InputError(f"There is no import '{import_id}'. Import its file on the Data page.")
+    return workspace.folder("imports") / import_id
