@@ -8,7 +8,7 @@ from hierviz.saliency.question import Question
 
 
 def integrated_gradients(question: Question) -> Tensor:
-    """Signed. The path starts at the neutral input, not the paper's black, which hides dark parts."""
+    """Signed. The path starts at the neutral input: the paper's black would hide dark parts."""
     attributions: Tensor = IntegratedGradients(question.score).attribute(
         question.inputs,
         baselines=question.neutral,

@@ -130,7 +130,7 @@ def _survey(model: nn.Module, example: Tensor) -> tuple[int, list[str]]:
 
 
 def _randomise(model: nn.Module) -> None:
-    """He's initialisation for any module, drawn privately so that the user's seed is not disturbed."""
+    """He's initialisation for any module, drawn without disturbing the user's seed."""
     generator = torch.Generator().manual_seed(0)
     for name, values in model.named_parameters():
         if values.ndim > 1:

@@ -31,7 +31,7 @@ class Question:
     @property
     def repeats_at_once(self) -> int:
         """How many altered copies of the inputs fit in one pass."""
-        size = self.inputs.shape[2:].numel() or self.inputs.shape[1]
+        size = self.inputs.shape[2 if self.inputs.ndim == 4 else 1 :].numel()
         return max(1, inputs_at_once(size) // len(self.inputs))
 
 

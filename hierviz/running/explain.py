@@ -1,0 +1,204 @@
+"""Where maps come from: a finished run, or a file made with someone else's model.
+
+Both answer the same questions, so the viewer and the scoring treat them alike.
+"""
+
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from hierviz.data.dataset import Dataset, Indices, fingerprint
+from hierviz.errors import InputError, listing
+from hierviz.evaluation.predictions import Predictions
+from hierviz.saliency.choices import MapChoice
+from hierviz.saliency.map_files import MapFile
+from hierviz.saliency.masks import Heatmap
+from hierviz.saliency.regions import ImageIndex
+from hierviz.training.methods import METHODS
+from hierviz.workspace.home import Workspace
+from hierviz.workspace.imported_maps import ImportedMaps
+from hierviz.workspace.results import open_result
+from hierviz.workspace.runs import Run
+
+if TYPE_CHECKING:
+    from hierviz.saliency.explainer import Explainer, Members
+
+HELD_OUT = ("test", "validation")
+
+
+@dataclass(frozen=True, eq=False)
+class RunMaps:
+    """`dataset` is the run's own, from `run_dataset`."""
+
+    origin: Run
+    dataset: Dataset
+
+    @property
+    def method(self) -> str:
+        return METHODS[self.origin.method].label
+
+    def description(self, choice: MapChoice) -> str:
+        return choice.description
+
+    def inputs(self, choice: MapChoice) -> object:
+        """What the maps depend on, besides their origin."""
+        return asdict(choice)
+
+    def has_map(self, row: int) -> bool:
+        """Never for an image that the run trained on."""
+        return row in self._positions
+
+    def predictions(self, rows: Indices) -> Predictions:
+        """For rows of one held-out split."""
+        if not all(map(self.has_map, rows.tolist())):
+            raise InputError(f"{self.origin.label} trained on this case. Choose a held-out one.")
+        splits, positions = zip(*(self._positions[row] for row in rows.tolist()), strict=True)
+        return self.origin.predictions(splits[0]).on(self.origin.tree).subset(positions)
+
+    def maps(
+        self, rows: Indices, choice: MapChoice, device: str | None = "cpu"
+    ) -> Iterator[tuple[Heatmap, Heatmap | None]]:
+        """Each row's map, and its map from random weights. No `device` means a GPU if any."""
+        members, trained = self._members(rows, choice), self._explainer(device)
+        own, random = (
+            explainer.maps(self.dataset.inputs, rows, members, choice)
+            for explainer in (trained, trained.with_random_weights())
+        )
+        return zip(own, random, strict=True)
+
+    def stages(self, row: int, choice: MapChoice) -> list[tuple[int | None, Heatmap]]:
+        """For each block: the level of the head on it, if it has one, and the map there."""
+        rows, explainer = np.array([row]), self._explainer("cpu")
+        members, network = self._members(rows, choice), explainer.network
+        levels = {head.block: head.level for head in network.spec.heads}
+        staged = [
+            replace(choice, block=block, stage_head=True) for block in range(len(network.blocks))
+        ]
+        return [
+            (levels.get(block), next(explainer.maps(self.dataset.inputs, rows, members, stage)))
+            for block, stage in enumerate(staged)
+        ]
+
+    def columns(self, rows: Indices, choice: MapChoice) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """For a table: rows x original columns, from the run and from random weights."""
+        dataset, trained = self.dataset, self._explainer("cpu")
+        if dataset.encoder is None:
+            raise InputError(f"{dataset.name} has no columns. Choose a run on a table.")
+        own, random = (
+            explainer.columns(
+                dataset.inputs[rows],
+                self._members(rows, choice),
+                choice,
+                typical=dataset.inputs[dataset.split.train].mean(axis=0),
+                source_columns=dataset.encoder.source_columns,
+            )
+            for explainer in (trained, trained.with_random_weights())
+        )
+        return own, random
+
+    @cached_property
+    def _positions(self) -> dict[int, tuple[str, int]]:
+        """Where each held-out row is among the run's stored predictions."""
+        return {
+            row: (split, position)
+            for split in HELD_OUT
+            for position, row in enumerate(self.dataset.split.parts[split].tolist())
+        }
+
+    def _members(self, rows: Indices, choice: MapChoice) -> "Members":
+        from hierviz.saliency.explainer import target_members
+
+        predictions = self.predictions(rows)
+        return target_members(choice, self.origin.tree, predictions.true, predictions.predicted)
+
+    def _explainer(self, device: str | None) -> "Explainer":
+        """A private copy of the network, so that training and other tabs cannot interfere."""
+        import torch
+
+        from hierviz.networks.storage import load_network
+        from hierviz.saliency.explainer import Explainer
+
+        run = self.origin
+        network = load_network(run.weights_path)
+        network.place(device or ("cuda" if torch.cuda.is_available() else "cpu"))
+        shuffled = network.spec.random_tree
+        return Explainer(
+            network, run.tree.shuffled(run.settings.options.seed) if shuffled else run.tree
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class FileMaps:
+    """Imported maps on the held-out images of `dataset`: for each, the map of its true class."""
+
+    origin: ImportedMaps
+    dataset: Dataset
+    workspace: Workspace
+
+    @property
+    def method(self) -> str:
+        return self.origin.label
+
+    def description(self, choice: MapChoice) -> str:
+        return "Imported maps of the true class"
+
+    def inputs(self, choice: MapChoice) -> object:
+        return fingerprint([self.dataset.fingerprint], *self.dataset.split.parts.values())
+
+    def has_map(self, row: int) -> bool:
+        return self._key(row) is not None
+
+    def predictions(self, rows: Indices) -> Predictions | None:
+        if self.origin.result_id is None:
+            return None
+        result = open_result(self.workspace, self.origin.result_id)
+        predictions, index = result.predictions(), ImageIndex()
+        positions = {index.add(str(name)): place for place, name in enumerate(predictions.ids)}
+        keys = {name: next(index.matches(name), None) for name in self.dataset.ids[rows].tolist()}
+        if missing := [name for name, key in keys.items() if key is None]:
+            raise InputError(
+                f"The predictions {result.label} have no test case {listing(missing, 2)}. Import "
+                f"the maps {self.origin.label} again, with matching predictions or with none."
+            )
+        return predictions.subset([positions[key] for key in keys.values() if key is not None])
+
+    def maps(
+        self, rows: Indices, choice: MapChoice, device: str | None = "cpu"
+    ) -> Iterator[tuple[Heatmap, Heatmap | None]]:
+        keys = [key for row in rows.tolist() if (key := self._key(row))]
+        own, random = self._file.read(keys), self.origin.random_maps()
+        return zip(own, random.read(keys) if random else [None] * len(keys), strict=True)
+
+    @cached_property
+    def _file(self) -> MapFile:
+        return self.origin.maps()
+
+    def _key(self, row: int) -> str | None:
+        return map_key(self._file, self.dataset, row)
+
+
+MapSource = RunMaps | FileMaps
+
+
+def map_key(maps: MapFile, dataset: Dataset, row: int) -> str | None:
+    """The key of a row's map for its true class, found by the image's id or else by its path."""
+    finding = dataset.class_names[dataset.labels[row]]
+    by_id = maps.key_for(dataset.ids[row], finding)
+    return by_id or (None if dataset.paths is None else maps.key_for(dataset.paths[row], finding))
+
+
+def check_maps_fit(path: Path, dataset: Dataset) -> None:
+    maps = MapFile(path)
+    rows = np.concatenate([dataset.split.parts[split] for split in HELD_OUT])
+    if dataset.kind != "images" or not any(map_key(maps, dataset, row) for row in rows):
+        first = rows[0]
+        raise InputError(
+            f"{path.name} has no map of a held-out image of {dataset.name} for its true class. "
+            f"Its keys are like {listing(maps.cases, 2)}; one that fits would be "
+            f"'{dataset.ids[first]}|{dataset.class_names[dataset.labels[first]]}'."
+        )

@@ -1,0 +1,78 @@
+"""Scoring every held-out image's map against its region, in the background, and keeping it."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from hierviz.data.dataset import Indices
+from hierviz.errors import InputError
+from hierviz.progress import Progress, no_progress
+from hierviz.running.explain import HELD_OUT, MapSource
+from hierviz.saliency.cases import CaseRegions
+from hierviz.saliency.choices import MapChoice
+from hierviz.saliency.scores import OverlapScores, count_overlaps, describe_cases
+from hierviz.workspace.home import Workspace
+from hierviz.workspace.overlaps import load_overlaps, overlaps_path, save_overlaps
+from hierviz.workspace.queue import Job, JobControl, job_queue
+
+
+@dataclass(frozen=True, eq=False)
+class SetScoring:
+    """One source's maps of one held-out split. `regions` are placed on the source's data."""
+
+    source: MapSource
+    regions: CaseRegions
+    choice: MapChoice
+    split: str = "test"
+
+    def __post_init__(self) -> None:
+        if self.split not in HELD_OUT:
+            raise InputError("Only test and validation images are scored: the run saw the others.")
+
+    @property
+    def path(self) -> Path:
+        inputs = [self.source.inputs(self.choice), self.regions.fingerprint]
+        return overlaps_path(self.source.origin.folder, self.split, inputs)
+
+    def rows(self) -> Indices:
+        """The images that have both a region and a map."""
+        rows = self.regions.rows(self.split)
+        return rows[np.array([self.source.has_map(row) for row in rows.tolist()], dtype=bool)]
+
+    def stored(self) -> OverlapScores | None:
+        return load_overlaps(self.path, self.source.origin.label)
+
+    def score(self, progress: Progress = no_progress, device: str | None = None) -> OverlapScores:
+        source, regions, rows = self.source, self.regions, self.rows()
+        if len(rows) == 0:
+            raise InputError(
+                f"No {self.split} image of {source.origin.label} has both a map and a region in "
+                f"{regions.name}. Try the other held-out images, or other regions."
+            )
+        with_region = len(regions.rows(self.split))
+        scores = OverlapScores(
+            source.origin.label,
+            f"{source.description(self.choice)}, against {regions.name}, on {self.split} images",
+            describe_cases(regions, rows, source.predictions(rows)),
+            count_overlaps(regions, rows, source.maps(rows, self.choice, device), progress),
+            without_region=len(source.dataset.split.parts[self.split]) - with_region,
+            without_map=with_region - len(rows),
+        )
+        save_overlaps(self.path, scores)
+        return scores
+
+    def job(self) -> Job | None:
+        return job_queue().job(str(self.path))
+
+    def submit(self, workspace: Workspace) -> Job:
+        def work(control: JobControl) -> None:
+            def report(done: int, total: int) -> None:
+                control.progress(done, total)
+                if control.should_stop():
+                    raise InterruptedError
+
+            self.score(report)
+
+        label = f"Saliency overlap of {self.source.origin.label}"
+        return job_queue().submit(str(self.path), work, owner=str(workspace.root), label=label)
