@@ -66,7 +66,7 @@ class NameMatch:
 
 def match_names(wanted: Iterable[str], offered: Sequence[str]) -> NameMatch:
     """Match exactly where possible, else by `name_key` where that leaves one candidate."""
-    exact = {name: position for position, name in enumerate(offered)}
+    exact = {name: position for position, name in reversed(list(enumerate(offered)))}
     distinct = list(dict.fromkeys(wanted))
     positions = {name: exact[name] for name in distinct if name in exact}
     if len(positions) < len(distinct):

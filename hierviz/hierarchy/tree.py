@@ -60,9 +60,9 @@ class Hierarchy:
         cls, path: str | os.PathLike[str], classes: Sequence[str] | None = None
     ) -> "Hierarchy":
         """Read any tree format. With `classes`, prune to them; they may be inner nodes."""
-        from hierviz.hierarchy.formats.reading import read_source
+        from hierviz.hierarchy.formats.reading import read_graph
 
-        return read_source(Path(path)).hierarchy(classes)
+        return read_graph(Path(path)).hierarchy(classes)
 
     def write(self, path: str | os.PathLike[str], format: str | None = None) -> None:
         """Write in `format`, or else in the one that the file's ending implies."""

@@ -1,0 +1,71 @@
+"""Formats that spell out a path for each class, such as `A > B > C` lines."""
+
+import csv
+from collections.abc import Iterable, Sequence
+
+from hierviz.errors import InputError
+from hierviz.hierarchy.graph import Graph, Node
+from hierviz.hierarchy.levelling import NamePath
+from hierviz.hierarchy.tree import Hierarchy
+
+NumberedPath = tuple[int | None, NamePath]
+"""A path and its line, where the format has lines."""
+
+
+def add_paths(graph: Graph, rows: Sequence[NumberedPath]) -> Graph:
+    """Each path ends in a class, unless the file lists every group on a line of its own too."""
+    lines: dict[NamePath, int | None] = {}
+    for line, path in rows:
+        lines.setdefault(path, line)
+    parents = {path[:-1] for path in lines if len(path) > 1}
+    lists_groups = parents <= lines.keys()
+    groups: dict[tuple[Node | None, str], Node] = {}
+    for path, line in lines.items():
+        if lists_groups and path in parents:
+            continue
+        parent: Node | None = None
+        for name in path[:-1]:
+            if (parent, name) not in groups:
+                groups[parent, name] = graph.add(name, parent, line)
+            parent = groups[parent, name]
+        graph.add(path[-1], parent, line)
+    return graph
+
+
+def read_path_lines(lines: Iterable[tuple[int, str]], source: str) -> Graph:
+    rows: list[NumberedPath] = []
+    for number, line in lines:
+        if line.strip() and not line.startswith("#"):
+            try:
+                cells = next(csv.reader([line.strip()], delimiter=">", skipinitialspace=True))
+            except csv.Error as error:
+                raise InputError(f"{source}, line {number} is too long to be a path.") from error
+            arrows = "->" in line and line.count("->") == line.count(">") and '"' not in line
+            names = (
+                [cell.removesuffix("-") for cell in cells[:-1]] + cells[-1:] if arrows else cells
+            )
+            if not all(map(str.strip, names)):
+                raise InputError(f"{source}, line {number} has an empty name. Fill it in.")
+            rows.append((number, tuple(map(str.strip, names))))
+    return add_paths(Graph(source, "paths"), rows)
+
+
+def path_lines(hierarchy: Hierarchy) -> str:
+    root = ("all",) if hierarchy.depth == 1 else ()  # Bare names would not read as paths.
+    return "".join(" > ".join(map(_quoted, root + path)) + "\n" for path in hierarchy.paths)
+
+
+def _quoted(name: str) -> str:
+    if "\n" in name or "\r" in name:
+        raise InputError(f"The name {name!r} has a line break. Rename it, or write CSV or JSON.")
+    plain = name[0].isalnum() and not {">", '"'} & set(name)
+    return name if plain else '"' + name.replace('"', '""') + '"'
+
+
+def compact_paths(hierarchy: Hierarchy) -> Sequence[NamePath]:
+    """The paths without the repeats that fill a ragged tree, if levelling restores them."""
+    compact = [
+        tuple(name for name, below in zip(path, (*path[1:], None), strict=True) if name != below)
+        for path in hierarchy.paths
+    ]
+    return compact if Hierarchy.from_paths(compact) == hierarchy else hierarchy.paths

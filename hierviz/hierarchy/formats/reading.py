@@ -1,0 +1,72 @@
+"""Opening a tree file, whatever its format."""
+
+import re
+from pathlib import Path
+
+from hierviz import limits
+from hierviz.errors import InputError
+from hierviz.files.tables import TABLE_SUFFIXES, table_suffix
+from hierviz.files.text import read_text
+from hierviz.hierarchy.formats.json_trees import read_json_tree
+from hierviz.hierarchy.formats.newick import read_newick
+from hierviz.hierarchy.formats.obo import read_obo
+from hierviz.hierarchy.formats.outline import outline_entries, read_outline
+from hierviz.hierarchy.formats.paths import read_path_lines
+from hierviz.hierarchy.formats.tables import first_column, read_tree_table
+from hierviz.hierarchy.graph import Graph
+from hierviz.hierarchy.names import check_distinct
+
+TREE_FILE_BYTES = limits.Limit(10**8, "bytes", "Keep only the part of the tree that you need.")
+NEWICK_SUFFIXES = (".nwk", ".newick", ".tre", ".nhx")
+_TABLES = {*TABLE_SUFFIXES, ".xlsm", ".xls", ".ods"} - {".txt"}
+_LINE_END = re.compile(r"\r\n?")
+
+
+def read_graph(path: Path) -> Graph:
+    """The ending decides where it names a format; otherwise the content does."""
+    _check_size(path)
+    suffix = table_suffix(path)
+    if suffix in _TABLES:
+        return read_tree_table(path)
+    if suffix == ".json":
+        return read_json_tree(path)
+    text = _LINE_END.sub("\n", read_text(path))
+    if suffix == ".obo" or re.search(r"^\[Term\]", text, re.MULTILINE):
+        return read_obo(text, path.name)
+    if suffix in NEWICK_SUFFIXES or (text.lstrip()[:1] == "(" and text.rstrip()[-1] in ";)"):
+        return read_newick(text, path.name)
+    if re.match(r'\s*(\{|\[\s*["\[{])', text):
+        return read_json_tree(path)
+    lines = list(enumerate(text.split("\n"), start=1))
+    entries = outline_entries(lines)
+    if sum(">" in name for _, _, name in entries) * 2 >= len(entries) > 0:
+        return read_path_lines(lines, path.name)
+    delimited = any("\t" in name for *_, name in entries) or all(
+        "," in name for *_, name in entries
+    )
+    if len({indent for _, indent, _ in entries}) > 1 and not delimited:
+        return read_outline(entries, path.name)
+    return read_tree_table(path)
+
+
+def read_labels(path: Path) -> list[str]:
+    """Class names from a text file with one on each line, or from a table's column."""
+    _check_size(path)
+    if table_suffix(path) in _TABLES:
+        return labels_from_text("\n".join(first_column(path)))
+    return labels_from_text(read_text(path))
+
+
+def labels_from_text(text: str) -> list[str]:
+    names = [name for line in text.splitlines() if (name := line.strip())]
+    if len(names) < 2:
+        raise InputError("There are fewer than two class names. Put each on a line of its own.")
+    limits.CLASSES.check(len(names), "The list")
+    check_distinct(names)
+    return names
+
+
+def _check_size(path: Path) -> None:
+    if not path.is_file():
+        raise InputError(f"There is no file at {path}. Check the path.")
+    TREE_FILE_BYTES.check(path.stat().st_size, path.name)

@@ -1,0 +1,181 @@
+"""What a tree file holds before it is a tree: any graph of parents and children."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from graphlib import CycleError, TopologicalSorter
+
+from hierviz import limits
+from hierviz.errors import InputError, listing
+from hierviz.hierarchy.clustering import name_from_members
+from hierviz.hierarchy.levelling import levelled_paths
+from hierviz.hierarchy.names import NameMatch, match_names
+from hierviz.hierarchy.tree import Hierarchy
+
+Node = int | str
+"""The file's own id, or a number where the format has no ids."""
+
+PARENT_RULE = (
+    "A node with several parents keeps the deepest, which is the most specific; "
+    "on a tie, the first listed."
+)
+
+
+@dataclass
+class Graph:
+    """Filled by a reader with `add` or `link`, and only read after that."""
+
+    source: str
+    format: str
+    names: dict[Node, str] = field(default_factory=dict)
+    parents: dict[Node, list[Node]] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    _lines: dict[Node, int] = field(default_factory=dict)
+
+    def add(self, name: str, parent: Node | None, line: int | None = None) -> int:
+        """A new node of a nested format. Only groups may have an empty name."""
+        node = len(self.names)
+        self.names[node] = name
+        self.parents[node] = [] if parent is None else [parent]
+        if line is not None:
+            self._lines[node] = line
+        return node
+
+    def link(self, node: str, parent: str | None = None, name: str | None = None) -> None:
+        """Declare a node by its id, with a parent or a name if known."""
+        for known in (node,) if parent is None else (parent, node):
+            self.names.setdefault(known, known)
+            self.parents.setdefault(known, [])
+        if name:
+            self.names[node] = name
+        if parent is not None:
+            self.parents[node].append(parent)
+
+    def hierarchy(
+        self, classes: Sequence[str] | None = None, choices: Mapping[Node, Node] | None = None
+    ) -> Hierarchy:
+        """The tree over the leaves, or over `classes`. `choices` overrule `PARENT_RULE`."""
+        nodes = self._class_nodes(classes)
+        chains = [self._ancestors(node, choices or {}) for node in nodes.values()]
+        members: dict[Node, list[str]] = {}
+        for name, chain in zip(nodes, chains, strict=True):
+            for ancestor in chain:
+                members.setdefault(ancestor, []).append(name)
+        for node, chain in zip(nodes.values(), chains, strict=True):
+            if node in members:  # A class with classes below it joins them in its own group.
+                chain.append(node)
+        names = {node: self.names[node] or name_from_members(members[node]) for node in members}
+        return Hierarchy(levelled_paths(list(nodes), chains, names.__getitem__))
+
+    def several_parents(
+        self, classes: Sequence[str] | None = None, choices: Mapping[Node, Node] | None = None
+    ) -> dict[Node, list[Node]]:
+        """The nodes of that tree that had a choice of parents, with the rule's choice first."""
+        used: dict[Node, None] = {}
+        for node in self._class_nodes(classes).values():
+            used |= dict.fromkeys([*self._ancestors(node, choices or {}), node])
+        return {node: self._ranked[node] for node in used if len(self._ranked[node]) > 1}
+
+    def match(self, classes: Sequence[str]) -> tuple[dict[str, Node], NameMatch]:
+        """Find classes among the leaves' names, else the groups' names, else the ids.
+
+        The `NameMatch` lists the classes that were not found and the leaves that are left over.
+        """
+        leaves = self._leaves
+        among_leaves = match_names(classes, [self.names[node] for node in leaves])
+        found = {name: leaves[position] for name, position in among_leaves.positions.items()}
+        leaf_set = set(leaves)
+        groups = [node for node in self.names if node not in leaf_set]
+        ids: list[Node] = [node for node in self.names if isinstance(node, str)]
+        missing = among_leaves.missing
+        for nodes, texts in ((groups, map(self.names.__getitem__, groups)), (ids, map(str, ids))):
+            if missing:
+                match = match_names(missing, list(texts))
+                found |= {name: nodes[position] for name, position in match.positions.items()}
+                missing = match.missing
+        place = {node: position for position, node in enumerate(leaves)}
+        positions = {name: place[node] for name, node in found.items() if node in place}
+        return found, NameMatch(among_leaves.offered, positions, missing)
+
+    def _class_nodes(self, classes: Sequence[str] | None) -> dict[str, Node]:
+        if len(self._leaves if classes is None else classes) < 2:
+            raise InputError(
+                f"{self.source}, read as {self.format}, gives fewer than two classes. "
+                "A tree needs at least two."
+            )
+        if classes is None:
+            limits.CLASSES.check(len(self._leaves), self.source)
+            return self._named(self._leaves)
+        found, match = self.match(classes)
+        match.require_all(self.source)
+        uses = Counter(found.values())
+        if twins := [name for name, node in found.items() if uses[node] > 1]:
+            raise InputError(
+                f"The classes {listing(twins)} match the same node of {self.source}. "
+                "Merge them, or list each in the tree."
+            )
+        counts = Counter(self.names[node] for node in found.values())
+        self._named(node for node in self._leaves if self.names[node] in counts)
+        return {name: found[name] for name in classes}
+
+    def _named(self, leaves: Iterable[Node]) -> dict[str, Node]:
+        """Class names are unique: ids tell namesakes apart, and without ids they are refused."""
+        by_name: dict[str, list[Node]] = {}
+        for node in leaves:
+            by_name.setdefault(self.names[node], []).append(node)
+        named: dict[str, Node] = {}
+        for name, nodes in by_name.items():
+            if not name:
+                raise InputError(f"{self.source} has a class with no name {self._place(nodes[0])}.")
+            if len(nodes) == 1:
+                named[name] = nodes[0]
+            elif isinstance(nodes[0], str):
+                named |= {f"{name} ({node})": node for node in nodes}
+            else:
+                raise InputError(
+                    f"{self.source} has the class '{name}' twice: {self._place(nodes[0])} and "
+                    f"{self._place(nodes[1])}. Keep one, or give them different names."
+                )
+        return named
+
+    def _place(self, node: Node) -> str:
+        above = " > ".join(self.names[ancestor] or "…" for ancestor in self._ancestors(node, {}))
+        line = f" (line {self._lines[node]})" if node in self._lines else ""
+        return (f"under '{above}'" if above else "at the top") + line
+
+    def _ancestors(self, node: Node, choices: Mapping[Node, Node]) -> list[Node]:
+        chain: list[Node] = []
+        while ranked := self._ranked[node]:
+            node = choices.get(node, ranked[0])
+            chain.append(node)
+            if len(chain) > limits.TREE_DEPTH.most:
+                limits.TREE_DEPTH.check(max(self._depths.values()), self.source)
+        return chain[::-1]
+
+    @cached_property
+    def _leaves(self) -> list[Node]:
+        inner = {parent for parents in self._ranked.values() for parent in parents}
+        return [node for node in self.names if node not in inner]
+
+    @cached_property
+    def _ranked(self) -> dict[Node, list[Node]]:
+        return {
+            node: sorted(dict.fromkeys(parents), key=self._depths.__getitem__, reverse=True)
+            for node, parents in self.parents.items()
+        }
+
+    @cached_property
+    def _depths(self) -> dict[Node, int]:
+        """The longest way down to each node, found without listing the ways."""
+        depths: dict[Node, int] = {}
+        try:
+            for node in TopologicalSorter(self.parents).static_order():
+                depths[node] = max((depths[parent] + 1 for parent in self.parents[node]), default=0)
+        except CycleError as error:
+            cycle = [self.names[node] for node in error.args[1]]
+            shown = " > ".join(cycle if len(cycle) < 12 else [*cycle[:6], "…", *cycle[-3:]])
+            raise InputError(
+                f"{self.source} has a cycle: {shown}. Remove one of these links."
+            ) from None
+        return depths
