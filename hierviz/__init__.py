@@ -5,16 +5,19 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from hierviz.errors import InputError
-    from hierviz.evaluation.metrics import score
+    from hierviz.evaluation.metrics import Scores, score
+    from hierviz.figures.export import save_figure
     from hierviz.hierarchy.tree import Hierarchy
 
 __version__ = "0.1.0"
-__all__ = ["Hierarchy", "InputError", "score"]
+__all__ = ["Hierarchy", "InputError", "Scores", "save_figure", "score"]
 
 # Loaded on first use, so that `import hierviz` does not pay for torch or pandas.
 _HOMES = {
     "Hierarchy": "hierviz.hierarchy.tree",
     "InputError": "hierviz.errors",
+    "Scores": "hierviz.evaluation.metrics",
+    "save_figure": "hierviz.figures.export",
     "score": "hierviz.evaluation.metrics",
 }
 

@@ -24,6 +24,7 @@ class Limit:
 CLASSES = Limit(100_000, "classes", "Keep only the classes in your data.")
 CLUSTERED_CLASSES = Limit(10_000, "classes to cluster", "Import a tree instead.")
 TREE_DEPTH = Limit(64, "levels", "Drop or collapse some levels.")
+TREE_FILE_BYTES = Limit(GIGABYTE // 10, "bytes", "Keep only the part of the tree that you need.")
 IMAGE_PIXELS = Limit(100_000_000, "pixels", "Downsize the image.")
 UPLOAD_BYTES = Limit(GIGABYTE // 2, "bytes", "Give its path instead of uploading it.")
 UNPACKED_BYTES = Limit(20 * GIGABYTE, "bytes unpacked", "Unpack it yourself and give the result.")

@@ -27,9 +27,9 @@ def read_text(path: Path) -> str:
         raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
 
 
-def read_json(path: Path) -> Any:
+def read_json(path: Path, **options: Any) -> Any:
     try:
-        return json.loads(read_text(path))
+        return json.loads(read_text(path), **options)
     except json.JSONDecodeError as error:
         raise InputError(
             f"{path.name} is not valid JSON: {error.msg} at line {error.lineno}."

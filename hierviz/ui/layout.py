@@ -9,7 +9,7 @@ from hierviz.errors import InputError
 from hierviz.ui.session import workspace
 from hierviz.ui.state import current_data_name, selection
 from hierviz.ui.text import md
-from hierviz.workspace.results import open_result
+from hierviz.workspace.results import stored_result
 
 
 def page_header(title: str, purpose: str) -> None:
@@ -23,7 +23,7 @@ def _selection_line() -> str:
     parts = {"Data": current_data_name(), "Tree": selection("tree") or "default", "Run": "latest"}
     if run := selection("run"):
         with suppress(InputError):
-            parts["Run"] = open_result(workspace(), run).label
+            parts["Run"] = stored_result(workspace(), run).label
     return " · ".join(f"{part}: **{md(name)}**" for part, name in parts.items())
 
 

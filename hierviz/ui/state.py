@@ -1,22 +1,20 @@
 """The current data, tree and run. They live in the URL, so a reload or a link keeps them."""
 
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from typing import Any
 
 import streamlit as st
 
 from hierviz.data.dataset import Dataset
 from hierviz.data.load import load_dataset
-from hierviz.data.spec import DataSpec
-from hierviz.errors import InputError
+from hierviz.data.spec import SAMPLE, DataSpec
 from hierviz.hierarchy.builtin import builtin_tree_for
+from hierviz.hierarchy.names import match_names
 from hierviz.hierarchy.tree import Hierarchy
 from hierviz.ui.session import workspace
 from hierviz.workspace.datasets import dataset_names, load_spec
-from hierviz.workspace.trees import load_tree, tree_names
+from hierviz.workspace.trees import saved_trees
 
-SAMPLE = "fashion"
 OWN_TREE = "the data's own"
 _SHARED_KEYS = ("data", "tree", "run")
 
@@ -100,11 +98,9 @@ def known_trees(class_names: Sequence[str], own: Hierarchy | None = None) -> dic
     trees = {} if own is None else {OWN_TREE: own}
     if (builtin := builtin_tree_for(class_names)) and builtin[1] != own:
         trees[f"{builtin[0]} (built in)"] = builtin[1]
-    for name in tree_names(workspace()):
-        with suppress(InputError):
-            saved = load_tree(workspace(), name).hierarchy
-            saved.class_indices(class_names)
-            trees[name] = saved
+    for saved in saved_trees(workspace()):
+        if not match_names(class_names, saved.hierarchy.classes).missing:
+            trees[saved.name] = saved.hierarchy
     return trees
 
 
