@@ -26,6 +26,11 @@ def column_key(name: str) -> str:
     return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", name).casefold())
 
 
+def is_id_name(name: str) -> bool:
+    """`id`, `row_id` and `RecordID`, but not `valid` or `LIPID`."""
+    return re.search(r"(?:^|[\W_])(?i:id|uuid)$|[a-z]I[Dd]$", name) is not None
+
+
 def recognise_column(columns: Iterable[str], usual_names: Sequence[str]) -> str | None:
     """The column with the earliest of the usual names, if there is one."""
     by_key: dict[str, list[str]] = {}

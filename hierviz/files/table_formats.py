@@ -7,6 +7,7 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import closing
+from itertools import islice
 from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import ParseError
@@ -26,7 +27,7 @@ _ARFF_ATTRIBUTE = re.compile(rf"@attribute\s+({_ARFF_VALUE}|[^\s{{]+)\s*(.*)", r
 _ARFF_CELL = re.compile(rf"(?:^|,)\s*((?:\d+\s+)?(?:{_ARFF_VALUE})|[^,]*)")
 
 
-def read_workbook(path: Path, header: bool | None) -> Cells:
+def read_workbook(path: Path, header: bool | None, most_rows: int | None) -> Cells:
     """The first visible sheet that holds a table, with the values that Excel last showed."""
     import openpyxl
 
@@ -40,7 +41,8 @@ def read_workbook(path: Path, header: bool | None) -> Cells:
             ):
                 sheets = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
                 sheet = next(filter(_holds_table, sheets), sheets[0])
-                cells = cells_from_rows(_sheet_rows(sheet, archive, path.name), path.name, header)
+                rows = islice(_sheet_rows(sheet, archive, path.name), most_rows)
+                cells = cells_from_rows(rows, path.name, header)
     except InputError:
         raise
     except (zipfile.BadZipFile, zlib.error, LookupError, ParseError, ValueError) as error:
@@ -95,7 +97,7 @@ def _shown(value: object, number_format: str | None) -> str:
     return str(value)
 
 
-def read_parquet(path: Path, numeric: Callable[[str], bool] | None) -> Cells:
+def read_parquet(path: Path, numeric: Callable[[str], bool] | None, most_rows: int | None) -> Cells:
     import pyarrow.parquet
 
     try:
@@ -105,7 +107,11 @@ def read_parquet(path: Path, numeric: Callable[[str], bool] | None) -> Cells:
             limits.TABLE_BYTES.check(sum(group.total_byte_size for group in groups), path.name)
             limits.TABLE_ROWS.check(details.num_rows, path.name)
             limits.TABLE_CELLS.check(details.num_rows * details.num_columns, path.name)
-            table = stored.read()
+            if most_rows is None:
+                table = stored.read()
+            else:
+                start = list(islice(stored.iter_batches(most_rows), 1))
+                table = pa.Table.from_batches(start, stored.schema_arrow)
     except (pa.ArrowException, OSError) as error:
         raise InputError(f"{path.name} is not a readable Parquet file. Save it again.") from error
     names = [re.sub(r"^__index_level_\d+__$", "", name).strip() for name in table.column_names]
@@ -132,9 +138,9 @@ def _parquet_column(
         ) from error
 
 
-def read_arff(path: Path) -> Cells:
+def read_arff(path: Path, most_rows: int | None) -> Cells:
     """Weka's format, dense or sparse. SciPy's reader refuses text attributes and sparse rows."""
-    return cells_from_rows(_arff_rows(path), path.name, header=True)
+    return cells_from_rows(islice(_arff_rows(path), most_rows), path.name, header=True)
 
 
 def _arff_rows(path: Path) -> Iterator[Row]:

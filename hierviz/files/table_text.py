@@ -25,6 +25,7 @@ from hierviz.files.text import decode
 
 LARGE_BYTES = 500_000
 _BLOCK_BYTES = 1 << 23
+_GZIP_DAMAGE = (EOFError, gzip.BadGzipFile, zlib.error)
 _SPACES = " "
 _DELIMITERS = ("\t", ";", "|", ",")  # On a tie the first wins: `1,5;2,5` is two numbers.
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
@@ -39,6 +40,24 @@ def read_delimited(path: Path, header: bool | None, numeric: Callable[[str], boo
     text = table_text(path)
     delimiter = _find_delimiter(text)
     return cells_from_rows(_rows(text, delimiter, path.name), path.name, header)
+
+
+def read_delimited_start(path: Path, most_rows: int) -> Cells:
+    text = _start(path) if path.stat().st_size > LARGE_BYTES else None
+    text = text or table_text(path)
+    rows = islice(_rows(text, _find_delimiter(text), path.name), most_rows)
+    return cells_from_rows(rows, path.name, None)
+
+
+def _start(path: Path) -> str | None:
+    """The first whole lines, if they are UTF-8 and end outside any quoted cell."""
+    try:
+        with _open(path) as stream:
+            head = b"".join(islice(io.BytesIO(stream.read(_BLOCK_BYTES // 4)), SAMPLE_ROWS))
+        text = head[: head.rfind(b"\n") + 1].decode("utf-8-sig")
+    except (UnicodeDecodeError, *_GZIP_DAMAGE):
+        return None
+    return None if text.count('"') % 2 else text
 
 
 def table_text(path: Path) -> str:
@@ -71,7 +90,7 @@ def _checked_size(path: Path) -> int:
                 lines += block.count(b"\n")
                 limits.TABLE_BYTES.check(size, f"Unpacked, the start of {path.name}")
                 limits.TABLE_ROWS.check(lines, f"Unpacked, the start of {path.name}")
-    except (EOFError, gzip.BadGzipFile, zlib.error) as error:
+    except _GZIP_DAMAGE as error:
         raise InputError(f"{path.name} is a damaged gzip file. Copy or save it again.") from error
     return size
 
@@ -146,13 +165,11 @@ def _read_regular(
     path: Path, header: bool | None, numeric: Callable[[str], bool] | None
 ) -> Cells | None:
     """Read with Arrow, or return None if the file needs the tolerant route."""
-    with _open(path) as stream:
-        head = b"".join(islice(io.BytesIO(stream.read(_BLOCK_BYTES // 4)), SAMPLE_ROWS))
+    text = _start(path) or ""
+    delimiter = _find_delimiter(text)
     try:
-        text = head[: head.rfind(b"\n") + 1].decode("utf-8-sig")
-        delimiter = _find_delimiter(text)
         rows = list(_split(_lines(text), delimiter, strict=True))
-    except (UnicodeDecodeError, csv.Error):
+    except csv.Error:
         return None
     sample = [row for row in rows if any(cell.strip() for cell in row[1])]
     if len(sample) < 3 or delimiter == _SPACES:

@@ -14,9 +14,9 @@ from numpy.typing import NDArray
 
 from hierviz.errors import InputError, listing
 from hierviz.files.table_formats import read_arff, read_parquet, read_workbook
-from hierviz.files.table_layout import Cells
+from hierviz.files.table_layout import SAMPLE_ROWS, Cells
 from hierviz.files.table_numbers import MISSING, is_number
-from hierviz.files.table_text import read_delimited
+from hierviz.files.table_text import read_delimited, read_delimited_start
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".data", ".dat", ".xlsx", ".parquet", ".arff")
 """The usual endings; a text table may also end in .gz."""
@@ -32,6 +32,11 @@ _TOTAL = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
 def table_suffix(path: Path) -> str:
     """The ending that names the format, in lower case and without any .gz."""
     return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
+def table_name(path: Path) -> str:
+    """The file's name without its endings."""
+    return Path(path.name.removesuffix(".gz")).stem
 
 
 def read_table(
@@ -50,8 +55,19 @@ def read_table(
     `attrs` holds `source` (the file's name), `header` (whether there was one), `decimal` (the
     decimal mark, if known) and `notes` (sentences about anything that was left out).
     """
+    return _read(path, header, numeric, None)
+
+
+def first_rows(path: Path) -> pd.DataFrame:
+    """The start of `read_table(path)`, at the cost of a few hundred rows."""
+    return _read(path, None, None, SAMPLE_ROWS)
+
+
+def _read(
+    path: Path, header: bool | None, numeric: Callable[[str], bool] | None, most_rows: int | None
+) -> pd.DataFrame:
     try:
-        cells = _read_cells(path, header, numeric)
+        cells = _read_cells(path, header, numeric, most_rows)
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
     frame = _frame(cells, path.name)
@@ -94,17 +110,23 @@ def _guarded(cells: pd.Series) -> pd.Series:
     return texts.mask(texts.str.match(_FORMULA) & ~texts.str.match(_PLAIN_NUMBER), "'" + texts)
 
 
-def _read_cells(path: Path, header: bool | None, numeric: Callable[[str], bool] | None) -> Cells:
+def _read_cells(
+    path: Path, header: bool | None, numeric: Callable[[str], bool] | None, most_rows: int | None
+) -> Cells:
     suffix = table_suffix(path)
     if suffix in _UNREADABLE:
         raise InputError(f"{path.name} is a {suffix} file, not read as a table. Save it as CSV.")
     if suffix in (".xlsx", ".xlsm"):
-        return read_workbook(path, header)
+        return read_workbook(path, header, most_rows)
     if suffix in (".parquet", ".pq"):
-        return read_parquet(path, numeric)
+        return read_parquet(path, numeric, most_rows)
     if suffix == ".arff":
-        return read_arff(path)
-    cells = read_delimited(path, header, numeric)
+        return read_arff(path, most_rows)
+    cells = (
+        read_delimited_start(path, most_rows)
+        if most_rows
+        else read_delimited(path, header, numeric)
+    )
     cells.columns = [_unguarded(column) for column in cells.columns]
     if names := cells.layout.names:
         names[:] = _unguarded(pa.chunked_array([names], pa.string())).to_pylist()

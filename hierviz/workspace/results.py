@@ -17,7 +17,7 @@ from hierviz.evaluation.prediction_files import (
     read_prediction_table,
 )
 from hierviz.evaluation.predictions import Predictions
-from hierviz.files.tables import table_suffix
+from hierviz.files.tables import table_name, table_suffix
 from hierviz.hierarchy.tree import Hierarchy
 from hierviz.workspace.home import Workspace
 from hierviz.workspace.imports import (
@@ -126,7 +126,7 @@ def open_result(
     path = Path(expanded).resolve()
     content = read_result_file(path, tree=tree, class_list=class_list)
     warnings = as_prediction_file(content).warnings
-    return Result(str(path), file_label(path), datetime.now(UTC), content, warnings)
+    return Result(str(path), table_name(path), datetime.now(UTC), content, warnings)
 
 
 def read_result_file(
@@ -139,10 +139,6 @@ def read_result_file(
         return findings_from_tables(frame, path)
     known = () if tree is None else tree.classes
     return predictions_from_table(frame, path, class_list=class_list, known_classes=known)
-
-
-def file_label(path: Path) -> str:
-    return Path(path.name.removesuffix(".gz")).stem
 
 
 def _run_result(run: Run) -> Result:
