@@ -4,7 +4,7 @@ Both answer the same questions, so the viewer and the scoring treat them alike.
 """
 
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -15,6 +15,7 @@ import pandas as pd
 from hierviz.data.dataset import Dataset, Indices, fingerprint
 from hierviz.errors import InputError, listing
 from hierviz.evaluation.predictions import Predictions
+from hierviz.running.prepare import plan_for
 from hierviz.saliency.choices import MapChoice
 from hierviz.saliency.map_files import MapFile
 from hierviz.saliency.masks import Heatmap
@@ -22,7 +23,8 @@ from hierviz.saliency.regions import ImageIndex
 from hierviz.training.methods import METHODS
 from hierviz.workspace.home import Workspace
 from hierviz.workspace.imported_maps import ImportedMaps
-from hierviz.workspace.results import open_result
+from hierviz.workspace.imports import has_import
+from hierviz.workspace.results import stored_result
 from hierviz.workspace.runs import Run
 
 if TYPE_CHECKING:
@@ -53,12 +55,15 @@ class RunMaps:
         """Never for an image that the run trained on."""
         return row in self._positions
 
+    def split_predictions(self, split: str) -> Predictions:
+        return self.origin.predictions(split)
+
     def predictions(self, rows: Indices) -> Predictions:
         """For rows of one held-out split."""
         if not all(map(self.has_map, rows.tolist())):
             raise InputError(f"{self.origin.label} trained on this case. Choose a held-out one.")
         splits, positions = zip(*(self._positions[row] for row in rows.tolist()), strict=True)
-        return self.origin.predictions(splits[0]).on(self.origin.tree).subset(positions)
+        return self.split_predictions(splits[0]).subset(positions)
 
     def maps(
         self, rows: Indices, choice: MapChoice, device: str | None = "cpu"
@@ -71,18 +76,11 @@ class RunMaps:
         )
         return zip(own, random, strict=True)
 
-    def stages(self, row: int, choice: MapChoice) -> list[tuple[int | None, Heatmap]]:
-        """For each block: the level of the head on it, if it has one, and the map there."""
-        rows, explainer = np.array([row]), self._explainer("cpu")
-        members, network = self._members(rows, choice), explainer.network
-        levels = {head.block: head.level for head in network.spec.heads}
-        staged = [
-            replace(choice, block=block, stage_head=True) for block in range(len(network.blocks))
-        ]
-        return [
-            (levels.get(block), next(explainer.maps(self.dataset.inputs, rows, members, stage)))
-            for block, stage in enumerate(staged)
-        ]
+    def head_levels(self) -> list[int | None]:
+        """For each block, the level of the finest head on it, if it has one."""
+        network = plan_for(self.origin.settings, self.origin.tree, self.dataset).network
+        levels = {head.block: head.level for head in network.heads}
+        return [levels.get(block) for block in range(len(network.architecture.widths))]
 
     def columns(self, rows: Indices, choice: MapChoice) -> tuple[pd.DataFrame, pd.DataFrame]:
         """For a table: rows x original columns, from the run and from random weights."""
@@ -153,17 +151,22 @@ class FileMaps:
     def has_map(self, row: int) -> bool:
         return self._key(row) is not None
 
-    def predictions(self, rows: Indices) -> Predictions | None:
-        if self.origin.result_id is None:
+    def split_predictions(self, split: str) -> Predictions | None:
+        """The imported predictions' own test cases, whichever split of the data they fall in."""
+        if self.origin.result_id is None or not has_import(self.workspace, self.origin.result_id):
             return None
-        result = open_result(self.workspace, self.origin.result_id)
-        predictions, index = result.predictions(), ImageIndex()
+        return stored_result(self.workspace, self.origin.result_id).predictions()
+
+    def predictions(self, rows: Indices) -> Predictions | None:
+        predictions, index = self.split_predictions("test"), ImageIndex()
+        if predictions is None:
+            return None
         positions = {index.add(str(name)): place for place, name in enumerate(predictions.ids)}
         keys = {name: next(index.matches(name), None) for name in self.dataset.ids[rows].tolist()}
         if missing := [name for name, key in keys.items() if key is None]:
             raise InputError(
-                f"The predictions {result.label} have no test case {listing(missing, 2)}. Import "
-                f"the maps {self.origin.label} again, with matching predictions or with none."
+                f"The predictions tied to {self.origin.label} have no test case "
+                f"{listing(missing, 2)}. Import the maps again, with matching predictions or none."
             )
         return predictions.subset([positions[key] for key in keys.values() if key is not None])
 

@@ -1,0 +1,87 @@
+"""For a run on a table: which original columns moved the score."""
+
+import numpy as np
+import pandas as pd
+import streamlit as st
+
+from hierviz.figures.attributions import attributions_figure
+from hierviz.running.explain import RunMaps
+from hierviz.saliency.choices import MapChoice
+from hierviz.saliency.scores import YARDSTICKS
+from hierviz.ui.saliency.cases import case_row, choose_case, prediction_note
+from hierviz.ui.saliency.controls import View
+from hierviz.ui.text import md
+from hierviz.ui.widgets import show_figure, show_table
+
+_MOST_ROWS = 200
+
+
+def render(sources: list[RunMaps], view: View) -> None:
+    dataset = sources[0].dataset
+    one, many = st.tabs(["One row", "Many rows"], key="saliency_rows", on_change="rerun")
+    if many.open:
+        with many:
+            _many_rows(sources, view)
+        return
+    with one:
+        row = choose_case(sources[0], view)
+        if row is None:
+            return
+        case = str(dataset.ids[row])
+        st.markdown(f"True class: **{md(dataset.class_names[dataset.labels[row]])}**.")
+        rows = {}
+        for source in sources:
+            own = case_row(source, case)
+            note = "It trained on this row." if own is None else prediction_note(source, own)
+            st.caption(f"{md(source.origin.label)}: {note}")
+            if own is not None:
+                rows[source] = [own]
+        table = _mean_attributions(rows, view.choice, signed=True)
+        if dataset.columns is not None:
+            values = dataset.columns.iloc[row]
+            table.index = [
+                f"{name} = {values[name]}" if name in values else name for name in table.index
+            ]
+        _show(table, f"{view.choice.description}: above 0 speaks for it")
+
+
+def _many_rows(sources: list[RunMaps], view: View) -> None:
+    rows = {}
+    for source in sources:
+        held_out = source.dataset.split.parts[view.split]
+        rows[source] = np.random.default_rng(0).permutation(held_out)[:_MOST_ROWS].tolist()
+    st.caption(f"Over {len(rows[sources[0]]):,} {view.split} rows, drawn at random.")
+    table = _mean_attributions(rows, view.choice, signed=False)
+    _show(table, f"{view.choice.description}: mean size")
+
+
+def _mean_attributions(
+    rows: dict[RunMaps, list[int]], choice: MapChoice, *, signed: bool
+) -> pd.DataFrame:
+    """Original columns x models, and last the first model with random weights."""
+    made = {
+        source.origin.label: _columns(str(source.origin.folder), chosen, choice, source)
+        for source, chosen in rows.items()
+    }
+    tables = {label: own for label, (own, _) in made.items()}
+    tables[YARDSTICKS["random"]] = next(iter(made.values()))[1]
+    return pd.DataFrame(
+        {label: (table if signed else table.abs()).mean() for label, table in tables.items()}
+    )
+
+
+def _show(table: pd.DataFrame, title: str) -> None:
+    if not table.iloc[:, 0].any():
+        st.info("The attributions are empty: no column moves the score.")
+        return
+    show_figure(attributions_figure(table, title), "attributions")
+    st.caption("Measured from the mean training row. A category's indicators count as one column.")
+    with st.expander("Every column"):
+        show_table(table.rename_axis("Column").reset_index(), "attributions")
+
+
+@st.cache_data(max_entries=32, show_spinner="Working out the attributions…")
+def _columns(
+    origin: str, rows: list[int], choice: MapChoice, _source: RunMaps
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    return _source.columns(np.array(rows), choice)

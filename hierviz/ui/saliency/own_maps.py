@@ -1,0 +1,79 @@
+"""Importing the maps of someone else's model, and removing them again."""
+
+import streamlit as st
+
+from hierviz.running.explain import check_maps_fit
+from hierviz.ui.layout import user_errors
+from hierviz.ui.session import workspace
+from hierviz.ui.state import current_data_name, dataset_for, select
+from hierviz.ui.text import md
+from hierviz.ui.widgets import path_or_upload
+from hierviz.workspace.datasets import dataset_names, load_spec
+from hierviz.workspace.imported_maps import delete_imported_maps, import_maps, list_imported_maps
+from hierviz.workspace.results import list_results
+
+_EXAMPLE = """\
+maps = hierviz.saliency_maps(model, paths, targets, preprocess=transform)
+keys = [f"{path}|{class_names[target]}" for path, target in zip(paths, targets)]
+numpy.savez("maps.npz", **dict(zip(keys, maps)))
+"""
+
+
+def render() -> None:
+    st.markdown(
+        "Maps from any model stand beside the runs. Save one 2-D array per `IMAGE ID|FINDING` in "
+        "an `.npz` file, each covering its whole image. Give only images that the model did not "
+        "train on."
+    )
+    st.code(_EXAMPLE)
+    with user_errors():
+        _import_form()
+    for imported in list_imported_maps(workspace()):
+        with st.container(horizontal=True, vertical_alignment="center"):
+            st.markdown(md(imported.label), width="content")
+            with st.popover("Delete", type="tertiary", key=f"delete_{imported.id}"):
+                st.button(
+                    "Delete these maps and their scores",
+                    key=f"confirm_{imported.id}",
+                    on_click=delete_imported_maps,
+                    args=(imported,),
+                )
+
+
+def _import_form() -> None:
+    left, right = st.columns(2)
+    with left:
+        maps = path_or_upload("Maps", key="saliency_maps", types=["npz"])
+    with right:
+        random_maps = path_or_upload(
+            "Yardstick from random weights (optional)",
+            key="saliency_random",
+            types=["npz"],
+            help="The same call with `random_weights=True`.",
+        )
+    names = dataset_names(workspace())
+    results = {one.id: one.label for one in list_results(workspace()) if one.kind == "import"}
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        label = st.text_input("Name", placeholder="DenseNet121", max_chars=80)
+        data = st.selectbox("Data", names, names.index(current_data_name()))
+        result_id = st.selectbox(
+            "Its predictions (optional)",
+            list(results),
+            index=None,
+            format_func=results.__getitem__,
+            help="Imported on the Data page. They give its accuracy and severity.",
+        )
+        clicked = st.button("Import", type="primary", disabled=maps is None)
+    if clicked and maps is not None:
+        spec = load_spec(workspace(), data)
+        check_maps_fit(maps, dataset_for(spec))
+        imported = import_maps(
+            workspace(),
+            label or maps.stem,
+            maps,
+            spec,
+            random_maps=random_maps,
+            result_id=result_id,
+        )
+        select("run", imported.id)
+        st.rerun()

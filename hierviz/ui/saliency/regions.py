@@ -1,0 +1,86 @@
+"""Which regions the maps are scored against."""
+
+from pathlib import Path
+
+import streamlit as st
+
+from hierviz.data.dataset import Dataset
+from hierviz.data.spec import SAMPLE
+from hierviz.evaluation.wording import counted
+from hierviz.saliency.cases import CaseRegions, garment_outlines, place_regions
+from hierviz.saliency.region_files import find_region_files, read_regions, regions_fingerprint
+from hierviz.ui.layout import user_errors
+from hierviz.ui.saliency.sources import dataset_key
+from hierviz.ui.session import is_classroom, workspace
+from hierviz.ui.text import md
+from hierviz.ui.widgets import path_or_upload
+from hierviz.workspace.overlaps import load_region_paths, save_region_paths
+
+_FORMATS = (
+    "CheXlocalize's contours or run-length codes, COCO JSON, NIH's box table, or the path of a "
+    "folder of mask images."
+)
+
+
+def regions_of(dataset: Dataset) -> CaseRegions | None:
+    """The user's choice, else the files beside the data, else for the sample its outlines."""
+    paths = _paths(dataset)
+    if not paths and dataset.spec.source != SAMPLE:
+        return None
+    return _placed(paths, regions_fingerprint(*paths), dataset_key(dataset), dataset)
+
+
+def choose_regions(dataset: Dataset) -> CaseRegions | None:
+    line = st.container(horizontal=True, vertical_alignment="center")
+    regions = None
+    with user_errors():
+        regions = regions_of(dataset)
+    line.caption(_status(regions), width="content")
+    if not is_classroom():
+        with line.popover("Choose regions", icon=":material/draw:", type="tertiary"):
+            _picker(dataset)
+    return regions
+
+
+def _status(regions: CaseRegions | None) -> str:
+    if regions is None:
+        return "**No regions yet.** Maps can be viewed, but not scored."
+    if not _paths(regions.dataset):
+        return f"Regions: **{regions.name}**, found from the black background, not drawn by anyone."
+    counts = ", ".join(
+        f"{len(regions.rows(split)):,} {split}" for split in ("test", "validation", "train")
+    )
+    images = counted(len(regions.by_row), "image")
+    return f"Regions: **{md(regions.name)}**, for the true class of {images} ({counts})."
+
+
+def _picker(dataset: Dataset) -> None:
+    st.caption(_FORMATS)
+    with user_errors():
+        path = path_or_upload("Region file or folder", key="saliency_regions")
+        buttons = st.container(horizontal=True)
+        paths = None
+        if buttons.button("Use these regions", type="primary", disabled=path is None) and path:
+            paths = [path]
+        if buttons.button("Add to the current", disabled=path is None) and path:
+            paths = list(dict.fromkeys([*_paths(dataset), path.resolve()]))
+        if buttons.button("Reset"):
+            paths = []
+        if paths is not None:
+            if paths:
+                place_regions(read_regions(*paths), dataset)
+            save_region_paths(workspace(), dataset.spec.source, paths)
+            st.rerun()
+
+
+def _paths(dataset: Dataset) -> list[Path]:
+    if is_classroom():
+        return []
+    source = dataset.spec.path
+    chosen = load_region_paths(workspace(), dataset.spec.source)
+    return chosen or ([] if source is None else find_region_files(source))
+
+
+@st.cache_resource(max_entries=8, show_spinner="Reading the regions…")
+def _placed(paths: list[Path], fingerprint: str, data: object, _dataset: Dataset) -> CaseRegions:
+    return place_regions(read_regions(*paths), _dataset) if paths else garment_outlines(_dataset)

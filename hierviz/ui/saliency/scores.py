@@ -1,0 +1,164 @@
+"""The overlap of a whole held-out set: per finding, per image, and across models."""
+
+from dataclasses import replace
+
+import pandas as pd
+import streamlit as st
+
+from hierviz.evaluation.metrics import score_predictions
+from hierviz.evaluation.wording import counted, tree_text
+from hierviz.figures.overlap import ModelPoint, findings_figure, models_figure, scope
+from hierviz.hierarchy.tree import Hierarchy
+from hierviz.running.explain import MapSource, RunMaps
+from hierviz.running.explain_sets import SetScoring
+from hierviz.saliency.overlap import METRICS
+from hierviz.saliency.scores import OverlapScores, Scoring
+from hierviz.saliency.summary import summarise, summarise_findings, summary_table, verdict_sentences
+from hierviz.ui.layout import user_errors
+from hierviz.ui.saliency.controls import View
+from hierviz.ui.session import workspace
+from hierviz.ui.text import md
+from hierviz.ui.widgets import show_figure, show_table
+from hierviz.workspace.queue import job_queue
+
+_MEANINGS = (
+    "**IoU**: overlap over union. **Coverage accuracy**: the share of the region that the mask "
+    "covers. **Coverage precision**: the share of the mask inside the region. **Hit rate**: how "
+    "often the map's peak is inside the region."
+)
+_summarise = st.cache_data(max_entries=64, show_spinner=False)(summarise)
+_summarise_findings = st.cache_data(max_entries=32, show_spinner=False)(summarise_findings)
+
+
+def render_scores(sources: list[MapSource], view: View) -> None:
+    scored = [scores for _, scores in _scored(sources, view)]
+    if not scored:
+        return
+    metric, scoring = _choose_scoring(view)
+    tables = {scores.label: scores.table(scoring) for scores in scored}
+    summaries = {label: _summarise_findings(cases, metric) for label, cases in tables.items()}
+    for scores in scored:
+        pooled = summaries[scores.label][0]
+        beaten = all(gain.verdict == "yes" for gain in pooled.gains.values())
+        sentences = " ".join(verdict_sentences(pooled))
+        (st.success if beaten else st.warning)(f"**{md(scores.label)}.** {md(sentences)}")
+        st.caption(md(" ".join([scope(scores), *_unapplied(scores, scoring)])))
+    show_figure(findings_figure(summaries), "overlap")
+    per_finding = {label: summary_table(each) for label, each in summaries.items()}
+    show_table(_stacked(per_finding).drop(columns="Metric"), "overlap-per-finding")
+    st.caption(
+        "Means with 95% intervals, counting patients where they are known. A model beats a "
+        "yardstick when the interval of the case-by-case difference lies above 0; there its own "
+        "empty masks count as 0."
+    )
+    with st.expander("Per image"):
+        show_table(_stacked(tables), "overlap-per-image")
+
+
+def render_comparison(sources: list[MapSource], view: View) -> None:
+    st.caption("Every model on this data: one point each, so seeds and folds show their spread.")
+    scored = _scored(sources, view)
+    trees = [source.origin.tree for source in sources if isinstance(source, RunMaps)]
+    tree = trees[0] if trees else sources[0].dataset.tree
+    if not scored:
+        return
+    tree = tree or Hierarchy.flat(sources[0].dataset.class_names)
+    metric, scoring = _choose_scoring(view)
+    points = []
+    for task, scores in scored:
+        with user_errors():
+            predictions = task.source.split_predictions(view.split)
+            if predictions is None:
+                st.caption(f"{md(scores.label)} has no predictions, so no place on the plot.")
+                continue
+            result = score_predictions(predictions, tree)
+            overlap = _summarise(scores.table(scoring), metric)
+            points.append(
+                ModelPoint(
+                    scores.label, task.source.method, result.accuracy, result.severity, overlap
+                )
+            )
+    if not points:
+        return
+    show_figure(models_figure(points, tree_text(tree)), "overlap-across-models")
+    table = summary_table([point.overlap for point in points]).drop(columns=["Finding", "Metric"])
+    table.insert(0, "Severity", [round(point.severity, 4) for point in points])
+    table.insert(0, "Accuracy", [round(point.accuracy, 4) for point in points])
+    table.insert(0, "Maps of", [point.label for point in points])
+    show_table(table, "overlap-across-models")
+
+
+def _choose_scoring(view: View) -> tuple[str, Scoring]:
+    with st.container(horizontal=True, vertical_alignment="bottom", gap="medium"):
+        metric = st.selectbox(
+            "Score", list(METRICS), format_func=METRICS.__getitem__, help=_MEANINGS, width=200
+        )
+        cutoff = st.slider(
+            "Probability cut-off",
+            0.0,
+            1.0,
+            0.0,
+            0.05,
+            help="Empty the mask where the model gives the true class less than this.",
+            width=200,
+        )
+        correct_only = st.toggle("Only cases classified correctly")
+        full_iou = st.toggle("Empty masks score IoU 0", help="CheXlocalize's full variant.")
+    return metric, replace(
+        view.scoring, correct_only=correct_only, cutoff=cutoff, full_iou=full_iou
+    )
+
+
+def _unapplied(scores: OverlapScores, scoring: Scoring) -> list[str]:
+    notes = []
+    if scoring.correct_only and "correct" not in scores.cases:
+        notes.append("It has no predictions, so all its cases count.")
+    if scoring.cutoff and "probability" not in scores.cases:
+        notes.append("It has no probabilities, so the cut-off does not apply.")
+    return notes
+
+
+def _stacked(tables: dict[str, pd.DataFrame]) -> pd.DataFrame:
+    stacked = pd.concat(tables, names=["Maps of"])
+    return stacked.reset_index(level=0, drop=len(tables) == 1).reset_index(drop=True)
+
+
+def _scored(sources: list[MapSource], view: View) -> list[tuple[SetScoring, OverlapScores]]:
+    """The scores that are kept already. Offers to make the others, and follows their jobs."""
+    tasks = [task for source in sources if (task := view.set_scoring(source))]
+    if not tasks:
+        st.info("Scores need regions. Add some with **Choose regions** above.")
+    # Asked first, so that a job which ends in between is still seen as running.
+    active = [task for task in tasks if (job := task.job()) and job.is_active]
+    stored = [(task, task.stored()) for task in tasks]
+    missing = [task for task, scores in stored if scores is None and task not in active]
+    for task in missing:
+        if (job := task.job()) and job.error:
+            st.error(md(job.error))
+    if missing:
+        maps = counted(sum(len(task.rows()) for task in missing), "map")
+        of = f" of {len(missing)} models" if len(missing) > 1 else ""
+        if st.button(f"Score {maps}{of}", type="primary"):
+            with user_errors():
+                for task in missing:
+                    task.submit(workspace())
+                st.rerun()
+        st.caption("Each is set against both yardsticks. This runs in the background and is kept.")
+    if active:
+        _follow(active)
+    return [(task, scores) for task, scores in stored if scores is not None]
+
+
+@st.fragment(run_every=1)
+def _follow(tasks: list[SetScoring]) -> None:
+    jobs = [job for task in tasks if (job := task.job()) and job.is_active]
+    if len(jobs) < len(tasks):
+        st.rerun()
+    for job in jobs:
+        state = f"{job.control.done:,} of {job.control.total:,}"
+        if job.status == "queued":
+            state = f"waiting for {counted(job_queue().jobs_ahead_of(job), 'other job')}"
+        st.progress(job.control.fraction, f"{md(job.label)}: {state}")
+    if st.button("Stop scoring"):
+        for job in reversed(jobs):
+            job_queue().stop(job.key)
