@@ -70,8 +70,8 @@ def print_scores(scores: "Scores") -> None:
         "Cases": f"{scores.samples:,}",
         "Accuracy": f"{percent(scores.accuracy)} (balanced {percent(scores.balanced_accuracy)})",
         "Severity": (
-            f"{scores.severity:.4f} (as catastrophic coefficient "
-            f"{scores.catastrophic_coefficient:.3f}, as hierarchical F1 {scores.hierarchical_f1:.4f})"
+            f"{scores.severity:.4f} (catastrophic coefficient "
+            f"{scores.catastrophic_coefficient:.3f}, hierarchical F1 {scores.hierarchical_f1:.4f})"
         ),
         "Wrong group per level": ", ".join(map(percent, scores.error_per_level)),
         "Mistake severity": NOT_DEFINED if of_mistakes is None else f"{of_mistakes:.3f}",

@@ -57,8 +57,8 @@ def level_table(predictions: Predictions, hierarchy: Hierarchy) -> pd.DataFrame:
         wrong = apart >= hierarchy.depth - level
         counts = {
             "level": level_name(hierarchy, level),
-            "wrong": int(wrong.sum()),
-            "first_wrong_here": int((apart == hierarchy.depth - level).sum()),
+            "wrong_cases": int(wrong.sum()),
+            "first_wrong_at_this_level": int((apart == hierarchy.depth - level).sum()),
         }
         table.append(counts | estimate_columns(error_per_level=proportion(wrong, patients)))
     return pd.DataFrame(table)

@@ -26,7 +26,7 @@ GLOSSARY = {
         True,
     ),
     "error_per_level": Term(
-        "Wrong group",
+        "Share in the wrong group",
         "The share of cases placed in the wrong group at this level of the tree.",
         True,
     ),

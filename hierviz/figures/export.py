@@ -58,10 +58,11 @@ def on_paper(figure: go.Figure, width: int) -> go.Figure:
     """A copy at a fixed width in pixels, in colours for white paper whatever the app's theme."""
     paper = go.Figure(figure)
     paper.layout.template = "plotly_white"
+    paper.update_xaxes(title_font_size=12).update_yaxes(title_font_size=12)
     is_square = paper.layout.yaxis.scaleanchor is not None
     return paper.update_layout(
         width=width,
-        height=width if is_square else paper.layout.height or 450,
+        height=round(0.88 * width) if is_square else paper.layout.height or 450,
         font={"family": "Helvetica, Arial, sans-serif", "color": "#1F2328"},
     )
 

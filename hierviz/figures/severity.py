@@ -10,10 +10,10 @@ from hierviz.evaluation.glossary import FEW_CASES, GLOSSARY
 from hierviz.evaluation.metrics import Scores
 from hierviz.evaluation.wording import counted, level_name, readable, tree_text
 from hierviz.figures.marks import error_bars, name_rows, tick_format
-from hierviz.figures.style import colour, group_colours, plotly_text, styled
+from hierviz.figures.style import PALETTE, colour, group_colours, plotly_text, styled
 from hierviz.hierarchy.tree import Hierarchy
 
-MOST_NODES = 30
+MOST_NODES = 25
 
 
 def severity_per_level_figure(
@@ -67,7 +67,13 @@ def node_figure(
     top = np.empty(hierarchy.group_counts[level], dtype=np.int64)
     top[hierarchy.group_index[level]] = hierarchy.group_index[0]
     colours = group_colours(hierarchy, 0)
-    return _dots(shown, "name", metric, [colours[group] for group in top[shown.index]], title)
+    figure = _dots(shown, "name", metric, [colours[group] for group in top[shown.index]], title)
+    if level > 0 and hierarchy.group_counts[0] <= len(PALETTE):
+        for name, hue in zip(hierarchy.group_names(0), colours, strict=True):
+            figure.add_scatter(
+                x=[None], y=[None], mode="markers", name=plotly_text(name), marker_color=hue
+            )
+    return figure
 
 
 def column_figure(table: pd.DataFrame, metric: str = "severity") -> go.Figure:
@@ -107,6 +113,7 @@ def _dots(
             plotly_text(f"{name}: {value}, {counted(cases, 'case')}") for name, value, cases in rows
         ],
         hoverinfo="text",
+        showlegend=False,
     )
     if table["few_cases"].any():
         title += f"<br>Hollow: fewer than {FEW_CASES} cases or patients"

@@ -99,7 +99,7 @@ def test_every_table_adds_up_on_any_tree(labelled):
         assert known["severity"].between(known["severity_low"], known["severity_high"]).all()
     confusions = worst_confusions(predictions, hierarchy, most=1000, **task)
     mistakes = len(worst_cases(predictions, hierarchy, **task))
-    assert confusions["cases"].sum() == mistakes == levels["wrong"].iloc[-1]
+    assert confusions["cases"].sum() == mistakes == levels["wrong_cases"].iloc[-1]
     texts = opening_sentences(predictions, hierarchy, **task)
     texts += breakdown.metric_table(predictions, hierarchy, task["costs"])["Value"].tolist()
     assert "nan" not in " ".join(texts)

@@ -1,0 +1,67 @@
+"""`hierviz report`: a whole review as one HTML file."""
+
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from hierviz.cli.output import note
+from hierviz.cli.result_options import ClassesOption, TreeOption, open_review
+from hierviz.errors import InputError
+
+
+def command(
+    sources: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="RUN|PREDICTIONS...",
+            help="Runs or files. Later ones are compared with the first.",
+        ),
+    ],
+    out: Annotated[Path, typer.Option(metavar="FILE.html", help="Where to write the report.")],
+    tree: TreeOption = None,
+    normal: Annotated[
+        str | None,
+        typer.Option(
+            metavar="CLASS",
+            help="The class that means nothing is wrong. Default: as saved in the app.",
+        ),
+    ] = None,
+    include_cases: Annotated[
+        bool,
+        typer.Option(
+            "--include-cases", help="Add case ids, images and notes, which may identify patients."
+        ),
+    ] = False,
+    classes: ClassesOption = None,
+) -> None:
+    """Write a report that opens offline, with the costs and marks saved in the app."""
+    from hierviz.evaluation.outcomes import likely_normal_class
+    from hierviz.figures.report.build import build_report
+    from hierviz.files.atomic import write_text
+    from hierviz.running.case_images import case_images
+    from hierviz.workspace.home import Workspace
+    from hierviz.workspace.reviews import load_normal_class
+
+    if out.suffix.lower() not in (".html", ".htm"):
+        raise InputError(
+            f"A report is an HTML file, so '{out.name}' must end in .html. "
+            "For a PDF, print it from a browser."
+        )
+    workspace = Workspace.open()
+    results, hierarchy, tree_name = open_review(workspace, sources, tree, classes)
+    report = build_report(
+        workspace,
+        results,
+        hierarchy,
+        tree_name=tree_name,
+        normal=normal,
+        include_cases=include_cases,
+        images=partial(case_images, workspace),
+    )
+    write_text(out, report)
+    note(f"Wrote {out}.")
+    likely = likely_normal_class(hierarchy.classes)
+    if likely and not normal and not load_normal_class(workspace, hierarchy.classes):
+        note(f'To lead with missed findings and false alarms, add --normal "{likely}".')

@@ -1,0 +1,98 @@
+"""What a report is made of. All text is plain: the template escapes it."""
+
+import base64
+import io
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+import plotly.graph_objects as go
+from numpy.typing import NDArray
+from PIL import Image
+
+from hierviz.evaluation.glossary import explanations
+from hierviz.evaluation.wording import readable
+from hierviz.figures.export import on_paper
+
+FIGURE_PIXELS = 680
+"""The text's width, which fits both A4 and Letter."""
+_THUMBNAIL_PIXELS = 256
+
+
+@dataclass(frozen=True)
+class Text:
+    sentences: Sequence[str]
+    kind: str = "text"
+    """`text` is a paragraph, `points` a list, `note` small print, `caution` a box."""
+
+
+@dataclass(frozen=True)
+class Table:
+    headers: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    explanations: dict[str, str] = field(default_factory=dict)
+    kind: str = "table"
+
+
+@dataclass(frozen=True)
+class Chart:
+    figure_json: str
+    height: int
+    caption: str
+    kind: str = "chart"
+
+
+@dataclass(frozen=True)
+class Gallery:
+    pictures: Sequence[tuple[str, str]]
+    """A data address and a caption each."""
+    kind: str = "gallery"
+
+
+Block = Text | Table | Chart | Gallery
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    blocks: Sequence[Block]
+
+
+@dataclass(frozen=True)
+class Chapter:
+    title: str
+    sections: Sequence[Section]
+
+
+def points(sentences: Iterable[str]) -> Text:
+    return Text(list(sentences), "points")
+
+
+def note(*sentences: str) -> Text:
+    return Text(sentences, "note")
+
+
+def text_table(frame: pd.DataFrame, explained: Iterable[str] = ()) -> Table:
+    """A table that is already worded, followed by the meaning of the `explained` glossary keys."""
+    cells = frame.astype(object).fillna("").to_numpy().tolist()
+    rows = [[f"{cell:,}" if isinstance(cell, int) else str(cell) for cell in row] for row in cells]
+    return Table([str(name) for name in frame.columns], rows, explanations(explained))
+
+
+def numeric_table(frame: pd.DataFrame) -> Table:
+    return text_table(readable(frame), frame.columns)
+
+
+def chart(figure: go.Figure, caption: str) -> Chart:
+    paper = on_paper(figure, FIGURE_PIXELS)
+    return Chart(paper.to_json(), paper.layout.height, caption)
+
+
+def picture_address(pixels: NDArray[np.uint8]) -> str:
+    """A thumbnail made from the pixels alone, so that none of the file's metadata travels."""
+    image = Image.fromarray(pixels[:, :, 0] if pixels.shape[2] == 1 else pixels)
+    image.thumbnail((_THUMBNAIL_PIXELS, _THUMBNAIL_PIXELS))
+    saved = io.BytesIO()
+    image.save(saved, "png")
+    return "data:image/png;base64," + base64.b64encode(saved.getvalue()).decode()
