@@ -48,7 +48,7 @@ def load_recipe(name_or_path: str | Path) -> Recipe:
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{path.name} is not valid TOML: {error}.") from error
     except ValidationError as error:
-        raise InputError(f"{path.name}: {_first_problem(error)}") from error
+        raise InputError(f"{path.name}: {validation_problem(error)}") from error
 
     weights = recipe.network.pretrained
     if weights and weights.endswith(".safetensors"):
@@ -57,10 +57,11 @@ def load_recipe(name_or_path: str | Path) -> Recipe:
     return recipe
 
 
-def _first_problem(error: ValidationError) -> str:
+def validation_problem(error: ValidationError) -> str:
+    """The first thing wrong in a TOML file, in a sentence that names its key."""
     problem = error.errors()[0]
     key = ".".join(part for part in problem["loc"] if isinstance(part, str))
-    if problem["type"] == "unexpected_keyword_argument":
+    if problem["type"] in ("unexpected_keyword_argument", "extra_forbidden"):
         return f"there is no setting '{key}'. Check its spelling, and the table that it is in."
     message = problem["msg"].removeprefix("Value error, ").replace("valid tuple", "list")
     return f"{key}: {message}" if key else message

@@ -10,7 +10,7 @@ from hierviz.errors import InputError
 from hierviz.networks.layers import Dropout
 from hierviz.networks.network import Network
 from hierviz.training.batches import Batch, Samples, augment
-from hierviz.training.cuda_graph import GraphedStep
+from hierviz.training.cuda_graph import StepRecorder
 from hierviz.training.data import TrainingData, chunks
 from hierviz.training.hardware import Hardware
 from hierviz.training.objective import build_objective
@@ -46,7 +46,7 @@ class Learner:
         self._dropouts = [module for module in network.modules() if isinstance(module, Dropout)]
         # A graph would replay one dropout mask for ever.
         graphed = hardware.is_cuda and plan.recipe.schedule.cuda_graph and not self._dropouts
-        self._graph = GraphedStep(self._step, self.optimiser.allow_capture) if graphed else None
+        self._recorder = StepRecorder(self.optimiser.allow_capture) if graphed else None
         for module in self._dropouts:
             module.generator = self._generator
 
@@ -57,7 +57,10 @@ class Learner:
         if self._dropouts:
             entropy = np.random.SeedSequence([self._plan.options.seed, self._index, step, 3])
             self._generator.manual_seed(int(entropy.generate_state(1)[0]))
-        (self._graph or self._step)(batch)
+        if self._recorder:
+            self._recorder.take(self._step, batch)
+        else:
+            self._step(batch)
 
     def _step(self, batch: Batch) -> None:
         stage, network, objective = self._stage, self._network, self._objective
