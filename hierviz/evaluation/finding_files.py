@@ -10,7 +10,14 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from hierviz.errors import InputError, listing
-from hierviz.evaluation.findings import ABSENT, NO_FINDING, PRESENT, UNCERTAIN, FindingScores
+from hierviz.evaluation.findings import (
+    ABSENT,
+    NO_FINDING,
+    NORMAL_KEYS,
+    PRESENT,
+    UNCERTAIN,
+    FindingScores,
+)
 from hierviz.evaluation.prediction_columns import (
     Family,
     Roles,
@@ -30,7 +37,6 @@ _TRUTHS = {
     **dict.fromkeys(("-1", "uncertain", "?", "na", "n/a"), UNCERTAIN),
 }
 _LIST_SEPARATOR = re.compile(r"\s*[|;]\s*")
-_NORMAL_KEYS = {label_key(name) for name in (NO_FINDING, "No Findings", "normal", "none", "")}
 
 
 @dataclass(frozen=True)
@@ -40,20 +46,21 @@ class FindingFile:
 
 
 def holds_findings(frame: pd.DataFrame) -> bool:
-    """Whether a table gives its truth per finding, or lists several findings for a case."""
+    """Whether a table has columns per finding, and no single true class for each case."""
     roles = assign_roles(list(frame.columns), {}, frame.attrs["source"])
     if "true" in roles:
         lists = frame[roles["true"]].str.contains("|", regex=False)
         return "predicted" not in roles and bool(lists.any())
     free = [column for column in frame.columns if column not in roles.values()]
-    return "predicted" not in roles and any(
-        len(family.columns) > 1 for family in families(free, "truth")
-    )
+    marked = [f for kind in ("truth", "probability", "logit") for f in families(free, kind)]
+    fractions = [c for c in free if re.fullmatch(r"0[.,][0-9]+", str(frame[c].iloc[0]))]
+    has_many = len(fractions) > 1 or any(len(family.columns) > 1 for family in marked)
+    return "predicted" not in roles and has_many
 
 
 def findings_from_tables(
     frame: pd.DataFrame,
-    path: Path,
+    folder: Path,
     truth_frame: pd.DataFrame | None = None,
     *,
     roles: Roles | None = None,
@@ -61,10 +68,10 @@ def findings_from_tables(
 ) -> FindingFile:
     """Pair each finding's scores with its truth, in `frame` itself or in `truth_frame`.
 
-    `findings` keeps only those; the truth of any other is then ignored.
+    Image paths start at `folder`. `findings` keeps only those, and ignores the truth of others.
     """
     warnings = list(frame.attrs["notes"])
-    assigned = assign_roles(list(frame.columns), roles or {}, path.name)
+    assigned = assign_roles(list(frame.columns), roles or {}, frame.attrs["source"])
     truth = frame
     if truth_frame is not None:
         frame, truth, notes = _joined(frame, truth_frame, assigned)
@@ -98,13 +105,13 @@ def findings_from_tables(
         )
 
     keys = [label_key(name) for name in scored.values()]
-    normal = next((key for key in truth_columns if key in _NORMAL_KEYS - set(keys)), None)
+    normal = next((key for key in truth_columns if key in NORMAL_KEYS - set(keys)), None)
     fields, id_warnings = case_fields(
         _with_facts(frame, truth, [*truth_family.columns, *truth_roles.values()]),
         {**_borrowed_group(truth_roles, frame), **assigned},
         [*score_family.columns, *truth_family.columns],
     )
-    fields["paths"] = image_paths(fields["paths"], path)
+    fields["paths"] = image_paths(fields["paths"], folder)
     scores = FindingScores(
         tuple(scored.values()),
         np.column_stack([_truth(truth[truth_columns[key]]) for key in keys]),
@@ -184,7 +191,7 @@ def _pairing(
             "same column names."
         )
     keys = [{label_key(name) for name in side.columns.values()} for side in best]
-    return _paired(best[0], keys[1]), _paired(best[1], keys[0] | _NORMAL_KEYS), truth
+    return _paired(best[0], keys[1]), _paired(best[1], keys[0] | NORMAL_KEYS), truth
 
 
 def _bare(columns: Sequence[str]) -> Family:
@@ -232,7 +239,7 @@ def _truth(column: pd.Series) -> NDArray[np.int8]:
 def _unpaired(scores: Family, truth: Family, truth_frame: pd.DataFrame) -> list[str]:
     scored, known = ({label_key(n): n for n in side.columns.values()} for side in (scores, truth))
     no_truth = [name for key, name in scored.items() if key not in known]
-    no_score = [name for key, name in known.items() if key not in {*scored, *_NORMAL_KEYS}]
+    no_score = [name for key, name in known.items() if key not in {*scored, *NORMAL_KEYS}]
     has_gaps = any((truth_frame[c].isna() | (truth_frame[c] == "")).any() for c in truth.columns)
     return (
         [f"Left out for having scores but no truth: {listing(no_truth)}."] * bool(no_truth)

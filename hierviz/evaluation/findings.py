@@ -1,5 +1,6 @@
 """Independent scores, one per finding: a case may have several findings, or none."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,11 +8,15 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from hierviz.errors import InputError
+from hierviz.evaluation.glossary import FEW_CASES
 from hierviz.evaluation.intervals import Estimate, groups_of, patient_codes, proportion
 from hierviz.evaluation.predictions import Floats, Predictions, Texts
+from hierviz.evaluation.wording import counted, percent, share_text
+from hierviz.hierarchy.label_columns import label_key
 
 PRESENT, ABSENT, UNCERTAIN = 1, 0, -1
 NO_FINDING = "No Finding"
+NORMAL_KEYS = frozenset(map(label_key, (NO_FINDING, "No Findings", "normal", "none")))
 DEFAULT_THRESHOLD = 0.5
 
 
@@ -35,6 +40,11 @@ class FindingScores:
 
     def __len__(self) -> int:
         return len(self.truth)
+
+    @property
+    def can_have_normal_class(self) -> bool:
+        """Not if the model scores the absence of findings as one more finding."""
+        return NORMAL_KEYS.isdisjoint(map(label_key, self.findings))
 
 
 @dataclass(frozen=True)
@@ -69,6 +79,43 @@ def finding_errors(scores: FindingScores, threshold: float) -> list[FindingError
             )
         )
     return errors
+
+
+def finding_table(errors: Sequence[FindingErrors]) -> pd.DataFrame:
+    """The errors for people, each share with its interval."""
+    table = pd.DataFrame(
+        {
+            "Finding": found.finding,
+            "Cases with it": found.present,
+            "Missed": found.missed,
+            "Share missed": share_text(found.miss_rate),
+            "Cases without it": found.absent,
+            "False alarms": found.false_alarms,
+            "Share of false alarms": share_text(found.false_alarm_rate),
+            "Uncertain, left out": found.uncertain,
+            "Too few cases": "yes" if min(found.present, found.absent) < FEW_CASES else "",
+        }
+        for found in errors
+    )
+    remarks = ("Uncertain, left out", "Too few cases")
+    return table.drop(columns=[title for title in remarks if not any(table[title])])
+
+
+def finding_sentence(errors: Sequence[FindingErrors], threshold: float) -> str:
+    present = sum(found.present for found in errors)
+    missed = sum(found.missed for found in errors)
+    alarms = sum(found.false_alarms for found in errors)
+    sentence = (
+        f"Reporting a finding at a score of {threshold:g} or more, the model missed {missed:,} of "
+        f"{counted(present, 'finding')} and raised {counted(alarms, 'false alarm')}."
+    )
+    if missed:
+        worst = max(errors, key=lambda found: found.missed / max(found.present, 1))
+        sentence += (
+            f" It misses {worst.finding} most often: {worst.missed:,} of {worst.present:,}, "
+            f"{share_text(worst.miss_rate)}."
+        )
+    return sentence
 
 
 def left_out_cases(scores: FindingScores) -> dict[str, NDArray[np.bool_]]:
@@ -125,6 +172,6 @@ def single_finding_sentence(scores: FindingScores) -> str:
         rule += f", or '{scores.normal_class}' if no score reaches {scores.threshold:g}"
     return (
         f"Figures on the tree use the {len(scores) - left_out:,} of {len(scores):,} cases that "
-        f"have a single true class; {left_out / len(scores):.0%} are left out"
+        f"have a single true class; {percent(left_out / len(scores))} are left out"
         f"{f' ({reasons})' if reasons else ''}. The predicted class is {rule}."
     )

@@ -28,6 +28,8 @@ class PredictionFile:
     test: Predictions
     validation: Predictions | None = None
     warnings: tuple[str, ...] = ()
+    first_index: int = 0
+    """The number that the class list's first name was taken to have."""
 
 
 class ClassListNeeded(InputError):
@@ -48,27 +50,21 @@ def read_prediction_table(path: Path) -> pd.DataFrame:
     return frame
 
 
-def read_predictions(
-    path: Path, *, class_list: Sequence[str] | None = None, known_classes: Sequence[str] = ()
-) -> PredictionFile:
-    frame = read_prediction_table(path)
-    return predictions_from_table(frame, path, class_list=class_list, known_classes=known_classes)
-
-
 def predictions_from_table(
     frame: pd.DataFrame,
-    path: Path,
+    folder: Path,
     *,
     roles: Roles | None = None,
     class_list: Sequence[str] | None = None,
     known_classes: Sequence[str] = (),
 ) -> PredictionFile:
-    """Interpret the table read from `path`.
+    """Interpret a table from `read_prediction_table`; its image paths start at `folder`.
 
     `roles` points at columns that are not recognised, `class_list` names class indices, and
     `known_classes` (a tree's) settle which spellings are one class and which columns are classes.
     """
-    assigned = _roles(frame, roles or {}, path.name)
+    source = frame.attrs["source"]
+    assigned = _roles(frame, roles or {}, source)
     label_columns = [_filled(frame[assigned[r]]) for r in ("true", "predicted") if r in assigned]
     labels = unify_labels(label_columns, known_classes)
     assigned = _without_class_columns(assigned, roles or {}, labels.names, frame)
@@ -78,7 +74,8 @@ def predictions_from_table(
     if "predicted" not in assigned and scores.probabilities is None:
         raise InputError(" ".join([_missing_column("predicted", frame), *scores.notes]))
 
-    names, scored, notes = _name_indices(labels.names, scored, class_list, known_classes, path.name)
+    names, scored, first = _name_indices(labels.names, scored, class_list, known_classes, source)
+    notes = _class_list_notes(class_list, first)
     if scored and not known_classes and not class_list:
         # Columns such as `p:a` and `p:A` prove that those are two classes.
         labels = unify_labels(label_columns, scored)
@@ -91,7 +88,7 @@ def predictions_from_table(
         codes = [*codes, probabilities.argmax(axis=1)] if len(codes) == 1 else codes
 
     fields, id_warnings = case_fields(frame, assigned, scores.columns)
-    fields["paths"] = image_paths(fields["paths"], path)
+    fields["paths"] = image_paths(fields["paths"], folder)
     everything = Predictions(class_names, codes[0], codes[1], probabilities=probabilities, **fields)
     test, validation, split_notes = split_rows(frame, assigned.get("split"))
     found = (labels.warnings, scores.notes, notes, id_warnings, split_notes)
@@ -99,11 +96,12 @@ def predictions_from_table(
         everything if test is None or test.all() else everything.subset(test),
         None if validation is None else everything.subset(validation),
         (*frame.attrs.get("notes", ()), *(note for some in found for note in some)),
+        first or 0,
     )
 
 
 def prediction_table(predictions: Predictions) -> pd.DataFrame:
-    """The table that `read_predictions` reads back."""
+    """The table that `predictions_from_table` reads back."""
     names = np.array(predictions.class_names, dtype=object)
     columns = {
         "id": predictions.ids,
@@ -118,15 +116,15 @@ def prediction_table(predictions: Predictions) -> pd.DataFrame:
     return pd.concat(parts, axis=1)
 
 
-def image_paths(paths: Texts | None, table_path: Path) -> Texts | None:
-    """Paths that hold from any working folder: relative ones start at the table's folder."""
+def image_paths(paths: Texts | None, folder: Path) -> Texts | None:
+    """Paths that hold from any working folder. Relative ones start at `folder`."""
     if paths is None:
         return None
-    folder = table_path.resolve().parent.as_posix()
     first = str(paths[0])
     if PurePosixPath(first).is_absolute() or PureWindowsPath(first).is_absolute():
         return paths
-    return np.array([f"{folder}/{p}".replace("\\", "/") if p else "" for p in paths], dtype=object)
+    start = folder.resolve().as_posix()
+    return np.array([f"{start}/{p}".replace("\\", "/") if p else "" for p in paths], dtype=object)
 
 
 def _roles(frame: pd.DataFrame, chosen: Roles, source: str) -> dict[str, str]:
@@ -173,19 +171,19 @@ def _name_indices(
     class_list: Sequence[str] | None,
     known: Sequence[str],
     source: str,
-) -> tuple[Sequence[str], list[str], list[str]]:
-    """The labels and the score columns' classes, with any indices among them named."""
+) -> tuple[Sequence[str], list[str], int | None]:
+    """The labels and the score columns' classes, with indices named; and the first index."""
     indices, scored_indices = whole_numbers(labels), whole_numbers(scored)
     if class_list is None:
         names = known or scored
         is_named = {label_key(name) for name in names}.issuperset(map(label_key, labels))
         if indices is not None and names and not is_named and whole_numbers(names) is None:
             raise ClassListNeeded(source, () if scored_indices is not None else scored)
-        return labels, scored, []
+        return labels, scored, None
     check_distinct(class_list)
     used = [*(indices or ()), *(scored_indices or ())]
     if not used:
-        return labels, scored, ["The file names its classes, so the class list was not needed."]
+        return labels, scored, None
     first = int(min(used) >= 1 and max(used) == len(class_list))
     if min(used) < 0 or max(used) - first >= len(class_list):
         raise InputError(
@@ -196,9 +194,18 @@ def _name_indices(
     def named(numbers: list[int] | None, otherwise: Sequence[str]) -> list[str]:
         return list(otherwise) if numbers is None else [class_list[n - first] for n in numbers]
 
+    return named(indices, labels), named(scored_indices, scored), first
+
+
+def _class_list_notes(class_list: Sequence[str] | None, first: int | None) -> list[str]:
+    if class_list is None:
+        return []
+    if first is None:
+        return ["The file names its classes, so the class list was not needed."]
     last = first + len(class_list) - 1
-    note = f"Class {first} was read as '{class_list[0]}', and so on to {last}, '{class_list[-1]}'."
-    return named(indices, labels), named(scored_indices, scored), [note]
+    return [
+        f"Class {first} was read as '{class_list[0]}', and so on to {last}, '{class_list[-1]}'."
+    ]
 
 
 def _all_classes(labels: Sequence[str], scored: Sequence[str]) -> tuple[tuple[str, ...], Indices]:

@@ -136,9 +136,9 @@ def read_result_file(
         return PredictionFile(load_predictions(path))
     frame = read_prediction_table(path)
     if holds_findings(frame):
-        return findings_from_tables(frame, path)
+        return findings_from_tables(frame, path.parent)
     known = () if tree is None else tree.classes
-    return predictions_from_table(frame, path, class_list=class_list, known_classes=known)
+    return predictions_from_table(frame, path.parent, class_list=class_list, known_classes=known)
 
 
 def _run_result(run: Run) -> Result:

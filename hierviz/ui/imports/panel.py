@@ -1,0 +1,143 @@
+"""Import any model's predictions, and see or remove those imported before."""
+
+from pathlib import Path
+
+import pandas as pd
+import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
+
+from hierviz.evaluation.finding_files import FindingFile, holds_findings
+from hierviz.evaluation.prediction_files import PredictionFile
+from hierviz.evaluation.wording import counted, percent
+from hierviz.files.tables import table_name, table_suffix
+from hierviz.hierarchy.tree import Hierarchy
+from hierviz.ui.imports import forms
+from hierviz.ui.layout import page_link, user_errors
+from hierviz.ui.session import is_classroom, workspace
+from hierviz.ui.state import known_trees, select, selection
+from hierviz.ui.text import md
+from hierviz.ui.widgets import path_or_upload
+from hierviz.workspace.imports import as_prediction_file, list_imports, remove_import, save_import
+from hierviz.workspace.results import read_result_file
+
+_ONE_CLASS, _PER_FINDING = "One class for each case", "A score for each finding"
+_FROM_FILE, _NO_TREE = "From a tree file", "No tree yet"
+_EXAMPLES = {
+    "**One class for each case.** Only `true` and `predicted` are needed. Probabilities (`p:NAME` "
+    "or `logit:NAME`) and any other columns, such as sex or site, let you see more.": {
+        "id": ["a17", "a18"],
+        "true": ["Edema", "No Finding"],
+        "predicted": ["Atelectasis", "No Finding"],
+        "sex": ["F", "M"],
+    },
+    "**A score for each finding.** The truth is 1, 0, or -1 for uncertain. It can also be a "
+    "second table with the same column names.": {
+        "id": ["a17", "a18"],
+        "true:Edema": [1, 0],
+        "true:Atelectasis": [1, 0],
+        "score:Edema": [0.81, 0.07],
+        "score:Atelectasis": [0.64, 0.12],
+    },
+}
+
+
+def render() -> None:
+    if is_classroom():
+        return
+    left, right = st.columns(2, gap="large")
+    with left:
+        path = path_or_upload(
+            "Predictions file",
+            key="predictions",
+            help="CSV, Excel or Parquet, with a row for each case. It stays on this computer.",
+        )
+    if path is None:
+        with right:
+            _show_examples()
+    else:
+        with user_errors():
+            if content := _interpret(path, preview=right):
+                _confirm(content, path)
+    _show_imports()
+
+
+def _show_examples() -> None:
+    for explanation, columns in _EXAMPLES.items():
+        st.caption(explanation)
+        st.dataframe(pd.DataFrame(columns), hide_index=True)
+
+
+def _interpret(path: Path, preview: DeltaGenerator) -> PredictionFile | FindingFile | None:
+    if table_suffix(path) == ".npz":
+        return read_result_file(path)
+    frame = forms.table_at(path)
+    preview.dataframe(frame.iloc[:4, :30], hide_index=True)
+    kind = st.radio(
+        "The model gives",
+        [_ONE_CLASS, _PER_FINDING],
+        int(holds_findings(frame)),
+        horizontal=True,
+        key=f"kind_{path}",
+        help="Chest models usually score each finding on its own, since a case may have several.",
+    )
+    return forms.class_form(frame, path) if kind == _ONE_CLASS else forms.finding_form(frame, path)
+
+
+def _confirm(content: PredictionFile | FindingFile, path: Path) -> None:
+    found = as_prediction_file(content)
+    cases = found.test
+    extras = [] if cases.columns is None else list(cases.columns.columns[:8])
+    st.markdown(
+        f"**{counted(len(cases), 'case')}** in {len(cases.class_names):,} classes, "
+        f"{percent((cases.true == cases.predicted).mean())} of them right, "
+        f"{'without' if cases.probabilities is None else 'with'} class probabilities."
+        + (f" They can be split by {md(', '.join(extras))}." if extras else "")
+    )
+    for warning in found.warnings:
+        st.warning(md(warning))
+    left, right = st.columns(2)
+    name = left.text_input("Name", table_name(path)[:80], max_chars=80, key=f"name_{path}")
+    with right:
+        tree = _choose_tree(cases.class_names)
+    if st.button("Import and review", type="primary"):
+        imported = save_import(workspace(), name, content, tree)
+        select("tree", None)
+        select("run", imported.id)
+        st.switch_page("pages/errors.py")
+
+
+def _choose_tree(class_names: tuple[str, ...]) -> Hierarchy | None:
+    trees = known_trees(class_names)
+    choice = st.selectbox(
+        "Tree to score on",
+        [*trees, _NO_TREE, _FROM_FILE],
+        help="A tree says which classes are alike, so that near misses and far ones can be told "
+        "apart. You can make or change it later.",
+    )
+    if choice == _FROM_FILE and (path := path_or_upload("Tree file", key="import_tree")):
+        return Hierarchy.read(path)
+    return trees.get(choice)
+
+
+def _show_imports() -> None:
+    imports = list_imports(workspace())
+    if imports:
+        st.subheader("Imported", anchor=False)
+    for imported in imports:
+        with st.container(border=True, horizontal=True, vertical_alignment="center"):
+            when = imported.created.astimezone().strftime("%d %b %Y, %H:%M")
+            details = f"{counted(imported.cases, 'case')} · {when}"
+            st.markdown(f"**{md(imported.name)}** · {details}", width="stretch")
+            page_link("errors", "Review", run=imported.id)
+            with st.popover("Remove", type="tertiary", key=f"confirm_{imported.id}"):
+                st.markdown("This removes hierviz's copy. Your own file stays.")
+                st.button(
+                    "Remove it", key=f"remove_{imported.id}", on_click=_remove, args=(imported.id,)
+                )
+
+
+def _remove(import_id: str) -> None:
+    with user_errors():
+        remove_import(workspace(), import_id)
+    if selection("run") == import_id:
+        select("run", None)
