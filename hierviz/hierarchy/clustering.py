@@ -79,6 +79,11 @@ class Dendrogram:
             counts.append(max(range(low, high), key=lambda k: heights[k - 2] - heights[k - 1]))
         return counts
 
+    def leaf_order(self) -> Indices:
+        from scipy.cluster import hierarchy
+
+        return np.asarray(hierarchy.leaves_list(self.merges), dtype=np.int64)
+
     def _partition(self, count: int) -> Indices:
         from scipy.cluster import hierarchy
 

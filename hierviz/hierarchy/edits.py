@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 from hierviz.errors import InputError
 from hierviz.hierarchy.levelling import NamePath, levelled_paths
+from hierviz.hierarchy.names import name_key
 from hierviz.hierarchy.tree import Hierarchy
 
 
@@ -42,13 +43,8 @@ def rename(tree: Hierarchy, group: NamePath, name: str) -> Hierarchy:
     _check_group(tree, group)
     name = _checked_name(name)
     members = {path for path in tree.paths if path[: len(group)] == group}
-    levels = [
-        level
-        for level in range(tree.depth - 1)
-        if _is_repeat(tree, group, members, level) or level == len(group) - 1
-    ]
-    if name != group[-1]:
-        _check_free(tree, group[: levels[0]], name)
+    levels = [level for level in range(tree.depth - 1) if _is_repeat(tree, group, members, level)]
+    _check_free(tree, group[: levels[0]], name, leaving={group})
     return Hierarchy.from_paths(
         [name if level in levels else old for level, old in enumerate(path)]
         if path in members
@@ -65,8 +61,7 @@ def merge(tree: Hierarchy, groups: Sequence[NamePath], name: str = "") -> Hierar
         raise InputError("Choose two or more groups of the same level to merge.")
     chain = _chain(groups[0])
     if name.strip():
-        if name.strip() not in {group[-1] for group in groups if group[:-1] == groups[0][:-1]}:
-            _check_free(tree, groups[0][:-1], name.strip())
+        _check_free(tree, groups[0][:-1], name.strip(), leaving=set(groups))
         chain[-1] = _Group(name.strip(), groups[0])
     return _rebuilt(tree, dict.fromkeys(groups, chain))
 
@@ -173,13 +168,14 @@ def _checked_name(name: str) -> str:
     return name.strip()
 
 
-def _check_free(
-    tree: Hierarchy, parent: NamePath, name: str, leaving: set[NamePath] | None = None
-) -> None:
-    wanted = (*parent, name)
+def _check_free(tree: Hierarchy, parent: NamePath, name: str, leaving: set[NamePath]) -> None:
     for path in tree.paths:
-        stays = not leaving or not any(path[:end] in leaving for end in range(len(path) + 1))
-        if stays and path[: len(wanted)] == wanted:
+        stays = not any(path[:end] in leaving for end in range(len(path) + 1))
+        if (
+            stays
+            and path[: len(parent)] == parent
+            and name_key(path[len(parent)]) == name_key(name)
+        ):
             raise InputError(f"There is already a '{name}' there. Choose another name, or merge.")
 
 

@@ -1,7 +1,7 @@
 """What a tree file holds before it is a tree: any graph of parents and children."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
@@ -83,20 +83,18 @@ class Graph:
         The `NameMatch` lists the classes that were not found and the leaves that are left over.
         """
         leaves = self._leaves
-        among_leaves = match_names(classes, [self.names[node] for node in leaves])
-        found = {name: leaves[position] for name, position in among_leaves.positions.items()}
-        leaf_set = set(leaves)
-        groups = [node for node in self.names if node not in leaf_set]
-        ids: list[Node] = [node for node in self.names if isinstance(node, str)]
-        missing = among_leaves.missing
-        for nodes, texts in ((groups, map(self.names.__getitem__, groups)), (ids, map(str, ids))):
-            if missing:
-                match = match_names(missing, list(texts))
-                found |= {name: nodes[position] for name, position in match.positions.items()}
-                missing = match.missing
-        place = {node: position for position, node in enumerate(leaves)}
+        uses = Counter(self.names.values())
+        groups = {name: node for node, name in self.names.items() if uses[name] == 1}
+        ids: dict[str, Node] = {node: node for node in self.names if isinstance(node, str)}
+        found: dict[str, Node] = {}
+        missing = list(classes)
+        for named in (leaves, groups, ids):
+            match, nodes = match_names(missing, list(named)), list(named.values())
+            found |= {name: nodes[position] for name, position in match.positions.items()}
+            missing = match.missing
+        place = {node: position for position, node in enumerate(leaves.values())}
         positions = {name: place[node] for name, node in found.items() if node in place}
-        return found, NameMatch(among_leaves.offered, positions, missing)
+        return found, NameMatch(list(leaves), positions, missing)
 
     def _class_nodes(self, classes: Sequence[str] | None) -> dict[str, Node]:
         if len(self._leaves if classes is None else classes) < 2:
@@ -106,7 +104,7 @@ class Graph:
             )
         if classes is None:
             limits.CLASSES.check(len(self._leaves), self.source)
-            return self._named(self._leaves)
+            return self._leaves
         found, match = self.match(classes)
         match.require_all(self.source)
         uses = Counter(found.values())
@@ -115,15 +113,16 @@ class Graph:
                 f"The classes {listing(twins)} match the same node of {self.source}. "
                 "Merge them, or list each in the tree."
             )
-        counts = Counter(self.names[node] for node in found.values())
-        self._named(node for node in self._leaves if self.names[node] in counts)
         return {name: found[name] for name in classes}
 
-    def _named(self, leaves: Iterable[Node]) -> dict[str, Node]:
+    @cached_property
+    def _leaves(self) -> dict[str, Node]:
         """Class names are unique: ids tell namesakes apart, and without ids they are refused."""
+        inner = {parent for parents in self._ranked.values() for parent in parents}
         by_name: dict[str, list[Node]] = {}
-        for node in leaves:
-            by_name.setdefault(self.names[node], []).append(node)
+        for node, name in self.names.items():
+            if node not in inner:
+                by_name.setdefault(name, []).append(node)
         named: dict[str, Node] = {}
         for name, nodes in by_name.items():
             if not name:
@@ -152,11 +151,6 @@ class Graph:
             if len(chain) > limits.TREE_DEPTH.most:
                 limits.TREE_DEPTH.check(max(self._depths.values()), self.source)
         return chain[::-1]
-
-    @cached_property
-    def _leaves(self) -> list[Node]:
-        inner = {parent for parents in self._ranked.values() for parent in parents}
-        return [node for node in self.names if node not in inner]
 
     @cached_property
     def _ranked(self) -> dict[Node, list[Node]]:

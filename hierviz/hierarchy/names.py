@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from hierviz.errors import InputError, listing
 
 _IGNORED = re.compile(r"[\s_]+")
+_WHOLE = re.compile(r"(-?)([0-9]+)(?:[.,]0+)?")
 _NUMBERING = re.compile(r"^(\d+\.|n\d{8}[-_ ])(?=\s*[^\W\d])")
 _CAMEL_JOINT = re.compile(r"(?<=[a-z]{2})(?=[A-Z\d])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 _LETTERS = r"[^\s_!-/:-@\[-`{-~]+"  # Not \w, which would split words at combining marks.
@@ -17,8 +18,13 @@ _WORD = re.compile(rf"{_LETTERS}(?:[-']{_LETTERS})*")
 
 
 def name_key(name: str) -> str:
-    """What two spellings of a name share: case, spaces and underscores are ignored."""
-    return _IGNORED.sub("", unicodedata.normalize("NFKC", name).casefold())
+    """What two spellings of a name share: case, spaces and underscores are ignored.
+
+    `1`, `01` and `1.0` are alike too, since spreadsheets turn one into another.
+    """
+    key = _IGNORED.sub("", unicodedata.normalize("NFKC", name).casefold())
+    whole = _WHOLE.fullmatch(key)
+    return whole[1] + (whole[2].lstrip("0") or "0") if whole else key
 
 
 def nearest_name(name: str, candidates: Iterable[str]) -> str | None:
@@ -66,7 +72,7 @@ class NameMatch:
 
 def match_names(wanted: Iterable[str], offered: Sequence[str]) -> NameMatch:
     """Match exactly where possible, else by `name_key` where that leaves one candidate."""
-    exact = {name: position for position, name in reversed(list(enumerate(offered)))}
+    exact = {name: position for position, name in enumerate(offered)}
     distinct = list(dict.fromkeys(wanted))
     positions = {name: exact[name] for name in distinct if name in exact}
     if len(positions) < len(distinct):

@@ -38,8 +38,12 @@ def read_edges(frame: pd.DataFrame, parent: str, child: str, source: str) -> Gra
     others = [column for column in frame.columns if column not in (parent, child, name)]
     if others:
         graph.notes.append(f"Only the columns '{parent}' and '{child}' were read as links.")
+    # A parent takes the spelling that it has as a child, or else its first.
+    children = set(frame[child])
+    spelling = {name_key(node): node for node in [*frame[parent][::-1], *frame[child]]}
+    parents = [node if node in children else spelling[name_key(node)] for node in frame[parent]]
     for line, above, node, label in zip(
-        frame.index, frame[parent], frame[child], frame[name or child], strict=True
+        frame.index, parents, frame[child], frame[name or child], strict=True
     ):
         if not node:
             raise InputError(f"{source}, line {line} has a parent but no child. Fill it in.")

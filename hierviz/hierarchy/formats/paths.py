@@ -1,11 +1,13 @@
 """Formats that spell out a path for each class, such as `A > B > C` lines."""
 
 import csv
+from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from hierviz.errors import InputError
+from hierviz.errors import InputError, listing
 from hierviz.hierarchy.graph import Graph, Node
 from hierviz.hierarchy.levelling import NamePath
+from hierviz.hierarchy.names import name_key
 from hierviz.hierarchy.tree import Hierarchy
 
 NumberedPath = tuple[int | None, NamePath]
@@ -20,15 +22,26 @@ def add_paths(graph: Graph, rows: Sequence[NumberedPath]) -> Graph:
     parents = {path[:-1] for path in lines if len(path) > 1}
     lists_groups = parents <= lines.keys()
     groups: dict[tuple[Node | None, str], Node] = {}
+    uses = Counter(name_key(name) for name in {path[-1] for path in lines})
+    added: set[tuple[Node | None, str]] = set()
+    joined: dict[str, None] = {}
     for path, line in lines.items():
         if lists_groups and path in parents:
             continue
         parent: Node | None = None
         for name in path[:-1]:
-            if (parent, name) not in groups:
-                groups[parent, name] = graph.add(name, parent, line)
-            parent = groups[parent, name]
-        graph.add(path[-1], parent, line)
+            # Classes such as `a` and `A` differ, and so do the groups that repeat their names.
+            key = (parent, name if uses[name_key(name)] > 1 else name_key(name))
+            if key not in groups:
+                groups[key] = graph.add(name, parent, line)
+            parent = groups[key]
+            if graph.names[parent] != name:
+                joined[f"{graph.names[parent]} / {name}"] = None
+        if (parent, path[-1]) not in added:
+            added.add((parent, path[-1]))
+            graph.add(path[-1], parent, line)
+    if joined:
+        graph.notes.append(f"Spellings were joined into one group: {listing(joined)}.")
     return graph
 
 
