@@ -5,7 +5,7 @@ from pathlib import Path
 
 from hierviz.data.spec import SAMPLE
 from hierviz.errors import InputError
-from hierviz.progress import Progress
+from hierviz.progress import Progress, no_progress
 
 SAMPLE_FILE = Path(__file__).parent / "sample" / "fashion.npz"
 FASHION_CLASSES = (
@@ -42,7 +42,9 @@ def download_path(name: str, cache: Path) -> Path:
     return cache / "downloads" / f"{name}{DOWNLOADS[name].suffix}"
 
 
-def builtin_file(name: str, cache: Path, progress: Progress, download: bool) -> Path:
+def builtin_file(
+    name: str, cache: Path, progress: Progress = no_progress, *, download: bool = False
+) -> Path:
     if name == SAMPLE:
         return SAMPLE_FILE
     if name not in DOWNLOADS:
@@ -55,7 +57,7 @@ def builtin_file(name: str, cache: Path, progress: Progress, download: bool) -> 
         if not download:
             raise InputError(
                 f"'{name}' has not been downloaded ({DOWNLOADS[name].size}). Fetch it with "
-                f"'hierviz data {name} --download', or under Add data on the Data page."
+                f"'hierviz data {name} --download', or under 'Add your own data' on the Data page."
             )
         from hierviz.data.downloads import download_dataset
 

@@ -1,6 +1,7 @@
 """CheXpert (Irvin et al. 2019): its releases, Kaggle's copy and CheXlocalize's tables."""
 
 import re
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
@@ -18,8 +19,8 @@ from hierviz.data.chest import (
 from hierviz.data.image_paths import image_stem
 from hierviz.data.image_samples import ImageSamples
 from hierviz.data.spec import DataSpec
-from hierviz.data.splits import SPLIT_SPELLINGS
 from hierviz.errors import InputError
+from hierviz.files.table_columns import SPLIT_SPELLINGS
 from hierviz.files.table_numbers import cell_error, numbers, numbers_and_text
 from hierviz.files.tables import read_table
 
@@ -38,7 +39,7 @@ def is_chexpert(table: pd.DataFrame) -> bool:
     return "Path" in columns and len(columns.intersection(FINDINGS)) >= 2
 
 
-def chexpert_samples(tables: list[Path], spec: DataSpec) -> ImageSamples:
+def chexpert_samples(tables: Sequence[Path], spec: DataSpec) -> ImageSamples:
     read = [_read(path, spec) for path in tables]
     # CheXlocalize's val_labels.csv repeats CheXpert's valid.csv.
     rows = pd.concat([rows for rows, _ in read], ignore_index=True).drop_duplicates("id")

@@ -19,9 +19,9 @@ from hierviz.data.image_files import Decoded
 from hierviz.data.image_samples import ImageSamples, image_dataset, one_spelling
 from hierviz.data.pixels import ImageShape, common_shape, fitted, to_bytes, value_range
 from hierviz.data.spec import DataSpec
-from hierviz.data.splits import SPLIT_SPELLINGS
 from hierviz.errors import InputError, listing
 from hierviz.files.archives import ArrayHeader, array_headers, extract_zip, read_arrays
+from hierviz.files.table_columns import SPLIT_SPELLINGS
 from hierviz.hierarchy.names import check_distinct
 from hierviz.progress import Progress
 

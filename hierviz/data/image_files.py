@@ -102,7 +102,8 @@ def _is_dicom(path: Path) -> bool:
 
 @contextmanager
 def _opened(path: Path) -> Iterator[Image.Image]:
-    with Image.open(path, formats=_FORMATS) as image:
+    # Given a name, Pillow maps a plain TIFF into memory, and scrambles one that is turned.
+    with path.open("rb") as file, Image.open(file, formats=_FORMATS) as image:
         limits.IMAGE_PIXELS.check(image.width * image.height, path.name)
         yield image
 

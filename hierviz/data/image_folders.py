@@ -6,9 +6,10 @@ from pathlib import Path
 import numpy as np
 
 from hierviz.data.image_files import is_image, visible_files
-from hierviz.data.image_samples import ImageSamples, one_spelling
-from hierviz.data.splits import SPLIT_SPELLINGS
+from hierviz.data.image_samples import ImageSamples, groups_by_pattern, one_spelling
+from hierviz.data.spec import DataSpec
 from hierviz.files.archives import is_hidden
+from hierviz.files.table_columns import SPLIT_SPELLINGS
 
 
 def subfolders(folder: Path) -> list[Path]:
@@ -29,7 +30,7 @@ def has_class_folders(folder: Path) -> bool:
     return False
 
 
-def class_folder_samples(folder: Path) -> ImageSamples:
+def class_folder_samples(folder: Path, spec: DataSpec) -> ImageSamples:
     """Folders below a class's own belong to it, so it may keep one for each patient."""
     root = _unwrapped(folder)
     has_splits = _has_splits(root)
@@ -47,11 +48,13 @@ def class_folder_samples(folder: Path) -> ImageSamples:
         else:
             kept.append(parts)
     labels, warnings = one_spelling([parts[class_depth].strip() for parts in kept])
+    ids = np.array(["/".join(parts) for parts in kept], np.str_)
     return ImageSamples(
-        ids=np.array(["/".join(parts) for parts in kept], np.str_),
+        ids=ids,
         labels=labels,
         paths=np.array([str(root.joinpath(*parts)) for parts in kept], np.str_),
         given=np.array([_split_of(parts[0]) for parts in kept], np.str_) if has_splits else None,
+        groups=groups_by_pattern(ids, spec.group_pattern) if spec.group_pattern else None,
         warnings=warnings,
         left_out=left_out,
     )

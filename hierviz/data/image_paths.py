@@ -11,26 +11,25 @@ from hierviz.data.dataset import Texts
 from hierviz.data.image_files import IMAGE_SUFFIXES, visible_files
 from hierviz.data.image_folders import subfolders
 from hierviz.errors import InputError, listing
-from hierviz.hierarchy.names import name_key
+from hierviz.files.table_columns import PATH_NAMES, column_key
 
-_BARE_NAME_COLUMNS = {"path", "filepath", "imagepath", "filename", "image", "imageid", "imagename"}
+_USUAL_NAMES = (*PATH_NAMES, "imageid", "imagename")
 _ROWS_TRIED = 50
 
 
-def path_column(table: pd.DataFrame, folder: Path, drop: Sequence[str] = ()) -> str | None:
+def path_column(table: pd.DataFrame, folder: Path) -> str | None:
     """The column that names images, by their endings or by files of those names in `folder`."""
-    dropped = set(map(name_key, drop))
     head = table.head(_ROWS_TRIED)
-    names = [name for name in head.columns if name_key(name) not in dropped]
+    names = list(head.columns)
     values = {name: [str(value) for value in head[name].tolist() if value] for name in names}
     # A column of masks or thumbnails may stand before that of the images.
-    for name in sorted(names, key=lambda name: name_key(name) not in _BARE_NAME_COLUMNS):
+    for name in sorted(names, key=lambda name: column_key(name) not in _USUAL_NAMES):
         has_ending = [value.lower().endswith(IMAGE_SUFFIXES) for value in values[name]]
         if 2 * sum(has_ending) > len(has_ending):
             return str(name)
     for name in names:
-        is_likely = name_key(name) in _BARE_NAME_COLUMNS
-        if is_likely and any(map(Path.is_file, map(Path, locate_images(values[name], folder)))):
+        is_likely = column_key(name) in _USUAL_NAMES
+        if is_likely and any(map(_is_file, map(Path, locate_images(values[name], folder)))):
             return str(name)
     return None
 

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import re
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
+import pandas as pd
 
 from hierviz import limits
 from hierviz.data.dataset import Dataset, Indices, Texts, fingerprint
@@ -24,13 +23,9 @@ from hierviz.data.image_checks import image_warnings
 from hierviz.data.spec import DataSpec
 from hierviz.data.splits import given_split_warnings, make_split
 from hierviz.errors import InputError, listing
-from hierviz.hierarchy.names import name_key
+from hierviz.hierarchy.label_columns import natural_order, unify_labels
+from hierviz.hierarchy.tree import Hierarchy
 from hierviz.progress import Progress
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from hierviz.hierarchy.tree import Hierarchy
 
 UNREADABLE = "image missing or unreadable"
 
@@ -67,8 +62,6 @@ def load_image_files(
     """Decode `samples.paths`, or find them decoded in `cache`."""
     assert samples.paths is not None
     _class_names(samples, name)  # Refuse before the decoding is paid for.
-    if spec.group_pattern:
-        samples = replace(samples, groups=groups_by_pattern(samples.ids, spec.group_pattern))
     paths = [Path(path) for path in np.asarray(samples.paths).tolist()]
     images = cached_images(
         cache,
@@ -139,15 +132,9 @@ def groups_by_pattern(ids: Texts, pattern: str) -> Texts:
 
 
 def one_spelling(labels: Sequence[str]) -> tuple[Texts, tuple[str, ...]]:
-    """Merge labels that differ only in case, spaces or underscores, with a warning if any do."""
-    usual: dict[str, str] = {}
-    spelling = {
-        label: usual.setdefault(name_key(label), label)
-        for label, _ in Counter(labels).most_common()
-    }
-    merged = [f"{label}' as '{kept}" for label, kept in spelling.items() if label != kept]
-    warnings = (f"Some classes are spelled in several ways. Read {listing(merged)}.",)
-    return np.array([spelling[label] for label in labels], np.str_), warnings if merged else ()
+    """Each label as its class is most often spelled, and warnings about any that changed."""
+    unified = unify_labels([pd.Series(labels, name="label", dtype=str)])
+    return np.array(unified.names, np.str_)[unified.codes[0]], tuple(unified.warnings)
 
 
 def _class_names(samples: ImageSamples, name: str) -> tuple[str, ...]:
@@ -161,9 +148,5 @@ def _class_names(samples: ImageSamples, name: str) -> tuple[str, ...]:
             if count
         )
         raise InputError(f"{name} has {found}. A classifier needs two classes or more.{reasons}")
-    order = samples.class_order or sorted(present, key=_natural_order)
+    order = samples.class_order or sorted(present, key=natural_order)
     return tuple(class_name for class_name in order if class_name in present)
-
-
-def _natural_order(name: str) -> tuple[str, str]:
-    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), name.casefold()), name

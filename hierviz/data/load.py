@@ -3,29 +3,90 @@
 from dataclasses import replace
 from pathlib import Path
 
-from hierviz.data.builtin import builtin_file
+from hierviz.data.builtin import OBESITY_TARGET, builtin_file
+from hierviz.data.chexpert import chexpert_samples
 from hierviz.data.dataset import Dataset
 from hierviz.data.image_arrays import load_image_arrays
 from hierviz.data.image_folders import class_folder_samples
-from hierviz.data.image_samples import load_image_files
+from hierviz.data.image_samples import ImageSamples, load_image_files
+from hierviz.data.image_table import image_table_samples
+from hierviz.data.nih import nih_samples
+from hierviz.data.sources import DESCRIPTIONS, OPTIONS, Source, identify
 from hierviz.data.spec import DataSpec
+from hierviz.data.tables import load_table
+from hierviz.errors import InputError, listing
+from hierviz.files.tables import table_name
 from hierviz.hierarchy.builtin import builtin_tree_for
 from hierviz.progress import Progress, no_progress
+
+_FEW_SAMPLES = 10
+_GROUP_REMEDIES = {
+    "arrays": "Add an array named groups, or groups_train and groups_test.",
+    "folders": "Give a group pattern instead.",
+    "table": "Name a group column instead.",
+}
 
 
 def load_dataset(
     spec: DataSpec, *, cache: Path, progress: Progress = no_progress, download: bool = False
 ) -> Dataset:
+    """Read, check and split the data. Only with `download` is anything fetched."""
     spec = spec.resolved()
-    path = spec.path or builtin_file(spec.source, cache, progress, download)
-    name = Path(spec.source).stem
-    if path.is_dir():
-        dataset = load_image_files(name, class_folder_samples(path), spec, cache, progress)
-    elif path.suffix == ".npz":
-        dataset = load_image_arrays(name, path, spec, cache, progress)
+    path = spec.path or builtin_file(spec.source, cache, progress, download=download)
+    if spec.source == "obesity" and spec.target is None:
+        spec = spec.model_copy(update={"target": OBESITY_TARGET})
+    source = identify(path, cache=cache, drop=spec.drop, progress=progress)
+    ignored = _ignored_options(source, spec)
+    name = default_name(path)
+    if source.kind == "table":
+        dataset = load_table(source.path, spec)
+    elif source.kind == "arrays":
+        dataset = load_image_arrays(name, source.path, spec, cache, progress)
     else:
-        from hierviz.data.tables import load_table
+        dataset = load_image_files(name, _list_images(source, spec), spec, cache, progress)
+    if dataset.tree is None and (known := builtin_tree_for(dataset.class_names)):
+        dataset = replace(dataset, tree=known[1])
+    warnings = (*ignored, *source.warnings, *dataset.warnings, *_class_warnings(dataset))
+    return replace(dataset, name=name, warnings=warnings)
 
-        dataset = load_table(path, spec)
-    known = None if dataset.tree else builtin_tree_for(dataset.class_names)
-    return replace(dataset, tree=known[1].aligned_to(dataset.class_names)) if known else dataset
+
+def default_name(path: Path) -> str:
+    return path.name if path.is_dir() else table_name(path)
+
+
+def _list_images(source: Source, spec: DataSpec) -> ImageSamples:
+    if source.kind == "chexpert":
+        return chexpert_samples(source.paths, spec)
+    if source.kind == "nih":
+        return nih_samples(source.path, spec)
+    if source.kind == "image table":
+        return image_table_samples(source.path, spec)
+    return class_folder_samples(source.path, spec)
+
+
+def _ignored_options(source: Source, spec: DataSpec) -> list[str]:
+    """Warn of options that do nothing here, but refuse where a patient could end up split."""
+    chosen = spec.model_dump(exclude_defaults=True)
+    others = set().union(*OPTIONS.values()).difference(OPTIONS[source.kind])
+    ignored = [option.replace("_", " ") for option in chosen if option in others]
+    kind = DESCRIPTIONS[source.kind]
+    for option in ignored:
+        if option.startswith("group") and source.kind in _GROUP_REMEDIES:
+            remedy = _GROUP_REMEDIES[source.kind]
+            raise InputError(f"The option '{option}' does not apply to {kind}. {remedy}")
+    return [f"These options do not apply to {kind}: {listing(ignored)}."] if ignored else []
+
+
+def _class_warnings(dataset: Dataset) -> list[str]:
+    outcomes = {"train": "the model cannot learn them", "test": "the scores say nothing of them"}
+    warnings = []
+    if tiny := [name for name, count in dataset.class_counts().items() if count < _FEW_SAMPLES]:
+        warnings.append(
+            f"Tiny classes, with fewer than {_FEW_SAMPLES} samples, give unreliable scores: "
+            f"{listing(tiny)}."
+        )
+    for part, outcome in outcomes.items():
+        counts = dataset.class_counts(dataset.split.parts[part])
+        if absent := [name for name, count in counts.items() if not count]:
+            warnings.append(f"The {part} split has no samples of {listing(absent)}, so {outcome}.")
+    return warnings

@@ -13,15 +13,11 @@ from numpy.typing import NDArray
 from hierviz.data.dataset import SPLIT_NAMES, Indices, Split, Texts
 from hierviz.data.spec import DataSpec
 from hierviz.errors import InputError, listing
+from hierviz.files.table_columns import SPLIT_SPELLINGS
 
 TEST_SHARE = 0.2
 VALIDATION_SHARE = 0.1
 TRAIN, VALIDATION, TEST = range(3)
-SPLIT_SPELLINGS = {
-    **dict.fromkeys(("train", "training"), "train"),
-    **dict.fromkeys(("val", "valid", "validation", "validate", "dev"), "validation"),
-    **dict.fromkeys(("test", "testing"), "test"),
-}
 
 
 def split_names(values: Iterable[str]) -> Texts:

@@ -19,6 +19,13 @@ def describe(dataset: Dataset) -> str:
     return text
 
 
+def first_samples(dataset: Dataset, count: int = 100) -> pd.DataFrame:
+    """A table's first rows, with their classes in front."""
+    rows = pd.DataFrame(dataset.columns).head(count)
+    classes = np.array(dataset.class_names)[dataset.labels[:count]]
+    return pd.concat([pd.DataFrame({"(class)": classes}), rows], axis=1)
+
+
 def class_table(dataset: Dataset) -> pd.DataFrame:
     """The number of samples of each class in each split."""
     counts = {

@@ -20,6 +20,12 @@ def dataset_names(workspace: Workspace) -> list[str]:
     return [SAMPLE, *sorted(names, key=str.casefold)]
 
 
+def unused_name(workspace: Workspace, wanted: str) -> str:
+    taken = dataset_names(workspace)
+    names = [wanted, *(f"{wanted} {number}" for number in range(2, len(taken) + 2))]
+    return next(name for name in names if name not in taken)
+
+
 def load_spec(workspace: Workspace, name: str) -> DataSpec:
     if name == SAMPLE:
         return DataSpec(source=SAMPLE)

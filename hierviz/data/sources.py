@@ -1,0 +1,126 @@
+"""Tell what kind of data a file or folder holds."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from hierviz.data import chexpert, nih
+from hierviz.data.image_cache import unpacked_zip
+from hierviz.data.image_files import is_image
+from hierviz.data.image_folders import has_class_folders, subfolders
+from hierviz.data.image_paths import path_column
+from hierviz.data.table_target import guess_target
+from hierviz.errors import InputError, listing
+from hierviz.files.archives import is_hidden
+from hierviz.files.table_columns import find_column
+from hierviz.files.tables import TABLE_SUFFIXES, first_rows, table_suffix
+from hierviz.progress import Progress, no_progress
+
+Kind = Literal["arrays", "folders", "image table", "chexpert", "nih", "table"]
+
+_COLUMN_OPTIONS = ("target", "group", "drop", "hierarchy_columns")
+OPTIONS: dict[Kind, tuple[str, ...]] = {
+    "arrays": ("image_size",),
+    "folders": ("image_size", "group_pattern"),
+    "image table": (*_COLUMN_OPTIONS, "image_size", "group_pattern"),
+    "chexpert": ("findings", "frontal_only", "image_size"),
+    "nih": ("findings", "frontal_only", "image_size"),
+    "table": _COLUMN_OPTIONS,
+}
+"""The fields of `DataSpec` that apply to each kind, besides those of the split."""
+DESCRIPTIONS: dict[Kind, str] = {
+    "arrays": "images in arrays",
+    "folders": "images in class folders",
+    "image table": "a table of image paths",
+    "chexpert": "CheXpert",
+    "nih": "NIH ChestX-ray14",
+    "table": "a table",
+}
+
+
+@dataclass(frozen=True)
+class Source:
+    kind: Kind
+    paths: tuple[Path, ...]
+    """What to read: one file or folder, or CheXpert's tables."""
+    columns: tuple[str, ...] = ()
+    likely_target: str | None = None
+    warnings: tuple[str, ...] = ()
+
+    @property
+    def path(self) -> Path:
+        return self.paths[0]
+
+
+def identify(
+    path: Path, *, cache: Path, drop: tuple[str, ...] = (), progress: Progress = no_progress
+) -> Source:
+    """Look at names and first rows only. A zip is unpacked into `cache`."""
+    suffix = path.suffix.lower()
+    if path.is_dir():
+        return _identify_folder(path, drop)
+    if suffix == ".npz":
+        return Source("arrays", (path,))
+    if suffix == ".zip":
+        return _identify_folder(unpacked_zip(path, cache, progress), drop)
+    if table_suffix(path) in (".tar", ".tgz", ".7z", ".rar"):
+        raise InputError(f"{path.name} is not a zip. Unpack it and give the folder.")
+    if is_image(path):
+        raise InputError(f"{path.name} is one image. Give the folder that holds the class folders.")
+    return _identify_table(path, drop)
+
+
+def _identify_table(path: Path, drop: tuple[str, ...]) -> Source:
+    head = first_rows(path)
+    if chexpert.is_chexpert(head):
+        return Source("chexpert", (path,))
+    if nih.is_nih(head):
+        return Source("nih", (path,))
+    dropped = [find_column(list(head.columns), name, path.name) for name in drop]
+    images = path_column(head.drop(columns=dropped), path.parent)
+    target = guess_target(head.drop(columns=images or []))
+    return Source("image table" if images else "table", (path,), tuple(head.columns), target)
+
+
+def _identify_folder(folder: Path, drop: tuple[str, ...]) -> Source:
+    if source := _chest_source(folder):
+        return source
+    tables = _tables_in(folder)
+    if has_class_folders(folder):
+        warning = (
+            f"The folders' names were taken as the classes. If the classes are in "
+            f"{listing(table.name for table in tables)}, give the table's path instead."
+        )
+        return Source("folders", (folder,), warnings=(warning,) if tables else ())
+    if len(tables) > 1:
+        raise InputError(
+            f"There are no class folders here, and several tables: "
+            f"{listing(table.name for table in tables)}. Give the path of the one to read."
+        )
+    return _identify_table(tables[0], drop) if tables else Source("folders", (folder,))
+
+
+def _tables_in(folder: Path) -> list[Path]:
+    tables = [
+        path
+        for path in sorted(folder.iterdir())
+        if table_suffix(path) in TABLE_SUFFIXES
+        and table_suffix(path) != ".txt"
+        and not is_hidden(path.name)
+    ]
+    inner = subfolders(folder)
+    if not tables and len(inner) == 1 and not inner[0].is_symlink():
+        return _tables_in(inner[0])
+    return tables
+
+
+def _chest_source(folder: Path) -> Source | None:
+    """Look for the published tables here and one folder down, where unzipping leaves them."""
+    for place in (folder, *subfolders(folder)):
+        for name in nih.TABLE_NAMES:
+            if (place / name).is_file() and nih.is_nih(first_rows(place / name)):
+                return Source("nih", (place / name,))
+        tables = [place / name for name in chexpert.TABLE_NAMES if (place / name).is_file()]
+        if tables and chexpert.is_chexpert(first_rows(tables[-1])):
+            return Source("chexpert", tuple(tables))
+    return None

@@ -1,0 +1,105 @@
+"""Add a user's own files or a built-in data set, or change how added data is read."""
+
+from pathlib import Path
+
+import streamlit as st
+
+from hierviz.data.builtin import DOWNLOADS, builtin_file, download_path
+from hierviz.data.load import default_name, load_dataset
+from hierviz.data.sources import DESCRIPTIONS, identify
+from hierviz.data.spec import SAMPLE, DataSpec
+from hierviz.errors import InputError
+from hierviz.ui.data.options import option_widgets
+from hierviz.ui.data.overview import EDITING
+from hierviz.ui.layout import user_errors
+from hierviz.ui.session import workspace
+from hierviz.ui.state import forget_datasets, select
+from hierviz.ui.text import md
+from hierviz.ui.widgets import path_or_upload, progress_bar
+from hierviz.workspace.datasets import dataset_names, save_spec, unused_name
+
+_FORMATS = """
+- **Images:** a folder per class, with or without `train`, `val` and `test` above; a zip of them;
+  a table of paths and labels; or `.npz` arrays. PNG, JPEG, TIFF, DICOM and more.
+- **Tables:** CSV, TSV, Excel, Parquet or ARFF, with a row per sample.
+- **Chest X-rays:** your copy of CheXpert or NIH ChestX-ray14, as it was downloaded.
+"""
+
+
+def render() -> None:
+    if editing := st.session_state.get(EDITING):
+        _change_options(*editing)
+        return
+    own, builtin = st.columns([3, 2], gap="large")
+    with own, user_errors():
+        _own_files()
+    with builtin, user_errors():
+        _builtin()
+
+
+def _own_files() -> None:
+    st.subheader("From your files", anchor=False)
+    path = path_or_upload("Folder or file", key="data_source")
+    if path is None:
+        st.markdown(_FORMATS)
+        return
+    spec = DataSpec.checked(source=str(path)).resolved()
+    if spec.path is None:
+        raise InputError(f"There is no file or folder '{path}'. Check the path.")
+    _form(spec.path, spec)
+
+
+def _change_options(name: str, spec: DataSpec) -> None:
+    st.subheader(f"Options of {md(name)}", anchor=False)
+    with user_errors():
+        _form(spec.path or builtin_file(spec.source, workspace().cache), spec, name)
+    if st.button("Cancel"):
+        _show(name)
+
+
+def _form(path: Path, spec: DataSpec, saved_name: str | None = None) -> None:
+    with progress_bar("Unpacking") as progress:
+        source = identify(path, cache=workspace().cache, drop=spec.drop, progress=progress)
+    with st.form(f"data_options_{path}"):
+        st.markdown(f"Found **{DESCRIPTIONS[source.kind]}**.")
+        name = st.text_input("Name", saved_name or unused_name(workspace(), default_name(path)))
+        options = option_widgets(source, spec)
+        is_submitted = st.form_submit_button("Load", type="primary")
+    if is_submitted:
+        name = name.strip()
+        if not name or (name != saved_name and name in dataset_names(workspace())):
+            raise InputError("That name is empty or taken. Choose another.")
+        _add(name, DataSpec.checked(source=spec.source, **options))
+
+
+def _builtin() -> None:
+    st.subheader("Or a well-known data set", anchor=False)
+    name = st.radio(
+        "Data set",
+        list(DOWNLOADS),
+        captions=[f"{download.description} ({download.credit})" for download in DOWNLOADS.values()],
+        label_visibility="collapsed",
+    )
+    is_here = download_path(name, workspace().cache).exists()
+    if st.button("Use it" if is_here else f"Download it ({DOWNLOADS[name].size})"):
+        with progress_bar("Downloading bytes") as progress:
+            builtin_file(name, workspace().cache, progress, download=True)
+        if name in dataset_names(workspace()):
+            _show(name)
+        _add(name, DataSpec(source=name))
+    st.caption(f"Nothing is fetched until you press the button. '{SAMPLE}' is here already.")
+
+
+def _add(name: str, spec: DataSpec) -> None:
+    with st.spinner("Reading the data…"), progress_bar("Images") as progress:
+        load_dataset(spec, cache=workspace().cache, progress=progress)
+    save_spec(workspace(), name, spec)
+    forget_datasets()
+    _show(name)
+
+
+def _show(name: str) -> None:
+    st.session_state.pop(EDITING, None)
+    select("data", name)
+    select("view", None)
+    st.rerun()

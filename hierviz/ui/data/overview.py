@@ -1,0 +1,93 @@
+"""The current data: its samples, classes and split, and what was left out."""
+
+import pandas as pd
+import streamlit as st
+
+from hierviz.data.dataset import Dataset
+from hierviz.data.spec import SAMPLE
+from hierviz.data.summary import class_table, describe, first_samples
+from hierviz.figures.style import PALETTE
+from hierviz.ui.data.gallery import gallery
+from hierviz.ui.session import is_classroom, workspace
+from hierviz.ui.state import current_dataset, current_spec, forget_datasets, select, url_choice
+from hierviz.ui.text import md
+from hierviz.ui.widgets import show_table
+from hierviz.workspace.datasets import dataset_names, forget_spec
+
+EDITING = "data_to_edit"
+"""The session key of the name and spec whose options are being changed."""
+_SPLIT_HELP = {
+    "train": "What the model learns from.",
+    "validation": "Held back, to watch training and to choose settings.",
+    "test": "Used once, for the final figures.",
+}
+
+
+def render() -> None:
+    name = _choose_data()
+    dataset = current_dataset()
+    credit = " They are a part of Fashion-MNIST (Zalando, MIT licence)." if name == SAMPLE else ""
+    st.markdown(md(describe(dataset) + credit))
+    for warning in dataset.warnings:
+        st.warning(md(warning), icon=":material/warning:")
+    samples, classes = st.columns([6, 5], gap="large")
+    with samples:
+        if dataset.kind == "images":
+            gallery(dataset)
+        else:
+            st.subheader("First rows", anchor=False)
+            st.dataframe(first_samples(dataset), hide_index=True)
+        _left_out(dataset)
+    with classes:
+        _classes(dataset)
+
+
+def _choose_data() -> str:
+    if is_classroom():
+        return SAMPLE
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        name = url_choice("Current data", dataset_names(workspace()), key="data", width=320)
+        if name != SAMPLE:
+            st.button("Change options", icon=":material/tune:", on_click=_edit, args=(name,))
+            st.button("Read again", icon=":material/refresh:", on_click=forget_datasets)
+            with st.popover("Remove", icon=":material/delete:"):
+                st.markdown("This takes the data off the list. Its files and its runs stay.")
+                st.button("Take it off the list", on_click=_forget, args=(name,))
+    return name
+
+
+def _edit(name: str) -> None:
+    st.session_state[EDITING] = name, current_spec()
+    select("view", "add")
+
+
+def _forget(name: str) -> None:
+    forget_spec(workspace(), name)
+    select("data", None)
+
+
+def _classes(dataset: Dataset) -> None:
+    st.subheader("Classes and split", anchor=False)
+    for column, (part, rows) in zip(st.columns(3), dataset.split.parts.items(), strict=True):
+        column.metric(part.title(), f"{len(rows):,}", help=_SPLIT_HELP[part])
+    table = class_table(dataset)
+    bars = st.column_config.ProgressColumn(
+        format="localized", max_value=int(table["total"].max()), color=PALETTE[0]
+    )
+    show_table(table, "classes", column_config={"total": bars})
+    if dataset.tree is not None:
+        counts = ", ".join(map(str, dataset.tree.group_counts))
+        st.caption(f"A tree is ready for these classes, with levels of {counts} groups.")
+
+
+def _left_out(dataset: Dataset) -> None:
+    if not dataset.left_out:
+        return
+    st.subheader("Left out", anchor=False)
+    st.markdown(
+        "\n".join(f"- **{count:,}**: {md(reason)}" for reason, count in dataset.left_out.items())
+    )
+    if dataset.unreadable:
+        with st.expander("The images that could not be read"):
+            causes = pd.DataFrame(dataset.unreadable.items(), columns=["image", "cause"])
+            show_table(causes, "unreadable")
