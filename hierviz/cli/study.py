@@ -1,0 +1,88 @@
+"""`hierviz study`."""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from hierviz.cli.output import JsonFlag, note, print_json, progress_bar
+from hierviz.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def command(
+    file: Annotated[Path, typer.Argument(help="The study, as TOML.")],
+    ray: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Spread the runs over this Ray cluster.")
+    ] = None,
+    test: Annotated[
+        bool, typer.Option("--test", help="Give test figures. Default: validation figures.")
+    ] = False,
+    out: Annotated[
+        Path | None,
+        typer.Option(help="Write a row per run (.csv), or the summary (.md or .tex)."),
+    ] = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Train a grid of runs, skipping those that are done, and compare them."""
+    from hierviz.hierarchy.tree import Hierarchy
+    from hierviz.studies.cluster import run_on_ray
+    from hierviz.studies.export import markdown_table
+    from hierviz.studies.local import run_here
+    from hierviz.studies.planning import plan_study
+    from hierviz.studies.results import finished_trials, result_rows, started_trials
+    from hierviz.studies.spec import read_study
+    from hierviz.studies.summary import readable_summary, summarise
+    from hierviz.workspace.home import Workspace
+    from hierviz.workspace.studies import save_study
+
+    if out is not None and out.suffix.lower() not in (".csv", ".md", ".tex"):
+        raise InputError(f"Cannot write {out.name}. End the name with .csv, .md or .tex.")
+    workspace, spec = Workspace.open(), read_study(file)
+    study = plan_study(workspace, spec)
+    record = study.record
+    save_study(workspace, record)
+    done = len(finished_trials(workspace, record))
+    note(f"{spec.name}: {len(record.trials)} runs, {done} done. Scored on: {record.tree_name}.")
+    with progress_bar(spec.name) as progress:
+        if ray is None:
+            run_here(workspace, study, progress=progress)
+        else:
+            run_on_ray(workspace, study, ray, progress=progress)
+
+    failed = {run.id: run.error for _, run in started_trials(workspace, record) if run.error}
+    for run_id, cause in failed.items():
+        note(f"Run {run_id} failed: {cause}")
+    finished, split = finished_trials(workspace, record), "test" if test else "validation"
+    if not finished:
+        raise InputError("No run of the study finished.")
+    rows = result_rows(finished, Hierarchy.from_paths(record.tree), split, spec.decisions)
+    summary = summarise(rows)
+    if out is not None:
+        _write(out, rows, readable_summary(summary))
+    if as_json:
+        tables = {"runs": _records(rows), "summary": _records(summary)}
+        print_json({"study": spec.name, "split": split, **tables, "failed": failed})
+    else:
+        print(markdown_table(readable_summary(summary)), end="")
+        note("Test figures." if test else "Validation figures. Once settled, add --test.")
+    if failed:
+        raise typer.Exit(1)
+
+
+def _records(table: "pd.DataFrame") -> object:
+    return json.loads(table.to_json(orient="records", double_precision=15))
+
+
+def _write(path: Path, rows: "pd.DataFrame", summary: "pd.DataFrame") -> None:
+    from hierviz.files.atomic import write_bytes, write_text
+    from hierviz.files.tables import csv_bytes
+    from hierviz.studies.export import latex_table, markdown_table
+
+    if path.suffix.lower() == ".csv":
+        write_bytes(path, csv_bytes(rows))
+    else:
+        write_text(path, (markdown_table if path.suffix.lower() == ".md" else latex_table)(summary))

@@ -1,0 +1,84 @@
+"""A study's results: every repeat, the means, and the differences from E2E."""
+
+import pandas as pd
+import plotly.graph_objects as go
+
+from hierviz.evaluation.glossary import GLOSSARY
+from hierviz.evaluation.wording import level_name
+from hierviz.figures.marks import error_bars, name_rows, tick_format
+from hierviz.figures.style import NEUTRAL, PALETTE, colour, plotly_text, styled
+from hierviz.hierarchy.tree import Hierarchy
+
+_SYMBOLS = ("circle", "square", "diamond", "triangle-up")
+
+
+def _series(rows: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    names = rows["method"].where(rows["decision"] == "top1", rows["method"] + ", min-risk")
+    return dict(iter(rows.groupby(names, sort=False)))
+
+
+def _marker(index: int, size: int, opacity: float = 1) -> dict[str, object]:
+    symbol = _SYMBOLS[index // len(PALETTE) % len(_SYMBOLS)]
+    return {"color": colour(index), "symbol": symbol, "size": size, "opacity": opacity}
+
+
+def _axis(metric: str) -> dict[str, object]:
+    return {"title": GLOSSARY[metric].title, "tickformat": tick_format(metric)}
+
+
+def repeats_figure(rows: pd.DataFrame, metric: str) -> go.Figure:
+    """A small dot per run, and the mean with one standard deviation either side."""
+    figure, series = go.Figure(layout={"showlegend": False}), _series(rows)
+    for index, runs in enumerate(series.values()):
+        figure.add_scatter(
+            x=runs[metric].tolist(), y=[index + 0.25] * len(runs), mode="markers",
+            marker=_marker(index, 6, 0.6), hoverinfo="x+text",
+            hovertext=[f"seed {seed}" for seed in runs["seed"]],
+        )  # fmt: skip
+        figure.add_scatter(
+            x=[runs[metric].mean()], y=[index], mode="markers", marker=_marker(index, 12),
+            error_x={"array": [runs[metric].std()], "color": colour(index)}, hoverinfo="x",
+        )  # fmt: skip
+    name_rows(figure, list(series))
+    return styled(figure.update_xaxes(_axis(metric)), height=140 + 34 * len(series))
+
+
+def change_figure(summary: pd.DataFrame, metric: str) -> go.Figure:
+    """Each variant's paired difference from E2E, with its interval."""
+    figure, series = go.Figure(layout={"showlegend": False}), _series(summary)
+    for index, row in enumerate(series.values()):
+        figure.add_scatter(
+            x=row[f"{metric}_change"].tolist(), y=[index], mode="markers", hoverinfo="x",
+            marker=_marker(index, 12), error_x=error_bars(row, f"{metric}_change"),
+        )  # fmt: skip
+    figure.add_vline(0, line={"color": NEUTRAL, "dash": "dot"})
+    name_rows(figure, list(series))
+    figure.update_xaxes(_axis(metric), title=f"{GLOSSARY[metric].title} minus E2E's")
+    return styled(figure, height=140 + 34 * len(series))
+
+
+def trade_off_figure(rows: pd.DataFrame) -> go.Figure:
+    """Accuracy against severity: better is to the right and lower."""
+    figure = go.Figure(layout={"showlegend": True})
+    for index, (name, runs) in enumerate(_series(rows).items()):
+        points = runs[["accuracy", "severity"]]
+        shared = {"mode": "markers", "name": plotly_text(name), "legendgroup": str(index)}
+        x, y = points.to_numpy().T.tolist()
+        figure.add_scatter(x=x, y=y, marker=_marker(index, 6, 0.5), showlegend=False, **shared)
+        x, y = points.mean()
+        figure.add_scatter(x=[x], y=[y], marker=_marker(index, 14), **shared)
+    figure.update_xaxes(_axis("accuracy")).update_yaxes(_axis("severity"))
+    return styled(figure, height=420)
+
+
+def levels_figure(summary: pd.DataFrame, hierarchy: Hierarchy) -> go.Figure:
+    """The mean share of cases in the wrong group, level by level."""
+    figure = go.Figure(layout={"showlegend": True})
+    for index, (name, row) in enumerate(_series(summary).items()):
+        errors = row.filter(regex="^error_level_").iloc[0].tolist()
+        figure.add_scatter(y=errors, name=plotly_text(name), marker=_marker(index, 8))
+    levels = list(range(hierarchy.depth))
+    names = [level_name(hierarchy, level).replace(" (", "<br>(") for level in levels]
+    figure.update_xaxes(tickvals=levels, ticktext=names)
+    figure.update_yaxes(title="Cases in the wrong group", tickformat=".1~%", rangemode="tozero")
+    return styled(figure, height=420)

@@ -1,0 +1,30 @@
+"""A study as a job in the app's queue."""
+
+from hierviz.running.threads import app_threads
+from hierviz.studies.planning import plan_study
+from hierviz.studies.spec import StudySpec
+from hierviz.workspace.home import Workspace
+from hierviz.workspace.queue import Job, JobControl, job_queue
+from hierviz.workspace.studies import save_study
+
+
+def study_job(workspace: Workspace, name: str) -> Job | None:
+    return job_queue().job(_key(workspace, name))
+
+
+def queue_study(workspace: Workspace, spec: StudySpec) -> Job:
+    """Check and store the study now, and train it in the background."""
+    study = plan_study(workspace, spec).with_default_threads(app_threads())
+    save_study(workspace, study.record)
+
+    def work(control: JobControl) -> None:
+        from hierviz.studies.local import run_here  # torch loads in the job, not in the page
+
+        run_here(workspace, study, should_stop=control.should_stop, progress=control.progress)
+
+    key, owner = _key(workspace, spec.name), str(workspace.root)
+    return job_queue().submit(key, work, owner=owner, label=f"Study {spec.name}")
+
+
+def _key(workspace: Workspace, name: str) -> str:
+    return f"{workspace.root}|study|{name}"

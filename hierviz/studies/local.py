@@ -1,0 +1,77 @@
+"""Running a study in this process. Several processes may share one study."""
+
+from collections.abc import Callable
+
+from filelock import Timeout
+
+from hierviz.data.dataset import Dataset
+from hierviz.progress import Progress, no_progress
+from hierviz.running.execute import execute_run
+from hierviz.running.prepare import create_run
+from hierviz.studies.planning import PlannedStudy, PlannedTrial
+from hierviz.workspace.home import Workspace
+from hierviz.workspace.runs import Run
+from hierviz.workspace.studies import record_trial_run, trial_run
+
+STEPS_PER_TRIAL = 1000
+_PATIENCE_SECONDS = 0.5
+
+
+def is_done(workspace: Workspace, planned: PlannedTrial) -> bool:
+    run = trial_run(workspace, planned.trial)
+    return run is not None and run.status == "done"
+
+
+def new_run(workspace: Workspace, planned: PlannedTrial, dataset: Dataset) -> Run:
+    return create_run(
+        workspace,
+        planned.settings,
+        tree=planned.tree,
+        tree_name=planned.tree_name,
+        vectors=planned.vectors,
+        dataset=dataset,
+    )
+
+
+def run_here(
+    workspace: Workspace,
+    study: PlannedStudy,
+    *,
+    should_stop: Callable[[], bool] = lambda: False,
+    progress: Progress = no_progress,
+) -> None:
+    """Train what is not done, resuming stopped runs. A failed run does not end the study."""
+    waiting = [planned for planned in study.trials if not is_done(workspace, planned)]
+    total, passed_over = len(study.trials), 0
+
+    def report(done: int, of: int) -> None:
+        finished = total - len(waiting) - 1 + done / max(of, 1)
+        progress(int(finished * STEPS_PER_TRIAL), total * STEPS_PER_TRIAL)
+
+    while waiting and not should_stop():
+        planned = waiting.pop(0)
+        # Only wait for another process's trial when there is nothing else to do.
+        patience = _PATIENCE_SECONDS if passed_over > len(waiting) else 0
+        try:
+            with workspace.lock(f"trial {planned.trial.key}").acquire(patience):
+                passed_over = 0
+                if not is_done(workspace, planned):
+                    _run_trial(workspace, study, planned, should_stop, report)
+        except Timeout:
+            passed_over += 1
+            waiting.append(planned)
+
+
+def _run_trial(
+    workspace: Workspace,
+    study: PlannedStudy,
+    planned: PlannedTrial,
+    should_stop: Callable[[], bool],
+    progress: Progress,
+) -> None:
+    dataset = study.dataset(planned.settings.data)
+    run = trial_run(workspace, planned.trial)
+    if run is None:
+        run = new_run(workspace, planned, dataset)
+        record_trial_run(workspace, planned.trial, run)
+    execute_run(workspace, run, should_stop=should_stop, progress=progress, dataset=dataset)

@@ -1,0 +1,215 @@
+"""From a study's spec to its trials. Every mistake in the spec is found before anything trains."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from itertools import product
+from pathlib import Path
+
+from hierviz.data import breeds
+from hierviz.data.dataset import Dataset, fingerprint
+from hierviz.data.load import load_dataset
+from hierviz.data.shift import ShiftSpec, apply_shift, draw_shift
+from hierviz.data.spec import DataSpec
+from hierviz.embeddings.vectors import LabelVectors, default_vectors, embed_labels
+from hierviz.errors import InputError, listing
+from hierviz.hierarchy.clustering import cluster
+from hierviz.hierarchy.tree import Hierarchy
+from hierviz.recipes import default_recipe, load_recipe
+from hierviz.studies.grid import study_variants
+from hierviz.studies.spec import CLUSTERED, RANDOM, REFERENCE, StudySpec, Variant, training_options
+from hierviz.training.methods import method_named
+from hierviz.training.plans import build_plan
+from hierviz.training.settings import Recipe
+from hierviz.workspace.home import Workspace, file_stem
+from hierviz.workspace.runs import RunSettings
+from hierviz.workspace.studies import StudyRecord, Trial
+from hierviz.workspace.trees import load_tree, tree_names
+
+MOST_TRIALS = 5000
+
+
+@dataclass(frozen=True)
+class PlannedTrial:
+    trial: Trial
+    settings: RunSettings
+    tree: Hierarchy
+    tree_name: str
+    vectors: LabelVectors | None
+
+
+@dataclass(frozen=True)
+class PlannedStudy:
+    record: StudyRecord
+    trials: list[PlannedTrial]
+    """Fold by fold and seed by seed, so that an unfinished study still has pairs to compare."""
+    dataset: Callable[[DataSpec], Dataset]
+
+    def with_default_threads(self, threads: int) -> "PlannedStudy":
+        def fixed(settings: RunSettings) -> RunSettings:
+            return settings.model_copy(update={"threads": settings.threads or threads})
+
+        trials = [replace(planned, settings=fixed(planned.settings)) for planned in self.trials]
+        return replace(self, trials=trials)
+
+
+def plan_study(workspace: Workspace, spec: StudySpec) -> PlannedStudy:
+    load = lru_cache(maxsize=1)(lambda data: load_dataset(data, cache=workspace.cache))
+    planner = _Planner(workspace, spec)
+    data, published = _breeds_task(workspace, spec)
+    folds = [{"folds": spec.folds, "fold": fold} for fold in range(spec.folds or 0)] or [{}]
+    first = load(data.model_copy(update=folds[0]))
+    tree_name, tree = published[0] if published else planner.reference_tree(first)
+    shifts = _shifts(spec, tree, published[1] if published else ())
+    task = _task(first, shifts[0][2])
+    reference = (tree if shifts[0][2] is None else task.tree) or tree
+    recipe = (
+        load_recipe(spec.model)
+        if spec.model
+        else default_recipe(task.input_shape, len(task.split.train), len(task.class_names))
+    )
+    variants, seeds = study_variants(spec, recipe), list(dict.fromkeys(spec.seeds))
+    if (count := len(folds) * len(shifts) * len(seeds) * len(variants)) > MOST_TRIALS:
+        raise InputError(f"The study has {count:,} runs; the limit is {MOST_TRIALS:,}. Split it.")
+
+    trials = []
+    for fold, (draw, swapped, shift) in product(folds, shifts):
+        dataset = _task(load(data.model_copy(update=fold)), shift)
+        for seed, variant in product(seeds, variants):
+            place = Trial(
+                key="", variant=variant.name, seed=seed, fold=dataset.spec.fold, draw=draw,
+                swapped=swapped, calibrate=variant.calibrate,
+            )  # fmt: skip
+            trials.append(
+                planner.trial(place, variant, dataset, shift, recipe, (tree_name, reference))
+            )
+    record = StudyRecord(
+        name=spec.name,
+        spec=spec.as_table(),
+        tree=reference.paths,
+        tree_name=tree_name,
+        trials=tuple(planned.trial for planned in trials),
+    )
+    return PlannedStudy(record, trials, load)
+
+
+def _task(dataset: Dataset, shift: ShiftSpec | None) -> Dataset:
+    return dataset if shift is None else apply_shift(dataset, shift)
+
+
+def _shifts(
+    spec: StudySpec, tree: Hierarchy, published: tuple[str, ...]
+) -> list[tuple[int | None, bool | None, ShiftSpec | None]]:
+    if spec.shift is None:
+        return [(None, None, None)]
+    shifts: list[tuple[int | None, bool | None, ShiftSpec | None]] = []
+    draws = [0] if spec.shift.unseen else dict.fromkeys(spec.shift.draws)
+    for draw, swap in product(draws, dict.fromkeys(spec.shift.swap)):
+        # Draw 0 of a BREEDS task is the published split.
+        choice = spec.shift.model_copy(
+            update={"unseen": published} if published and not draw else {}
+        )
+        shifts.append((draw, swap, draw_shift(tree, choice, draw, swap)))
+    return shifts
+
+
+def _breeds_task(
+    workspace: Workspace, spec: StudySpec
+) -> tuple[DataSpec, tuple[tuple[str, Hierarchy], tuple[str, ...]] | None]:
+    """The data to load and, for a BREEDS task, its named tree and unseen subpopulations."""
+    if not (spec.shift and spec.shift.task and spec.shift.breeds):
+        return spec.data, None
+    classes = breeds.breeds_classes(spec.shift.task, Path(spec.shift.breeds))
+    tree, imagenet = breeds.breeds_tree(classes), Path(spec.data.resolved().source)
+    table = workspace.folder("breeds") / file_stem(str(imagenet)) / f"{spec.shift.task}.csv"
+    breeds.write_image_table(imagenet, tree.classes, table)
+    unseen = tuple(id_ for superclass in classes for id_ in superclass.unseen)
+    return spec.data.model_copy(update={"source": str(table)}), ((spec.shift.task, tree), unseen)
+
+
+class _Planner:
+    def __init__(self, workspace: Workspace, spec: StudySpec) -> None:
+        self.workspace, self.spec = workspace, spec
+        self._vectors = lru_cache(maxsize=None)(self._label_vectors)
+        self._named_tree = lru_cache(maxsize=None)(self._read_tree)
+
+    def reference_tree(self, dataset: Dataset) -> tuple[str, Hierarchy]:
+        name = self.spec.tree
+        if name is None and dataset.tree is not None:
+            return "the data's own", dataset.tree
+        if name in (None, CLUSTERED):
+            return "clustered names", self._clustered(dataset.class_names, None)
+        return Path(str(name)).name, self._named_tree(str(name), dataset.class_names)
+
+    def trial(
+        self,
+        place: Trial,
+        variant: Variant,
+        dataset: Dataset,
+        shift: ShiftSpec | None,
+        study_recipe: Recipe,
+        reference: tuple[str, Hierarchy],
+    ) -> PlannedTrial:
+        recipe = load_recipe(variant.model) if variant.model else study_recipe
+        chosen = {**self.spec.options, **variant.options}
+        options = training_options(
+            **chosen, method=variant.method or recipe.method, seed=place.seed
+        )
+        tree = self._training_tree(variant, reference[1], place.seed)
+        build_plan(recipe, options, tree, dataset.input_shape, len(dataset.split.train))
+        vectors = self._vectors(tree) if method_named(options.method).uses_vectors else None
+        settings = RunSettings(
+            data=dataset.spec,
+            recipe=recipe,
+            options=options,
+            shift=shift,
+            threads=self.spec.threads,
+        )
+        # The data counts by its contents, wherever it is kept.
+        decisive = settings.model_dump_json(exclude_defaults=True, exclude={"data": {"source"}})
+        contents = fingerprint(
+            [decisive, dataset.fingerprint, repr(tree.paths), vectors.source if vectors else ""]
+        )
+        repeat = [f"seed {place.seed}", *([] if place.fold is None else [f"fold {place.fold}"])]
+        names = {"name": ", ".join([variant.name[:60], *repeat])[:80], "study": self.spec.name}
+        tree_name = reference[0] if variant.tree == REFERENCE else Path(variant.tree).name
+        return PlannedTrial(
+            place.model_copy(update={"key": contents[:32]}),
+            settings.model_copy(update=names),
+            tree,
+            tree_name if variant.levels is None else f"{tree_name}, some levels",
+            vectors,
+        )
+
+    def _training_tree(self, variant: Variant, reference: Hierarchy, seed: int) -> Hierarchy:
+        if variant.tree == REFERENCE:
+            tree = reference
+        elif variant.tree == RANDOM:
+            tree = reference.shuffled(seed)
+        elif variant.tree == CLUSTERED:
+            tree = self._clustered(reference.classes, reference.group_counts)
+        else:
+            tree = self._named_tree(variant.tree, reference.classes)
+        if variant.levels is None:
+            return tree
+        return tree.keep_levels(level - 1 for level in variant.levels)
+
+    def _clustered(self, names: tuple[str, ...], counts: tuple[int, ...] | None) -> Hierarchy:
+        embedded = embed_labels(names, self.spec.vectors, cache=self.workspace.cache, download=True)
+        return cluster(names, embedded.vectors, counts)
+
+    def _label_vectors(self, tree: Hierarchy) -> LabelVectors:
+        cache = self.workspace.cache
+        if self.spec.vectors is None:
+            return default_vectors(tree, cache=cache)
+        return embed_labels(tree.classes, self.spec.vectors, cache=cache, download=True)
+
+    def _read_tree(self, name: str, classes: tuple[str, ...]) -> Hierarchy:
+        if Path(name).is_file():
+            return Hierarchy.read(name, classes).aligned_to(classes)
+        if name in (saved := tree_names(self.workspace)):
+            return load_tree(self.workspace, name).hierarchy.aligned_to(classes)
+        raise InputError(
+            f"There is no tree '{name}'. Give a file, or one of"
+            f" {listing([REFERENCE, CLUSTERED, RANDOM, *saved], 10)}."
+        )

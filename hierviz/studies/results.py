@@ -1,0 +1,149 @@
+"""A row of figures for each run of a study, all scored on one tree."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from hierviz.data.dataset import Dataset
+from hierviz.data.shift import EXPOSURE_COLUMN, SEEN, SUBPOPULATION_COLUMN, UNSEEN
+from hierviz.evaluation.calibration import fit_temperature
+from hierviz.evaluation.decisions import decide
+from hierviz.evaluation.metrics import score_predictions
+from hierviz.evaluation.predictions import Predictions
+from hierviz.hierarchy.tree import Hierarchy
+from hierviz.workspace.home import Workspace
+from hierviz.workspace.runs import Run, list_runs
+from hierviz.workspace.studies import StudyRecord, Trial, trial_run
+
+Finished = Sequence[tuple[Trial, Run]]
+
+
+def started_trials(workspace: Workspace, study: StudyRecord) -> Finished:
+    pairs = ((trial, trial_run(workspace, trial)) for trial in study.trials)
+    return [(trial, run) for trial, run in pairs if run is not None]
+
+
+def finished_trials(workspace: Workspace, study: StudyRecord) -> Finished:
+    return [pair for pair in started_trials(workspace, study) if pair[1].status == "done"]
+
+
+def runs_on(workspace: Workspace, dataset: Dataset) -> list[Run]:
+    """Finished runs outside any study with this data and split, so with the same test cases."""
+    split = {"split_seed", "folds", "fold"}
+    return [
+        run
+        for run in list_runs(workspace)
+        if run.status == "done"
+        and run.settings.study is None
+        and run.record.data.fingerprint == dataset.fingerprint
+        and run.settings.data.model_dump(include=split) == dataset.spec.model_dump(include=split)
+    ]
+
+
+def as_trials(runs: Sequence[Run]) -> Finished:
+    """Runs that were trained one by one, grouped where only their seeds differ."""
+    names: dict[object, str] = {}
+    per_method: Counter[str] = Counter()
+    trials = {}
+    for run in sorted(runs, key=lambda run: (run.method != "e2e", run.created)):
+        varying: dict[str, Any] = {
+            "name": True,
+            "data": True,
+            "threads": True,
+            "options": {"seed": True},
+        }
+        setup = (run.settings.model_dump_json(exclude=varying), run.tree)
+        if setup not in names:
+            per_method[run.method] += 1
+            names[setup] = run.method if per_method[run.method] == 1 else run.label
+        seed = run.settings.options.seed
+        trials[setup, seed] = (Trial(key=run.id, variant=names[setup], seed=seed), run)
+    return list(trials.values())
+
+
+def result_rows(
+    finished: Finished, tree: Hierarchy, split: str, decisions: Sequence[str] = ("top1",)
+) -> pd.DataFrame:
+    """One row per run and decision; under a shift, one for seen and one for unseen cases."""
+    rows = []
+    for trial, run in finished:
+        predictions = run.predictions(split)
+        temperature = fit_temperature(run.predictions("validation")) if trial.calibrate else 1.0
+        for decision in decisions:
+            decided = decide(predictions, tree, decision, temperature=temperature)
+            for exposure, part in _by_exposure(decided, run):
+                scores = score_predictions(part, tree).as_dict()
+                errors = np.asarray(scores.pop("error_per_level")).tolist()
+                rows.append(
+                    {"method": trial.variant, "decision": decision, "seed": trial.seed}
+                    | trial.model_dump(include={"fold", "draw", "swapped"}, exclude_none=True)
+                    | exposure
+                    | {"split": split}
+                    | scores
+                    | {f"error_level_{level}": error for level, error in enumerate(errors, 1)}
+                    | _effort(run)
+                )
+    return pd.DataFrame(rows)
+
+
+def _effort(run: Run) -> dict[str, object]:
+    return {
+        "flops": run.flops,
+        "epochs": len(run.history),
+        "seconds": run.seconds,
+        "plan": run.method,
+        "recipe": run.settings.recipe.name,
+        "vectors": run.record.vectors_source or "",
+        "device": run.state.device,
+        "run": run.id,
+    }
+
+
+def _by_exposure(
+    predictions: Predictions, run: Run
+) -> Iterator[tuple[dict[str, object], Predictions]]:
+    if run.settings.shift is None or predictions.columns is None:
+        yield {}, predictions
+        return
+    for exposure in (SEEN, UNSEEN):
+        rows = (predictions.columns[EXPOSURE_COLUMN] == exposure).to_numpy()
+        if rows.any():
+            yield {EXPOSURE_COLUMN: exposure}, predictions.subset(rows)
+
+
+def unseen_subpopulations(finished: Finished, tree: Hierarchy) -> pd.DataFrame:
+    """How each unseen subpopulation fares on the test split, over these runs; worst first."""
+    parts = []
+    for _, run in finished:
+        predictions = run.predictions("test").on(tree)
+        if predictions.columns is None or run.settings.shift is None:
+            continue
+        names, distance = np.array(tree.classes), tree.distance
+        cases = pd.DataFrame(
+            {
+                SUBPOPULATION_COLUMN: predictions.columns[SUBPOPULATION_COLUMN].to_numpy(),
+                "class": names[predictions.true],
+                "predicted": names[predictions.predicted],
+                "distance": distance(predictions.true, predictions.predicted),
+            }
+        )
+        parts.append(cases[predictions.columns[EXPOSURE_COLUMN].to_numpy() == UNSEEN])
+    rows = [
+        {
+            SUBPOPULATION_COLUMN: subpopulation,
+            "class": name,
+            "predictions": len(cases),
+            "accuracy": (cases["distance"] == 0).mean(),
+            "catastrophic_coefficient": 2 * cases["distance"].mean(),
+            "most_often_mistaken_for": next(
+                iter(cases["predicted"][cases["distance"] > 0].mode()), ""
+            ),
+        }
+        for (subpopulation, name), cases in pd.concat(parts).groupby(
+            [SUBPOPULATION_COLUMN, "class"]
+        )
+    ]
+    return pd.DataFrame(rows).sort_values("accuracy", kind="stable", ignore_index=True)

@@ -1,0 +1,139 @@
+"""A study as its TOML file states it."""
+
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+import tomli_w
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PositiveInt,
+    ValidationError,
+    model_validator,
+)
+
+from hierviz.data.shift import ShiftChoice
+from hierviz.data.spec import DataSpec
+from hierviz.errors import InputError
+from hierviz.files.text import read_text
+from hierviz.recipes import validation_problem
+from hierviz.training.settings import TrainingOptions
+
+REFERENCE, CLUSTERED, RANDOM = "reference", "clustered", "random"
+_PATH_KEYS = {"data", "source", "tree", "trees", "model", "vectors", "breeds", "variants", "shift"}
+
+
+def _listed(value: object) -> object:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+def _source_table(value: object) -> object:
+    return {"source": value} if isinstance(value, str) else value
+
+
+_Axis = (Field(min_length=1), BeforeValidator(_listed))
+
+
+class _Strict(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+
+class Variant(_Strict):
+    """One way of training, to be repeated over the study's seeds and folds."""
+
+    name: str
+    method: str | None = None
+    """By default the recipe's own."""
+    model: str | None = None
+    tree: str = REFERENCE
+    levels: tuple[PositiveInt, ...] | None = None
+    options: dict[str, Any] = {}
+    calibrate: bool = False
+
+
+class Shift(ShiftChoice):
+    task: Literal["living17", "nonliving26", "entity13", "entity30"] | None = None
+    breeds: str | None = None
+    """The folder with the files of the BREEDS tree."""
+
+
+class StudySpec(_Strict):
+    name: str = Field(min_length=1, max_length=80)
+    data: Annotated[DataSpec, BeforeValidator(_source_table)]
+    tree: str | None = None
+    """The reference tree, on which every run is scored."""
+    vectors: str | None = None
+    model: str | None = None
+    methods: Annotated[tuple[str, ...], BeforeValidator(_listed)] = ()
+    trees: Annotated[tuple[str, ...], *_Axis] = (REFERENCE,)
+    levels: tuple[tuple[PositiveInt, ...], ...] = ()
+    alpha: Annotated[tuple[float, ...], BeforeValidator(_listed)] = ()
+    beta: Annotated[tuple[float, ...], BeforeValidator(_listed)] = ()
+    alpha_beta: tuple[tuple[float, float], ...] = ()
+    seeds: Annotated[tuple[int, ...], *_Axis] = (0,)
+    folds: int | None = Field(default=None, ge=2)
+    decisions: Annotated[tuple[Literal["top1", "min-risk"], ...], *_Axis] = ("top1",)
+    threads: PositiveInt | None = None
+    options: dict[str, Any] = {}
+    variants: tuple[Variant, ...] = ()
+    shift: Shift | None = None
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if not self.methods and not self.variants:
+            raise InputError('Nothing to train. Add a line such as methods = ["e2e", "nscl"].')
+        for options in (self.options, *(variant.options for variant in self.variants)):
+            if options.keys() & {"method", "seed"}:
+                raise InputError("Give methods and seeds at the top of the file, not as options.")
+        if self.shift and bool(self.shift.task) != bool(self.shift.breeds):
+            raise InputError("A BREEDS shift needs both its task and its breeds folder.")
+        return self
+
+    def as_table(self) -> dict[str, Any]:
+        return self.model_dump(mode="json", exclude_defaults=True, exclude_none=True)
+
+    def as_toml(self) -> str:
+        return tomli_w.dumps(self.as_table())
+
+
+class _Options(BaseModel):
+    options: TrainingOptions
+
+
+def training_options(**fields: object) -> TrainingOptions:
+    try:
+        return _Options.model_validate({"options": fields}).options
+    except ValidationError as error:
+        raise InputError(f"In the study, {validation_problem(error)}") from error
+
+
+def study_from(table: dict[str, Any], subject: str = "The study") -> StudySpec:
+    try:
+        return StudySpec.model_validate(table)
+    except ValidationError as error:
+        raise InputError(f"{subject}: {validation_problem(error)}") from error
+
+
+def read_study(path: Path) -> StudySpec:
+    """Paths in the file are read from its own folder first, then from the working folder."""
+    try:
+        table = tomllib.loads(read_text(path))
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{path.name} is not valid TOML: {error}.") from error
+    return study_from({"name": path.stem, **_located(table, path.parent)}, path.name)
+
+
+def _located(value: Any, folder: Path) -> Any:
+    """Make paths absolute, so that the stored study can be resumed from anywhere."""
+    if isinstance(value, dict):
+        return {k: _located(v, folder) if k in _PATH_KEYS else v for k, v in value.items()}
+    if isinstance(value, list):
+        return [_located(item, folder) for item in value]
+    if isinstance(value, str) and value and value not in (REFERENCE, CLUSTERED, RANDOM):
+        for candidate in (folder / Path(value).expanduser(), Path(value)):
+            if candidate.exists():
+                return str(candidate.resolve())
+    return value

@@ -1,0 +1,158 @@
+"""Setting up a study on the current data."""
+
+from typing import Any
+
+import streamlit as st
+
+from hierviz.data.breeds import TASKS
+from hierviz.data.dataset import Dataset
+from hierviz.data.shift import ShiftChoice, draw_shift
+from hierviz.errors import InputError
+from hierviz.evaluation.wording import level_name
+from hierviz.hierarchy.tree import Hierarchy
+from hierviz.recipes import recipe_names
+from hierviz.studies.jobs import queue_study
+from hierviz.studies.ready_made import ready_made_studies
+from hierviz.studies.spec import CLUSTERED, RANDOM, REFERENCE, StudySpec, study_from
+from hierviz.training.methods import METHODS
+from hierviz.ui.layout import page_link, user_errors
+from hierviz.ui.session import workspace
+from hierviz.ui.state import current_data_name, current_dataset, current_tree, select
+from hierviz.ui.text import md
+from hierviz.ui.widgets import download_button
+from hierviz.workspace.studies import list_studies
+from hierviz.workspace.trees import tree_names
+
+Table = dict[str, Any]
+
+
+def render() -> None:
+    dataset, named_tree = current_dataset(), current_tree()
+    if named_tree is None:
+        st.info("A study scores every run on one tree, and this data has none yet.")
+        page_link("hierarchy", "Make a tree")
+        return
+    tree_name, tree = named_tree[0], named_tree[1].aligned_to(dataset.class_names)
+    offered = ready_made_studies(tree.depth)
+    kind = st.selectbox("Start from", list(offered), format_func=lambda name: offered[name].title)
+    st.caption(f"{offered[kind].question} Every run is scored on the tree **{md(tree_name)}**.")
+    axes, saved = offered[kind].axes, tree_names(workspace())
+    with user_errors():
+        table = {
+            "data": dataset.spec.model_dump(exclude_defaults=True),
+            "tree": tree_name if tree_name in saved else None,
+            **_grid(axes, kind, saved),
+            **_repeats(dataset),
+        }
+        if "shift" in axes:
+            table |= _shift(tree)
+        name = st.text_input("Name of the study", f"{kind} on {current_data_name()}"[:80])
+        _start(study_from({"name": name.strip(), **table}))
+
+
+def _grid(axes: Table, kind: str, saved_trees: list[str]) -> Table:
+    methods = st.multiselect(
+        "Methods", list(METHODS), axes["methods"], key=f"methods_{kind}",
+        format_func=lambda name: METHODS[name].label,
+    )  # fmt: skip
+    left, right = st.columns(2)
+    trees = left.multiselect(
+        "Trees to train on", [REFERENCE, CLUSTERED, RANDOM, *saved_trees],
+        axes.get("trees", [REFERENCE]), key=f"trees_{kind}",
+        help="The reference is the current tree. Clustered and random trees have as many groups.",
+    )  # fmt: skip
+    pairs = right.text_input(
+        "Alpha/beta pairs", " ".join(f"{a:g}/{b:g}" for a, b in axes.get("alpha_beta", [])),
+        placeholder="The recipe's own; or, for example, 0.5/0.5 4/1", key=f"weights_{kind}",
+        help="Alpha weighs the label vectors and beta cross-entropy, in HE2E, SCL and NSCL.",
+    )  # fmt: skip
+    alpha_beta = [pair.split("/") for pair in pairs.replace(",", " ").split()]
+    if any(len(pair) != 2 for pair in alpha_beta):
+        raise InputError("Write each pair as alpha/beta, with decimal points: 0.5/0.5 4/1.")
+    return {
+        "methods": methods,
+        "trees": trees or [REFERENCE],
+        "alpha_beta": alpha_beta,
+        "levels": axes.get("levels", []),
+    }
+
+
+def _repeats(dataset: Dataset) -> Table:
+    recipe, budget, seeds, folds = st.columns(4)
+    model = recipe.selectbox("Recipe", recipe_names(dataset.kind), None, placeholder="The default")
+    epochs = budget.number_input(
+        "Compute, in flat epochs", 0.1, value=None, step=1.0, placeholder="The recipe's own",
+        help="Every method gets the compute that this many epochs of E2E take.",
+    )  # fmt: skip
+    count = seeds.number_input("Seeds", 1, 100, 3)
+    parts = folds.number_input(
+        "Folds", 2, 20, None, placeholder="One split",
+        help="Stratified, and grouped by patient where the data has groups.",
+    )  # fmt: skip
+    return {
+        "model": model,
+        "options": {} if epochs is None else {"budget": epochs},
+        "seeds": list(range(count)),
+        "folds": parts,
+        "decisions": ["top1", "min-risk"]
+        if st.checkbox("Also score min-risk decisions")
+        else "top1",
+    }
+
+
+def _shift(tree: Hierarchy) -> Table:
+    task = st.selectbox(
+        "Task", [None, *TASKS],
+        format_func=lambda name: f"BREEDS {name}" if name else "The current data and tree",
+        help="On CIFAR-100 the defaults give its task: 20 classes, 3 kinds seen, 2 unseen.",
+    )  # fmt: skip
+    left, middle, right = st.columns(3, vertical_alignment="bottom")
+    shift: Table = {
+        "draws": list(range(middle.number_input("Unseen sets to draw", 1, 20, 1))),
+        "swap": [False, True] if right.checkbox("Also swap seen and unseen") else [False],
+    }
+    if task is None:
+        shift |= _own_shift(tree, left)
+        depth, table = draw_shift(tree, ShiftChoice(**shift), 0, False).task_tree.depth, {}
+    else:
+        shift |= {"task": task, "breeds": left.text_input("Folder of the three BREEDS files")}
+        imagenet = st.text_input("ImageNet folder, with train/ and val/")
+        if not imagenet or not shift["breeds"]:
+            raise InputError("Give both folders.")
+        depth, table = TASKS[task].levels, {"data": imagenet, "tree": None}
+    coarse = list(range(1, depth))
+    kept = st.multiselect(
+        "Coarse levels to train on", coarse, coarse, format_func="Level {}".format,
+        help="Remove some to train on a collapsed tree. Scoring always uses all of them.",
+    )  # fmt: skip
+    return table | {"shift": shift, "levels": [] if kept == coarse else [coarse, sorted(kept)]}
+
+
+def _own_shift(tree: Hierarchy, column: Any) -> Table:
+    levels = range(1, max(tree.depth, 2))
+    level = column.selectbox(
+        "Level that becomes the classes", levels, len(levels) - 1,
+        format_func=lambda number: level_name(tree, number - 1),
+    )  # fmt: skip
+    unseen = st.multiselect(
+        "Unseen subpopulations", [tree.classes[index] for index in tree.leaf_order],
+        placeholder="Drawn by seed: half of each class",
+    )  # fmt: skip
+    first = draw_shift(tree, ShiftChoice(level=level, unseen=tuple(unseen)), 0, False)
+    st.caption(f"Hidden from training and validation: {md(', '.join(first.unseen[:60]))}")
+    return {"level": level, "unseen": unseen}
+
+
+def _start(spec: StudySpec) -> None:
+    known = {study.name: study.spec for study in list_studies(workspace())}
+    if known.get(spec.name, spec.as_table()) != spec.as_table():
+        st.warning("Starting replaces the study of this name. Its runs stay, and are reused.")
+    if st.button("Start the study", type="primary"):
+        with st.spinner("Checking every run's settings…"):
+            queue_study(workspace(), spec)
+        select("study", spec.name)
+        select("view", "results")
+        st.rerun()
+    with st.expander("As a file, for `hierviz study`"):
+        st.code(spec.as_toml(), "toml")
+        download_button("Download TOML", spec.as_toml().encode(), "study.toml")
