@@ -62,6 +62,7 @@ def case_images(
 
 
 def _thumbnail(path: Path) -> Pixels:
-    height, width = image_shape(path)[:2]
+    shape = image_shape(path)
+    height, width = shape.height, shape.width
     scale = min(1.0, _LONGEST_SIDE / max(height, width))
     return read_image(path, (max(1, round(height * scale)), max(1, round(width * scale))))

@@ -15,18 +15,16 @@ _held: dict[Path, BaseFileLock] = {}
 
 
 def claim(workspace: Workspace, run_id: str) -> None:
-    """Take the run for this process, unless it has it already."""
+    """Take the run for this process."""
     path = _lock_path(workspace, run_id)
     with _guard(workspace):
-        if path in _held:
-            return
         # A page's thread claims a run and the queue's thread releases it.
         lock = FileLock(path, thread_local=False)
         try:
             lock.acquire(blocking=False)
         except Timeout:
             raise InputError(
-                f"Run {run_id} is queued or running in another process. Stop it there first."
+                f"Run {run_id} is queued or running. Wait for it, or stop it first."
             ) from None
         _held[path] = lock
 
@@ -35,6 +33,10 @@ def release(workspace: Workspace, run_id: str) -> None:
     lock = _held.pop(_lock_path(workspace, run_id), None)
     if lock is not None:
         lock.release()
+
+
+def is_ours(workspace: Workspace, run_id: str) -> bool:
+    return _lock_path(workspace, run_id) in _held
 
 
 def is_claimed(workspace: Workspace, run_id: str) -> bool:

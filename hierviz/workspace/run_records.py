@@ -72,7 +72,7 @@ class RunState(_Frozen):
     history: tuple[EpochRecord, ...] = ()
 
 
-Stored = TypeVar("Stored", RunRecord, RunState)
+Stored = TypeVar("Stored", bound=BaseModel)
 
 
 def read_stored(kind: type[Stored], path: Path, subject: str) -> Stored:
@@ -88,5 +88,5 @@ def read_stored(kind: type[Stored], path: Path, subject: str) -> Stored:
         raise InputError(f"{subject} is damaged: {path.name}, {place}: {first['msg']}.") from error
 
 
-def write_stored(value: RunRecord | RunState, path: Path) -> None:
+def write_stored(value: BaseModel, path: Path) -> None:
     write_text(path, value.model_dump_json(indent=1) + "\n")

@@ -21,6 +21,7 @@ from hierviz.errors import InputError, listing
 from hierviz.evaluation.predictions import Predictions
 from hierviz.hierarchy.tree import Hierarchy
 from hierviz.training.history import EpochRecord
+from hierviz.training.methods import METHODS
 from hierviz.workspace import claims
 from hierviz.workspace.home import Workspace
 from hierviz.workspace.predictions import load_predictions
@@ -69,7 +70,7 @@ class Run:
     @property
     def label(self) -> str:
         """A name for lists and legends, made distinct by the end of the id."""
-        name = self.settings.name or f"{self.method.upper()} on {self.record.data.name}"
+        name = self.settings.name or f"{METHODS[self.method].label} on {self.record.data.name}"
         return f"{name} ({'example' if self.is_example else self.id.partition('-')[2]})"
 
     @property
@@ -164,7 +165,7 @@ def has_run(workspace: Workspace, run_id: str) -> bool:
 
 
 def open_run(workspace: Workspace, run_id: str) -> Run:
-    _require_run(workspace, run_id)
+    require_run(workspace, run_id)
     folder, subject = run_folder(workspace, run_id), f"Run {run_id}"
     record = read_stored(RunRecord, folder / RECORD_FILE, subject)
     state = read_stored(RunState, folder / STATE_FILE, subject)
@@ -218,6 +219,20 @@ def update_state(run: Run, **changes: object) -> Run:
     return replace(run, state=state)
 
 
+def requeue_run(run: Run) -> Run:
+    """Claim a stopped or failed run for this process, to be resumed."""
+    claims.claim(run.workspace, run.id)
+    try:
+        run = open_run(run.workspace, run.id)
+        if run.status == "done":
+            raise InputError(f"Run {run.id} is done already, so there is nothing to resume.")
+        run.stop_request_path.unlink(missing_ok=True)
+        return update_state(run, status="queued", error=None, seconds_left=None)
+    except BaseException:
+        claims.release(run.workspace, run.id)
+        raise
+
+
 def update_settings(run: Run, **changes: object) -> Run:
     with _edited(run) as current:
         settings = current.settings.model_copy(update=changes)
@@ -243,9 +258,7 @@ def mark_as_example(run: Run) -> Run:
 
 def delete_run(workspace: Workspace, run_id: str) -> None:
     """Remove a run, damaged or not, unless it is queued or running."""
-    _require_run(workspace, run_id)
-    if claims.is_claimed(workspace, run_id):
-        raise InputError(f"Run {run_id} is queued or running. Stop it first.")
+    require_run(workspace, run_id)
     claims.claim(workspace, run_id)
     try:
         folder = run_folder(workspace, run_id)
@@ -271,7 +284,7 @@ def _run_ids(workspace: Workspace) -> list[str]:
     return [name for name in names if has_run(workspace, name)]
 
 
-def _require_run(workspace: Workspace, run_id: str) -> None:
+def require_run(workspace: Workspace, run_id: str) -> None:
     if not has_run(workspace, run_id):
         known = listing(_run_ids(workspace))
         remedy = f"The workspace has {known}" if known else "The workspace has no runs yet"

@@ -1,0 +1,69 @@
+"""Trains a run in the terminal, for `train` and `resume`."""
+
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import typer
+
+from hierviz.cli.output import note, print_json, progress_bar
+from hierviz.cli.score import print_scores
+from hierviz.data.dataset import Dataset
+from hierviz.errors import InputError
+from hierviz.evaluation.metrics import score_predictions
+from hierviz.running.execute import execute_run
+from hierviz.training.history import EpochRecord
+from hierviz.workspace.runs import Run
+
+_INTERRUPTED = 130
+
+
+def train_in_foreground(run: Run, *, as_json: bool, dataset: Dataset | None = None) -> None:
+    with _stop_on_signal() as stop, progress_bar("Training") as progress:
+        run = execute_run(
+            run.workspace,
+            run,
+            should_stop=stop.is_set,
+            progress=progress,
+            on_epoch=_note_epoch,
+            dataset=dataset,
+        )
+    if run.status == "failed":
+        raise InputError(f"Run {run.id} failed. {run.error}")
+    if run.status == "stopped":
+        note(f"Stopped. Go on with: hierviz resume {run.id}")
+        raise typer.Exit(_INTERRUPTED)
+    scores = score_predictions(run.predictions(), run.tree)
+    if as_json:
+        print_json({"run": run.id, **scores.as_dict()})
+    else:
+        print(f"Run {run.id}, on the test split:")
+        print_scores(scores)
+
+
+def _note_epoch(record: EpochRecord) -> None:
+    accuracy = record.validation_accuracy
+    validation = "" if accuracy is None else f", validation accuracy {accuracy:.1%}"
+    note(
+        f"Stage {record.stage + 1} (level {record.level + 1}), epoch {record.epoch}: "
+        f"loss {record.loss:.3f}{validation}"
+    )
+
+
+@contextmanager
+def _stop_on_signal() -> Iterator[threading.Event]:
+    """The first Ctrl-C ends the step and saves a checkpoint; a second ends the command at once."""
+    stop = threading.Event()
+
+    def handle(number: int, frame: object) -> None:
+        if stop.is_set():
+            raise KeyboardInterrupt
+        stop.set()
+
+    before = {number: signal.signal(number, handle) for number in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        yield stop
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)

@@ -1,0 +1,129 @@
+"""`hierviz runs`."""
+
+from __future__ import annotations
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Option
+
+from hierviz.cli.output import JsonFlag, note, print_json, progress_bar
+from hierviz.errors import InputError
+
+if TYPE_CHECKING:
+    from hierviz.workspace.home import Workspace
+    from hierviz.workspace.runs import Run
+
+
+def command(
+    run: Annotated[str | None, typer.Argument(help="One run's id. Default: list all.")] = None,
+    rename: Annotated[str | None, Option(metavar="NAME", help="Give RUN a name.")] = None,
+    stop: Annotated[bool, Option("--stop", help="Stop RUN, wherever it is training.")] = False,
+    data: Annotated[
+        str | None, Option(metavar="PATH", help="Say where RUN's data has moved to.")
+    ] = None,
+    export: Annotated[Path | None, Option(metavar="FILE", help="Write RUN as one zip.")] = None,
+    bundle: Annotated[
+        Path | None, Option("--import", metavar="FILE", help="Add an exported run.")
+    ] = None,
+    delete: Annotated[bool, Option("--delete", help="Delete RUN, after asking.")] = False,
+    yes: Annotated[bool, Option("--yes", help="Delete without asking.")] = False,
+    as_json: JsonFlag = False,
+) -> None:
+    """List the runs, or rename, stop, export, import or delete one."""
+    from hierviz.workspace.bundles import import_run
+    from hierviz.workspace.home import Workspace
+    from hierviz.workspace.runs import open_run, scan_runs
+
+    changes = stop or any(value is not None for value in (rename, data, export))
+    if run is None and (changes or delete):
+        raise InputError("Say which run, as in: hierviz runs RUN --export FILE.")
+    if (run is not None and bundle is not None) or (delete and changes):
+        raise InputError("--import and --delete go with no other action. Give one at a time.")
+    workspace = Workspace.open()
+    if bundle is not None:
+        shown = [import_run(workspace, bundle)]
+    elif run is None:
+        shown, damaged = scan_runs(workspace)
+        for run_id, reason in damaged.items():
+            note(f"Warning: {run_id} is left out. {reason}")
+    elif delete:
+        _delete(workspace, run, confirmed=yes)
+        shown = []
+    else:
+        shown = [_change(open_run(workspace, run), rename, stop, data, export)]
+
+    if as_json:
+        print_json([_summary(one) for one in shown])
+    elif shown:
+        _print_table(shown)
+    elif not delete:
+        note("There are no runs yet. Try: hierviz train --data fashion")
+
+
+def _change(run: Run, name: str | None, stop: bool, data: str | None, export: Path | None) -> Run:
+    from hierviz.running.background import stop_run
+    from hierviz.running.data import relink_data
+    from hierviz.workspace.bundles import export_run
+    from hierviz.workspace.runs import rename_run
+
+    if name is not None:
+        run = rename_run(run, name)
+    if data is not None:
+        with progress_bar("Checking the data") as progress:
+            run = relink_data(run.workspace, run, data, progress=progress)
+    if stop:
+        stop_run(run)
+        note(f"Asked {run.id} to stop." if run.is_active else f"{run.id} is not running.")
+    if export is not None:
+        export_run(run, export)
+        note(f"Wrote {export}.")
+    return run
+
+
+def _delete(workspace: Workspace, run_id: str, *, confirmed: bool) -> None:
+    from hierviz.workspace.runs import delete_run, require_run
+
+    require_run(workspace, run_id)
+    if not confirmed:
+        if not sys.stdin.isatty():
+            raise InputError(f"Deleting {run_id} cannot be undone. Add --yes to confirm it.")
+        typer.confirm(f"Delete {run_id} for good?", abort=True, err=True)
+    delete_run(workspace, run_id)
+    note(f"Deleted {run_id}.")
+
+
+def _summary(run: Run) -> dict[str, object]:
+    return {
+        "run": run.id,
+        "method": run.method,
+        "status": run.status,
+        "name": run.settings.name,
+        "data": run.record.data.name,
+        "seed": run.settings.options.seed,
+        "created": run.created.isoformat(timespec="seconds"),
+        "error": run.error,
+    }
+
+
+def _print_table(runs: list[Run]) -> None:
+    from rich.console import Console
+    from rich.table import Column, Table
+
+    headings = ("Status", "Data", "Seed", "Created", "Name")
+    table = Table(Column("Run", no_wrap=True), *headings, box=None, pad_edge=False)
+    for run in runs:
+        table.add_row(
+            run.id,
+            run.status,
+            run.record.data.name,
+            str(run.settings.options.seed),
+            f"{run.created.astimezone():%Y-%m-%d %H:%M}",
+            run.settings.name,
+        )
+    Console(markup=False, emoji=False, highlight=False).print(table)
+    for run in runs:
+        if run.error is not None:
+            print(f"{run.id} failed: {run.error}")

@@ -1,0 +1,82 @@
+"""A finished run applied to new images or rows."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from hierviz.data.encoding import TableEncoder
+from hierviz.data.image_files import is_image
+from hierviz.data.unlabelled import load_unlabelled_images
+from hierviz.errors import InputError
+from hierviz.files.table_columns import ID_NAMES, recognise_column
+from hierviz.files.tables import read_table
+from hierviz.hierarchy.tree import Hierarchy
+from hierviz.networks.storage import load_network
+from hierviz.progress import Progress, no_progress
+from hierviz.training.inference import predict
+from hierviz.workspace.runs import Run
+
+_DECIMALS = 6
+
+
+@dataclass(frozen=True, eq=False)
+class NewPredictions:
+    table: pd.DataFrame
+    warnings: tuple[str, ...]
+
+
+def predict_new(run: Run, source: Path, *, progress: Progress = no_progress) -> NewPredictions:
+    """Needs only the run's own files, so it works after the training data has gone."""
+    run.require_done()
+    read = _read_images if run.record.data.kind == "images" else _read_rows
+    inputs, cases, warnings = read(run, source, progress)
+    outputs = predict(load_network(run.weights_path), inputs, progress=progress)
+    table = pd.concat([cases, level_table(outputs.probabilities, run.tree)], axis=1)
+    return NewPredictions(table, warnings)
+
+
+def level_table(probabilities: NDArray[np.floating[Any]], tree: Hierarchy) -> pd.DataFrame:
+    """The best class, each group above it with its classes' summed probability, and every class."""
+    probabilities = probabilities.astype(np.float64)
+    best = probabilities.argmax(axis=1)
+    columns = {
+        "predicted": np.array(tree.classes)[best],
+        "probability": probabilities.max(axis=1),
+    }
+    for level, groups in enumerate(tree.group_index[:-1]):
+        in_group = groups == groups[best][:, None]
+        columns[f"level_{level + 1}"] = np.array(tree.group_names(level))[groups[best]]
+        columns[f"level_{level + 1}_probability"] = probabilities.sum(axis=1, where=in_group)
+    columns |= {f"p:{name}": probabilities[:, index] for index, name in enumerate(tree.classes)}
+    return pd.DataFrame(columns).round(_DECIMALS)
+
+
+Samples = tuple[NDArray[Any], pd.DataFrame, tuple[str, ...]]
+"""Inputs, the columns that identify them, and warnings."""
+
+
+def _read_images(run: Run, source: Path, progress: Progress) -> Samples:
+    images = load_unlabelled_images(
+        source, run.record.data.input_shape, cache=run.workspace.cache, progress=progress
+    )
+    cases = pd.DataFrame({"id": images.ids})
+    if images.paths is not None:
+        cases["path"] = images.paths
+    warnings = tuple(f"{name} was left out: {cause}" for name, cause in images.unreadable.items())
+    return images.inputs, cases, warnings
+
+
+def _read_rows(run: Run, source: Path, progress: Progress) -> Samples:
+    if source.is_dir() or is_image(source):
+        raise InputError(f"Run {run.id} was trained on a table. Give a table of new rows.")
+    encoder = TableEncoder.model_validate(run.record.data.encoder)
+    rows = read_table(source)
+    if rows.empty:
+        raise InputError(f"{source.name} has no rows below its header. Add some.")
+    id_column = recognise_column(rows, ID_NAMES)
+    cases = pd.DataFrame({"id": (rows.index if id_column is None else rows[id_column]).tolist()})
+    return encoder.transform(rows), cases, (*rows.attrs["notes"], *encoder.unseen_values(rows))

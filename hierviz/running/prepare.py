@@ -1,0 +1,137 @@
+"""From settings to a queued run in the workspace."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from hierviz.data.dataset import Dataset
+from hierviz.data.load import load_dataset
+from hierviz.embeddings.vectors import LabelVectors, default_vectors, embed_labels
+from hierviz.errors import InputError
+from hierviz.files.atomic import atomic_path
+from hierviz.hierarchy.clustering import cluster
+from hierviz.hierarchy.tree import Hierarchy
+from hierviz.running.data import as_trained_on
+from hierviz.training.plans import Plan, build_plan
+from hierviz.training.settings import Recipe
+from hierviz.workspace import claims
+from hierviz.workspace.home import Workspace
+from hierviz.workspace.run_records import (
+    RECORD_FILE,
+    STATE_FILE,
+    DataSummary,
+    RunRecord,
+    RunSettings,
+    RunState,
+    write_stored,
+)
+from hierviz.workspace.runs import (
+    SPLIT_FILE,
+    VECTORS_FILE,
+    Run,
+    new_run_folder,
+    new_run_id,
+    tidy_name,
+)
+
+
+@dataclass(frozen=True)
+class NamedTree:
+    hierarchy: Hierarchy
+    name: str
+    vectors: LabelVectors | None = None
+    warning: str | None = None
+
+
+def default_tree(
+    workspace: Workspace, dataset: Dataset, recipe: Recipe, vectors: LabelVectors | None = None
+) -> NamedTree:
+    """The data's own tree, else its clustered class names, else a flat one."""
+    if dataset.tree is not None:
+        return NamedTree(dataset.tree, "the data's own", vectors)
+    names = dataset.class_names
+    try:
+        vectors = (vectors or embed_labels(names, cache=workspace.cache)).aligned_to(names)
+    except InputError as error:
+        warning = (
+            "The class names could not be clustered, so the tree is flat and every mistake counts "
+            f"the same. {error}"
+        )
+        return NamedTree(Hierarchy.flat(names), "flat", warning=warning)
+    counts = recipe.levels and [count for count in recipe.levels if count < len(names)]
+    return NamedTree(cluster(names, vectors.vectors, counts or None), "clustered names", vectors)
+
+
+def plan_for(settings: RunSettings, tree: Hierarchy, dataset: Dataset) -> Plan:
+    return build_plan(
+        settings.recipe, settings.options, tree, dataset.input_shape, len(dataset.split.train)
+    )
+
+
+def create_run(
+    workspace: Workspace,
+    settings: RunSettings,
+    *,
+    tree: Hierarchy | None = None,
+    tree_name: str | None = None,
+    vectors: LabelVectors | None = None,
+    dataset: Dataset | None = None,
+) -> Run:
+    """Check the settings and store a queued run, which this process holds until it is executed.
+
+    `dataset` is `settings.data` already loaded, before any shift; `tree` and `vectors` cover the
+    classes after it.
+    """
+    if dataset is None:
+        dataset = load_dataset(settings.data, cache=workspace.cache)
+    dataset = as_trained_on(dataset, settings)
+    if tree is None:
+        default = default_tree(workspace, dataset, settings.recipe, vectors)
+        tree, tree_name, vectors = default.hierarchy, default.name, default.vectors
+    tree = tree.aligned_to(dataset.class_names)
+    plan = plan_for(settings, tree, dataset)
+    if vectors is not None:
+        vectors = vectors.aligned_to(tree.classes)
+    elif plan.method.uses_vectors:
+        vectors = default_vectors(tree, cache=workspace.cache)
+
+    tidied = {"data": settings.data.resolved(), "name": tidy_name(settings.name)}
+    record = RunRecord(
+        settings=settings.model_copy(update=tidied),
+        data=_summary(dataset),
+        tree=tree.paths,
+        tree_name=tree_name or "given",
+        vectors_source=None if vectors is None else vectors.source,
+        flops=plan.flops,
+    )
+    run = Run(workspace, new_run_id(workspace, settings.options.method), record, RunState())
+    claims.claim(workspace, run.id)
+    try:
+        with new_run_folder(workspace, run.id) as folder:
+            _fill(folder, run, dataset, vectors)
+    except BaseException:
+        claims.release(workspace, run.id)
+        raise
+    return run
+
+
+def _summary(dataset: Dataset) -> DataSummary:
+    return DataSummary(
+        name=dataset.name,
+        kind=dataset.kind,
+        fingerprint=dataset.fingerprint,
+        input_shape=dataset.input_shape,
+        encoder=None if dataset.encoder is None else dataset.encoder.model_dump(mode="json"),
+    )
+
+
+def _fill(folder: Path, run: Run, dataset: Dataset, vectors: LabelVectors | None) -> None:
+    write_stored(run.record, folder / RECORD_FILE)
+    write_stored(run.state, folder / STATE_FILE)
+    train, validation, test = (dataset.ids[rows].tolist() for rows in dataset.split.parts.values())
+    with atomic_path(folder / SPLIT_FILE) as draft:
+        np.savez_compressed(draft, train=train, validation=validation, test=test)
+    if vectors is not None:
+        with atomic_path(folder / VECTORS_FILE) as draft:
+            np.savez(draft, vectors=vectors.vectors)

@@ -1,0 +1,151 @@
+"""A run as a user words it, by names and paths.
+
+The Train page and `hierviz train` both go through here, so the command that the page shows makes
+the same run.
+"""
+
+import os
+import shlex
+import subprocess
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import TypeVar
+
+from hierviz.data.dataset import Dataset
+from hierviz.data.spec import DataSpec
+from hierviz.embeddings.vectors import FROM_TREE, LabelVectors, embed_labels, vectors_from_tree
+from hierviz.errors import InputError
+from hierviz.hierarchy.builtin import builtin_tree
+from hierviz.hierarchy.tree import Hierarchy
+from hierviz.recipes import default_recipe, load_recipe
+from hierviz.running.prepare import NamedTree, create_run, default_tree
+from hierviz.training.settings import Recipe, TrainingOptions
+from hierviz.workspace.home import Workspace
+from hierviz.workspace.runs import Run, RunSettings
+from hierviz.workspace.trees import load_tree
+
+Number = TypeVar("Number", int, float)
+
+SAVED, BUILT_IN = "saved:", "builtin:"
+"""What a tree's name starts with, when it is not a file."""
+
+# Flags that repeat are named in the singular.
+_FLAG_NAMES = {"source": "data", "hierarchy_columns": "hierarchy-column", "findings": "finding"}
+
+
+@dataclass(frozen=True)
+class RunRequest:
+    data: DataSpec
+    options: TrainingOptions
+    model: str | None = None
+    tree: str | None = None
+    vectors: str | None = None
+    threads: int | None = None
+    name: str | None = None
+
+    def settings(self, dataset: Dataset) -> RunSettings:
+        return RunSettings(
+            data=self.data,
+            recipe=recipe_for(self.model, dataset),
+            options=self.options,
+            threads=self.threads,
+            name=self.name,
+        )
+
+    def arguments(self) -> list[str]:
+        """What follows `hierviz` on the command line."""
+        values = self.data.model_dump(exclude_defaults=True)
+        values |= {"tree": self.tree, "vectors": self.vectors, "model": self.model}
+        arguments = ["train"]
+        for key, value in values.items():
+            for one in value if isinstance(value, tuple) else [value]:
+                arguments += _flag(key, one)
+        for key, value in (asdict(self.options) | {"threads": self.threads}).items():
+            arguments += _flag(key, ",".join(map(_text, value)) if type(value) is tuple else value)
+        return arguments + _flag("name", self.name)
+
+    def command_line(self) -> str:
+        join = subprocess.list2cmdline if os.name == "nt" else shlex.join
+        return join(["hierviz", *self.arguments()])
+
+
+def number_list(
+    text: str | None, kind: Callable[[str], Number], subject: str
+) -> tuple[Number, ...] | None:
+    try:
+        return None if text is None else tuple(map(kind, text.split(",")))
+    except ValueError:
+        raise InputError(f"{subject} takes numbers such as 3 or 1,2,4, not '{text}'.") from None
+
+
+def recipe_for(model: str | None, dataset: Dataset) -> Recipe:
+    if model is not None:
+        return load_recipe(model)
+    return default_recipe(dataset.input_shape, len(dataset.split.train), len(dataset.class_names))
+
+
+def tree_for(
+    workspace: Workspace,
+    request: RunRequest,
+    dataset: Dataset,
+    embed: Callable[[Sequence[str], str], LabelVectors] | None = None,
+) -> NamedTree:
+    """The tree over the data's classes, with the label vectors asked for or saved with it.
+
+    `embed` makes the vectors that are asked for by name; by default it downloads nothing.
+    """
+    vectors = None
+    if request.vectors is not None and request.vectors != FROM_TREE:
+        embed = embed or partial(embed_labels, cache=workspace.cache)
+        vectors = embed(dataset.class_names, request.vectors)
+    if request.tree is None:
+        tree = default_tree(workspace, dataset, recipe_for(request.model, dataset), vectors)
+    else:
+        tree = _named_tree(workspace, request.tree, dataset)
+    hierarchy = tree.hierarchy.aligned_to(dataset.class_names)
+    if request.vectors == FROM_TREE:
+        vectors = vectors_from_tree(hierarchy)
+    return replace(tree, hierarchy=hierarchy, vectors=vectors or tree.vectors)
+
+
+def create_requested(
+    workspace: Workspace, request: RunRequest, dataset: Dataset, tree: NamedTree
+) -> Run:
+    return create_run(
+        workspace,
+        request.settings(dataset),
+        tree=tree.hierarchy,
+        tree_name=tree.name,
+        vectors=tree.vectors,
+        dataset=dataset,
+    )
+
+
+def _named_tree(workspace: Workspace, reference: str, dataset: Dataset) -> NamedTree:
+    if reference.startswith(SAVED):
+        saved = load_tree(workspace, reference.removeprefix(SAVED))
+        return NamedTree(saved.hierarchy, saved.name, saved.vectors)
+    if reference.startswith(BUILT_IN):
+        name = reference.removeprefix(BUILT_IN)
+        pruned = builtin_tree(name).aligned_to(dataset.class_names).without_repeated_levels()
+        return NamedTree(pruned, f"{name} (built in)")
+    path = Path(reference).expanduser()
+    if not path.exists():
+        raise InputError(
+            f"There is no tree file '{reference}'. Check the path, or write {SAVED}NAME for a tree "
+            f"saved in the app or {BUILT_IN}NAME for a built-in one."
+        )
+    return NamedTree(Hierarchy.read(path, classes=dataset.class_names), path.name)
+
+
+def _flag(key: str, value: object) -> list[str]:
+    name = _FLAG_NAMES.get(key, key.replace("_", "-"))
+    if isinstance(value, bool):
+        return [f"--{name}" if value else f"--no-{name}"]
+    return [] if value is None else [f"--{name}", _text(value)]
+
+
+def _text(value: object) -> str:
+    return repr(value).removesuffix(".0") if isinstance(value, float) else str(value)

@@ -1,0 +1,159 @@
+"""The queue, one run's curves, and the list of runs."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+import streamlit as st
+
+from hierviz.errors import InputError
+from hierviz.evaluation.wording import counted, percent, tree_text
+from hierviz.figures.curves import curves_figure, reach_figure
+from hierviz.running.background import job_of, stop_run
+from hierviz.training.methods import METHODS
+from hierviz.ui.session import is_classroom, workspace
+from hierviz.ui.state import selection, url_choice
+from hierviz.ui.text import md
+from hierviz.ui.train import actions
+from hierviz.ui.train.wording import compute, duration
+from hierviz.ui.widgets import show_figure, show_table
+from hierviz.workspace.queue import job_queue
+from hierviz.workspace.runs import Run, open_run, scan_runs
+
+_STATUS_COLOURS = {
+    "queued": "gray", "running": "blue", "stopped": "orange", "failed": "red", "done": "green",
+}  # fmt: skip
+_STARVED_SHARE = 0.25
+_RECENT_RUNS = 6
+
+
+def runs_panel() -> None:
+    actions.show_problem()
+    every_run, damaged = scan_runs(workspace())
+    runs = [run for run in every_run if not run.settings.study or run.id == selection("run")]
+    active = [run for run in reversed(every_run) if run.is_active]
+    pause = 4 if is_classroom() else 1.5
+    st.fragment(_queue, run_every=pause if active else None)(active)
+    if runs:
+        shown = _choose_run(runs)
+        st.fragment(_details, run_every=2 * pause if shown.status == "running" else None)(shown)
+        actions.run_actions(shown)
+        for run in runs[:_RECENT_RUNS]:
+            if run.id != shown.id:
+                _failure(run)
+    else:
+        st.info("No runs yet. Press **Train**: the curves appear here.")
+    if every_run:
+        _all_runs(every_run)
+    actions.damaged_runs(damaged)
+    actions.import_panel()
+
+
+def _latest(run: Run) -> Run:
+    """The run as it is now. A change of status redraws the whole page."""
+    try:
+        latest = open_run(run.workspace, run.id)
+    except InputError:
+        st.rerun()
+    if latest.status != run.status:
+        st.rerun()
+    return latest
+
+
+def _queue(active: Sequence[Run]) -> None:
+    for run in map(_latest, active):
+        stopping = run.stop_request_path.exists()
+        with st.container(horizontal=True, vertical_alignment="bottom"):
+            progress = "stopping…" if stopping else _progress_text(run)
+            st.progress(run.state.fraction, f"**{md(run.label)}**: {progress}")
+            st.button(
+                "Stop", f"stop_{run.id}", icon=":material/stop:", disabled=stopping,
+                on_click=actions.attempt, args=(stop_run, run),
+            )  # fmt: skip
+    if active:
+        st.caption("Training goes on if you reload or close this tab.")
+
+
+def _progress_text(run: Run) -> str:
+    if run.status == "queued":
+        job = job_of(run)
+        ahead = job_queue().jobs_ahead_of(job) if job else 0
+        return f"waiting for {counted(ahead, 'job')}" if ahead else "starting…"
+    state = run.state
+    if state.seconds_left is None:
+        return "starting…"
+    return f"{state.fraction:.0%}, about {duration(state.seconds_left)} left"
+
+
+def _choose_run(runs: Sequence[Run]) -> Run:
+    by_id = {run.id: run for run in runs}
+    # Unless the user has chosen one, follow the queue.
+    followed = next((run for run in reversed(runs) if run.is_active), runs[0])
+    chosen = url_choice(
+        "Run", list(by_id), key="run", default=followed.id, format_func=lambda id: by_id[id].label
+    )
+    return by_id[chosen]
+
+
+def _details(run: Run) -> None:
+    run = _latest(run)
+    facts = [
+        METHODS[run.method].label,
+        f"seed {run.settings.options.seed}",
+        tree_text(run.tree, run.tree_name),
+    ]
+    if run.history:
+        facts.append(f"{run.history[-1].epochs_done:,.1f} epochs in {duration(run.seconds)}")
+    if (accuracy := _validation_accuracy(run)) is not None:
+        facts.append(f"validation accuracy {percent(accuracy)}")
+    badge = f":{_STATUS_COLOURS[run.status]}-badge[{run.status}]"
+    st.markdown(f"{badge} &nbsp; {md(' · '.join(facts))}")
+    _failure(run)
+    if not run.history:
+        if run.is_active:
+            st.caption("The curves appear after the first epoch.")
+        return
+    show_figure(curves_figure(run.history, run.tree), "curves", export=not run.is_active)
+    if reach := run.history[-1].reach:
+        show_figure(reach_figure(run.history, run.tree), "reach", export=not run.is_active)
+        if reach[-1] < _STARVED_SHARE:
+            st.warning(
+                f"Only {percent(reach[-1])} of the samples reach the last head. Collapse some "
+                "levels of the tree, or train for longer."
+            )
+
+
+def _failure(run: Run) -> None:
+    # On a full disk, only the queue knows the cause.
+    job = job_of(run) if run.status == "stopped" else None
+    if error := run.error or (job and job.error):
+        st.error(f"**{md(run.label)} failed.** {md(error)}")
+
+
+def _validation_accuracy(run: Run) -> float | None:
+    return run.history[-1].validation_accuracy if run.status == "done" and run.history else None
+
+
+def _all_runs(runs: Sequence[Run]) -> None:
+    section = st.expander("All runs", key="all_runs", on_change="rerun")
+    if not section.open:
+        return
+    with section:
+        if any(run.settings.study for run in runs) and not st.toggle("With the runs of studies"):
+            runs = [run for run in runs if not run.settings.study]
+        rows = [
+            {
+                "Run": run.label,
+                "Status": run.status,
+                "Validation accuracy": _validation_accuracy(run),
+                "Seed": run.settings.options.seed,
+                "Tree": run.tree_name,
+                "Recipe": run.settings.recipe.name,
+                "Compute": compute(run.flops),
+                "Seconds": round(run.seconds, 1),
+                "Created": f"{run.created.astimezone():%Y-%m-%d %H:%M}",
+                "Id": run.id,
+            }
+            for run in runs
+        ]
+        formats = {"Validation accuracy": st.column_config.NumberColumn(format="percent")}
+        show_table(pd.DataFrame(rows), "runs", column_config=formats)

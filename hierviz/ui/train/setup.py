@@ -1,0 +1,181 @@
+"""Sets up new runs: data, tree, recipe and methods, with what each will do and cost."""
+
+from contextlib import suppress
+from dataclasses import replace
+
+import streamlit as st
+
+from hierviz.data.dataset import Dataset
+from hierviz.embeddings.vectors import FROM_TREE, is_stored
+from hierviz.errors import InputError
+from hierviz.evaluation.wording import counted, tree_text
+from hierviz.figures.stages import stage_diagram, stage_legend
+from hierviz.recipes import recipe_names
+from hierviz.running.background import queue_run
+from hierviz.running.prepare import NamedTree, plan_for
+from hierviz.running.request import (
+    BUILT_IN,
+    SAVED,
+    RunRequest,
+    create_requested,
+    recipe_for,
+    tree_for,
+)
+from hierviz.running.threads import all_cores, app_threads
+from hierviz.training.estimate import estimate_seconds
+from hierviz.training.methods import METHODS
+from hierviz.training.plans import Plan
+from hierviz.training.settings import TrainingOptions
+from hierviz.ui.layout import page_link, user_errors
+from hierviz.ui.session import is_classroom, workspace
+from hierviz.ui.state import OWN_TREE, current_dataset, known_trees, select, url_choice
+from hierviz.ui.text import md
+from hierviz.ui.train import classroom
+from hierviz.ui.train.settings import choose_options
+from hierviz.ui.train.wording import compute, duration, joined
+from hierviz.ui.widgets import path_or_upload
+from hierviz.workspace.datasets import dataset_names
+from hierviz.workspace.queue import job_queue
+from hierviz.workspace.trees import tree_names
+
+_FIRST_METHODS = ("e2e", "scl", "nscl")
+_DEFAULT_RECIPE, _OWN_RECIPE = "fitted to the data", "my own file…"
+
+
+def setup_panel() -> None:
+    data_place, tree_place, recipe_place = st.columns(3)
+    with data_place:
+        url_choice("Data", dataset_names(workspace()), key="data")
+    dataset = current_dataset()
+    with tree_place:
+        reference = _choose_tree(dataset)
+    with recipe_place:
+        model = st.selectbox("Recipe", _recipe_choices(dataset), key=f"recipe_{dataset.kind}")
+    if model == _OWN_RECIPE:
+        if (path := path_or_upload("Recipe file", key="recipe_file", types=["toml"])) is None:
+            return
+        model = str(path.resolve())
+    common = RunRequest(
+        dataset.spec,
+        TrainingOptions(),
+        model=None if model == _DEFAULT_RECIPE else model,
+        tree=reference,
+        threads=app_threads(),
+    )
+    if reference is None and dataset.tree is None and not _may_cluster(dataset):
+        return
+    _methods_and_start(common, dataset)
+
+
+def _choose_tree(dataset: Dataset) -> str | None:
+    """The chosen tree as `--tree` names it; None for the default."""
+    names = list(known_trees(dataset.class_names, dataset.tree))
+    if not names:
+        st.selectbox("Tree", ["clustered names"], disabled=True)
+        return None
+    name = url_choice("Tree", names, key="tree")
+    if name in tree_names(workspace()):
+        return SAVED + name
+    return None if name == OWN_TREE else BUILT_IN + name.partition(" ")[0]
+
+
+def _recipe_choices(dataset: Dataset) -> list[str]:
+    if is_classroom():
+        return [_DEFAULT_RECIPE, *classroom.RECIPES]
+    return [_DEFAULT_RECIPE, *_recipe_names(dataset.kind), _OWN_RECIPE]
+
+
+@st.cache_resource(show_spinner=False)
+def _recipe_names(kind: str) -> list[str]:
+    return recipe_names(kind)
+
+
+def _may_cluster(dataset: Dataset) -> bool:
+    """Embedding new names loads a language model, which opening a page must not do unasked."""
+    asked = f"cluster_{dataset.fingerprint}"
+    with suppress(InputError):  # Names with no words cost nothing: they get a flat tree.
+        if not (
+            asked in st.session_state or is_stored(dataset.class_names, cache=workspace().cache)
+        ):
+            st.info("These classes have no tree yet. Make one, or let their names be clustered.")
+            page_link("hierarchy", "Make a tree")
+            st.button("Cluster the names", on_click=lambda: st.session_state.update({asked: True}))
+            return False
+    return True
+
+
+def _methods_and_start(common: RunRequest, dataset: Dataset) -> None:
+    recipe = recipe_for(common.model, dataset)
+    about = st.container()
+    methods = st.pills(
+        "Methods",
+        list(METHODS),
+        selection_mode="multi",
+        default=_FIRST_METHODS if recipe.method in _FIRST_METHODS else ("e2e", recipe.method),
+        format_func=lambda method: METHODS[method].label,
+    )
+    start, cards = st.container(), st.container()
+    with st.expander("Settings"):
+        options = choose_options(recipe, methods)
+        if st.toggle("Derive the label vectors from the tree", help="In place of the names."):
+            common = replace(common, vectors=FROM_TREE)
+    with about, st.spinner("Preparing the tree…"):
+        tree = tree_for(workspace(), common, dataset)
+    about.caption(
+        f"{counted(len(dataset.split.train), 'training sample')}; "
+        f"{md(tree_text(tree.hierarchy))}. **{md(recipe.name)}**: {md(recipe.description)}"
+    )
+    if tree.warning:
+        about.warning(md(tree.warning))
+    if not methods:
+        start.info("Choose one method or several. They train one after another.")
+        return
+
+    requests = [replace(common, options=one) for one in options]
+    plans = [plan_for(request.settings(dataset), tree.hierarchy, dataset) for request in requests]
+    if is_classroom():
+        for plan in plans:
+            classroom.check_plan(plan)
+    with cards:
+        for plan in plans:
+            _method_card(plan)
+        st.html(stage_legend())
+    with st.expander("The same from the command line"):
+        lines = "\n".join(request.command_line() for request in requests)
+        st.code(lines, language=None, wrap_lines=True)
+    with start, st.container(horizontal=True, vertical_alignment="center"):
+        labels = [plan.method.label for plan in plans]
+        what = joined(labels) if len(labels) <= 3 else f"{len(labels)} methods"
+        clicked = st.button(f"Train {what}", type="primary", icon=":material/play_arrow:")
+        st.caption(
+            f"Roughly {duration(sum(map(_seconds, plans)))} on this CPU",
+            help="Good to a factor of about two. A GPU, if there is one, is used and much faster.",
+            width="content",
+        )
+    if clicked:
+        with start:
+            _start(requests, dataset, tree)
+
+
+def _method_card(plan: Plan) -> None:
+    method = plan.method
+    with st.container(border=True):
+        words, diagram = st.columns([6, 5])
+        words.markdown(f"**{method.label}** &nbsp; :small[{method.sentence}]")
+        words.caption(f"{compute(plan.flops)}, roughly {duration(_seconds(plan))}")
+        diagram.html(stage_diagram(plan))
+
+
+def _seconds(plan: Plan) -> float:
+    return estimate_seconds(plan) * all_cores() / app_threads()
+
+
+def _start(requests: list[RunRequest], dataset: Dataset, tree: NamedTree) -> None:
+    with user_errors(), st.spinner("Queueing…"):
+        if is_classroom():
+            classroom.check_space(workspace(), len(requests))
+        job_queue().check_room(str(workspace().root), len(requests))
+        # No Streamlit call comes between these, so a second click cannot leave half of them.
+        for request in requests:
+            queue_run(create_requested(workspace(), request, dataset, tree))
+        select("run", None)

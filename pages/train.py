@@ -1,0 +1,25 @@
+"""The Train page."""
+
+import streamlit as st
+
+from hierviz.ui.layout import next_step, page_header, user_errors
+from hierviz.ui.router import run_app
+from hierviz.ui.train.monitor import runs_panel
+from hierviz.ui.train.setup import setup_panel
+
+
+def render() -> None:
+    page_header(
+        "Train",
+        "Train networks with and without the tree, at equal compute, and watch each stage learn.",
+    )
+    new_runs, runs = st.columns(2, gap="large")
+    with new_runs, user_errors():
+        setup_panel()
+    with runs, user_errors():
+        runs_panel()
+    next_step("errors", "see which mistakes the runs make, and how bad they are")
+
+
+if __name__ == "__main__":
+    run_app()
