@@ -63,12 +63,12 @@ def command(
     as_json: JsonFlag = False,
 ) -> None:
     """Cluster class names into a tree, or convert or prune a tree file."""
-    from hierviz.hierarchy.clustering import cluster
+    from hierviz.hierarchy.clustering import cluster, parse_counts
     from hierviz.hierarchy.formats.writing import format_for
     from hierviz.hierarchy.prefixes import group_by_prefix
 
     format_for(out)  # Refuse a wrong ending before the work, not after it.
-    counts = _group_counts(levels)
+    counts = None if levels is None else parse_counts(levels)
     names = _class_names(labels, data, target, download)
     if sum(map(bool, (from_tree, prefix, vectors or template or descriptions))) > 1:
         raise InputError("--from, --prefix and the options for vectors exclude each other.")
@@ -119,15 +119,6 @@ def embed_with_notices(
     for message in embedded.notes:
         note(message)
     return embedded
-
-
-def _group_counts(levels: str | None) -> list[int] | None:
-    if levels is None:
-        return None
-    counts = levels.replace(",", " ").split()
-    if not counts or not all(count.isdecimal() for count in counts):
-        raise InputError(f"--levels takes whole numbers such as 2,3,8, not '{levels}'.")
-    return [int(count) for count in counts]
 
 
 def _class_names(

@@ -109,6 +109,13 @@ def cluster(
     return Dendrogram.of(class_names, vectors, linkage).cut(group_counts)
 
 
+def parse_counts(text: str) -> list[int]:
+    counts = text.replace(",", " ").split()
+    if not counts or not all(count.isdecimal() and len(count) < 10 for count in counts):
+        raise InputError(f"Give the groups per level as whole numbers such as 2,3,8, not '{text}'.")
+    return [int(count) for count in counts]
+
+
 def name_from_members(members: Sequence[str]) -> str:
     """The words that all members share, or else the first two members and a count of the rest."""
     if len(members) == 1:

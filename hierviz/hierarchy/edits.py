@@ -8,6 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from hierviz.errors import InputError
+from hierviz.hierarchy.clustering import name_from_members
 from hierviz.hierarchy.levelling import NamePath, levelled_paths
 from hierviz.hierarchy.names import name_key
 from hierviz.hierarchy.tree import Hierarchy
@@ -66,19 +67,20 @@ def merge(tree: Hierarchy, groups: Sequence[NamePath], name: str = "") -> Hierar
     return _rebuilt(tree, dict.fromkeys(groups, chain))
 
 
-def add_group(tree: Hierarchy, members: Iterable[NamePath], name: str) -> Hierarchy:
+def add_group(tree: Hierarchy, members: Iterable[NamePath], name: str = "") -> Hierarchy:
     """A new group of these classes or groups, beside the first one's present group.
 
     This is also how a group is split. Members from the top level get a new level above them.
     """
     moved = _outermost(tree, members)
-    name = _checked_name(name)
     shallowest = min(moved, key=len)
     if len(shallowest) == 1:
         return add_group(add_level(tree, 0), [(node[0], *node) for node in moved], name)
     parent = shallowest[:-2]
-    _check_free(tree, parent, name, leaving=set(moved))
-    chain = [*_chain(parent), _Group(name, (*parent, name), filler=-1)]
+    if name.strip():
+        _check_free(tree, parent, name.strip(), leaving=set(moved))
+    name = name.strip() or name_from_members([node[-1] for node in moved])
+    chain = [*_chain(parent), _Group(name, origin=())]
     return _rebuilt(tree, {node: _hung(node, chain) for node in moved})
 
 

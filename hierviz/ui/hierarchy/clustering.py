@@ -1,0 +1,184 @@
+"""Starting from a clustering: embedding the names, and cutting the dendrogram."""
+
+import hashlib
+from collections.abc import Sequence
+
+import pandas as pd
+import streamlit as st
+
+from hierviz.embeddings.sources import DEFAULT_SOURCE, SOURCES, find_source
+from hierviz.embeddings.vectors import (
+    LabelVectors,
+    embed_labels,
+    is_stored,
+    needs_download,
+    vectors_from_confusions,
+)
+from hierviz.hierarchy.clustering import LINKAGES, Dendrogram, parse_counts
+from hierviz.hierarchy.tree import Hierarchy
+from hierviz.ui.hierarchy.components import Event, show_dendrogram
+from hierviz.ui.hierarchy.draft import Proposal
+from hierviz.ui.session import is_classroom, workspace
+from hierviz.ui.text import md
+from hierviz.ui.widgets import path_or_upload, progress_bar
+from hierviz.workspace.results import list_results
+
+_OTHER_MODEL, _FILE = "Another model, by name", "A word2vec or GloVe file"
+
+
+def from_names(names: Sequence[str]) -> Proposal | None:
+    source_column, linkage_column, counts_column, words_column = st.columns(
+        [5, 2, 3, 3], vertical_alignment="bottom"
+    )
+    options = [DEFAULT_SOURCE] if is_classroom() else [*SOURCES, _OTHER_MODEL, _FILE]
+    choice = source_column.selectbox(
+        "Vectors", options, format_func=_describe, key="hierarchy_source", persist_state="session"
+    )
+    with linkage_column:
+        linkage = _linkage()
+    with counts_column:
+        counts_key = _counts_input(names)
+    source = _named_source(choice)
+    if source is None:
+        return None
+    with words_column.popover("Descriptions", icon=":material/edit_note:", width="stretch"):
+        descriptions = _descriptions(names)
+        default = find_source(source).template
+        template = st.text_input(
+            "Template", default, key=f"hierarchy_template_{default}", persist_state="session",
+            help="Each name or description takes the place of {}.",
+        )  # fmt: skip
+    vectors = _embed(names, source, descriptions, template)
+    if vectors is None:
+        return None
+    for note in vectors.notes:
+        st.warning(md(note))
+    tree = _cut(vectors, linkage, counts_key)
+    return Proposal(tree, f"Clustered from {vectors.source} with {linkage} linkage", vectors)
+
+
+def from_confusions() -> Proposal | None:
+    results = {result.id: result for result in list_results(workspace())}
+    if not results:
+        st.info("There is no model yet. Train one, or import predictions on the Errors page.")
+        return None
+    result_column, linkage_column, counts_column = st.columns([8, 2, 3])
+    chosen = result_column.selectbox("Model", results, format_func=lambda key: results[key].label)
+    result = results[chosen]
+    validation = result.validation()
+    predictions = validation or result.predictions()
+    with linkage_column:
+        linkage = _linkage()
+    with counts_column:
+        counts_key = _counts_input(predictions.class_names)
+    st.warning(
+        f"This tree groups what the model confuses on its {'validation' if validation else 'test'} "
+        "cases. Scoring that model on it is circular: its mistakes will look mild by construction."
+    )
+    vectors = vectors_from_confusions(
+        predictions.class_names, predictions.true, predictions.predicted
+    )
+    origin = (
+        f"Clustered from the confusions of {result.label}; scoring that model on it is circular"
+    )
+    return Proposal(_cut(vectors, linkage, counts_key), origin)
+
+
+def _describe(option: str) -> str:
+    return f"{option}: {SOURCES[option].about}" if option in SOURCES else option
+
+
+def _named_source(choice: str) -> str | None:
+    if choice == _FILE:
+        path = path_or_upload(
+            "Vector file", key="hierarchy_vectors", help="Text or binary; may be gzipped."
+        )
+        return None if path is None else str(path)
+    if choice == _OTHER_MODEL:
+        label = "A sentence model's name or folder, or a gensim model's name"
+        return st.text_input(label, key="hierarchy_model", persist_state="session") or None
+    return choice
+
+
+def _descriptions(names: Sequence[str]) -> dict[str, str]:
+    """Kept by class name for the session, so that they outlast a change of list or page."""
+    known: dict[str, str] = st.session_state.setdefault("hierarchy_descriptions", {})
+    key = f"hierarchy_descriptions_{hash(tuple(names))}"
+    if key not in st.session_state:
+        # The editor holds changes to the table it was first given, so that must stay as it is.
+        texts = [known.get(name, "") for name in names]
+        st.session_state["hierarchy_described"] = pd.DataFrame(
+            {"class": names, "description": texts}
+        )
+    st.caption("A description is embedded in place of its class's name.")
+    table = st.data_editor(
+        st.session_state["hierarchy_described"], key=key, disabled=["class"], hide_index=True,
+        width=560, column_config={"description": st.column_config.TextColumn(width="large")},
+    )  # fmt: skip
+    known.update(zip(names, table["description"].fillna(""), strict=True))
+    return {name: known[name] for name in names}
+
+
+def _embed(
+    names: Sequence[str], source: str, descriptions: dict[str, str], template: str
+) -> LabelVectors | None:
+    """At once if the vectors are stored. Loading or fetching a model waits for a click."""
+    cache = workspace().cache
+    loaded: set[str] = st.session_state.setdefault("hierarchy_loaded_sources", set())
+    stored = is_stored(names, source, cache=cache, descriptions=descriptions, template=template)
+    if not stored and source not in loaded:
+        chosen, download = find_source(source), needs_download(source)
+        if download and is_classroom():
+            raise chosen.not_downloaded()
+        label = (
+            f"Download {chosen.name} ({chosen.size}) and embed" if download else "Embed the names"
+        )
+        if not st.button(md(label), type="primary"):
+            return None
+    with st.spinner("Embedding the names…"), progress_bar("Embedding") as progress:
+        vectors = embed_labels(
+            names, source, cache=cache, descriptions=descriptions, template=template,
+            download=not is_classroom(), progress=progress,
+        )  # fmt: skip
+    if not stored:
+        loaded.add(source)
+    return vectors
+
+
+def _linkage() -> str:
+    return st.selectbox(
+        "Linkage", LINKAGES, format_func=str.title, key="hierarchy_linkage", persist_state="session",
+        help="How the distance between two groups is measured. Ward gives groups of even size.",
+    )  # fmt: skip
+
+
+def _counts_input(names: Sequence[str]) -> str:
+    key = f"hierarchy_counts_{len(names)}"
+    st.text_input(
+        "Groups per level", key=key, placeholder="Suggested", persist_state="session",
+        help="Such as 2, 4, 8. Leave it empty for the cuts with the widest gaps.",
+    )  # fmt: skip
+    return key
+
+
+def _cut(vectors: LabelVectors, linkage: str, counts_key: str) -> Hierarchy:
+    def set_counts(event: Event) -> None:
+        st.session_state[counts_key] = ", ".join(map(str, [*event["counts"], len(vectors.names)]))
+
+    digest = hashlib.sha256(vectors.vectors.tobytes()).hexdigest()
+    dendrogram = _dendrogram(vectors, vectors.names, digest, linkage)
+    typed = st.session_state[counts_key].strip()
+    tree = dendrogram.cut(parse_counts(typed) if typed else None)
+    show_dendrogram(dendrogram, tree, set_counts)
+    st.caption(
+        "Each dashed line is a level. Drag one to move it, or off the top to remove it; "
+        "double-click to add one."
+    )
+    return tree
+
+
+@st.cache_resource(max_entries=8, show_spinner="Clustering…")
+def _dendrogram(
+    _vectors: LabelVectors, names: tuple[str, ...], digest: str, linkage: str
+) -> Dendrogram:
+    return Dendrogram.of(names, _vectors.vectors, linkage)

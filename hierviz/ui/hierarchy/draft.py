@@ -1,0 +1,159 @@
+"""The tree being edited in this tab. Its first edit saves it, and every later one does too."""
+
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from itertools import count
+
+import streamlit as st
+
+from hierviz.embeddings.vectors import LabelVectors
+from hierviz.errors import InputError
+from hierviz.hierarchy.tree import Hierarchy
+from hierviz.ui.session import workspace
+from hierviz.ui.state import select, selection
+from hierviz.workspace.trees import SavedTree, delete_tree, save_tree, saved_trees, tree_names
+
+_KEY = "hierarchy_draft"
+_MOST_UNDOS = 100
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """A tree to start from."""
+
+    tree: Hierarchy
+    origin: str
+    vectors: LabelVectors | None = None
+
+
+@dataclass
+class Draft:
+    tree: Hierarchy
+    origin: str
+    vectors: LabelVectors | None
+    name: str
+    """Its saved name, or else the one that it will get."""
+    saved: SavedTree | None = None
+    earlier: deque[Hierarchy] = field(default_factory=lambda: deque(maxlen=_MOST_UNDOS))
+    later: list[Hierarchy] = field(default_factory=list)
+    problem: str | None = None
+    """Why the last action failed."""
+
+    @property
+    def has_unsaved_edits(self) -> bool:
+        return self.saved is not None and self.saved.hierarchy != self.tree
+
+    @property
+    def proposed(self) -> tuple[Hierarchy, str]:
+        return (self.earlier[0] if self.earlier else self.tree), self.origin
+
+    def edit(self, change: Callable[[Hierarchy], Hierarchy]) -> None:
+        with self._reporting():
+            changed = change(self.tree)
+            if changed != self.tree:
+                self.earlier.append(self.tree)
+                self.later.clear()
+                self._become(changed)
+
+    def undo(self) -> None:
+        if self.earlier:
+            self.later.append(self.tree)
+            with self._reporting():
+                self._become(self.earlier.pop())
+
+    def redo(self) -> None:
+        if self.later:
+            self.earlier.append(self.tree)
+            with self._reporting():
+                self._become(self.later.pop())
+
+    def save_as(self, name: str) -> None:
+        with self._reporting():
+            self._save(name.strip(), revision=None)
+
+    def rename(self, name: str) -> None:
+        with self._reporting():
+            old = self.saved
+            self._save(name.strip(), revision=None)
+            if old is not None:
+                delete_tree(workspace(), old.name, revision=old.revision)
+
+    def delete(self) -> None:
+        with self._reporting():
+            if self.saved is not None:
+                delete_tree(workspace(), self.name, revision=self.saved.revision)
+            open_tree(None)
+
+    def _become(self, tree: Hierarchy) -> None:
+        self.tree = tree
+        if self.saved is None:
+            self._save(_unused_name(self.name), revision=None)
+        else:
+            self._save(self.name, self.saved.revision)
+
+    def _save(self, name: str, revision: int | None) -> None:
+        self.saved = save_tree(
+            workspace(),
+            name,
+            self.tree,
+            revision=revision,
+            origin=self.origin,
+            vectors=self.vectors,
+        )
+        self.name = name
+        select("tree", name)
+
+    @contextmanager
+    def _reporting(self) -> Iterator[None]:
+        """Actions run in callbacks, before the page is drawn, so their errors wait for it."""
+        self.problem = None
+        try:
+            yield
+        except InputError as error:
+            self.problem = str(error)
+        except OSError as error:
+            self.problem = f"The tree could not be saved: {error}. Check the free space."
+
+
+def open_tree(name: str | None) -> None:
+    """Edit a saved tree, or with None whatever is proposed."""
+    st.session_state.pop(_KEY, None)
+    select("tree", name)
+
+
+def selected_tree() -> SavedTree | None:
+    return next((tree for tree in saved_trees(workspace()) if tree.name == selection("tree")), None)
+
+
+def current_draft(saved: SavedTree | None, proposal: Proposal | None, subject: str) -> Draft | None:
+    """The saved tree that is selected, else the proposal, which `subject` helps to name."""
+    draft: Draft | None = st.session_state.get(_KEY)
+    if draft and draft.saved and draft.name == selection("tree"):
+        up_to_date = saved is not None and saved.revision == draft.saved.revision
+        if up_to_date or draft.has_unsaved_edits:
+            return draft
+    if saved is not None:
+        draft = Draft(saved.hierarchy, saved.origin, saved.vectors, saved.name, saved)
+    elif proposal is None:
+        draft = None
+    elif draft is None or draft.saved or draft.proposed != (proposal.tree, proposal.origin):
+        name = _unused_name(f"{subject} tree")
+        draft = Draft(proposal.tree, proposal.origin, proposal.vectors, name)
+    else:
+        draft.vectors = proposal.vectors
+    st.session_state[_KEY] = draft
+    return draft
+
+
+def present_draft() -> Draft:
+    """For callbacks and fragments, which outlive the run that drew them."""
+    draft: Draft = st.session_state[_KEY]
+    return draft
+
+
+def _unused_name(wanted: str) -> str:
+    taken = set(tree_names(workspace()))
+    names = (wanted if number == 1 else f"{wanted} {number}" for number in count(1))
+    return next(name for name in names if name not in taken)

@@ -1,0 +1,112 @@
+"""The editor, with its tools for undoing and saving."""
+
+import streamlit as st
+
+from hierviz.hierarchy import edits
+from hierviz.ui.hierarchy import views
+from hierviz.ui.hierarchy.components import Event, show_editor
+from hierviz.ui.hierarchy.draft import Draft, Proposal, open_tree, present_draft
+from hierviz.ui.hierarchy.forms import edit_form
+from hierviz.ui.layout import user_errors
+from hierviz.ui.state import selection
+from hierviz.ui.text import md
+
+_HANDLED = "hierarchy_handled_edit"
+
+
+@st.fragment
+def editing_section(proposal: Proposal | None, selected: str | None) -> None:
+    """An edit redraws only this, unless it changes which tree is `selected`."""
+    if selection("tree") != selected:
+        st.rerun()
+    draft = present_draft()
+    _tools(draft)
+    with st.container():  # Always there, so that a message does not remount the editor below.
+        _problem(draft)
+    edit, label_map, compare, export = st.tabs(
+        ["Edit", "Map", "Compare", "Figure and files"], key="hierarchy_view", on_change="rerun"
+    )
+    if edit.open:
+        with edit:
+            show_editor(draft.tree, st.session_state.get(_HANDLED), _apply)
+            st.caption(
+                "Drag a class or a group into another group, or onto the heading for the top "
+                "level. Double-click to rename. Ctrl-click selects several."
+            )
+        forms = edit.expander(
+            "Edit with the keyboard, or change the levels", key="hierarchy_forms", on_change="rerun"
+        )
+        if forms.open:
+            with forms:
+                edit_form(draft)
+    if label_map.open:
+        with label_map, user_errors():
+            views.map_view(draft)
+    if compare.open:
+        with compare, user_errors():
+            views.compare_view(draft, proposal)
+    if export.open:
+        with export, user_errors():
+            views.export_view(draft)
+
+
+def _apply(event: Event) -> None:
+    st.session_state[_HANDLED] = event["id"]
+    draft = present_draft()
+    nodes = [tuple(node) for node in event.get("nodes", ())]
+    match event["action"]:
+        case "undo":
+            draft.undo()
+        case "redo":
+            draft.redo()
+        case "move":
+            draft.edit(lambda tree: edits.move(tree, nodes, tuple(event["parent"])))
+        case "rename":
+            draft.edit(lambda tree: edits.rename(tree, nodes[0], event["name"]))
+        case "merge":
+            draft.edit(lambda tree: edits.merge(tree, nodes))
+        case "group":
+            draft.edit(lambda tree: edits.add_group(tree, nodes))
+        case "remove":
+            draft.edit(lambda tree: edits.remove_group(tree, nodes[0]))
+
+
+def _tools(draft: Draft) -> None:
+    with st.container(horizontal=True, vertical_alignment="center"):
+        if draft.saved is None:
+            status = "**Not saved yet.** Save it to train or score with it; an edit saves it too."
+        elif draft.has_unsaved_edits:
+            status = f"Your edits to **{md(draft.name)}** are not saved."
+        else:
+            status = f"Saved as **{md(draft.name)}**, with every edit."
+        st.markdown(f"{status}  \n:gray[{md(draft.origin)}]", width="stretch")
+        st.button("Undo", icon=":material/undo:", on_click=draft.undo, disabled=not draft.earlier)
+        st.button("Redo", icon=":material/redo:", on_click=draft.redo, disabled=not draft.later)
+        if draft.saved is None:
+            st.button("Save", type="primary", on_click=draft.save_as, args=(draft.name,))
+        with st.popover("Save as"), st.form("hierarchy_name", border=False):
+            st.text_input("Name of the tree", key="hierarchy_new_name", placeholder=draft.name)
+            with st.container(horizontal=True):
+                st.form_submit_button(
+                    "Save under this name", on_click=lambda: draft.save_as(_typed_name())
+                )
+                if draft.saved is not None:
+                    st.form_submit_button(
+                        "Rename the tree", on_click=lambda: draft.rename(_typed_name())
+                    )
+        if draft.saved is not None:
+            with st.popover("Delete"):
+                st.markdown("Runs keep their own copy of the tree that they were trained on.")
+                st.button(f"Delete {md(draft.name)}", type="primary", on_click=draft.delete)
+
+
+def _typed_name() -> str:
+    return str(st.session_state["hierarchy_new_name"])
+
+
+def _problem(draft: Draft) -> None:
+    if draft.problem:
+        st.error(md(draft.problem))
+    if draft.has_unsaved_edits and st.button("Discard my edits and open the saved tree"):
+        open_tree(draft.name)
+        st.rerun()

@@ -1,0 +1,293 @@
+// The tree as nested rows: a column for each level, then the classes. Python applies the edits.
+
+const MOST_UNFOLDED_CLASSES = 2000;
+const MOST_REVEALED_MATCHES = 200;
+const keyOf = (path) => JSON.stringify(path);
+const loosely = (text) => text.toLowerCase().replace(/[\s_]+/g, "");
+const within = (inner, outer) => outer.every((name, level) => inner[level] === name);
+
+function element(tag, className, text) {
+  const made = document.createElement(tag);
+  made.className = className;
+  if (text !== undefined) made.textContent = text;
+  return made;
+}
+
+class Editor {
+  nodes = new Map();
+  folds = new Map();
+  selected = new Set();
+  // Where each class's groups stood, so that an edit does not reorder the rows.
+  ranks = new Map();
+  waiting = [];
+  inFlight = null;
+
+  constructor(root) {
+    this.root = root;
+    [this.rows, this.heads, this.search, this.hint] = [".rows", ".heads", ".search", ".hint"].map(
+      (selector) => root.querySelector(selector),
+    );
+    this.search.oninput = () => this.draw({ scrollToMatch: true });
+    this.search.onkeydown = (event) => event.stopPropagation(); // Streamlit has one-letter shortcuts.
+    root.querySelector(".tools").onclick = (event) => this.act(event.target.dataset.action);
+    this.rows.onclick = (event) => this.click(event);
+    this.rows.ondblclick = (event) => this.startRenaming(this.nodeAt(event));
+    root.onkeydown = (event) => this.press(event);
+    root.ondragstart = (event) => this.dragStart(event);
+    root.ondragover = root.ondragenter = (event) => this.dragOver(event);
+    root.ondrop = (event) => this.drop(event);
+    root.ondragend = () => this.dragEnd();
+  }
+
+  update(data, send) {
+    this.send = send;
+    if (data.version !== this.version) {
+      this.version = data.version;
+      this.build(data);
+      this.draw();
+    }
+    if (this.inFlight === data.handled) this.inFlight = null;
+    this.flush();
+  }
+
+  // Streamlit loses events that follow each other closely, so only one is ever on its way.
+  request(edit) {
+    this.waiting.push({ ...edit, id: `${Date.now()}-${Math.random()}` });
+    this.flush();
+  }
+
+  flush() {
+    if (this.inFlight === null && this.waiting.length) {
+      const edit = this.waiting.shift();
+      this.inFlight = edit.id;
+      this.send(edit);
+    }
+    this.root.setAttribute("aria-busy", this.inFlight !== null);
+  }
+
+  build({ paths, colours, counts }) {
+    const colourOf = new Map(colours);
+    this.counts = counts;
+    this.top = { path: [], children: [], size: paths.length };
+    this.nodes = new Map();
+    const earlier = this.ranks;
+    this.ranks = new Map();
+    for (const path of paths) {
+      let parent = this.top;
+      path.forEach((name, level) => {
+        const key = keyOf(path.slice(0, level + 1));
+        if (!this.nodes.has(key)) {
+          const inherited = earlier.get(`${level} ${path.at(-1)}`) ?? this.nodes.size;
+          const node = { key, name, path: path.slice(0, level + 1), children: [], size: 0 };
+          node.rank = earlier.get(key) ?? inherited + 0.5;
+          node.colour = colourOf.get(path[0]);
+          this.nodes.set(key, node);
+          parent.children.push(node);
+        }
+        parent = this.nodes.get(key);
+        parent.size += 1;
+        this.ranks.set(key, parent.rank).set(`${level} ${path.at(-1)}`, parent.rank);
+      });
+    }
+    for (const node of [this.top, ...this.nodes.values()]) {
+      if (node.path.length < counts.length - 1) node.children.sort((a, b) => a.rank - b.rank);
+    }
+    this.selected.clear();
+  }
+
+  draw({ scrollToMatch = false } = {}) {
+    const wanted = loosely(this.search.value);
+    const all = wanted ? [...this.nodes.values()] : [];
+    const matches = all.filter((node) => loosely(node.name).includes(wanted));
+    this.matches = new Set(matches);
+    this.revealed = new Set(
+      matches
+        .slice(0, MOST_REVEALED_MATCHES)
+        .flatMap(({ path }) => path.map((_, level) => keyOf(path.slice(0, level)))),
+    );
+    const last = this.counts.length - 1;
+    this.root.style.setProperty("--column", `${Math.max(120, Math.min(210, 700 / last))}px`);
+    this.heads.replaceChildren(
+      ...this.counts.map((count, level) =>
+        element("div", "head", level < last ? `Level ${level + 1} · ${count}` : `Classes · ${count}`),
+      ),
+    );
+    this.rows.replaceChildren(this.members(this.top));
+    this.showSelection(wanted ? `${matches.length} found` : undefined);
+    if (scrollToMatch) this.rows.querySelector(".match")?.scrollIntoView({ block: "nearest" });
+  }
+
+  isFolded(node) {
+    const atFirst = this.top.size > MOST_UNFOLDED_CLASSES && node.size > 1;
+    return !this.revealed.has(node.key) && (this.folds.get(node.key) ?? atFirst);
+  }
+
+  members(group) {
+    const holdsClasses = group.path.length === this.counts.length - 1;
+    const box = element("div", holdsClasses ? "classes" : "groups");
+    box.dataset.group = keyOf(group.path);
+    for (const node of group.children) box.append(holdsClasses ? this.label(node) : this.row(node));
+    return box;
+  }
+
+  row(group) {
+    const row = element("div", "row");
+    const folded = this.isFolded(group);
+    const toggle = element("button", "fold", folded ? "▸" : "▾");
+    toggle.ariaLabel = `${folded ? "Unfold" : "Fold"} ${group.name}`;
+    toggle.tabIndex = -1;
+    const label = this.label(group);
+    label.prepend(toggle);
+    const count = `${group.size} ${group.size === 1 ? "class" : "classes"}`;
+    row.append(label, folded ? element("div", "folded", count) : this.members(group));
+    return row;
+  }
+
+  label(node) {
+    const label = element("div", node.children.length ? "node group" : "node class");
+    label.append(element("span", "name", node.name));
+    label.dataset.key = node.key;
+    label.draggable = true;
+    label.style.setProperty("--colour", node.colour);
+    label.classList.toggle("match", this.matches.has(node));
+    label.classList.toggle("repeat", node.children.length === 1 && node.children[0].name === node.name);
+    return label;
+  }
+
+  nodeAt(event) {
+    return this.nodes.get(event.target.closest?.(".node")?.dataset.key);
+  }
+
+  chosen() {
+    return [...this.selected].map((key) => this.nodes.get(key));
+  }
+
+  showSelection(hint) {
+    for (const label of this.rows.querySelectorAll(".node")) {
+      label.classList.toggle("selected", this.selected.has(label.dataset.key));
+    }
+    const chosen = this.chosen();
+    const groups = chosen.length > 0 && chosen.every((node) => node.children.length);
+    const one = groups && chosen.length === 1;
+    const allowed = { group: chosen.length > 0, rename: one, remove: one, merge: groups && !one };
+    for (const [action, enabled] of Object.entries(allowed)) {
+      this.root.querySelector(`[data-action=${action}]`).disabled = !enabled;
+    }
+    this.hint.textContent = hint ?? (chosen.length ? `${chosen.length} selected` : "");
+  }
+
+  click(event) {
+    if (event.target.matches("input")) return;
+    const node = this.nodeAt(event);
+    if (event.target.matches(".fold")) {
+      this.folds.set(node.key, !this.isFolded(node));
+      return this.draw();
+    }
+    if (!(event.ctrlKey || event.metaKey || event.shiftKey)) this.selected.clear();
+    if (node && !this.selected.delete(node.key)) this.selected.add(node.key);
+    this.showSelection();
+  }
+
+  press(event) {
+    if (event.target.matches("input")) return;
+    const key = event.key.toLowerCase();
+    if ((event.ctrlKey || event.metaKey) && "zy".includes(key)) {
+      event.preventDefault();
+      this.request({ action: key === "y" || event.shiftKey ? "redo" : "undo" });
+    } else if (key === "f2") this.act("rename");
+  }
+
+  act(action) {
+    const chosen = this.chosen();
+    if (action === "rename") this.startRenaming(chosen[0]);
+    else if (action === "fold" || action === "unfold") {
+      for (const key of this.nodes.keys()) this.folds.set(key, action === "fold");
+      this.draw();
+    } else if (action) this.request({ action, nodes: chosen.map((node) => node.path) });
+  }
+
+  startRenaming(group) {
+    const labels = [...this.rows.querySelectorAll(".group")];
+    const label = labels.find((candidate) => candidate.dataset.key === group?.key);
+    if (!label || label.querySelector("input")) return;
+    const input = element("input", "renaming");
+    input.ariaLabel = "New name";
+    input.value = group.name;
+    label.draggable = false;
+    label.querySelector(".name").replaceWith(input);
+    const finish = (keep) => {
+      input.onblur = null;
+      input.replaceWith(element("span", "name", group.name));
+      label.draggable = true;
+      if (keep && input.value.trim() && input.value !== group.name) {
+        this.request({ action: "rename", nodes: [group.path], name: input.value });
+      }
+    };
+    input.onblur = () => finish(true);
+    input.onkeydown = (event) => {
+      event.stopPropagation();
+      if (event.isComposing || !["Enter", "Escape"].includes(event.key)) return;
+      finish(event.key === "Enter");
+      this.root.focus({ preventScroll: true });
+    };
+    input.focus();
+    input.select();
+  }
+
+  dragStart(event) {
+    const node = this.nodeAt(event);
+    if (!node) return;
+    this.dragged = this.selected.has(node.key) ? this.chosen() : [node];
+    event.dataTransfer.setData("text/plain", node.name);
+    event.dataTransfer.effectAllowed = "move";
+  }
+
+  // What dropping here would do: the edit, its description, and the element to light up.
+  outcome(event) {
+    const spot = event.target.closest?.(".group, .classes, .heads");
+    if (!spot || !this.dragged) return null;
+    const path = JSON.parse(spot.dataset.key ?? spot.dataset.group ?? "[]");
+    const nodes = this.dragged.map((node) => node.path);
+    const onClass = this.nodeAt(event);
+    if (this.counts.length === 1 && onClass && !this.dragged.includes(onClass)) {
+      const edit = { action: "group", nodes: [onClass.path, ...nodes] };
+      return { spot, edit, text: `Group with ${onClass.name}` };
+    }
+    if (nodes.some((node) => within(path, node) || node.length < path.length)) return null;
+    if (nodes.every((node) => node.length === path.length)) {
+      return { spot, edit: { action: "merge", nodes: [path, ...nodes] }, text: `Merge into ${path.at(-1)}` };
+    }
+    const text = path.length ? `Move into ${path.at(-1)}` : "Move to the top level";
+    return { spot, edit: { action: "move", nodes, parent: path }, text };
+  }
+
+  dragOver(event) {
+    const outcome = this.outcome(event);
+    this.root.querySelector(".target")?.classList.remove("target");
+    this.hint.textContent = outcome?.text ?? "";
+    if (!outcome) return;
+    event.preventDefault();
+    outcome.spot.classList.add("target");
+  }
+
+  drop(event) {
+    const outcome = this.outcome(event);
+    if (!outcome) return;
+    event.preventDefault();
+    this.dragEnd();
+    this.root.focus({ preventScroll: true });
+    this.request(outcome.edit);
+  }
+
+  dragEnd() {
+    this.dragged = null;
+    this.root.querySelector(".target")?.classList.remove("target");
+    this.showSelection();
+  }
+}
+
+export default function ({ parentElement, data, setTriggerValue }) {
+  const root = parentElement.querySelector(".editor");
+  root.editor ??= new Editor(root);
+  root.editor.update(data, (edit) => setTriggerValue("edit", edit));
+}

@@ -1,0 +1,55 @@
+"""The Hierarchy page: get a first tree, then correct it."""
+
+import streamlit as st
+
+from hierviz.ui.hierarchy.draft import current_draft, open_tree, selected_tree
+from hierviz.ui.hierarchy.editing import editing_section
+from hierviz.ui.hierarchy.start import choose_start
+from hierviz.ui.layout import next_step, page_header, user_errors
+from hierviz.ui.router import run_app
+from hierviz.ui.session import workspace
+from hierviz.ui.state import selection
+from hierviz.workspace.trees import tree_names
+
+
+def render() -> None:
+    page_header(
+        "Hierarchy",
+        "Arrange the classes in a tree. The further apart two classes are in it, the worse it is "
+        "to mistake one for the other.",
+    )
+    saved = selected_tree()
+    subject, proposal = "", None
+    start_open = st.session_state.setdefault("hierarchy_start_open", saved is None)
+    with st.expander("**1. Get a first tree**", expanded=start_open):
+        with user_errors():
+            subject, proposal = choose_start()
+        if saved is not None and proposal is not None:
+            st.button(
+                "Edit this tree instead", on_click=open_tree, args=(None,),
+                help="The tree that is open below stays saved under its name.",
+            )  # fmt: skip
+
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.subheader("2. Correct it", anchor=False)
+        _saved_tree_chooser(saved.name if saved else None)
+    if current_draft(saved, proposal, subject) is None:
+        st.info("Choose a way to start above, and the tree appears here.")
+    else:
+        editing_section(proposal, selection("tree"))
+    next_step("train", "train models on this tree")
+
+
+def _saved_tree_chooser(opened: str | None) -> None:
+    key = "hierarchy_opened"
+    st.session_state[key] = opened
+    if names := tree_names(workspace()):
+        st.selectbox(
+            "Open a saved tree", names, index=None, key=key, placeholder="Open a saved tree",
+            label_visibility="collapsed", width=300,
+            on_change=lambda: open_tree(st.session_state[key]),
+        )  # fmt: skip
+
+
+if __name__ == "__main__":
+    run_app()
