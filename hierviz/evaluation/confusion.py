@@ -8,6 +8,7 @@ from itertools import groupby
 from typing import Literal
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from hierviz.errors import InputError
@@ -120,6 +121,12 @@ class Confusion:
         return Confusion(
             self.axis, self.counts - baseline.counts, self.shares - baseline.shares, True
         )
+
+    def table(self) -> pd.DataFrame:
+        """The counts: a row per true class or group, named in the first column."""
+        table = pd.DataFrame(self.counts, columns=self.axis.names)
+        table.insert(0, "true \\ predicted", self.axis.names, allow_duplicates=True)
+        return table
 
     def coloured_values(self, scale: Scale, diagonal: bool) -> NDArray[np.float64]:
         """What sets each cell's colour: 0 for those left blank."""

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from plotly.colors import hex_to_rgb
 
 from hierviz.evaluation.confusion import Axis, Block, Confusion, Scale
+from hierviz.evaluation.wording import counted
 from hierviz.figures.style import NEUTRAL, PALETTE, group_colours, plotly_text, styled
 from hierviz.hierarchy.tree import Hierarchy
 
@@ -62,11 +63,11 @@ def colour_strips(axis: Axis, hierarchy: Hierarchy) -> list[tuple[int, int, str]
     return strips
 
 
-def legend_ends(confusion: Confusion, scale: Scale, peak: float) -> tuple[str, str]:
-    """What the strongest blue and the strongest orange stand for."""
-    amount = f"{peak:.0%}" if scale == "shares" else f"{peak:,.0f}"
-    good, bad = ("better", "worse") if confusion.is_difference else ("right", "wrong")
-    return f"{amount} {good}", f"{amount} {bad}"
+def legend_text(confusion: Confusion, scale: Scale, peak: float) -> tuple[str, str, str]:
+    """What blue, orange and their strength stand for."""
+    amount = f"{peak:.0%} of a row" if scale == "shares" else counted(round(peak), "case")
+    good, bad = ("Better", "Worse") if confusion.is_difference else ("Right", "Wrong")
+    return good, bad, f"Full colour: {amount}" + (", log scale" if scale == "log" else "")
 
 
 def confusion_figure(
@@ -108,13 +109,14 @@ def confusion_figure(
 
 def _heatmap(confusion: Confusion, scale: Scale, diagonal: bool, peak: float) -> go.Heatmap:
     tones = confusion.tones(scale, diagonal, peak)
-    good, bad = legend_ends(confusion, scale, peak)
+    good, bad, strength = legend_text(confusion, scale, peak)
     return go.Heatmap(
         z=np.where(tones == 0, np.nan, tones).astype(np.float32),
         x0=0.5, dx=1, y0=0.5, dy=1, zmin=-1, zmax=1, colorscale=_COLOUR_SCALE, hoverinfo="skip",
         colorbar={
             "orientation": "h", "thickness": 8, "len": 0.4, "y": 1, "yanchor": "bottom",
-            "tickvals": [-1, 0, 1], "ticktext": [good, "0 (log)" if scale == "log" else "0", bad],
+            "tickvals": [-1, 1], "ticktext": [good, bad],
+            "title": {"text": strength, "side": "top"},
             "outlinewidth": 0, "tickangle": 0,
         },
     )  # fmt: skip

@@ -1,0 +1,161 @@
+"""Cases as cards: the image or row, the probability along both paths, and a reviewer's verdict."""
+
+import math
+from itertools import islice
+
+import numpy as np
+import streamlit as st
+
+from hierviz.errors import InputError
+from hierviz.evaluation.confusion import Axis
+from hierviz.evaluation.outcomes import OUTCOME_NAMES, outcomes
+from hierviz.evaluation.predictions import Indices, Predictions
+from hierviz.evaluation.probabilities import confidence, path_probabilities
+from hierviz.evaluation.wording import counted, percent
+from hierviz.files.tables import csv_bytes
+from hierviz.hierarchy.tree import Hierarchy
+from hierviz.running.case_images import CaseImages
+from hierviz.ui.errors.case_table import case_table
+from hierviz.ui.errors.matrix_component import Cell
+from hierviz.ui.errors.subject import Subject, remember
+from hierviz.ui.layout import page_link, user_errors
+from hierviz.ui.session import workspace
+from hierviz.ui.text import md
+from hierviz.ui.widgets import download_button
+from hierviz.workspace.results import Result
+from hierviz.workspace.reviews import MARKS, Review, load_reviews, update_review
+
+_CARD_ROWS = 3
+_MOST_FACTS = 8
+_ARROW = " \N{SINGLE RIGHT-POINTING ANGLE QUOTATION MARK} "
+
+
+def show_cell_cases(subject: Subject, rows: Indices, axis: Axis, cell: Cell) -> None:
+    true, predicted = (f"**{md(axis.names[index])}**" for index in cell)
+    if len(rows) == 0:
+        st.markdown(f"No case of {true} was called {predicted}.")
+        return
+    heading = f"{counted(len(rows), 'case')} of {true} {'was' if len(rows) == 1 else 'were'}"
+    if subject.predictions.probabilities is None:
+        st.markdown(f"{heading} called {predicted}.")
+    else:
+        st.markdown(f"{heading} called {predicted}, the most confident first.")
+        rows = rows[np.argsort(-confidence(subject.predictions)[rows], kind="stable")]
+    show_cases(subject, rows, name="cell-cases")
+
+
+def show_cases(subject: Subject, rows: Indices, *, name: str, across: int = 1) -> None:
+    """A page of cards at a time, and all of the cases as a table. `name` is unique on the page."""
+    reviews = load_reviews(workspace(), subject.result.id)
+    cards, page, per_page = st.container(), 1, _CARD_ROWS * across
+    if len(rows) > per_page:
+        # Other cases get another widget, which starts on their first page.
+        page = st.pagination(math.ceil(len(rows) / per_page), key=f"{name}_{hash(rows.tobytes())}")
+    shown = rows[(page - 1) * per_page : page * per_page].tolist()
+    with cards:
+        for start in range(0, len(shown), across):
+            for column, row in zip(st.columns(across), shown[start : start + across], strict=False):
+                with column.container(border=True, height="stretch", key=f"case_{name}_{row}"):
+                    _show_card(subject, row, reviews, name)
+    if subject.predictions.probabilities is not None:
+        st.caption("Each percentage is how probable the model thought that group or class.")
+    table = st.expander(f"All {len(rows):,} as a table", key=f"{name}_table", on_change="rerun")
+    if table.open:
+        table.dataframe(case_table(subject, rows, reviews), hide_index=True)
+    download_button(
+        "Download these cases", lambda: csv_bytes(case_table(subject, rows, reviews)), f"{name}.csv"
+    )
+
+
+def _show_card(subject: Subject, row: int, reviews: dict[str, Review], name: str) -> None:
+    case = subject.predictions.subset([row]).on(subject.tree)
+    case_id, facts = str(case.ids[0]), _facts(case)
+    try:
+        image = _images(subject.result).read(subject.predictions, row)
+    except InputError as error:
+        image = None
+        facts.append(f"No image: {error}")
+    text = st.container()
+    if image is not None:
+        picture, text = text.columns([1, 3])
+        picture.image(image, width="stretch", output_format="PNG")
+    lines = [
+        f"**{md(case_id)}** {_badges(subject, case)}",
+        f":gray[True:] {_path(case, subject.tree, case.true)}",
+        f":gray[Predicted:] {_path(case, subject.tree, case.predicted)}",
+    ]
+    if facts:
+        lines.append(f":small[:gray[{md(' · '.join(facts))}]]")
+    text.markdown("  \n".join(lines))
+    _review_controls(subject, case_id, reviews.get(case_id, Review()), f"{name}_{row}")
+
+
+def _images(result: Result) -> CaseImages:
+    source = result.run and result.run.settings.data.source
+    return remember(
+        ("images", result.id, source), lambda: CaseImages(workspace(), result), large=True
+    )
+
+
+def _badges(subject: Subject, case: Predictions) -> str:
+    distance = int(subject.tree.distance(case.true, case.predicted)[0])
+    if distance == 0:
+        return ":blue-badge[right]"
+    badges = []
+    if subject.normal is not None:
+        kinds = outcomes(case.true, case.predicted, subject.tree, subject.normal)
+        badges += [f":orange-badge[{OUTCOME_NAMES[k]}]" for k in kinds if kinds[k].happened[0]]
+    if subject.costs is not None:
+        badges.append(f":gray-badge[cost {subject.costs[case.true[0], case.predicted[0]]:g}]")
+    badges.append(f":gray-badge[wrong at {distance} of {counted(subject.tree.depth, 'level')}]")
+    return " ".join(badges)
+
+
+def _path(case: Predictions, tree: Hierarchy, end: Indices) -> str:
+    """From the broadest group down to the class, each with its probability where known."""
+    names = [md(name) for name in tree.paths[end[0]]]
+    names[-1] = f"**{names[-1]}**"
+    if case.probabilities is not None:
+        along = path_probabilities(case.probabilities, tree, end)[0]
+        names = [f"{name}&nbsp;{md(percent(p))}" for name, p in zip(names, along, strict=True)]
+    return _ARROW.join(names)
+
+
+def _facts(case: Predictions) -> list[str]:
+    known = {} if case.groups is None else {"patient or group": case.groups[0]}
+    if case.columns is not None:
+        known |= case.columns.iloc[0].to_dict()
+    facts = [f"{name}: {value}" for name, value in islice(known.items(), _MOST_FACTS)]
+    more = len(known) - len(facts)
+    return [*facts, f"{more} more in the table below"] if more else facts
+
+
+def _review_controls(subject: Subject, case_id: str, review: Review, place: str) -> None:
+    result = subject.result
+    keys = {field: f"{field}_{result.id}_{place}" for field in ("mark", "note")}
+    st.session_state[keys["mark"]], st.session_state[keys["note"]] = review.mark, review.note
+
+    def save(field: str) -> None:
+        with user_errors():
+            update_review(workspace(), result.id, case_id, **{field: st.session_state[keys[field]]})
+
+    with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
+        st.pills(
+            "Your verdict",
+            MARKS,
+            key=keys["mark"],
+            on_change=save,
+            args=("mark",),
+            format_func=str.capitalize,
+            label_visibility="collapsed",
+        )
+        if result.run is not None:
+            page_link("saliency", "Saliency", run=result.id, case=case_id)
+    st.text_input(
+        "Note",
+        key=keys["note"],
+        on_change=save,
+        args=("note",),
+        placeholder="Add a note",
+        label_visibility="collapsed",
+    )

@@ -1,0 +1,46 @@
+"""Sentences and tables of metrics, each metric with its explanation."""
+
+from collections.abc import Iterable, Mapping
+
+import pandas as pd
+import streamlit as st
+
+from hierviz.evaluation.glossary import explanations
+from hierviz.evaluation.wording import readable, title_of
+from hierviz.files.tables import csv_bytes
+from hierviz.ui.text import md
+from hierviz.ui.widgets import download_button
+
+
+def section(title: str, explanation: str) -> None:
+    st.subheader(title, anchor=False)
+    st.caption(explanation)
+
+
+def show_sentences(sentences: Iterable[str]) -> None:
+    st.markdown("\n".join(f"- {md(sentence)}" for sentence in sentences))
+
+
+def show_estimates(table: pd.DataFrame, name: str) -> None:
+    """A numeric table in words, explained below; its download keeps the numbers."""
+    st.dataframe(readable(table), hide_index=True)
+    if lines := explanations(table.columns):
+        st.caption("  \n".join(f"**{title}:** {md(line)}" for title, line in lines.items()))
+    download_button("Download CSV", lambda: csv_bytes(table), f"{name}.csv")
+
+
+def show_explained(table: pd.DataFrame, name: str) -> None:
+    """A short table of text that has its own explanations, which need room to wrap."""
+    st.table(table.map(md).rename(columns=md), border="horizontal", hide_index=True)
+    download_button("Download CSV", lambda: csv_bytes(table), f"{name}.csv")
+
+
+def choose_metric(table: pd.DataFrame, *, key: str) -> str:
+    """One of the table's columns that have intervals."""
+    metrics = [column for column in table if f"{column}_low" in table]
+    return str(st.selectbox("Plot", metrics, format_func=title_of, key=key))
+
+
+def stacked(tables: Mapping[str, pd.DataFrame], column: str) -> pd.DataFrame:
+    """Several tables as one, with their names in a first column."""
+    return pd.concat(tables, names=[column]).reset_index(level=column).reset_index(drop=True)

@@ -1,0 +1,54 @@
+"""The map of learned features, and the cases picked on it."""
+
+import numpy as np
+import streamlit as st
+
+from hierviz.evaluation.confusion import finest_level
+from hierviz.evaluation.wording import counted
+from hierviz.figures.feature_map import NEEDS_FEATURES, feature_map, place_cases
+from hierviz.figures.style import PALETTE
+from hierviz.ui.errors.cases import show_cases
+from hierviz.ui.errors.choices import choose_level
+from hierviz.ui.errors.display import section
+from hierviz.ui.errors.subject import Subject, remember
+from hierviz.ui.widgets import export_menu
+
+_METHODS = {"pca": "PCA (at once)", "umap": "UMAP (slower, shows clusters)"}
+
+
+def show_features(subject: Subject) -> None:
+    section(
+        "How the model sees the cases",
+        "Each point is a case, coloured by its true group; cases that look alike to the model lie "
+        "close together. Crosses are mistakes. The axes have no meaning of their own.",
+    )
+    predictions, tree = subject.predictions, subject.tree
+    if predictions.features is None:
+        st.info(NEEDS_FEATURES)
+        return
+    level_column, method_column = st.columns([1, 2])
+    with level_column:
+        level = choose_level(tree, finest_level(tree, len(PALETTE)), "Colour by")
+    method = method_column.segmented_control(
+        "Layout", list(_METHODS), default="pca", required=True, format_func=_METHODS.__getitem__
+    )
+    with st.spinner("Placing the cases. UMAP's first use takes a minute or so.", show_time=True):
+        rows, points = remember(
+            ("map", subject.result.id, method), lambda: place_cases(predictions, str(method))
+        )
+    figure = subject.remember(
+        ("map", method, level), lambda: feature_map(predictions, rows, points, tree, level)
+    )
+    map_column, cases_column = st.columns([3, 2], gap="medium")
+    with map_column:
+        chart = st.plotly_chart(figure, on_select="rerun", config={"displaylogo": False})
+        if len(rows) < len(predictions):
+            st.caption(f"A random {len(rows):,} of the {len(predictions):,} cases.")
+        export_menu(lambda: figure, "feature-map")
+    picked = [point["customdata"] for point in chart["selection"]["points"]]
+    with cases_column:
+        if not picked:
+            st.markdown("Click a point, or lasso several from the toolbar, to see the cases.")
+            return
+        st.markdown(f"{counted(len(picked), 'case')} picked on the map.")
+        show_cases(subject, rows[np.ravel(picked)], name="picked-cases")

@@ -1,0 +1,267 @@
+// The confusion matrix: cells on a canvas, since there may be a million, and the rest in SVG.
+// Cells are translucent and lines use currentColor, so either theme works without a redraw.
+
+const SVG = "http://www.w3.org/2000/svg";
+const TREE_WIDTH = 46;
+const STRIP_WIDTH = 5;
+const TITLE_WIDTH = 22;
+const LARGEST_CELL = 76;
+const SMALLEST_MARK = 2.5;
+const LABEL_SPACING = 10.5;
+const LONGEST_LABEL = 26;
+const ARROWS = { ArrowUp: [-1, 0], ArrowDown: [1, 0], ArrowLeft: [0, -1], ArrowRight: [0, 1] };
+
+function add(parent, tag, attributes, text) {
+  const element = document.createElementNS(SVG, tag);
+  for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
+  if (text !== undefined) element.textContent = text;
+  parent.append(element);
+  return element;
+}
+
+function shorten(text, most) {
+  return text.length > most ? `${text.slice(0, most - 1)}…` : text;
+}
+
+// Rows are named one by one where they fit; otherwise the finest groups that fit are named.
+function chooseLabels(data, cell) {
+  const rows = data.names.map((name, start) => ({ name, start, stop: start + 1 }));
+  if (cell >= LABEL_SPACING) return rows;
+  let labels = rows;
+  for (const depth of [...new Set(data.blocks.map((block) => block.depth))].reverse()) {
+    const blocks = data.blocks.filter((block) => block.depth === depth);
+    const covered = new Uint8Array(rows.length);
+    for (const block of blocks) covered.fill(1, block.start, block.stop);
+    labels = [...blocks, ...rows.filter((row) => !covered[row.start])];
+    if (labels.length * LABEL_SPACING * 1.2 <= rows.length * cell) break;
+  }
+  let last = -Infinity;
+  return labels
+    .sort((a, b) => a.start - b.start)
+    .filter((label) => {
+      const middle = ((label.start + label.stop) / 2) * cell;
+      if (middle - last < LABEL_SPACING) return false;
+      last = middle;
+      return true;
+    });
+}
+
+function layOut(data, width) {
+  const size = data.names.length;
+  const fixed = TITLE_WIDTH + TREE_WIDTH + STRIP_WIDTH + 12;
+  const letters = width < 600 ? 14 : LONGEST_LABEL;
+  const cellFor = (labelWidth) => Math.min(LARGEST_CELL, (width - fixed - labelWidth) / size);
+  const narrowest = cellFor(letters * 7);
+  const labels = chooseLabels(data, narrowest);
+  const font = Math.min(13, Math.max(10, (narrowest * size) / labels.length - 1));
+  const longest = Math.min(letters, Math.max(...labels.map((label) => label.name.length)));
+  const labelWidth = longest * font * 0.53 + 6;
+  const cell = cellFor(labelWidth);
+  const [left, top] = [fixed + labelWidth - 4, TITLE_WIDTH + TREE_WIDTH + STRIP_WIDTH + 2];
+  const side = cell * size;
+  const height = top + side + labelWidth * 0.75 + 14;
+  return { size, cell, side, left, top, height, labels, letters, font };
+}
+
+function colour(data, tone) {
+  // The faintest cell stays visible beside an empty one.
+  const opacity = tone === 0 ? 0 : 0.12 + 0.88 * Math.abs(tone);
+  return `rgba(${tone < 0 ? data.good : data.bad}, ${opacity})`;
+}
+
+function drawCells(canvas, data, { size, cell, side, left, top }) {
+  const ratio = window.devicePixelRatio;
+  canvas.width = canvas.height = Math.round(side * ratio);
+  canvas.style.cssText = `left:${left}px; top:${top}px; width:${side}px; height:${side}px`;
+  const context = canvas.getContext("2d");
+  context.scale(ratio, ratio);
+  const mark = Math.max(SMALLEST_MARK, cell > 14 ? cell - 1 : cell);
+  const inset = (cell - mark) / 2;
+  data.cells.forEach((index, k) => {
+    context.fillStyle = colour(data, data.tones[k]);
+    const [row, column] = [Math.floor(index / size), index % size];
+    context.fillRect(column * cell + inset, row * cell + inset, mark, mark);
+  });
+}
+
+function number(data, k, asShare) {
+  const signDisplay = data.isDifference ? "exceptZero" : "auto";
+  if (!asShare) return (data.counts[k] ?? 0).toLocaleString("en", { signDisplay });
+  const share = data.shares[k] ?? 0;
+  const maximumFractionDigits = Math.abs(share) < 0.01 ? 1 : 0;
+  return share.toLocaleString("en", { style: "percent", signDisplay, maximumFractionDigits });
+}
+
+function drawNumbers(grid, data, { size, cell }) {
+  if (cell < 24) return;
+  data.cells.forEach((index, k) => {
+    const text = number(data, k, data.scale === "shares");
+    const tone = Math.abs(data.tones[k]);
+    add(grid, "text", {
+      x: ((index % size) + 0.5) * cell,
+      y: (Math.floor(index / size) + 0.5) * cell,
+      class: `number ${tone > 0.7 ? "on-strong" : ""} ${tone === 0 ? "faint" : ""}`,
+      "font-size": Math.min(15, cell * 0.42, (cell * 1.7) / text.length),
+    }, text);
+  });
+}
+
+function drawBlocks(grid, data, { cell, side }) {
+  add(grid, "rect", { width: side, height: side, class: "frame" });
+  for (const { start, stop, depth } of data.blocks) {
+    const [corner, span] = [start * cell, (stop - start) * cell];
+    if (stop - start < 2 || span < 5) continue;
+    add(grid, "rect", {
+      x: corner, y: corner, width: span, height: span, class: "block",
+      "stroke-width": Math.max(0.6, 2 - 0.5 * depth),
+    });
+  }
+  if (data.zoomed) {
+    const edge = side - cell;
+    add(grid, "path", { d: `M0 ${edge}H${side}M${edge} 0V${side}`, class: "elsewhere" });
+  }
+}
+
+function drawAxes(grid, data, layout, send) {
+  const { cell, side, left, labels, letters, font } = layout;
+  // Where the leaves of the tree touch each axis.
+  const [treeX, treeY] = [TITLE_WIDTH + TREE_WIDTH - left, -STRIP_WIDTH - 2];
+  const point = (along, height, onTop) =>
+    onTop ? [along * cell, treeY - height * (TREE_WIDTH - 6)]
+          : [treeX - height * (TREE_WIDTH - 6), along * cell];
+  const opensGroup = (element, block) => {
+    element.classList.add("group");
+    element.dataset.group = block.name;
+    element.onclick = (event) => send(event.shiftKey ? "fold" : "zoom", block.path);
+    add(element, "title", {}, `${block.name}: click to zoom in, shift-click to fold`);
+  };
+  for (const onTop of [false, true]) {
+    const d = data.branches.map(([a, b, c, e]) => `M${point(a, b, onTop)}L${point(c, e, onTop)}`);
+    add(grid, "path", { d: d.join(""), class: "branch" });
+    for (const [start, stop, fill] of data.strips) {
+      const [from, span] = [start * cell, (stop - start) * cell];
+      add(grid, "rect", onTop
+        ? { x: from, y: treeY, width: span, height: STRIP_WIDTH, fill }
+        : { x: -STRIP_WIDTH - 2, y: from, width: STRIP_WIDTH, height: span, fill });
+    }
+    for (const block of data.blocks) {
+      if (block.stop - block.start < 2 || (block.stop - block.start) * cell < 12) continue;
+      const [cx, cy] = point((block.start + block.stop) / 2, block.height, onTop);
+      opensGroup(add(grid, "circle", { cx, cy, r: 3.5 }), block);
+    }
+    for (const label of labels) {
+      const middle = ((label.start + label.stop) / 2) * cell;
+      const transform = onTop
+        ? `translate(${middle} ${side + 8}) rotate(-45)`
+        : `translate(${-STRIP_WIDTH - 6} ${middle})`;
+      const attributes = { transform, class: "label", "font-size": font };
+      const text = add(grid, "text", attributes, shorten(label.name, letters));
+      if (label.path) opensGroup(text, label);
+      else add(text, "title", {}, label.name);
+    }
+  }
+  add(grid, "text", { x: side / 2, y: 9 - layout.top, class: "title" }, "Predicted");
+  const transform = `translate(${9 - left} ${side / 2}) rotate(-90)`;
+  add(grid, "text", { transform, class: "title" }, "True");
+}
+
+function drawLegend(legend, data) {
+  const stops = [-1, -0.01, 0.01, 1].map((tone) => `${colour(data, tone)} ${50 + 50 * tone}%`);
+  legend.querySelector(".ramp").style.background = `linear-gradient(to right, ${stops})`;
+  legend.querySelectorAll("span").forEach((span, k) => (span.textContent = data.legend[k]));
+}
+
+function describe(data, k, row, column) {
+  const [count, share] = [number(data, k, false), number(data, k, true)];
+  const amount = `${count} ${Math.abs(data.counts[k]) === 1 ? "case" : "cases"}`;
+  return `True: ${data.names[row]}\nPredicted: ${data.names[column]}\n${amount} (${share} of the row)`;
+}
+
+function draw(root, data, send) {
+  const [svg, canvas, tip] = ["svg", "canvas", ".tip"].map((part) => root.querySelector(part));
+  const layout = layOut(data, root.clientWidth);
+  const { size, cell, side, left, top } = layout;
+  const entryOf = new Map(data.cells.map((index, k) => [index, k]));
+  svg.replaceChildren();
+  svg.setAttribute("height", layout.height);
+  const grid = add(svg, "g", { transform: `translate(${left} ${top})` });
+  drawCells(canvas, data, layout);
+  drawBlocks(grid, data, layout);
+  drawNumbers(grid, data, layout);
+  drawAxes(grid, data, layout, send);
+  drawLegend(root.querySelector(".legend"), data);
+  canvas.dataset.size = size;
+
+  const guide = add(grid, "path", { class: "guide" });
+  const ring = add(grid, "rect", { class: "selected" });
+  let cursor = data.selected ?? [0, 0];
+
+  function outline([row, column]) {
+    const span = Math.max(cell, 7);
+    const [x, y] = [column, row].map((index) => (index + 0.5) * cell - span / 2);
+    for (const [name, value] of Object.entries({ x, y, width: span, height: span })) {
+      ring.setAttribute(name, value);
+    }
+  }
+
+  function point([row, column]) {
+    cursor = [row, column];
+    const [x, y] = [column * cell, row * cell];
+    guide.setAttribute("d", `M0 ${y}H${side}v${cell}H0zM${x} 0V${side}h${cell}V0z`);
+    tip.textContent = describe(data, entryOf.get(row * size + column), row, column);
+    tip.hidden = false;
+    const beside = column < size / 2 ? x + cell + 12 : x - tip.offsetWidth - 12;
+    tip.style.cssText = `left:${Math.max(0, left + beside)}px; top:${top + y + cell + 8}px`;
+  }
+
+  // Cells too small to aim at give way to the strongest one under the pointer.
+  function cellAt(event) {
+    const box = canvas.getBoundingClientRect();
+    const [row, column] = [event.clientY - box.top, event.clientX - box.left].map((offset) =>
+      Math.min(size - 1, Math.max(0, Math.floor(offset / cell))));
+    const reach = cell < SMALLEST_MARK ? Math.ceil(SMALLEST_MARK / cell) : 0;
+    let [best, strongest] = [[row, column], 0];
+    for (let r = row - reach; r <= row + reach; r++) {
+      for (let c = Math.max(0, column - reach); c <= Math.min(size - 1, column + reach); c++) {
+        const strength = Math.abs(data.tones[entryOf.get(r * size + c)] ?? 0);
+        if (strength > strongest) [best, strongest] = [[r, c], strength];
+      }
+    }
+    return best;
+  }
+
+  function choose(chosen) {
+    data.selected = chosen;
+    outline(chosen);
+    send("cell", chosen);
+  }
+
+  if (data.selected) outline(data.selected);
+  canvas.onpointermove = (event) => point(cellAt(event));
+  canvas.onclick = (event) => choose(cellAt(event));
+  canvas.onpointerleave = canvas.onblur = () => {
+    tip.hidden = true;
+    guide.removeAttribute("d");
+  };
+  canvas.onkeydown = (event) => {
+    const step = ARROWS[event.key];
+    if (step) point(cursor.map((index, k) => Math.min(size - 1, Math.max(0, index + step[k]))));
+    else if (event.key === "Enter") choose(cursor);
+    else return;
+    event.preventDefault();
+  };
+}
+
+export default function ({ data, parentElement, setTriggerValue }) {
+  const root = parentElement.querySelector(".matrix");
+  const send = (kind, target) => setTriggerValue("action", { kind, target });
+  let drawnWidth = 0;
+  root.resizes?.disconnect();
+  root.resizes = new ResizeObserver(() => {
+    if (root.clientWidth === drawnWidth || root.clientWidth < 240) return;
+    drawnWidth = root.clientWidth;
+    draw(root, data, send);
+  });
+  root.resizes.observe(root);
+  return () => root.resizes.disconnect();
+}

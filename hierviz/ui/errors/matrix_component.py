@@ -1,0 +1,76 @@
+"""The clickable matrix: what `matrix.js` is sent, and what it sends back."""
+
+from collections.abc import Callable
+from importlib.resources import files
+from typing import Any
+
+import numpy as np
+import streamlit as st
+from streamlit.components.v2 import component
+
+from hierviz.evaluation.confusion import Confusion, Scale
+from hierviz.figures.confusion import BAD, GOOD, block_height, branches, colour_strips, legend_text
+from hierviz.hierarchy.tree import Hierarchy
+
+Drawing = dict[str, object]
+Cell = tuple[int, int]
+
+_ASSETS = files("hierviz.ui.errors")
+_mount = component(
+    "hierviz_matrix",
+    html="""<div class="matrix">
+        <canvas tabindex="0" aria-label="Confusion matrix. Arrow keys move; Enter shows a cell's cases."></canvas>
+        <svg></svg><div class="tip" role="status" hidden></div>
+        <div class="legend"><span></span><i class="ramp"></i><span></span><span></span></div>
+    </div>""",  # noqa: E501
+    css=(_ASSETS / "matrix.css").read_text(encoding="utf-8"),
+    js=(_ASSETS / "matrix.js").read_text(encoding="utf-8"),
+)
+
+
+def drawing_of(
+    confusion: Confusion, tree: Hierarchy, scale: Scale, diagonal: bool, peak: float
+) -> Drawing:
+    """Only the cells with cases are sent, the strongest last so that they are drawn on top."""
+    axis = confusion.axis
+    cells = np.flatnonzero(confusion.counts)
+    tones = confusion.tones(scale, diagonal, peak).ravel()
+    cells = cells[np.argsort(np.abs(tones[cells]), kind="stable")]
+    return {
+        "names": axis.names,
+        "zoomed": bool(axis.zoom),
+        "blocks": [
+            {
+                "name": block.path[-1],
+                "path": block.path,
+                "start": block.start,
+                "stop": block.stop,
+                "depth": len(block.path) - len(axis.zoom) - 1,
+                "height": block_height(axis, block),
+            }
+            for block in axis.blocks
+        ],
+        "branches": np.round(branches(axis), 3).tolist(),
+        "strips": colour_strips(axis, tree),
+        "cells": cells.tolist(),
+        "counts": confusion.counts.ravel()[cells].tolist(),
+        "shares": confusion.shares.ravel()[cells].round(4).tolist(),
+        "tones": tones[cells].round(6).tolist(),
+        "scale": scale,
+        "isDifference": confusion.is_difference,
+        "legend": legend_text(confusion, scale, peak),
+        "good": GOOD,
+        "bad": BAD,
+    }
+
+
+def clickable_matrix(
+    drawing: Drawing, selected: Cell | None, *, key: str, on_action: Callable[[str, Any], None]
+) -> None:
+    """`on_action` gets "cell" and [row, column], or "zoom" or "fold" and a group's path."""
+
+    def forward() -> None:
+        if action := st.session_state[key].get("action"):
+            on_action(action["kind"], action["target"])
+
+    _mount(data={**drawing, "selected": selected}, key=key, on_action_change=forward)

@@ -1,0 +1,107 @@
+"""The opening view: the headline in figures and sentences, then the matrix and its cases."""
+
+from functools import partial
+from itertools import count
+
+import streamlit as st
+
+from hierviz.evaluation.confusion import Axis, cell_cases, count_confusions
+from hierviz.evaluation.estimates import headline_estimates
+from hierviz.evaluation.glossary import GLOSSARY, INTERVALS
+from hierviz.evaluation.intervals import patient_codes
+from hierviz.evaluation.summary import opening_sentences
+from hierviz.evaluation.wording import estimate_text, tree_text
+from hierviz.evaluation.worst import worst_confusions
+from hierviz.ui.errors.cases import show_cell_cases
+from hierviz.ui.errors.display import section, show_sentences
+from hierviz.ui.errors.matrix_component import Cell, Drawing, drawing_of
+from hierviz.ui.errors.matrix_view import (
+    MatrixView,
+    choose_cell,
+    choose_matrix_view,
+    offer_matrix,
+    selected_cell,
+    show_matrix,
+)
+from hierviz.ui.errors.subject import Subject
+from hierviz.ui.layout import user_errors
+from hierviz.ui.text import md
+
+
+def show_overview(subject: Subject) -> None:
+    answers, tree, normal, costs = subject.answers, subject.tree, subject.normal, subject.costs
+    sentences = subject.remember(
+        "sentences", lambda: opening_sentences(answers, tree, normal=normal, costs=costs)
+    )
+    words, figures = st.columns([3, 2], gap="medium")
+    with words:
+        show_sentences(sentences)
+        st.caption(f"{INTERVALS} Scored on the {md(tree_text(tree, subject.tree_name))}.")
+    with figures:
+        _show_headline(subject)
+    section(
+        "Where the mistakes go",
+        "Each row holds the cases of one true class, and each column what the model predicted. "
+        "Right answers lie on the diagonal, in blue. Orange inside an outlined block is a mix-up "
+        "between relatives; orange outside it left the group. **Click a cell to see its cases**, "
+        "or a dot on the tree to zoom in.",
+    )
+    _matrix_panel(subject)
+
+
+def _show_headline(subject: Subject) -> None:
+    answers = subject.answers
+    estimates = subject.remember(
+        "headline",
+        lambda: headline_estimates(
+            answers.true,
+            answers.predicted,
+            patient_codes(answers.groups),
+            subject.tree,
+            normal=subject.normal,
+            costs=subject.costs,
+        ),
+    )
+    tiles = (tile for _ in count() for tile in st.columns(2))
+    for (key, estimate), place in zip(estimates.items(), tiles, strict=False):
+        tile = place.container(border=True, height="stretch", gap=None)
+        value, _, interval = estimate_text(key, estimate).partition(" ")
+        tile.metric(GLOSSARY[key].title, value, delta_description=md(interval) or None)
+        tile.caption(GLOSSARY[key].explanation)
+
+
+@st.fragment
+def _matrix_panel(subject: Subject) -> None:
+    with user_errors():
+        view = choose_matrix_view(subject.tree)
+        axis = view.axis
+        cell = selected_cell(axis) or _worst_cell(subject, axis)
+        drawing = subject.remember(("matrix", hash(view)), lambda: _drawing(subject, view))
+        matrix_column, cases_column = st.columns([3, 2], gap="medium")
+        with matrix_column:
+            show_matrix(drawing, view, cell, key="matrix")
+            offer_matrix(partial(count_confusions, subject.answers, axis), view, "confusion-matrix")
+        with cases_column:
+            choose_cell(axis, cell)
+            show_cell_cases(subject, cell_cases(subject.answers, axis, *cell), axis, cell)
+
+
+def _drawing(subject: Subject, view: MatrixView) -> Drawing:
+    confusion = count_confusions(subject.answers, view.axis)
+    peak = confusion.peak(view.scale, view.diagonal)
+    return drawing_of(confusion, view.tree, view.scale, view.diagonal, peak)
+
+
+def _worst_cell(subject: Subject, axis: Axis) -> Cell:
+    """The worst confusion that this view shows as a mistake, so that the panel opens on it."""
+    worst = subject.remember(
+        "worst confusions",
+        lambda: worst_confusions(
+            subject.answers, subject.tree, normal=subject.normal, costs=subject.costs
+        ),
+    )
+    rows, columns = (
+        axis.row_of_class[subject.tree.class_indices(worst[side])].tolist()
+        for side in ("true", "predicted")
+    )
+    return next(((r, c) for r, c in zip(rows, columns, strict=True) if r != c), (0, 0))

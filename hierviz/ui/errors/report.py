@@ -1,0 +1,39 @@
+"""The report: one file to keep, print or send."""
+
+from functools import partial
+
+import streamlit as st
+
+from hierviz.running.case_images import case_images
+from hierviz.ui.errors.choices import choose_others
+from hierviz.ui.errors.display import section
+from hierviz.ui.errors.subject import Subject
+from hierviz.ui.session import workspace
+from hierviz.ui.widgets import download_button
+
+
+def show_report(subject: Subject) -> None:
+    section(
+        "Take it away",
+        "One HTML file with the sentences, figures and tables of this page, by the tree, normal "
+        "class and costs that are set now. It opens in any browser, offline, and prints well.",
+    )
+    others = choose_others("Also compare with", subject, usually=0)
+    include_cases = st.checkbox("Include the worst cases' ids, images and notes")
+    if include_cases:
+        st.warning("The file may then identify patients. Share it as you would their records.")
+    else:
+        st.caption("Ids, images and the text of notes are left out.")
+    if st.button("Make the report", type="primary"):
+        from hierviz.figures.report.build import build_report
+
+        with st.spinner("Writing the report…"):
+            html = build_report(
+                workspace(),
+                [subject.result, *others],
+                subject.tree,
+                tree_name=subject.tree_name,
+                include_cases=include_cases,
+                images=partial(case_images, workspace()),
+            )
+        download_button("Download the report", html.encode("utf-8"), "hierviz-report.html")

@@ -1,0 +1,57 @@
+"""The Errors page: which mistakes a model makes, which of them matter, and what to do."""
+
+from collections.abc import Callable
+
+import streamlit as st
+from hierviz.ui.imports import findings
+
+from hierviz.ui.errors.choices import choose_subject, choose_view
+from hierviz.ui.errors.features import show_features
+from hierviz.ui.errors.overview import show_overview
+from hierviz.ui.errors.remedies import show_remedies
+from hierviz.ui.errors.report import show_report
+from hierviz.ui.errors.severity import show_severity
+from hierviz.ui.errors.subject import Subject
+from hierviz.ui.errors.two_models import show_two_models
+from hierviz.ui.errors.worst import show_worst
+from hierviz.ui.layout import next_step, page_header, page_link, user_errors
+from hierviz.ui.router import run_app
+from hierviz.ui.session import workspace
+from hierviz.ui.text import md
+from hierviz.workspace.results import list_results
+
+VIEWS: dict[str, tuple[str, Callable[[Subject], None]]] = {
+    "findings": ("Per finding", lambda subject: findings.render(subject.result)),
+    "overview": ("Overview", show_overview),
+    "severity": ("Severity", show_severity),
+    "worst": ("Worst cases", show_worst),
+    "remedies": ("Fewer bad mistakes", show_remedies),
+    "pair": ("Two models", show_two_models),
+    "map": ("Feature map", show_features),
+    "report": ("Report", show_report),
+}
+
+
+def render() -> None:
+    page_header("Errors", "Which mistakes a model makes, which of them matter, and what to do.")
+    results = list_results(workspace())
+    if not results:
+        st.info("There is nothing to review yet. A file of any model's predictions is enough.")
+        page_link("data", "Import predictions on the Data page")
+        page_link("train", "Or train a model")
+        return
+    subject = choose_subject(results)
+    if subject.result.warnings:
+        st.info("  \n".join(map(md, subject.result.warnings)))
+    views = dict(VIEWS)
+    if not subject.has_findings:
+        del views["findings"]
+    view = choose_view({view: title for view, (title, _) in views.items()})
+    with user_errors():
+        views[view][1](subject)
+    if subject.result.run is not None:
+        next_step("saliency", "see what the model looked at")
+
+
+if __name__ == "__main__":
+    run_app()
