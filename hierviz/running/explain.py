@@ -162,13 +162,13 @@ class FileMaps:
         if predictions is None:
             return None
         positions = {index.add(str(name)): place for place, name in enumerate(predictions.ids)}
-        keys = {name: next(index.matches(name), None) for name in self.dataset.ids[rows].tolist()}
-        if missing := [name for name, key in keys.items() if key is None]:
+        keys = {name: index.matches(name) for name in self.dataset.ids[rows].tolist()}
+        if missing := [name for name, found in keys.items() if not found]:
             raise InputError(
                 f"The predictions tied to {self.origin.label} have no test case "
                 f"{listing(missing, 2)}. Import the maps again, with matching predictions or none."
             )
-        return predictions.subset([positions[key] for key in keys.values() if key is not None])
+        return predictions.subset([positions[found[0]] for found in keys.values()])
 
     def maps(
         self, rows: Indices, choice: MapChoice, device: str | None = "cpu"

@@ -1,7 +1,7 @@
 """Regions that someone drew on images, and how they are matched to images and findings."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -58,12 +58,13 @@ class ImageIndex:
             self._by_tail.setdefault(tail, set()).add(key)
         return key
 
-    def matches(self, image: str) -> Iterator[str]:
+    def matches(self, image: str) -> list[str]:
         """The keys that could mean this image, the most specific first."""
         tails = _tails(image)
-        yield from (tail for tail in tails if tail in self._keys)
-        if len(longer := self._by_tail.get(tails[0], ())) == 1:
-            yield from longer
+        if shorter := [tail for tail in tails if tail in self._keys]:
+            return shorter
+        longer = list(self._by_tail.get(tails[0], ()))
+        return longer if len(longer) == 1 else []
 
 
 @dataclass
@@ -97,7 +98,7 @@ class RegionSet:
 
     def find(self, image: str, finding: str) -> Region | None:
         """The finding's region: empty if only the image is known, None if not even that is."""
-        keys = list(self._index.matches(image))
+        keys = self._index.matches(image)
         for key in keys:
             for wanted in (finding_key(finding), ANY_FINDING):
                 if (key, wanted) in self._regions:

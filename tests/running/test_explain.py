@@ -1,0 +1,212 @@
+import subprocess
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from types import SimpleNamespace
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+
+from hierviz.errors import InputError
+from hierviz.figures.overlap import overlap_section
+from hierviz.networks.storage import load_network
+from hierviz.running.data import run_dataset
+from hierviz.running.explain import FileMaps, RunMaps, check_maps_fit
+from hierviz.running.explain_sets import SetScoring
+from hierviz.saliency.cases import garment_outlines, place_regions
+from hierviz.saliency.choices import MAP_METHODS, MapChoice
+from hierviz.saliency.region_files import read_regions
+from hierviz.saliency.regions import Region
+from hierviz.saliency.scores import Scoring
+from hierviz.saliency.summary import summarise
+from hierviz.workspace.home import Workspace
+from hierviz.workspace.imported_maps import delete_imported_maps, import_maps, list_imported_maps
+from hierviz.workspace.overlaps import latest_overlaps
+from hierviz.workspace.queue import job_queue
+from tests.data.chexpert_folder import write_chexpert_folder
+from tests.saliency.planted import train, write_contours
+from tests.training.toys import TABLE
+
+
+@pytest.fixture(scope="module")
+def study(tmp_path_factory):
+    """An NSCL run on 40 x 48 images squeezed to a square, with regions at thrice their size."""
+    folder = tmp_path_factory.mktemp("chexpert")
+    workspace = Workspace.open(tmp_path_factory.mktemp("workspace"))
+    radiographs = write_chexpert_folder(folder, patients=(48, 12))
+    run = train(workspace, folder, image_size=32)
+    dataset = run_dataset(workspace, run)
+    regions = place_regions(read_regions(write_contours(folder / "r.json", radiographs)), dataset)
+    source = RunMaps(run, dataset)
+    return SimpleNamespace(
+        workspace=workspace,
+        run=run,
+        dataset=dataset,
+        source=source,
+        regions=regions,
+        task=SetScoring(source, regions, MapChoice()),
+    )
+
+
+def first_map(study, **choice):
+    return next(study.source.maps(study.task.rows()[:1], MapChoice(**choice)))[0]
+
+
+def test_a_set_is_scored_in_the_queue_and_kept(study):
+    job = study.task.submit(study.workspace)
+    assert job.wait(120)
+    assert (job.status, job.control.done) == ("done", 20), job.error
+    scores = latest_overlaps(study.workspace, study.run.id)
+    cases = scores.table(Scoring())
+    assert (len(cases), scores.without_region) == (20, 4)
+    assert set(cases["id"]) <= set(study.run.split_ids("test"))
+    assert cases["hit"].mean() > 0.5  # A box is a sixteenth of its image.
+    assert cases["average_iou"].min() == 1
+    assert summarise(cases, "iou").gains["average"].verdict == "no, worse"
+    tight = scores.table(Scoring(threshold=0.9))
+    assert (tight["mask_area"] < cases["mask_area"]).all()
+    pd.testing.assert_frame_equal(cases, study.task.score().table(Scoring()))
+    assert replace(study.task, choice=MapChoice(block=0)).stored() is None
+
+    section = overlap_section([scores])
+    assert "does not beat the average region" in section.sentences[0]
+    everything = f"{section.sentences} {section.table.to_csv()} {section.figure.to_json()}"
+    assert "patient0" not in everything
+
+
+def test_damaged_scores_are_simply_made_again(study):
+    task = replace(study.task, split="validation")
+    task.score()
+    task.path.write_bytes(task.path.read_bytes()[:200])
+    assert task.stored() is None
+
+
+def test_a_stopped_job_keeps_nothing(study, monkeypatch):
+    task, started, stopped = (
+        replace(study.task, choice=MapChoice(block=1)),
+        *(threading.Event() for _ in "ab"),
+    )
+    drawn = Region.mask
+    monkeypatch.setattr(
+        Region, "mask", lambda self: (started.set(), stopped.wait(), drawn(self))[2]
+    )
+    job = task.submit(study.workspace)
+    started.wait(120)
+    job_queue().stop(job.key)
+    stopped.set()
+    assert job.wait(120)
+    assert (job.status, task.stored()) == ("stopped", None)
+
+
+def test_training_images_are_never_explained_or_scored(study):
+    with pytest.raises(InputError, match="trained on this case"):
+        study.source.maps(study.dataset.split.train[:1], MapChoice())
+    with pytest.raises(InputError, match="the run saw the others"):
+        replace(study.task, split="train")
+
+
+def test_the_average_region_knows_only_training_images(study):
+    label = int(study.dataset.labels[study.task.rows()[0]])
+    everywhere = Region((120, 144), (lambda: np.ones((120, 144), bool),))
+    held_out = [*study.regions.rows("test"), *study.regions.rows("validation")]
+    spoiled = dict.fromkeys(held_out, everywhere)
+    mixed = replace(study.regions, by_row=study.regions.by_row | spoiled)
+    np.testing.assert_array_equal(mixed.average(label), study.regions.average(label))
+    assert replace(study.regions, by_row=spoiled).average(label) is None
+
+
+@pytest.mark.parametrize("block", [0, 1, 2])
+def test_each_stage_explains_its_own_heads_group(study, block):
+    row, network = study.task.rows()[0], load_network(study.run.weights_path)
+    assert study.source.head_levels() == [0, 1, 2]
+    features = network.prepare(torch.tensor(study.dataset.inputs[[row]]))
+    for layer in network.blocks[: block + 1]:
+        features = layer(features)
+    group = study.run.tree.group_index[block, study.dataset.labels[row]]
+    (slopes,) = torch.autograd.grad(network.heads[block](features).logits[0, group], features)
+    expected = (slopes.mean((2, 3), keepdim=True) * features).sum(1).relu()[0].detach()
+    assert expected.any()
+    np.testing.assert_allclose(first_map(study, block=block, stage_head=True), expected, atol=1e-5)
+
+
+def test_a_named_group_is_the_true_group_of_its_members(study):
+    tree, label = study.run.tree, study.dataset.labels[study.task.rows()[0]]
+    members = tuple(path[-1] for path in tree.paths if path[0] == tree.paths[label][0])
+    named = first_map(study, target="group", classes=members)
+    np.testing.assert_array_equal(named, first_map(study, level=0))
+    assert not np.array_equal(named, first_map(study, target="group", classes=("No Finding",)))
+
+
+def test_maps_from_many_tabs_at_once_disturb_nothing(study):
+    before = torch.get_rng_state(), torch.get_num_threads()
+    alone = [first_map(study, method=method) for method in MAP_METHODS]
+    with ThreadPoolExecutor(8) as tabs:
+        together = list(
+            tabs.map(lambda method: first_map(study, method=method), [*MAP_METHODS] * 2)
+        )
+    for one, other in zip(alone * 2, together, strict=True):
+        np.testing.assert_allclose(one, other, atol=1e-5)
+    assert torch.equal(before[0], torch.get_rng_state())
+    assert before[1] == torch.get_num_threads()
+
+
+def test_imported_maps_are_scored_on_the_same_cases(study, tmp_path):
+    dataset, rows = study.dataset, [*study.task.rows()[:12], *study.regions.rows("train")[:3]]
+    perfect = {
+        f"{dataset.paths[row]}|{dataset.class_names[dataset.labels[row]]}": region.mask()
+        for row in rows
+        if (region := study.regions.by_row[row])
+    }
+    np.savez(tmp_path / "maps.npz", **perfect)
+    np.savez(tmp_path / "random.npz", **{key: ~mask for key, mask in perfect.items()})
+    check_maps_fit(tmp_path / "maps.npz", dataset)
+    arguments = (study.workspace, "DenseNet121", tmp_path / "maps.npz", dataset.spec)
+    imported = import_maps(*arguments, random_maps=tmp_path / "random.npz")
+    with pytest.raises(InputError, match="no other imported maps"):
+        import_maps(*arguments)
+    assert list_imported_maps(study.workspace) == [imported]
+    scores = replace(study.task, source=FileMaps(imported, dataset, study.workspace)).score()
+    cases = scores.table(Scoring())
+    assert (len(cases), scores.without_map, cases["iou"].min()) == (12, 8, 1)
+    assert not cases["random_hit"].any()
+    delete_imported_maps(imported)
+    assert list_imported_maps(study.workspace) == []
+
+    np.savez(tmp_path / "maps.npz", **{"someone|Edema": np.eye(3)})
+    with pytest.raises(InputError, match="one that fits would be 'patient"):
+        check_maps_fit(tmp_path / "maps.npz", dataset)
+
+
+def test_a_garments_outline_is_filled_and_ignores_faint_noise(study):
+    images = np.full((1, 8, 8, 1), 5, np.uint8)
+    images[0, 2:7, 1:6], images[0, 4, 3] = 90, 0
+    assert garment_outlines(replace(study.dataset, inputs=images)).by_row[0].mask().sum() == 25
+
+
+@pytest.mark.parametrize("method", ["integrated-gradients", "gradients", "occlusion"])
+def test_a_tables_attributions_are_per_original_column(workspace, tmp_path, method):
+    random = np.random.default_rng(0)
+    colour = random.choice(["red", "green", "blue"], 200)
+    table = {"noise": random.normal(size=200), "colour": colour, "label": colour == "red"}
+    pd.DataFrame(table).to_csv(tmp_path / "rows.csv", index=False)
+    run = train(workspace, tmp_path / "rows.csv", "e2e", TABLE, target="label")
+    dataset = run_dataset(workspace, run)
+    own, random_weights = RunMaps(run, dataset).columns(dataset.split.test, MapChoice(method))
+    assert sorted(own.columns) == sorted(random_weights.columns) == ["colour", "noise"]
+    assert own["colour"].abs().mean() > 3 * own["noise"].abs().mean()
+
+
+def test_stored_scores_and_regions_need_no_torch():
+    modules = (
+        "running.explain_sets",
+        "saliency.region_files",
+        "saliency.file_scores",
+        "figures.overlap",
+    )
+    imports = ", ".join(f"hierviz.{module}" for module in modules)
+    subprocess.run(
+        [sys.executable, "-c", f"import sys, {imports}; exit('torch' in sys.modules)"], check=True
+    )
