@@ -32,14 +32,18 @@ def command(
             help="Scale by a temperature first, fitted on validation or cross-fitted.",
         ),
     ] = False,
+    heads: Annotated[
+        bool,
+        typer.Option("--heads", help="Add head_severity, on the tree that the run was trained on."),
+    ] = False,
     classes: ClassesOption = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Score a run or a predictions file on a tree."""
     from hierviz.evaluation import calibration
-    from hierviz.evaluation.breakdown import level_table, metric_table
+    from hierviz.evaluation.breakdown import head_sentence, head_table, level_table, metric_table
     from hierviz.evaluation.decisions import decide
-    from hierviz.evaluation.metrics import score_predictions
+    from hierviz.evaluation.metrics import head_severity, score_predictions
     from hierviz.evaluation.summary import opening_sentences
     from hierviz.evaluation.wording import readable, tree_text
     from hierviz.workspace.home import Workspace
@@ -51,14 +55,20 @@ def command(
         note(calibrated.sentence)
         predictions = calibrated.predictions
     predictions = decide(predictions, hierarchy, decision)
+    own_tree = result.tree or hierarchy
     if as_json:
-        print_json(score_predictions(predictions, hierarchy).as_dict())
+        of_heads = {"head_severity": head_severity(predictions, own_tree)} if heads else {}
+        print_json(score_predictions(predictions, hierarchy).as_dict() | of_heads)
         return
     sentences = opening_sentences(predictions, hierarchy)
     print(f"{result.label}, {decision} answers, on the {tree_text(hierarchy, tree_name)}.")
     print("Ranges in brackets are 95% intervals.\n", *sentences, sep="\n")
     _print_table(metric_table(predictions, hierarchy))
     _print_table(readable(level_table(predictions, hierarchy)))
+    if heads:
+        if predictions.heads:
+            _print_table(readable(head_table(predictions, own_tree)))
+        print(head_sentence(predictions, own_tree) or "Head severity needs heads at two levels.")
 
 
 def print_scores(scores: "Scores") -> None:

@@ -4,8 +4,6 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from hierviz.errors import InputError
-from hierviz.evaluation.metrics import class_pairs
-from hierviz.evaluation.predictions import Predictions
 from hierviz.hierarchy.tree import Hierarchy
 from hierviz.limits import Limit
 
@@ -60,10 +58,6 @@ def checked_costs(costs: ArrayLike, hierarchy: Hierarchy) -> Costs:
             "negative. Give a number, 0 or more."
         )
     return matrix
-
-
-def case_costs(predictions: Predictions, hierarchy: Hierarchy, costs: Costs) -> Costs:
-    return costs[class_pairs(predictions, hierarchy)]
 
 
 def cost_limits(costs: Costs) -> tuple[float, float]:

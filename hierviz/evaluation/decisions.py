@@ -15,10 +15,7 @@ from hierviz.evaluation.probabilities import (
 )
 from hierviz.hierarchy.tree import Hierarchy
 
-DECISIONS = {
-    "top1": "The model's own answer: its most probable class.",
-    "min-risk": "The class of least expected cost, given how probable every class is.",
-}
+DECISIONS = ("top1", "min-risk")
 
 
 def decide(

@@ -27,6 +27,7 @@ from hierviz.hierarchy.names import name_key
 from hierviz.workspace.reviews import MARKS, Review
 
 WORST_CASES = 12
+_QUOTED = re.compile(r"(?<!\w)'(.*?)'(?!\w)")
 
 # Any other column might be a name or a record number, which a table of its values would print.
 _IMPERSONAL_COLUMNS = frozenset(
@@ -46,19 +47,17 @@ def shown_columns(subject: Subject, include_cases: bool) -> list[str]:
 
 def warnings(subject: Subject, include_cases: bool) -> list[str]:
     """What reading the file assumed. A warning may quote an id, which is then blanked."""
-    found, predictions = list(subject.result.warnings), subject.predictions
+    found = list(subject.result.warnings)
     if include_cases or not found:
         return found
-    private = {*predictions.ids, *(() if predictions.groups is None else predictions.groups)}
-    private -= set(predictions.class_names)
-    return [
-        re.sub(
-            r"(?<!\w)'(.*?)'(?!\w)",
-            lambda quote: "(an id)" if quote[1] in private else quote[0],
-            text,
-        )
-        for text in found
-    ]
+    private: set[str] = set()
+    for cases in filter(None, (subject.predictions, subject.result.validation())):
+        private.update(cases.ids, () if cases.groups is None else cases.groups)
+
+    def blanked(quote: re.Match[str]) -> str:
+        return "(an id)" if quote[1] in private else quote[0]
+
+    return [_QUOTED.sub(blanked, text) for text in found]
 
 
 def worst(subject: Subject, include_cases: bool, images: CaseImages | None) -> Iterator[Section]:

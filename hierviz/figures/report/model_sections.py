@@ -11,19 +11,18 @@ from hierviz.evaluation.calibration import calibrate, calibration_error, reliabi
 from hierviz.evaluation.comparison import Paired, difference_table
 from hierviz.evaluation.confusion import confusion_matrix, finest_level
 from hierviz.evaluation.decisions import decide
-from hierviz.evaluation.findings import finding_errors
+from hierviz.evaluation.findings import finding_errors, finding_sentence, finding_table
 from hierviz.evaluation.glossary import GLOSSARY
 from hierviz.evaluation.metrics import class_pairs
 from hierviz.evaluation.probabilities import NEEDS_PROBABILITIES
 from hierviz.evaluation.summary import opening_sentences
-from hierviz.evaluation.wording import level_name, percent, share_text
+from hierviz.evaluation.wording import counted, level_name, percent
 from hierviz.evaluation.worst import worst_confusions
 from hierviz.figures.calibration import back_off_figure, reliability_figure
 from hierviz.figures.confusion import confusion_figure
 from hierviz.figures.report.blocks import (
     Block,
     Section,
-    Table,
     Text,
     chart,
     note,
@@ -49,25 +48,12 @@ def findings(subject: Subject) -> Iterator[Section]:
     scores = subject.result.findings()
     if scores is None:
         return
-    table = Table(
-        ["Finding", "Present", "Missed", "Absent", "False alarms", "Uncertain"],
-        [
-            [
-                each.finding,
-                f"{each.present:,}",
-                f"{each.missed:,}: {share_text(each.miss_rate)}",
-                f"{each.absent:,}",
-                f"{each.false_alarms:,}: {share_text(each.false_alarm_rate)}",
-                f"{each.uncertain:,}",
-            ]
-            for each in finding_errors(scores, scores.threshold)
-        ],
-    )
-    scope = (
-        f"All {len(scores):,} cases, each finding on its own. A score of {scores.threshold:g} or "
-        "more reports it. A case whose truth is uncertain counts as neither present nor absent."
-    )
-    yield Section("Finding by finding", [Text([scope]), table])
+    errors = finding_errors(scores, scores.threshold)
+    sentences = [
+        f"These figures use all {counted(len(scores), 'case')}, each finding on its own.",
+        finding_sentence(errors, scores.threshold),
+    ]
+    yield Section("Finding by finding", [Text(sentences), text_table(finding_table(errors))])
 
 
 def confusions(subject: Subject) -> Section:

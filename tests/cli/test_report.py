@@ -1,0 +1,130 @@
+import html
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+from PIL import Image
+
+from hierviz.evaluation.costs import screening_costs
+from hierviz.evaluation.prediction_files import prediction_table
+from hierviz.saliency.overlap import Overlap
+from hierviz.saliency.scores import CONTENDERS, THRESHOLDS, OverlapScores
+from hierviz.workspace.overlaps import overlaps_path, save_overlaps
+from hierviz.workspace.reviews import save_costs, save_normal_class, update_review
+from tests.evaluation.cases import CHEST, simulated
+from tests.running.tiny import tiny_run
+
+CASES = 60
+
+
+@pytest.fixture
+def table(tmp_path):
+    """Every value that could identify a patient contains SECRET."""
+    Image.new("L", (30, 20), 90).save(tmp_path / "SECRET.png")
+    rows = np.arange(CASES)
+    return prediction_table(simulated(CASES)).assign(
+        id=[f"SECRET-case-{row}" for row in rows],
+        group=[f"SECRET-patient-{row // 6}" for row in rows],
+        path="SECRET.png",
+        surname=[f"SECRET-name-{row // 6}" for row in rows],
+        Sex=np.where(rows < 30, "F", "M"),
+    )
+
+
+@pytest.fixture
+def report(hierviz_command, tmp_path):
+    """Run the command on tables or run ids; return the report without its scripts."""
+    CHEST.write(tmp_path / "tree.csv")
+
+    def make(*sources, flags=("--tree", tmp_path / "tree.csv"), more=()):
+        references = []
+        for number, source in enumerate(sources):
+            references.append(source if isinstance(source, str) else tmp_path / f"m{number}.csv")
+            if not isinstance(source, str):
+                source.to_csv(references[-1], index=False)
+        out = tmp_path / "out" / "report.html"
+        ended = hierviz_command("report", *references, *flags, *more, "--out", out)
+        assert ended.status == 0, ended.stderr
+        return html.unescape(out.read_text(encoding="utf-8").partition("<script>")[0])
+
+    return make
+
+
+def words(markup):
+    return " ".join(re.sub(r"<figure>.*?</figure>|<[^>]*>", " ", markup, flags=re.DOTALL).split())
+
+
+def test_nothing_identifies_a_patient_unless_asked_for(report, table, workspace, tmp_path):
+    reviewed = str((tmp_path / "m0.csv").resolve())
+    update_review(workspace, reviewed, "SECRET-case-5", mark="harmful", note="SECRET note")
+    repeated_ids = table.assign(id=table["group"])
+
+    private = report(table, repeated_ids)
+    assert "SECRET" not in private
+    assert "<img" not in private
+    assert tmp_path.name not in private
+    for expected in ("By Sex", "1 marked 'harmful'", "Ids repeat", "not compared case by case"):
+        assert expected in private
+
+    full = report(table, more=["--include-cases"])
+    for expected in ("SECRET-case-5", "SECRET note", "By surname", '<img src="data:image/png'):
+        assert expected in full
+
+
+def test_saved_costs_and_the_normal_class_lead(report, table, workspace):
+    assert "In short The model was exactly right" in words(report(table))
+    assert "In short Missed findings:" in words(report(table, more=["--normal", "no finding"]))
+    save_normal_class(workspace, CHEST.classes, "No Finding")
+    save_costs(workspace, CHEST.classes, screening_costs(CHEST, "No Finding", missed=7))
+    text = words(report(table))
+    assert "In short By your costs" in text
+    assert "Missed findings:" in text
+    assert "Cardiomegaly 21 0 2 2 2 2" in text
+
+
+def test_two_models_are_compared_case_by_case(report, table):
+    text = words(report(table, table[:50]))
+    assert "10 only in m0 and 0 only in m1" in text
+    assert "Severity: no clear difference" in text
+    assert "not for diagnosis" in text
+
+
+@pytest.mark.parametrize("rows", [1, CASES])
+def test_faultless_predictions_without_probabilities(report, table, rows):
+    text = words(report(table[["true"]].assign(predicted=table["true"])[:rows]))
+    assert "needs the model's probability" in text
+    assert "nan" not in text.split()
+
+
+def test_scores_per_finding_show_every_case_and_the_share_left_out(report, tmp_path):
+    path = tmp_path / "findings.csv"
+    rows = "1,0,0.9,0.1\n1,1,0.2,0.8\n0,1,0.6,0.7\n0,1,0.1,0.9\n"
+    path.write_text("true:Edema,true:Effusion,p:Edema,p:Effusion\n" + rows, encoding="utf-8")
+    text = words(report(str(path)))
+    assert "25.0% are left out" in text
+    assert "Edema 2 1 50.0% (9.5 to 90.5)" in text
+
+
+def test_a_run_brings_its_tree_heads_images_and_overlap(report, workspace, tmp_path):
+    run = tiny_run(workspace, tmp_path, epochs=1)
+    areas = np.full((2, len(THRESHOLDS)), 4)
+    counts = dict.fromkeys(CONTENDERS, Overlap(areas, areas, areas // 2, areas > 0))
+    cases = pd.DataFrame({"id": ["a", "b"], "finding": "Edema", "group": ["a", "b"]})
+    overlap = OverlapScores(run.label, "Grad-CAM", cases, counts, 0, 0)
+    save_overlaps(overlaps_path(run.folder, "test", {}), overlap)
+
+    markup = report(run.id, flags=["--include-cases"])
+    for expected in ("tree 'tiny'", "Head of stage 1", "Trained for 2 epochs", "Saliency overlap"):
+        assert expected in words(markup)
+    assert "validation cases" in markup
+    assert 0 < markup.count("<img") <= 12
+
+
+def test_a_report_never_overwrites_a_data_file(hierviz_command, tmp_path):
+    path = tmp_path / "model.csv"
+    path.write_text("true,predicted\n", encoding="utf-8")
+    refused = hierviz_command("report", path, "--out", path)
+    assert refused.status == 2
+    assert "must end in .html" in refused.stderr
+    assert path.read_text(encoding="utf-8") == "true,predicted\n"

@@ -1,0 +1,108 @@
+import json
+import subprocess
+import sys
+
+import pytest
+
+from hierviz.evaluation.prediction_files import prediction_table
+from hierviz.hierarchy.tree import Hierarchy
+from tests.evaluation.cases import CHEST, simulated
+from tests.running.tiny import TREE, tiny_run
+
+
+@pytest.fixture
+def tree_file(tmp_path):
+    CHEST.write(tmp_path / "tree.csv")
+    return tmp_path / "tree.csv"
+
+
+@pytest.fixture
+def bare_file(tmp_path):
+    path = tmp_path / "model.csv"
+    path.write_text("true,predicted\nEdema,Edema\nEdema,No Finding\n", encoding="utf-8")
+    return path
+
+
+@pytest.mark.parametrize("decision", ["top1", "min-risk"])
+@pytest.mark.parametrize("model", ["e2e", "nscl"])
+def test_cifar100_scores_equal_the_published_ones(hierviz_command, shared_data, model, decision):
+    folder = shared_data / "predictions"
+    expected = json.loads((folder / "expected.json").read_text(encoding="utf-8"))[model][decision]
+    tree = shared_data / "hierarchies" / "cifar100_5level.csv"
+    found = hierviz_command(
+        "score",
+        folder / f"cifar100_{model}.csv.gz",
+        "--tree",
+        tree,
+        "--decision",
+        decision,
+        "--json",
+    ).json
+    assert found["samples"] == 10_000
+    for key, value in expected.items():
+        assert found[key] == pytest.approx(value, abs=1e-12)
+
+
+def test_people_get_sentences_intervals_and_the_trees_name(hierviz_command, bare_file, tree_file):
+    printed = hierviz_command("score", bare_file, "--tree", tree_file).stdout
+    assert "tree 'tree.csv' (2 / 4 / 6 groups)" in printed
+    assert "exactly right in 1 of 2 cases: 50.0% (9.5 to 90.5)" in printed
+    assert "Catastrophic coefficient" in printed
+
+
+def test_a_run_is_scored_on_its_own_tree_or_another(hierviz_command, workspace, tmp_path):
+    run = tiny_run(workspace, tmp_path, epochs=1)
+    Hierarchy.flat(TREE.classes).write(tmp_path / "flat.csv")
+    own = hierviz_command("score", run.id, "--heads", "--json").json
+    flat = hierviz_command(
+        "score", run.id, "--heads", "--tree", tmp_path / "flat.csv", "--json"
+    ).json
+    assert len(own["error_per_level"]) == 2
+    assert flat["severity"] == own["error_per_level"][-1]
+    assert flat["head_severity"] == own["head_severity"] >= own["error_per_level"][-1] / 2
+    assert "Head of stage 2" in hierviz_command("score", run.id, "--heads").stdout
+
+
+def test_class_numbers_are_named_by_a_list(hierviz_command, tmp_path, tree_file):
+    numbered, names = tmp_path / "numbered.csv", tmp_path / "classes.txt"
+    numbered.write_text("true,predicted\n2,3\n0,0\n", encoding="utf-8")
+    names.write_text("\n".join(CHEST.classes), encoding="utf-8")
+    assert "--classes" in hierviz_command("score", numbered, "--tree", tree_file).stderr
+    found = hierviz_command("score", numbered, "--tree", tree_file, "--classes", names, "--json")
+    assert found.json["error_per_level"] == [0, 0, 0.5]
+
+
+def test_calibrating_first_changes_min_risk_and_says_how(hierviz_command, tmp_path, tree_file):
+    path = tmp_path / "model.csv"
+    table = prediction_table(simulated(3000, overconfidence=8))
+    table.assign(split=["validation", "test", "test"] * 1000).to_csv(path, index=False)
+    arguments = ("score", path, "--tree", tree_file, "--decision", "min-risk", "--json")
+    plain, calibrated = hierviz_command(*arguments), hierviz_command(*arguments, "--calibrate")
+    assert "fitted on 1,000 validation cases" in calibrated.stderr
+    assert calibrated.json["samples"] == 2000
+    assert calibrated.json["severity"] < plain.json["severity"]
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ((), "--tree FILE"),
+        (("--decision", "min-risk"), "'p:NAME'"),
+        (("--decision", "safest"), "'top1', 'min-risk'"),
+    ],
+)
+def test_mistakes_exit_2_with_the_remedy(hierviz_command, bare_file, tree_file, flags, message):
+    tree = ("--tree", tree_file) if flags else ()
+    refused = hierviz_command("score", bare_file, *tree, *flags, "--json")
+    assert (refused.status, refused.stdout) == (2, "")
+    assert message in refused.stderr
+
+
+def test_scoring_imports_nothing_heavy(bare_file, tree_file):
+    command = [sys.executable, "-X", "importtime", "-m", "hierviz", "score", bare_file]
+    log = subprocess.run(
+        [*command, "--tree", tree_file], capture_output=True, text=True, check=True
+    )
+    imported = {line.rpartition("|")[2].strip() for line in log.stderr.splitlines()}
+    assert "pandas" in imported
+    assert not imported & {"torch", "sklearn", "scipy.stats", "networkx", "plotly", "streamlit"}
