@@ -12,7 +12,7 @@ from hierviz.data.encoding import TableEncoder
 from hierviz.data.image_files import is_image
 from hierviz.data.unlabelled import load_unlabelled_images
 from hierviz.errors import InputError
-from hierviz.files.table_columns import ID_NAMES, recognise_column
+from hierviz.files.table_columns import ID_NAMES, is_id_name, recognise_column
 from hierviz.files.tables import read_table
 from hierviz.hierarchy.tree import Hierarchy
 from hierviz.networks.storage import load_network
@@ -77,6 +77,7 @@ def _read_rows(run: Run, source: Path, progress: Progress) -> Samples:
     rows = read_table(source)
     if rows.empty:
         raise InputError(f"{source.name} has no rows below its header. Add some.")
-    id_column = recognise_column(rows, ID_NAMES)
-    cases = pd.DataFrame({"id": (rows.index if id_column is None else rows[id_column]).tolist()})
+    id_column = recognise_column(rows, ID_NAMES) or next(filter(is_id_name, rows), None)
+    ids = range(1, len(rows) + 1) if id_column is None else rows[id_column].tolist()
+    cases = pd.DataFrame({"id": ids})
     return encoder.transform(rows), cases, (*rows.attrs["notes"], *encoder.unseen_values(rows))

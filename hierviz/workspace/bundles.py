@@ -8,7 +8,6 @@ from pathlib import Path
 from hierviz import limits
 from hierviz.errors import InputError
 from hierviz.files.atomic import atomic_path
-from hierviz.hierarchy.tree import Hierarchy
 from hierviz.workspace.home import Workspace
 from hierviz.workspace.run_records import RECORD_FILE, STATE_FILE, RunRecord, RunState, read_stored
 from hierviz.workspace.runs import (
@@ -80,7 +79,7 @@ def _exported_id(bundle: zipfile.ZipFile, file_name: str) -> str:
         folder, _, rest = name.partition("/")
         if rest == RECORD_FILE and RUN_ID.fullmatch(folder):
             return folder
-    raise InputError(f"{file_name} holds no run. Choose a file made by exporting a run.")
+    raise InputError(f"{file_name} holds no run, or is damaged. Choose an exported run.")
 
 
 def _is_same_run(workspace: Workspace, run_id: str, bundle: zipfile.ZipFile) -> bool:
@@ -97,7 +96,6 @@ def _is_same_run(workspace: Workspace, run_id: str, bundle: zipfile.ZipFile) -> 
 def _check_complete(folder: Path, subject: str) -> None:
     record = read_stored(RunRecord, folder / RECORD_FILE, subject)
     state = read_stored(RunState, folder / STATE_FILE, subject)
-    Hierarchy.from_paths(record.tree)
     needed = [SPLIT_FILE]
     needed += [VECTORS_FILE] if record.vectors_source is not None else []
     needed += _RESULT_FILES if state.status == "done" else []

@@ -4,13 +4,15 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
-from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, ValidationError
+from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, ValidationError, field_validator
 
 from hierviz.data.shift import ShiftSpec
 from hierviz.data.spec import DataSpec
 from hierviz.errors import InputError
 from hierviz.files.atomic import write_text
 from hierviz.files.text import read_json
+from hierviz.hierarchy.levelling import NamePath
+from hierviz.hierarchy.tree import Hierarchy
 from hierviz.training.history import EpochRecord
 from hierviz.training.settings import Recipe, TrainingOptions
 from hierviz.workspace.home import FORMAT_VERSION, check_format
@@ -52,11 +54,16 @@ class RunRecord(_Frozen):
     created: AwareDatetime = Field(default_factory=lambda: datetime.now(UTC))
     settings: RunSettings
     data: DataSummary
-    tree: tuple[tuple[str, ...], ...]
+    tree: tuple[NamePath, ...]
     tree_name: str
     vectors_source: str | None = None
     flops: float
     is_example: bool = False
+
+    @field_validator("tree")
+    @classmethod
+    def _is_a_tree(cls, paths: tuple[NamePath, ...]) -> tuple[NamePath, ...]:
+        return Hierarchy(paths).paths
 
 
 class RunState(_Frozen):

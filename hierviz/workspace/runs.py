@@ -109,7 +109,7 @@ class Run:
 
     @cached_property
     def tree(self) -> Hierarchy:
-        return Hierarchy.from_paths(self.record.tree)
+        return Hierarchy(self.record.tree)
 
     @property
     def tree_name(self) -> str:

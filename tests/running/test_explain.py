@@ -63,7 +63,6 @@ def test_a_set_is_scored_in_the_queue_and_kept(study):
     cases = scores.table(Scoring())
     assert (len(cases), scores.without_region) == (20, 4)
     assert set(cases["id"]) <= set(study.run.split_ids("test"))
-    assert cases["hit"].mean() > 0.5  # A box is a sixteenth of its image.
     assert cases["average_iou"].min() == 1
     assert summarise(cases, "iou").gains["average"].verdict == "no, worse"
     tight = scores.table(Scoring(threshold=0.9))
@@ -75,6 +74,13 @@ def test_a_set_is_scored_in_the_queue_and_kept(study):
     assert "does not beat the average region" in section.sentences[0]
     everything = f"{section.sentences} {section.table.to_csv()} {section.figure.to_json()}"
     assert "patient0" not in everything
+
+
+def test_planted_boxes_are_found_in_the_regions_frame(study):
+    # These classes differ only in place, which Grad-CAM's averaged gradients cannot see.
+    cases = replace(study.task, choice=MapChoice("integrated-gradients")).score().table(Scoring())
+    assert cases["hit"].mean() > 0.9
+    assert cases["iou"].mean() > 0.5
 
 
 def test_damaged_scores_are_simply_made_again(study):

@@ -1,0 +1,135 @@
+import json
+import zipfile
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from hierviz import limits
+from hierviz.errors import InputError
+from hierviz.running.execute import execute_run
+from hierviz.workspace import claims
+from hierviz.workspace.bundles import export_run, import_run
+from hierviz.workspace.home import Workspace
+from hierviz.workspace.runs import (
+    delete_run,
+    list_runs,
+    mark_as_example,
+    open_run,
+    rename_run,
+    scan_runs,
+    update_state,
+)
+from tests.running.tiny import assert_same_result, queued_run, stopped_run, tiny_run
+
+
+@pytest.fixture
+def elsewhere(tmp_path):
+    return Workspace.open(tmp_path / "elsewhere")
+
+
+def test_a_run_is_active_only_while_it_is_claimed(workspace, tmp_path):
+    run = update_state(queued_run(workspace, tmp_path), status="running")
+    assert open_run(workspace, run.id).status == "running"
+    claims.release(workspace, run.id)
+    with ThreadPoolExecutor(4) as tabs:
+        seen = set(tabs.map(lambda _: open_run(workspace, run.id).status, range(60)))
+    assert seen == {"stopped"}
+
+
+@pytest.mark.parametrize("file_name", ["run.json", "state.json"])
+@pytest.mark.parametrize(
+    "content",
+    [None, b"", b"{", b"[]", b"\xff\x00\xfe", b'{"format": 99}', b'{"format": 1, "status": 3}'],
+)
+def test_a_damaged_run_hides_no_other(workspace, tmp_path, file_name, content):
+    sound, damaged = stopped_run(workspace, tmp_path, 0), stopped_run(workspace, tmp_path, 0)
+    (damaged.folder / file_name).unlink()
+    if content is not None:
+        (damaged.folder / file_name).write_bytes(content)
+    (workspace.folder("runs") / ".DS_Store").touch()
+    runs, reasons = scan_runs(workspace)
+    assert ([run.id for run in runs], list(reasons)) == ([sound.id], [damaged.id])
+    delete_run(workspace, damaged.id)
+    assert scan_runs(workspace)[1] == {}
+
+
+def test_a_damaged_tree_is_noticed_on_opening(workspace, tmp_path):
+    path = stopped_run(workspace, tmp_path, 0).folder / "run.json"
+    path.write_text(json.dumps(json.loads(path.read_bytes()) | {"tree": [["one"]]}))
+    assert list_runs(workspace) == []
+
+
+@pytest.mark.parametrize("run_id", ["", "..", "../runs", "nscl-000000"])
+def test_only_a_run_can_be_opened_or_deleted(workspace, run_id):
+    for act in (open_run, delete_run):
+        with pytest.raises(InputError, match="There is no run"):
+            act(workspace, run_id)
+
+
+def test_labels_are_distinct_and_a_rename_survives_training(workspace, tmp_path):
+    run, twin = queued_run(workspace, tmp_path), stopped_run(workspace, tmp_path, 0)
+    assert run.label == f"NSCL on tiny ({run.id[-6:]})" != twin.label
+    execute_run(workspace, run, on_epoch=lambda _: rename_run(run, "  Größe \n 1 "))
+    assert open_run(workspace, run.id).label == f"Größe 1 ({run.id[-6:]})"
+    assert mark_as_example(rename_run(run, "")).label == "NSCL on tiny (example)"
+    assert [one.id for one in list_runs(workspace)] == [twin.id, run.id]
+
+
+def test_an_exported_run_is_the_same_run_elsewhere(workspace, elsewhere, tmp_path):
+    run = tiny_run(workspace, tmp_path)
+    export_run(run, tmp_path / "run.zip")
+    imported = import_run(elsewhere, tmp_path / "run.zip")
+    assert (imported.id, imported.record, imported.state) == (run.id, run.record, run.state)
+    assert imported.weights_path.read_bytes() == run.weights_path.read_bytes()
+    assert_same_result(imported, run)
+    import_run(elsewhere, tmp_path / "run.zip")
+    assert len(list_runs(elsewhere)) == 1
+
+
+def test_a_stopped_run_can_be_finished_elsewhere_and_brought_back(workspace, elsewhere, tmp_path):
+    stopped = stopped_run(workspace, tmp_path)
+    export_run(stopped, tmp_path / "there.zip")
+    finished = execute_run(elsewhere, import_run(elsewhere, tmp_path / "there.zip"))
+    export_run(finished, tmp_path / "back.zip")
+    back = import_run(workspace, tmp_path / "back.zip")
+    assert back.id != stopped.id
+    assert_same_result(back, execute_run(workspace, stopped))
+
+
+def test_an_active_run_is_not_exported(workspace, tmp_path):
+    with pytest.raises(InputError, match="Stop it or wait"):
+        export_run(queued_run(workspace, tmp_path), tmp_path / "run.zip")
+
+
+def test_import_takes_only_whole_runs_and_their_own_files(
+    workspace, elsewhere, tmp_path, monkeypatch
+):
+    run, path = tiny_run(workspace, tmp_path), tmp_path / "run.zip"
+    export_run(run, path)
+    whole = path.read_bytes()
+    with zipfile.ZipFile(path) as bundle:
+        members = {name: bundle.read(name) for name in bundle.namelist()}
+
+    def import_zip(members):
+        with zipfile.ZipFile(path, "w") as bundle:
+            for name, content in members.items():
+                bundle.writestr(name, content)
+        return import_run(elsewhere, path)
+
+    with pytest.raises(InputError, match="holds no run"):
+        import_zip({"cat.png": b""})
+    with pytest.raises(InputError, match=r"test\.npz is missing"):
+        import_zip({name: content for name, content in members.items() if "test" not in name})
+    with pytest.raises(InputError, match="newer hierviz"):
+        import_zip(members | {f"{run.id}/run.json": b'{"format": 2}'})
+    with monkeypatch.context() as patch:
+        patch.setattr(limits, "UNPACKED_BYTES", limits.Limit(1000, "bytes", ""))
+        with pytest.raises(InputError, match="the limit is 1,000"):
+            import_zip(members)
+    path.write_bytes(whole[:-100])
+    with pytest.raises(InputError, match="damaged"):
+        import_run(elsewhere, path)
+    assert not list(elsewhere.folder("runs").iterdir())
+
+    import_zip(members | {f"{run.id}/../../stray.txt": b"", f"{run.id}/stray.txt": b""})
+    assert not list(tmp_path.rglob("stray.txt"))
