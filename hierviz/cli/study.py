@@ -1,6 +1,8 @@
 """`hierviz study`."""
 
 import json
+import sys
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -51,7 +53,8 @@ def command(
         if ray is None:
             run_here(workspace, study, progress=progress)
         else:
-            run_on_ray(workspace, study, ray, progress=progress)
+            with redirect_stdout(sys.stderr):  # Ray prints its news, such as a lost worker
+                run_on_ray(workspace, study, ray, progress=progress)
 
     failed = {run.id: run.error for _, run in started_trials(workspace, record) if run.error}
     for run_id, cause in failed.items():

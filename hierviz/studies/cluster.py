@@ -96,6 +96,8 @@ def _connect(address: str) -> Any:
         raise InputError('Ray is not installed. Run: pip install ".[ray]"') from error
     try:
         ray.init(address, log_to_driver=False, logging_level=logging.ERROR)
+    except ray.exceptions.RayError as error:
+        raise InputError(f"Ray refused the connection: {error}") from error
     except ConnectionError as error:
         raise InputError(f"There is no Ray cluster at '{address}'. {_START_ONE}") from error
     return ray

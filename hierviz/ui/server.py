@@ -14,6 +14,10 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from hierviz.app_files import APP_ROOT
 from hierviz.ui.privacy import stop_address_lookups
 from hierviz.ui.session import BROWSER_COOKIE, is_classroom
+from hierviz.workspace.queue import job_queue
+
+_CLASSROOM_JOBS = 40
+_JOBS_PER_BROWSER = 3
 
 
 class BrowserCookie:
@@ -50,6 +54,7 @@ def serve(*, address: str, port: int | None, hosts: Sequence[str], open_browser:
         options["server.port"] = port
     if is_classroom():
         middleware.append(Middleware(BrowserCookie))
+        job_queue().bound, job_queue().bound_per_owner = _CLASSROOM_JOBS, _JOBS_PER_BROWSER
         options |= {"client.showErrorDetails": "none", "server.maxUploadSize": 1}
     # Streamlit looks for `.streamlit/config.toml` and `pages` beside the launching script.
     sys.argv = [str(APP_ROOT / "app.py")]

@@ -2,6 +2,7 @@
 
 import json
 import os
+import secrets
 import subprocess
 import sys
 import tempfile
@@ -43,6 +44,8 @@ def cluster():
         environment = os.environ | {
             "HOME": home,
             "USERPROFILE": home,
+            "RAY_AUTH_MODE": "token",
+            "RAY_AUTH_TOKEN": secrets.token_hex(32),
             "RAY_USAGE_STATS_ENABLED": "0",
             "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # on any system, this keeps Ray on loopback
         }
@@ -61,7 +64,8 @@ def cluster():
             assert head.poll() is None, log.read_text("utf-8")
             yield f"127.0.0.1:{port}", environment, head
         finally:
-            list(alive([*head.children(recursive=True), head], psutil.Process.kill))
+            family = head.children(recursive=True) if head.poll() is None else []
+            list(alive([*family, head], psutil.Process.kill))
             head.wait()
 
 
