@@ -3,7 +3,6 @@
 from collections.abc import Callable
 
 import streamlit as st
-from hierviz.ui.imports import findings
 
 from hierviz.ui.errors.choices import choose_subject, choose_view
 from hierviz.ui.errors.features import show_features
@@ -14,6 +13,7 @@ from hierviz.ui.errors.severity import show_severity
 from hierviz.ui.errors.subject import Subject
 from hierviz.ui.errors.two_models import show_two_models
 from hierviz.ui.errors.worst import show_worst
+from hierviz.ui.imports import findings
 from hierviz.ui.layout import next_step, page_header, page_link, user_errors
 from hierviz.ui.router import run_app
 from hierviz.ui.session import workspace

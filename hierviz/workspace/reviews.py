@@ -10,12 +10,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from hierviz.errors import InputError, listing
+from hierviz.evaluation.costs import Costs, checked_costs
 from hierviz.files.atomic import write_json
 from hierviz.files.text import read_json
 from hierviz.hierarchy.names import name_key
+from hierviz.hierarchy.tree import Hierarchy
 from hierviz.workspace.home import FORMAT_VERSION, Workspace, check_format, file_stem
 
 MARKS = ("label wrong", "acceptable", "harmful")
@@ -46,6 +47,11 @@ def update_review(workspace: Workspace, result_id: str, case_id: str, **fields: 
         write_json(path, {"format": FORMAT_VERSION, "result": result_id, "cases": cases})
 
 
+def delete_reviews(workspace: Workspace, result_id: str) -> None:
+    """For a result that is deleted, since notes and ids can be as private as its cases."""
+    _path(workspace, "cases", result_id).unlink(missing_ok=True)
+
+
 def load_normal_class(workspace: Workspace, class_names: Sequence[str]) -> str | None:
     """The class that means "nothing found", spelt as in `class_names`."""
     saved = _read(_task_path(workspace, "normal", class_names)).get("class")
@@ -61,7 +67,7 @@ def save_normal_class(workspace: Workspace, class_names: Sequence[str], name: st
     write_json(_task_path(workspace, "normal", class_names), record)
 
 
-def load_costs(workspace: Workspace, class_names: Sequence[str]) -> NDArray[np.float64] | None:
+def load_costs(workspace: Workspace, class_names: Sequence[str]) -> Costs | None:
     """The saved costs, rows true and columns predicted, in the order of `class_names`."""
     record = _read(costs_path(workspace, class_names))
     if not record:
@@ -71,22 +77,14 @@ def load_costs(workspace: Workspace, class_names: Sequence[str]) -> NDArray[np.f
     return np.array(record["costs"], dtype=np.float64)[np.ix_(order, order)]
 
 
-def save_costs(
-    workspace: Workspace, class_names: Sequence[str], costs: NDArray[np.float64] | None
-) -> None:
+def save_costs(workspace: Workspace, class_names: Sequence[str], costs: Costs | None) -> None:
     """Save a cost for every pair of true and predicted class; None forgets them."""
     path = costs_path(workspace, class_names)
     if costs is None:
         path.unlink(missing_ok=True)
         return
-    if costs.shape != (len(class_names), len(class_names)):
-        raise InputError(f"Costs need a row and a column for each of {len(class_names)} classes.")
-    for true, predicted in np.argwhere(~np.isfinite(costs) | (costs < 0))[:1]:
-        raise InputError(
-            f"The cost of calling '{class_names[true]}' '{class_names[predicted]}' is empty or"
-            " negative. Give a number, 0 or more."
-        )
-    record = {"format": FORMAT_VERSION, "classes": list(class_names), "costs": costs.tolist()}
+    rows = checked_costs(costs, Hierarchy.flat(class_names)).tolist()
+    record = {"format": FORMAT_VERSION, "classes": list(class_names), "costs": rows}
     write_json(path, record)
 
 

@@ -12,7 +12,8 @@ from tests.strategies import hierarchies
 def test_cells_show_their_counts():
     figure = confusion_figure(confusion_matrix(named(CASES), TREE, level=0), TREE)
     traces = figure.select_traces({"mode": "text"})
-    assert [cell for trace in traces for cell in zip(trace.y, trace.x, trace.text, strict=True)] == [
+    cells = [cell for trace in traces for cell in zip(trace.y, trace.x, trace.text, strict=True)]
+    assert cells == [
         (0.5, 0.5, "4"), (0.5, 1.5, "1"), (1.5, 0.5, "1"), (1.5, 1.5, "2"),
     ]  # fmt: skip
     assert figure.data[0].z.tolist() == [[-1, 0.25], [0.25, -0.5]]

@@ -26,6 +26,13 @@ def test_reviewers_at_the_same_time_lose_nothing(workspace):
     assert load_reviews(workspace, "run") == {case: Review(None, case) for case in "abcdefgh"}
 
 
+def test_deleting_one_results_reviews_keeps_the_others(workspace):
+    for result in ("one", "other"):
+        update_review(workspace, result, "1", note="private")
+    reviews.delete_reviews(workspace, "one")
+    assert [len(load_reviews(workspace, result)) for result in ("one", "other")] == [0, 1]
+
+
 def test_an_unknown_mark_is_refused(workspace):
     with pytest.raises(InputError, match="not a mark"):
         update_review(workspace, "run", "1", mark="fine")

@@ -13,6 +13,7 @@ from hierviz.evaluation.predictions import Indices, Predictions
 from hierviz.evaluation.probabilities import confidence, path_probabilities
 from hierviz.evaluation.wording import counted, percent
 from hierviz.files.tables import csv_bytes
+from hierviz.hierarchy.names import name_key
 from hierviz.hierarchy.tree import Hierarchy
 from hierviz.running.case_images import CaseImages
 from hierviz.ui.errors.case_table import case_table
@@ -47,6 +48,8 @@ def show_cell_cases(subject: Subject, rows: Indices, axis: Axis, cell: Cell) -> 
 def show_cases(subject: Subject, rows: Indices, *, name: str, across: int = 1) -> None:
     """A page of cards at a time, and all of the cases as a table. `name` is unique on the page."""
     reviews = load_reviews(workspace(), subject.result.id)
+    if subject.predictions.probabilities is not None:
+        st.caption("Percentages are how probable the model thought each class or group.")
     cards, page, per_page = st.container(), 1, _CARD_ROWS * across
     if len(rows) > per_page:
         # Other cases get another widget, which starts on their first page.
@@ -57,8 +60,6 @@ def show_cases(subject: Subject, rows: Indices, *, name: str, across: int = 1) -
             for column, row in zip(st.columns(across), shown[start : start + across], strict=False):
                 with column.container(border=True, height="stretch", key=f"case_{name}_{row}"):
                     _show_card(subject, row, reviews, name)
-    if subject.predictions.probabilities is not None:
-        st.caption("Each percentage is how probable the model thought that group or class.")
     table = st.expander(f"All {len(rows):,} as a table", key=f"{name}_table", on_change="rerun")
     if table.open:
         table.dataframe(case_table(subject, rows, reviews), hide_index=True)
@@ -112,13 +113,20 @@ def _badges(subject: Subject, case: Predictions) -> str:
 
 
 def _path(case: Predictions, tree: Hierarchy, end: Indices) -> str:
-    """From the broadest group down to the class, each with its probability where known."""
-    names = [md(name) for name in tree.paths[end[0]]]
-    names[-1] = f"**{names[-1]}**"
+    """The class, then the groups that lead to it, each with its probability where known."""
+    path = tree.paths[end[0]]
+    odds = [""] * len(path)
     if case.probabilities is not None:
         along = path_probabilities(case.probabilities, tree, end)[0]
-        names = [f"{name}&nbsp;{md(percent(p))}" for name, p in zip(names, along, strict=True)]
-    return _ARROW.join(names)
+        odds = [f"&nbsp;{md(percent(probability))}" for probability in along]
+    # A class that is alone in its group often lends the group its name; once is enough.
+    groups = [
+        md(name) + odds[level]
+        for level, name in enumerate(path[:-1])
+        if (name_key(name), odds[level]) != (name_key(path[level + 1]), odds[level + 1])
+    ]
+    within = f" :small[:gray[in {_ARROW.join(groups)}]]" if groups else ""
+    return f"**{md(path[-1])}**{odds[-1]}{within}"
 
 
 def _facts(case: Predictions) -> list[str]:
@@ -133,7 +141,10 @@ def _facts(case: Predictions) -> list[str]:
 def _review_controls(subject: Subject, case_id: str, review: Review, place: str) -> None:
     result = subject.result
     keys = {field: f"{field}_{result.id}_{place}" for field in ("mark", "note")}
-    st.session_state[keys["mark"]], st.session_state[keys["note"]] = review.mark, review.note
+    for field, saved in {"mark": review.mark, "note": review.note}.items():
+        # Setting a widget to the value it already has would wipe a note that is being typed.
+        if st.session_state.get(keys[field]) != saved:
+            st.session_state[keys[field]] = saved
 
     def save(field: str) -> None:
         with user_errors():

@@ -58,6 +58,13 @@ def choose_subject(results: Sequence[Result]) -> Subject:
     model_column, tree_column, normal_column = st.columns(3)
     with model_column:
         result = choose_result("Model", results, key="run")
+    if selection("run") is None:
+        # Otherwise a run that finishes would take this one's place in the middle of a review.
+        select("run", result.id)
+    elif selection("run") != result.id:
+        st.info(
+            "The chosen run is not finished, or is gone. This is the latest model that is ready."
+        )
     with tree_column:
         trees = _trees_for(result)
         name = url_choice(

@@ -12,6 +12,7 @@ from hierviz.evaluation.costs import (
     COSTED_CLASSES,
     Costs,
     checked_costs,
+    cost_limits,
     distance_costs,
     screening_costs,
     with_block_cost,
@@ -54,16 +55,17 @@ def edit_costs(subject: Subject) -> Costs | None:
         _block_form(tree, draft)
 
     unsaved = not np.array_equal(draft.costs, saved)
+    costs = None if np.array_equal(draft.costs, distances) else draft.costs
     with st.container(horizontal=True, vertical_alignment="center"):
         if st.button("Save these costs", type="primary", disabled=not unsaved):
-            save_costs(workspace(), tree.classes, draft.costs)
+            save_costs(workspace(), tree.classes, costs)
             st.rerun()
-        if st.button(
-            "Back to the tree's distances", disabled=not unsaved and subject.costs is None
-        ):
-            save_costs(workspace(), tree.classes, None)
-            draft.replace(distances)
-            st.rerun()
+        st.button(
+            "Back to the tree's distances",
+            disabled=costs is None,
+            on_click=draft.replace,
+            args=(distances,),
+        )
         table = _table(tree, draft.costs)
         download_button(
             "Download CSV", lambda: csv_bytes(table.reset_index(allow_duplicates=True)), "costs.csv"
@@ -72,7 +74,7 @@ def edit_costs(subject: Subject) -> Costs | None:
         st.caption("Not saved yet. Saved costs also rank the overview, worst cases and report.")
     elif subject.costs is not None:
         st.caption("Saved. These costs rank the overview, the worst cases and the report.")
-    return draft.costs if unsaved else subject.costs
+    return costs
 
 
 def _draft(owner: object, saved: Costs) -> _Draft:
@@ -132,3 +134,7 @@ def _block_form(tree: Hierarchy, draft: _Draft) -> None:
     if columns[4].button("Set"):
         draft.replace(with_block_cost(draft.costs, tree, level, true, predicted, cost))
         st.rerun()
+    group_of = tree.group_index[level]
+    block = draft.costs[np.ix_(group_of == true, group_of == predicted)]
+    span = " to ".join(dict.fromkeys(f"{end:g}" for end in cost_limits(block)))
+    st.caption(f"At present this costs {span}.")

@@ -8,7 +8,7 @@ const TITLE_WIDTH = 22;
 const LARGEST_CELL = 76;
 const SMALLEST_MARK = 2.5;
 const LABEL_SPACING = 10.5;
-const LONGEST_LABEL = 26;
+const LONGEST_LABEL = 22;
 const ARROWS = { ArrowUp: [-1, 0], ArrowDown: [1, 0], ArrowLeft: [0, -1], ArrowRight: [0, 1] };
 
 function add(parent, tag, attributes, text) {
@@ -53,7 +53,7 @@ function layOut(data, width) {
   const cellFor = (labelWidth) => Math.min(LARGEST_CELL, (width - fixed - labelWidth) / size);
   const narrowest = cellFor(letters * 7);
   const labels = chooseLabels(data, narrowest);
-  const font = Math.min(13, Math.max(10, (narrowest * size) / labels.length - 1));
+  const font = Math.min(13, Math.max(10, (0.5 * narrowest * size) / labels.length));
   const longest = Math.min(letters, Math.max(...labels.map((label) => label.name.length)));
   const labelWidth = longest * font * 0.53 + 6;
   const cell = cellFor(labelWidth);
@@ -107,6 +107,12 @@ function drawNumbers(grid, data, { size, cell }) {
 }
 
 function drawBlocks(grid, data, { cell, side }) {
+  // Groups with the same rows share an outline, which takes the finest one's name.
+  const named = new Map(data.blocks.map((block) => [`${block.start}-${block.stop}`, block]));
+  for (const { name, start, stop } of cell >= 44 ? named.values() : []) {
+    const corner = { x: stop * cell - 4, y: start * cell + 8, class: "block-name" };
+    if (stop - start > 1) add(grid, "text", corner, shorten(name, Math.floor(cell / 3)));
+  }
   add(grid, "rect", { width: side, height: side, class: "frame" });
   for (const { start, stop, depth } of data.blocks) {
     const [corner, span] = [start * cell, (stop - start) * cell];
@@ -192,22 +198,25 @@ function draw(root, data, send) {
   drawLegend(root.querySelector(".legend"), data);
   canvas.dataset.size = size;
 
-  const guide = add(grid, "path", { class: "guide" });
+  const [guide, selectedGuide] = [0, 1].map(() => add(grid, "path", { class: "guide" }));
+  const cross = (row, column) =>
+    `M0 ${row * cell}h${side}v${cell}H0zM${column * cell} 0h${cell}v${side}h${-cell}z`;
   const ring = add(grid, "rect", { class: "selected" });
   let cursor = data.selected ?? [0, 0];
 
   function outline([row, column]) {
-    const span = Math.max(cell, 7);
+    const span = Math.max(cell - 6, 9);
     const [x, y] = [column, row].map((index) => (index + 0.5) * cell - span / 2);
     for (const [name, value] of Object.entries({ x, y, width: span, height: span })) {
       ring.setAttribute(name, value);
     }
+    if (cell < LABEL_SPACING) selectedGuide.setAttribute("d", cross(row, column));
   }
 
   function point([row, column]) {
     cursor = [row, column];
     const [x, y] = [column * cell, row * cell];
-    guide.setAttribute("d", `M0 ${y}H${side}v${cell}H0zM${x} 0V${side}h${cell}V0z`);
+    guide.setAttribute("d", cross(row, column));
     tip.textContent = describe(data, entryOf.get(row * size + column), row, column);
     tip.hidden = false;
     const beside = column < size / 2 ? x + cell + 12 : x - tip.offsetWidth - 12;

@@ -18,7 +18,6 @@ from hierviz.ui.state import select, selection
 from hierviz.ui.widgets import download_button, export_menu
 
 _SCALES: dict[Scale, str] = {"counts": "Cases", "shares": "Row shares", "log": "Log"}
-_MOST_ROWS_WITHOUT_LOG = 12
 
 
 @dataclass(frozen=True)
@@ -78,16 +77,17 @@ def choose_matrix_view(tree: Hierarchy) -> MatrixView:
     scale = columns[3].segmented_control(
         "Colour by",
         list(_SCALES),
-        default="counts" if len(tree.classes) <= _MOST_ROWS_WITHOUT_LOG else "log",
+        default="log",
         required=True,
         format_func=_SCALES.__getitem__,
-        help="Row shares treat rare and common classes alike. Log makes small counts visible.",
+        help="Row shares show what became of each true class, rare or common. Log shows the "
+        "numbers of cases, with stronger colour for small ones.",
     )
     diagonal = columns[4].toggle(
         "Colour the diagonal", True, help="Turn it off to spend all the colour on the mistakes."
     )
     folds = tuple(groups[name] for name in folded)
-    return MatrixView(tree, level, zoom, folds, scale or "counts", diagonal)
+    return MatrixView(tree, level, zoom, folds, scale or "log", diagonal)
 
 
 def _set_folds(names: list[str]) -> None:

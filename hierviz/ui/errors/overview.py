@@ -27,13 +27,15 @@ from hierviz.ui.errors.subject import Subject
 from hierviz.ui.layout import user_errors
 from hierviz.ui.text import md
 
+_MANY_ROWS = 30
+
 
 def show_overview(subject: Subject) -> None:
     answers, tree, normal, costs = subject.answers, subject.tree, subject.normal, subject.costs
     sentences = subject.remember(
         "sentences", lambda: opening_sentences(answers, tree, normal=normal, costs=costs)
     )
-    words, figures = st.columns([3, 2], gap="medium")
+    words, figures = st.columns(2, gap="medium")
     with words:
         show_sentences(sentences)
         st.caption(f"{INTERVALS} Scored on the {md(tree_text(tree, subject.tree_name))}.")
@@ -62,7 +64,8 @@ def _show_headline(subject: Subject) -> None:
             costs=subject.costs,
         ),
     )
-    tiles = (tile for _ in count() for tile in st.columns(2))
+    across = 3 if len(estimates) > 4 else len(estimates)
+    tiles = (tile for _ in count() for tile in st.columns(across))
     for (key, estimate), place in zip(estimates.items(), tiles, strict=False):
         tile = place.container(border=True, height="stretch", gap=None)
         value, _, interval = estimate_text(key, estimate).partition(" ")
@@ -77,7 +80,8 @@ def _matrix_panel(subject: Subject) -> None:
         axis = view.axis
         cell = selected_cell(axis) or _worst_cell(subject, axis)
         drawing = subject.remember(("matrix", hash(view)), lambda: _drawing(subject, view))
-        matrix_column, cases_column = st.columns([3, 2], gap="medium")
+        widths = [3, 2] if axis.size <= _MANY_ROWS else [2, 1]
+        matrix_column, cases_column = st.columns(widths, gap="medium")
         with matrix_column:
             show_matrix(drawing, view, cell, key="matrix")
             offer_matrix(partial(count_confusions, subject.answers, axis), view, "confusion-matrix")

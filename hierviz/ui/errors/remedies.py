@@ -60,15 +60,16 @@ def _calibration(subject: Subject) -> Calibration:
 def _show_min_risk(subject: Subject) -> None:
     section(
         "1. Say what each mistake costs",
-        "Distance in the tree is not danger. The costs start as distances: change any of them. A "
+        "Distance in the tree is not danger. The costs start as distances: type over any. A "
         "row is the true class and a column the answer, so a miss can cost more than a false "
         "alarm. Only the ratios matter.",
     )
     costs = edit_costs(subject)
     section(
         "2. Let the model give the least risky answer",
-        "Now the model names the most probable class. The min-risk rule names the one with the "
-        "lowest expected cost, which may trade several cheap mistakes for one costly one.",
+        "As it stands, the model names the most probable class. The min-risk rule names the one "
+        "with the lowest expected cost: it accepts more cheap mistakes to avoid costly ones. It "
+        "helps only as far as the model's probabilities can be trusted.",
     )
     if not _has_probabilities(subject):
         return
@@ -85,9 +86,10 @@ def _show_min_risk(subject: Subject) -> None:
         ("min-risk", calibrated, digest), lambda: _before_and_after(subject, predictions, costs)
     )
     changed = int((answers["predicted"] != answers["before"]).sum())
-    st.markdown(f"The rule changes {changed:,} of {counted(len(answers), 'answer')}.")
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.markdown(f"The rule changes {changed:,} of {counted(len(answers), 'answer')}.")
+        download_button("Download the new answers", lambda: csv_bytes(answers), "min-risk.csv")
     show_explained(table, "before-and-after")
-    download_button("Download the new answers", lambda: csv_bytes(answers), "min-risk.csv")
     st.caption(
         f"{INTERVALS} Choose costs for what mistakes do to people: costs tuned until this table "
         "looks good will flatter the model."

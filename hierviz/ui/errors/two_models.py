@@ -92,6 +92,7 @@ def _matrices_panel(first: Subject, second: Subject) -> None:
                 show_matrix(drawings[index], view, cell, key=f"matrix-{name}")
                 offer_matrix(partial(_matrix, first, second, axis, index), view, name)
         if cell is None:
+            cases_place.caption("Click a cell of any of the three matrices to see its cases here.")
             return
         with cases_place:
             choose_cell(axis, cell)

@@ -1,0 +1,185 @@
+import numpy as np
+import pandas as pd
+import pytest
+from streamlit.testing.v1 import AppTest
+
+from hierviz.app_files import APP_ROOT
+from hierviz.workspace.reviews import (
+    Review,
+    load_costs,
+    load_reviews,
+    save_normal_class,
+)
+from tests.running.tiny import tiny_run
+from tests.ui.chest_predictions import FINDINGS, MISTAKES, chest_table, import_table
+
+VIEWS = ("overview", "severity", "worst", "remedies", "pair", "map", "report")
+
+
+def errors_page(**query):
+    app = AppTest.from_file(APP_ROOT / "app.py", default_timeout=120).switch_page("pages/errors.py")
+    app.query_params.update(query)
+    return ran(app)
+
+
+def ran(app_or_widget):
+    app = app_or_widget.run()
+    assert not app.exception
+    return app
+
+
+def text(app):
+    elements = [*app.markdown, *app.caption, *app.info, *app.success, *app.warning, *app.error]
+    return "\n".join(each.value for each in elements).translate(str.maketrans("", "", "\\*\u2060"))
+
+
+def labelled(widgets, label):
+    return next(widget for widget in widgets if widget.label.startswith(label))
+
+
+def card_ids(app):
+    return [
+        each.value.split("**")[1].replace("\\", "")
+        for each in app.markdown
+        if "True:" in each.value
+    ]
+
+
+def row_of(app, metric):
+    table = app.table[0].value.map(lambda cell: cell.replace("\\", ""))
+    return table.set_index("Metric").loc[metric]
+
+
+@pytest.fixture
+def chest(workspace):
+    return import_table(workspace, chest_table())
+
+
+def test_an_empty_workspace_says_what_to_do(monkeypatch):
+    monkeypatch.setattr("pages.errors.list_results", lambda workspace: [])
+    assert "nothing to review yet" in text(errors_page())
+
+
+def test_naming_the_normal_class_puts_missed_findings_first(chest):
+    app = errors_page(run=chest)
+    assert (app.metric[0].label, app.metric[0].value) == ("Accuracy", "91.7%")
+    ran(labelled(app.button, "Yes, it is").click())
+    assert (app.metric[0].label, app.metric[0].value) == ("Missed findings", "4.0%")
+    assert "- Missed findings: 2 of 50" in text(app)
+
+
+def test_the_url_chooses_the_level_and_the_cell(chest):
+    app = errors_page(run=chest, level="1", true="finding", predicted="no finding")
+    assert card_ids(app) == ["case-1", "case-2"]
+    assert "Edema&nbsp;30.0% :small[:gray[in finding&nbsp;40.0%" in text(app)
+
+
+def test_a_stale_link_still_opens(chest):
+    app = errors_page(run="gone", tree="gone", view="x", level="9", zoom="x", fold="x", true="x")
+    assert "not finished, or is gone" in text(app)
+    assert app.metric
+
+
+def test_rescoring_on_another_tree(chest):
+    app = errors_page(run=chest)
+    assert app.metric[1].value == f"{(3 + 3 + 3 + 1 + 2) / 3 / 60:.3f}"
+    ran(labelled(app.selectbox, "Tree").select_index(1))
+    assert app.metric[1].value == f"{5 / 60:.3f}"
+
+
+def test_marks_and_notes_are_saved_and_come_back(workspace, chest):
+    app = errors_page(run=chest, view="worst")
+    ran(app.pills[0].set_value("harmful"))
+    ran(app.text_input[0].set_value("recall"))
+    assert load_reviews(workspace, chest) == {"case-1": Review("harmful", "recall")}
+    app = errors_page(run=chest, view="worst")
+    assert (app.pills[0].value, app.text_input[0].value) == ("harmful", "recall")
+    assert card_ids(ran(app.toggle[0].set_value(True))) == ["case-1"]
+
+
+def test_costs_preview_at_once_and_rank_the_page_once_saved(workspace, chest):
+    save_normal_class(workspace, FINDINGS, "No Finding")
+    app = errors_page(run=chest, view="remedies")
+    ran(labelled(app.button, "Fill in").click())
+    assert row_of(app, "Missed findings")[["Before", "After"]].tolist() == ["4.0%", "0.0%"]
+    assert load_costs(workspace, FINDINGS) is None
+
+    ran(labelled(app.selectbox, "Level").set_value(2))
+    classes = labelled(app.selectbox, "but is called").options
+    labelled(app.selectbox, "When it is truly").set_value(classes.index("Pleural Effusion"))
+    labelled(app.selectbox, "but is called").set_value(classes.index("Edema"))
+    labelled(app.number_input, "it costs").set_value(99)
+    ran(labelled(app.button, "Set").click())
+    ran(labelled(app.button, "Save").click())
+    costs = load_costs(workspace, FINDINGS)
+    assert (costs[2, 0], costs[0, 2], costs[3, 2], costs[2, 3]) == (15, 3, 99, 2)
+    assert card_ids(errors_page(run=chest, view="worst"))[0] == "case-9"
+    assert errors_page(run=chest).metric[0].label == "Cost per case"
+
+    ran(labelled(app.button, "Back to").click())
+    assert load_costs(workspace, FINDINGS) is not None
+    ran(labelled(app.button, "Save").click())
+    assert load_costs(workspace, FINDINGS) is None
+
+
+@pytest.mark.parametrize("has_probabilities", [True, False])
+def test_each_remedy_runs_or_says_that_it_needs_probabilities(workspace, has_probabilities):
+    table = chest_table() if has_probabilities else chest_table()[["true", "predicted"]]
+    app = errors_page(run=import_table(workspace, table), view="remedies")
+    signs = ("The rule changes", "cross-fitted", "The temperature")
+    for remedy, sign in zip(app.segmented_control[0].options, signs, strict=True):
+        ran(app.segmented_control[0].set_value(remedy))
+        assert (sign in text(app)) == has_probabilities
+        assert ("needs the model's probability" in text(app)) != has_probabilities
+
+
+def test_two_models_are_paired_by_id(workspace, chest):
+    table = chest_table({**MISTAKES, "case-1": "Cardiomegaly", "case-3": "Edema"})
+    other = import_table(workspace, table.iloc[:-2].iloc[::-1], "other")
+    app = errors_page(run=other, against=chest, view="pair")
+    assert "same 58 cases" in text(app)
+    assert row_of(app, "Accuracy")["Verdict"] == "no clear difference"
+    assert card_ids(app) == ["case-1"]
+    assert card_ids(ran(app.segmented_control[-1].set_value("Broken by Model B (1)"))) == ["case-3"]
+
+
+def test_conflicting_truths_are_refused(workspace, chest):
+    table = chest_table()
+    table.loc[0, "true"] = "Edema"
+    app = errors_page(run=import_table(workspace, table), against=chest, view="pair")
+    assert "case" in app.error[0].value
+    assert not app.table
+
+
+def test_a_missing_image_is_said_and_the_case_still_shows(workspace):
+    run = import_table(workspace, chest_table().assign(path=lambda table: table["id"] + ".png"))
+    app = errors_page(run=run, view="worst")
+    assert len(card_ids(app)) == 5
+    assert "No image" in text(app)
+
+
+def test_every_view_opens_with_two_right_answers_and_no_tree(workspace):
+    run = import_table(workspace, pd.DataFrame({"true": ["a", "b"], "predicted": ["a", "b"]}))
+    for view in VIEWS:
+        app = errors_page(run=run, view=view)
+        assert "No tree covers" in text(app)
+        assert not app.error
+
+
+def test_a_run_shows_its_heads_its_images_and_its_map(workspace, tmp_path):
+    run = tiny_run(workspace, tmp_path).id
+    assert "Head severity is" in text(errors_page(run=run, view="severity"))
+    assert errors_page(run=run, true="3", predicted="3").get("image")
+    assert errors_page(run=run, view="map").get("plotly_chart")
+
+
+def test_independent_scores_open_on_their_own_view(workspace):
+    truth = np.eye(3, dtype=int)[np.arange(12) % 3]
+    truth[0] = 1
+    table = pd.DataFrame(
+        np.hstack([truth, 0.1 + 0.8 * truth]),
+        columns=[f"{kind}:{name}" for kind in ("true", "p") for name in FINDINGS[1:4]],
+    )
+    run = import_table(workspace, table)
+    assert errors_page(run=run).subheader[0].value == "Each finding on its own"
+    assert "right in 11 of 11" in text(errors_page(run=run, view="overview"))
