@@ -15,7 +15,7 @@ def group_by_prefix(class_names: Sequence[str], separator: str | None = None) ->
         parts = [part.strip() for part in name.split(separator)] if separator else name_words(name)
         parts = [spelling.setdefault(name_key(part), part) for part in parts if part]
         prefixes = [(separator or " ").join(parts[:end]) for end in range(1, len(parts) + 1)]
-        paths.append([*(prefixes[:-1] or prefixes), name])
+        paths.append([*prefixes, name])
     # Prefixes are counted from the left, so shorter names are filled at the fine end.
     depth = max(map(len, paths))
     filled = [path + path[-1:] * (depth - len(path)) for path in paths]

@@ -32,7 +32,7 @@ def test_opens_clustered_and_a_dragged_cut_changes_the_tree(server, open_page, s
     screenshot(page, "hierarchy")
     page.get_by_role("textbox", name="Groups per level").fill("2, 3")
     page.keyboard.press("Enter")
-    expect(page.locator(".head").nth(1)).to_have_text("Level 2 · 3")
+    expect(page.locator(".head").nth(1)).to_have_text("Level 2 (3)")
 
     cut = page.get_by_role("slider").nth(1)
     cut.hover()
@@ -41,7 +41,7 @@ def test_opens_clustered_and_a_dragged_cut_changes_the_tree(server, open_page, s
     count = cut.get_attribute("aria-valuenow")
     page.mouse.up()
     assert 3 < int(count) < 10
-    expect(page.locator(".head").nth(1)).to_have_text(f"Level 2 · {count}")
+    expect(page.locator(".head").nth(1)).to_have_text(f"Level 2 ({count})")
     expect(page.get_by_role("textbox", name="Groups per level")).to_have_value(f"2, {count}, 10")
 
     top = json.loads(page.locator(".editor .group").first.get_attribute("data-key"))

@@ -2,7 +2,7 @@
 
 import csv
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 
 from hierviz.errors import InputError, listing
 from hierviz.hierarchy.graph import Graph, Node
@@ -21,8 +21,8 @@ def add_paths(graph: Graph, rows: Sequence[NumberedPath]) -> Graph:
         lines.setdefault(path, line)
     parents = {path[:-1] for path in lines if len(path) > 1}
     lists_groups = parents <= lines.keys()
-    groups: dict[tuple[Node | None, str], Node] = {}
-    uses = Counter(name_key(name) for name in {path[-1] for path in lines})
+    groups: dict[tuple[Node | None, Hashable], Node] = {}
+    classes = {path[-1] for path in lines}
     added: set[tuple[Node | None, str]] = set()
     joined: dict[str, None] = {}
     for path, line in lines.items():
@@ -31,7 +31,7 @@ def add_paths(graph: Graph, rows: Sequence[NumberedPath]) -> Graph:
         parent: Node | None = None
         for name in path[:-1]:
             # Classes such as `a` and `A` differ, and so do the groups that repeat their names.
-            key = (parent, name if uses[name_key(name)] > 1 else name_key(name))
+            key = (parent, (name,) if name in classes else name_key(name))
             if key not in groups:
                 groups[key] = graph.add(name, parent, line)
             parent = groups[key]
@@ -40,6 +40,11 @@ def add_paths(graph: Graph, rows: Sequence[NumberedPath]) -> Graph:
         if (parent, path[-1]) not in added:
             added.add((parent, path[-1]))
             graph.add(path[-1], parent, line)
+    places = Counter((path[-1], len(path)) for path in parents)
+    if namesakes := sorted({name for (name, _), count in places.items() if count > 1}):
+        graph.notes.append(
+            f"Groups of the same name under different parents are kept apart: {listing(namesakes)}."
+        )
     if joined:
         graph.notes.append(f"Spellings were joined into one group: {listing(joined)}.")
     return graph

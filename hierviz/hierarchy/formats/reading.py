@@ -1,6 +1,7 @@
 """Opening a tree file, whatever its format."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 from hierviz import limits
@@ -12,7 +13,7 @@ from hierviz.hierarchy.formats.newick import read_newick
 from hierviz.hierarchy.formats.obo import read_obo
 from hierviz.hierarchy.formats.outline import outline_entries, read_outline
 from hierviz.hierarchy.formats.paths import read_path_lines
-from hierviz.hierarchy.formats.tables import first_column, read_tree_table
+from hierviz.hierarchy.formats.tables import first_column, is_heading, read_tree_table
 from hierviz.hierarchy.graph import Graph
 from hierviz.hierarchy.names import check_distinct
 
@@ -27,7 +28,8 @@ def read_graph(path: Path) -> Graph:
     _check_size(path)
     suffix = table_suffix(path)
     if suffix in _TABLES:
-        return read_tree_table(path)
+        lines = _single_column(path)
+        return read_path_lines(lines, path.name) if _are_paths(lines) else read_tree_table(path)
     if suffix == ".json":
         return read_json_tree(path)
     text = _LINE_END.sub("\n", read_text(path))
@@ -39,7 +41,7 @@ def read_graph(path: Path) -> Graph:
         return read_json_tree(path)
     lines = list(enumerate(text.split("\n"), start=1))
     entries = outline_entries(lines)
-    if sum(">" in name for _, _, name in entries) * 2 >= len(entries) > 0:
+    if _are_paths(lines):
         return read_path_lines(lines, path.name)
     delimited = any("\t" in name for *_, name in entries) or all(
         "," in name for *_, name in entries
@@ -52,9 +54,11 @@ def read_graph(path: Path) -> Graph:
 def read_labels(path: Path) -> list[str]:
     """Class names from a text file with one on each line, or from a table's column."""
     _check_size(path)
-    if table_suffix(path) in _TABLES:
-        return labels_from_text("\n".join(first_column(path)))
-    return labels_from_text(read_text(path))
+    if table_suffix(path) not in _TABLES:
+        return labels_from_text(read_text(path))
+    return labels_from_text(
+        "\n".join([line for _, line in _single_column(path)] or first_column(path))
+    )
 
 
 def labels_from_text(text: str) -> list[str]:
@@ -64,6 +68,18 @@ def labels_from_text(text: str) -> list[str]:
     limits.CLASSES.check(len(names), "The list")
     check_distinct(names)
     return names
+
+
+def _are_paths(lines: Sequence[tuple[int, str]]) -> bool:
+    filled = [line for _, line in lines if line.strip()]
+    return sum(">" in line for line in filled) * 2 >= len(filled) > 0
+
+
+def _single_column(path: Path) -> list[tuple[int, str]]:
+    """The lines of a CSV with no separator, which the table reader might split at its spaces."""
+    text = read_text(path) if path.suffix.lower() in (".csv", ".tsv") else ""
+    lines = [] if re.search(r'[,;|\t"]', text) else list(enumerate(text.splitlines(), start=1))
+    return lines[1:] if lines and is_heading(lines[0][1]) else lines
 
 
 def _check_size(path: Path) -> None:

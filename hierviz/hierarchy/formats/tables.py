@@ -20,7 +20,7 @@ def read_tree_table(path: Path) -> Graph:
     graph = _read(frame, path)
     notes = list(frame.attrs["notes"])
     headed = frame.attrs["header"] and graph.format != "indented text"
-    if headed and not any(map(_is_heading, frame.columns)):
+    if headed and not any(map(is_heading, frame.columns)):
         notes.append(f"The first row ({', '.join(frame.columns)}) was read as a header.")
     graph.notes[:0] = notes
     return graph
@@ -43,7 +43,7 @@ def _read(frame: pd.DataFrame, path: Path) -> Graph:
         return read_edges(frame, *columns, path.name)
     if filled.any().sum() > 1 and (filled.sum(axis=1) == 1).all():
         # One name a row, indented by columns. Its first row is a name unless it is a heading.
-        if not any(map(_is_heading, frame.columns)):
+        if not any(map(is_heading, frame.columns)):
             frame = read_table(path, header=False)
         rows = frame.itertuples(name=None)
         entries = [(row[0], n, cell) for row in rows for n, cell in enumerate(row[1:]) if cell]
@@ -56,14 +56,14 @@ def _with_right_header(path: Path) -> pd.DataFrame:
     frame = read_table(path)
     if frame.attrs["header"]:
         headings = list(frame.columns)
-        lone_name = len(headings) == 1 and not _is_heading(headings[0])
+        lone_name = len(headings) == 1 and not is_heading(headings[0])
         linked = len(headings) == 2 and frame.isin(headings).any(axis=None)
-        if (lone_name or linked) and not all(map(_is_heading, headings)):
+        if (lone_name or linked) and not all(map(is_heading, headings)):
             return read_table(path, header=False)
-    elif len(frame) and all(map(_is_heading, frame.iloc[0])):
+    elif len(frame) and all(map(is_heading, frame.iloc[0])):
         return read_table(path, header=True)
     return frame
 
 
-def _is_heading(cell: str) -> bool:
+def is_heading(cell: str) -> bool:
     return is_class_heading(cell) or is_level_heading(cell) or name_key(cell) in _OTHER_HEADINGS

@@ -147,8 +147,9 @@ def _embed(
 
 def _linkage() -> str:
     return st.selectbox(
-        "Linkage", LINKAGES, format_func=str.title, key="hierarchy_linkage", persist_state="session",
-        help="How the distance between two groups is measured. Ward gives groups of even size.",
+        "Linkage", LINKAGES, format_func=str.title, key="hierarchy_linkage",
+        persist_state="session",
+        help="How the distance between two groups is measured. Ward favours even groups.",
     )  # fmt: skip
 
 

@@ -109,7 +109,7 @@ class Editor {
     this.root.style.setProperty("--column", `${Math.max(120, Math.min(210, 700 / last))}px`);
     this.heads.replaceChildren(
       ...this.counts.map((count, level) =>
-        element("div", "head", level < last ? `Level ${level + 1} · ${count}` : `Classes · ${count}`),
+        element("div", "head", level < last ? `Level ${level + 1} (${count})` : `Classes (${count})`),
       ),
     );
     this.rows.replaceChildren(this.members(this.top));
