@@ -8,7 +8,7 @@ from hierviz.data.dataset import Dataset, Indices, Pixels
 from hierviz.ui.text import md
 
 _MOST = 20
-_WIDTH = 104
+_WIDTH = 108
 
 
 def gallery(dataset: Dataset) -> None:
@@ -24,13 +24,10 @@ def gallery(dataset: Dataset) -> None:
     if not len(rows):
         st.caption("This class has no training images.")
         return
-    captions = [md(dataset.class_names[label]) for label in dataset.labels[rows]]
-    st.image(
-        [_thumbnail(dataset.inputs[row]) for row in rows],
-        caption=captions if chosen is None else None,
-        width=_WIDTH,
-        output_format="PNG",
-    )
+    with st.container(horizontal=True):
+        for row in rows:
+            caption = None if chosen else md(dataset.class_names[dataset.labels[row]])
+            st.image(_thumbnail(dataset.inputs[row]), caption, _WIDTH, output_format="PNG")
     if chosen is None and len(dataset.class_names) > _MOST:
         st.caption(f"The first {_MOST} classes.")
 
