@@ -11,7 +11,7 @@ from hierviz.evaluation.cross_fit import fitted_on, folds
 from hierviz.evaluation.intervals import Estimate, groups_of, patient_codes, proportion
 from hierviz.evaluation.predictions import Predictions
 from hierviz.evaluation.probabilities import path_probabilities, required_probabilities
-from hierviz.evaluation.wording import estimate_columns, level_name, percent, share_text
+from hierviz.evaluation.wording import estimate_columns, level_name, percent, share_text, with_tree
 from hierviz.hierarchy.tree import Hierarchy
 
 THRESHOLDS = np.arange(101) / 100
@@ -39,10 +39,12 @@ class BackOff:
 
     @property
     def sentence(self) -> str:
-        named, silent = np.mean(self.levels == self.hierarchy.depth - 1), np.mean(self.levels < 0)
+        named = float(np.mean(self.levels == self.hierarchy.depth - 1))
+        silent = float(np.mean(self.levels < 0))
+        grouped = float(np.mean((self.levels >= 0) & (self.levels < self.hierarchy.depth - 1)))
         return (
             f"{self.rule} The model names a class for {percent(named)} of cases, only a group for "
-            f"{percent(max(0.0, 1 - named - silent))}, and gives no answer for {percent(silent)}. "
+            f"{percent(grouped)}, and gives no answer for {percent(silent)}. "
             f"That leaves {share_text(self.correct)} of all cases without a wrong answer."
         )
 
@@ -102,13 +104,14 @@ def back_off_to_target(
 def back_off_curve(predictions: Predictions, hierarchy: Hierarchy) -> pd.DataFrame:
     """Correctness against specificity at every threshold."""
     paths = _Paths.of(predictions, hierarchy)
-    return pd.DataFrame(
+    curve = pd.DataFrame(
         {
             "threshold": THRESHOLDS,
             "correct": _share_at_most(paths.first_wrong),
             "specificity": 1 - _share_at_most(paths.along),
         }
     )
+    return with_tree(curve, hierarchy)
 
 
 @dataclass(frozen=True, eq=False)

@@ -22,6 +22,7 @@ from hierviz.evaluation.wording import (
     estimate_text,
     level_name,
     number_text,
+    with_tree,
 )
 from hierviz.hierarchy.tree import Hierarchy
 
@@ -135,7 +136,7 @@ def column_table(
         )
         name = {"value": str(values.categories[code])}
         table.append(name | _sized(rows, theirs, estimate_columns(**estimates)))
-    return pd.DataFrame(table)
+    return with_tree(pd.DataFrame(table), hierarchy)
 
 
 def head_table(predictions: Predictions, hierarchy: Hierarchy) -> pd.DataFrame:

@@ -10,11 +10,12 @@ from hierviz.evaluation.intervals import Estimate, Labels, groups_of, patient_co
 from hierviz.evaluation.metrics import class_pairs
 from hierviz.evaluation.outcomes import outcomes
 from hierviz.evaluation.predictions import Indices, Predictions
-from hierviz.evaluation.wording import counted, number_text, percent, share_text
+from hierviz.evaluation.wording import amount, counted, number_text, percent, share_text
 from hierviz.evaluation.worst import worst_confusions
 from hierviz.hierarchy.tree import Hierarchy
 
 _NAMED = 3
+_DOMINANT_SHARE = 0.4
 
 
 def opening_sentences(
@@ -33,7 +34,7 @@ def opening_sentences(
     sentences = []
     if costs is not None:
         sentences.append(
-            f"By your costs, the answers cost {costs[true, predicted].sum():,.6g} in all: "
+            f"By your costs, the answers cost {amount(costs[true, predicted].sum())} in all: "
             f"{number_text(estimates['mean_cost'])} per case."
         )
         sentences += worst_sentences
@@ -43,11 +44,21 @@ def opening_sentences(
     sentences.append(
         f"The model was exactly right in {np.sum(true == predicted):,} of "
         f"{counted(len(true), 'case')}{of_patients}: {share_text(estimates['accuracy'])}."
+        + _guessing_yardstick(true, hierarchy)
     )
     sentences += _tree_sentences(hierarchy.distance(true, predicted), patients, hierarchy)
     if costs is None:
         sentences += worst_sentences
     return sentences + _few_cases_sentences(true, patients, hierarchy)
+
+
+def _guessing_yardstick(true: Indices, hierarchy: Hierarchy) -> str:
+    """Where one class dominates, a high accuracy may mean nothing."""
+    cases = np.bincount(true)
+    share = float(cases.max() / len(true))
+    if share < _DOMINANT_SHARE:
+        return ""
+    return f" Always answering '{hierarchy.classes[cases.argmax()]}' would give {percent(share)}."
 
 
 def _screening_sentences(

@@ -20,6 +20,11 @@ def percent(share: float) -> str:
     return ">99.9%" if 0.9995 <= share < 1 else f"{share:.1%}"
 
 
+def amount(number: float) -> str:
+    """`1,250`, `0.125`"""
+    return f"{number:,.3f}".rstrip("0").rstrip(".")
+
+
 def share_text(estimate: Estimate) -> str:
     """`58.3% (57.3 to 59.2)`"""
     return percent(estimate.value) + _range(estimate.scaled(100), ".1f")
@@ -64,6 +69,12 @@ def tree_text(hierarchy: Hierarchy, name: str | None = None) -> str:
     return f"tree '{name}' ({shape} groups)" if name else f"tree of {shape} groups"
 
 
+def with_tree(table: pd.DataFrame, hierarchy: Hierarchy) -> pd.DataFrame:
+    """Notes in `attrs["tree"]` what a table was scored on, for its figure to say."""
+    table.attrs["tree"] = tree_text(hierarchy)
+    return table
+
+
 def estimate_columns(**estimates: Estimate) -> dict[str, float]:
     """A table's numeric form of estimates: the columns `key`, `key_low` and `key_high`."""
     return {
@@ -94,7 +105,7 @@ def readable(table: pd.DataFrame) -> pd.DataFrame:
         elif pd.api.types.is_bool_dtype(values):
             values = values.map({True: "yes", False: ""})
         elif pd.api.types.is_float_dtype(values):
-            values = values.map(lambda number: f"{number:,.3f}".rstrip("0").rstrip("."))
+            values = values.map(amount)
         shown[title_of(key)] = values
     return pd.DataFrame(shown, index=table.index)
 

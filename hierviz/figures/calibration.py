@@ -61,7 +61,10 @@ def back_off_figure(curve: pd.DataFrame, chosen: BackOff | None = None) -> go.Fi
             hovertemplate="%{y:.1%} correct, %{x:.1%} specific<extra></extra>",
         )
     figure.update_xaxes(
-        title="Specificity of answers (0%: no answer, 100%: always a class)",
+        title=(
+            f"Specificity of answers, on the {curve.attrs['tree']}"
+            "<br>0%: no answer, 100%: always a class"
+        ),
         tickformat=".0%",
         range=[-0.02, 1.02],
     )

@@ -72,7 +72,7 @@ def _draw(paper: go.Figure, format: str, scale: float) -> bytes:
     from choreographer.browsers.chromium import Chromium
     from choreographer.errors import BrowserFailedError, ChromeNotFoundError
 
-    class OfflineChromium(Chromium):
+    class OfflineChromium(Chromium):  # type: ignore[misc]
         def get_cli(self) -> Sequence[str]:
             return [*super().get_cli(), *_OFFLINE]
 

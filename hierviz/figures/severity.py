@@ -78,7 +78,8 @@ def node_figure(
 
 def column_figure(table: pd.DataFrame, metric: str = "severity") -> go.Figure:
     """One column of `column_table`: the metric for each sex, age band or site."""
-    return _dots(table, "value", metric, [colour(0)] * len(table), GLOSSARY[metric].title)
+    title = f"{GLOSSARY[metric].title}, on the {table.attrs['tree']}"
+    return _dots(table, "value", metric, [colour(0)] * len(table), title)
 
 
 def _bars(shares: Mapping[str, Sequence[float]]) -> go.Figure:

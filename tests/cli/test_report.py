@@ -8,6 +8,7 @@ from PIL import Image
 
 from hierviz.evaluation.costs import screening_costs
 from hierviz.evaluation.prediction_files import prediction_table
+from hierviz.hierarchy.tree import Hierarchy
 from hierviz.saliency.overlap import Overlap
 from hierviz.saliency.scores import CONTENDERS, THRESHOLDS, OverlapScores
 from hierviz.workspace.overlaps import overlaps_path, save_overlaps
@@ -119,6 +120,14 @@ def test_a_run_brings_its_tree_heads_images_and_overlap(report, workspace, tmp_p
         assert expected in words(markup)
     assert "validation cases" in markup
     assert 0 < markup.count("<img") <= 12
+
+
+def test_a_flat_tree_too_wide_for_a_matrix_still_gets_a_report(report, tmp_path):
+    Hierarchy.flat(f"class {index}" for index in range(2500)).write(tmp_path / "wide.csv")
+    table = pd.DataFrame({"true": ["class 1", "class 2"], "predicted": ["class 1", "class 7"]})
+    text = words(report(table, flags=["--tree", tmp_path / "wide.csv"]))
+    assert "too many to draw" in text
+    assert "'class 2' called 'class 7'" in text
 
 
 def test_a_report_never_overwrites_a_data_file(hierviz_command, tmp_path):

@@ -41,7 +41,8 @@ CLINIC = from_counts(
 
 def test_the_opening_says_how_many_were_right_near_and_far():
     assert opening_sentences(CLINIC, CHEST) == [
-        "The model was exactly right in 65 of 85 cases: 76.5% (66.4 to 84.2).",
+        "The model was exactly right in 65 of 85 cases: 76.5% (66.4 to 84.2). "
+        "Always answering 'No Finding' would give 58.8%.",
         "Of its 20 mistakes, 8 stayed in the right group, next to the true class: "
         "40.0% (21.9 to 61.3).",
         "Of those 20 mistakes, 12 crossed the tree's top split, between 'normal' and 'finding': "

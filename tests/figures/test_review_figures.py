@@ -1,12 +1,13 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import plotly.graph_objects as go
 import pytest
 
 from hierviz.errors import InputError
 from hierviz.evaluation.back_off import back_off, back_off_curve
-from hierviz.evaluation.breakdown import level_table, node_table
+from hierviz.evaluation.breakdown import column_table, level_table, node_table
 from hierviz.evaluation.comparison import Paired
 from hierviz.evaluation.intervals import wilson
 from hierviz.evaluation.metrics import score_predictions
@@ -15,6 +16,7 @@ from hierviz.figures.comparison import difference_figure
 from hierviz.figures.export import export_figure
 from hierviz.figures.severity import (
     MOST_NODES,
+    column_figure,
     mistake_distance_figure,
     node_figure,
     severity_per_level_figure,
@@ -55,6 +57,14 @@ def test_of_many_classes_the_worst_are_drawn_and_the_figure_says_so():
         layout = node_figure(table, tree, 1, metric).layout
         assert (layout.yaxis.ticktext[0], len(layout.yaxis.ticktext)) == ("42", MOST_NODES)
         assert f"worst {MOST_NODES} of 60" in layout.xaxis.title.text
+
+
+def test_a_split_marks_the_values_with_few_cases():
+    by_site = replace(MODEL, columns=pd.DataFrame({"site": ["north"] * 90 + ["south"] * 10}))
+    figure = column_figure(column_table(by_site, CHEST, "site"), "accuracy")
+    assert figure.data[0].x == pytest.approx([2 / 3, 0])
+    assert figure.data[0].marker.symbol == ("circle", "circle-open")
+    assert "2 / 4 / 6" in figure.layout.xaxis.title.text
 
 
 def test_only_a_clear_difference_is_coloured():

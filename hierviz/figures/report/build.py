@@ -17,6 +17,7 @@ from hierviz.figures.overlap import overlap_section
 from hierviz.figures.report import case_sections, model_sections, shared_sections
 from hierviz.figures.report.blocks import (
     FIGURE_PIXELS,
+    Block,
     Chapter,
     Section,
     chart,
@@ -124,7 +125,7 @@ def _overlap(workspace: Workspace, results: Sequence[Result]) -> Iterator[Chapte
         return
     overlap = overlap_section(scores)
     figure = chart(overlap.figure, "Overlap with the marked regions, beside its two yardsticks.")
-    blocks = [points(overlap.sentences), text_table(overlap.table), figure]
+    blocks: list[Block] = [points(overlap.sentences), text_table(overlap.table), figure]
     yield Chapter("Where the model looks", [Section(overlap.title, blocks)])
 
 

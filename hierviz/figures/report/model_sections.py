@@ -9,7 +9,7 @@ from hierviz.evaluation import breakdown
 from hierviz.evaluation.back_off import back_off_curve
 from hierviz.evaluation.calibration import calibrate, calibration_error, reliability_table
 from hierviz.evaluation.comparison import Paired, difference_table
-from hierviz.evaluation.confusion import confusion_matrix, finest_level
+from hierviz.evaluation.confusion import MATRIX_ROWS, confusion_matrix, finest_level
 from hierviz.evaluation.decisions import decide
 from hierviz.evaluation.findings import finding_errors, finding_sentence, finding_table
 from hierviz.evaluation.glossary import GLOSSARY
@@ -33,7 +33,7 @@ from hierviz.figures.report.blocks import (
 from hierviz.figures.report.subject import Subject
 from hierviz.figures.severity import MOST_NODES, node_figure, severity_per_level_figure
 
-_MATRIX_ROWS, _LINEAR_ROWS = 200, 20
+_LEGIBLE_ROWS, _LINEAR_ROWS = 200, 20
 
 
 def opening(subject: Subject, warnings: list[str]) -> Section:
@@ -57,21 +57,29 @@ def findings(subject: Subject) -> Iterator[Section]:
 
 
 def confusions(subject: Subject) -> Section:
-    predictions, hierarchy = subject.predictions, subject.hierarchy
-    level = finest_level(hierarchy, _MATRIX_ROWS)
-    is_large = hierarchy.group_counts[level] > _LINEAR_ROWS
-    matrix = confusion_matrix(predictions, hierarchy, level=level)
+    blocks = [_matrix(subject)]
+    worst = worst_confusions(
+        subject.predictions, subject.hierarchy, normal=subject.normal, costs=subject.costs
+    )
+    if len(worst):
+        blocks += [Text(["The worst confusions:"]), numeric_table(worst)]
+    return Section("What is mistaken for what", blocks)
+
+
+def _matrix(subject: Subject) -> Block:
+    hierarchy = subject.hierarchy
+    level = finest_level(hierarchy, _LEGIBLE_ROWS)
+    rows = hierarchy.group_counts[level]
+    if rows > MATRIX_ROWS.most:
+        return note(f"Even the top of this tree has {rows:,} groups: too many to draw as a matrix.")
+    matrix = confusion_matrix(subject.predictions, hierarchy, level=level)
     caption = (
         f"Cases by true row and predicted column. {level_name(hierarchy, level)}, in the order of "
         "the tree. Blue cells are right and orange ones wrong; a mistake inside an outlined block "
         "stayed within that group."
     )
-    figure = confusion_figure(matrix, hierarchy, scale="log" if is_large else "counts")
-    blocks: list[Block] = [chart(figure, caption)]
-    worst = worst_confusions(predictions, hierarchy, normal=subject.normal, costs=subject.costs)
-    if len(worst):
-        blocks += [Text(["The worst confusions:"]), numeric_table(worst)]
-    return Section("What is mistaken for what", blocks)
+    figure = confusion_figure(matrix, hierarchy, scale="log" if rows > _LINEAR_ROWS else "counts")
+    return chart(figure, caption)
 
 
 def severity(subject: Subject) -> Section:

@@ -8,7 +8,7 @@ from hierviz.errors import InputError
 from hierviz.evaluation.comparison import comparison_sentences, difference_table, pair
 from hierviz.evaluation.estimates import headline_estimates
 from hierviz.evaluation.metrics import class_pairs
-from hierviz.evaluation.wording import estimate_columns
+from hierviz.evaluation.wording import amount, estimate_columns
 from hierviz.figures.comparison import difference_figure
 from hierviz.figures.report.blocks import (
     Block,
@@ -85,10 +85,7 @@ def yardsticks(subject: Subject) -> Iterator[Section]:
         )
         yield Section("The costs", [Text([size])])
         return
-    rows = [
-        [name, *(f"{cost:,g}" for cost in row)]
-        for name, row in zip(classes, subject.costs, strict=True)
-    ]
+    rows = [[name, *map(amount, row)] for name, row in zip(classes, subject.costs, strict=True)]
     reading = Text(["The cost of each answer (columns) for each true class (rows)."])
     yield Section("The costs", [reading, Table(["True", *classes], rows)])
 
