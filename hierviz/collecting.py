@@ -158,7 +158,7 @@ def _recording(model: nn.Module, features: bool | str | nn.Module) -> Iterator[l
 def _feature_layer(model: nn.Module, features: bool | str | nn.Module) -> nn.Module:
     if isinstance(features, nn.Module):
         return features
-    layers = dict(model.named_modules())
+    layers: dict[str, nn.Module] = dict(model.named_modules())
     linear = [layer for layer in layers.values() if isinstance(layer, nn.Linear)]
     if isinstance(features, str) and features in layers:
         return layers[features]

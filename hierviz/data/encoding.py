@@ -10,7 +10,7 @@ from pydantic import BaseModel
 from hierviz.errors import InputError, listing
 from hierviz.files.table_columns import column_key
 from hierviz.files.table_numbers import cell_error, numbers
-from hierviz.hierarchy.label_columns import label_key
+from hierviz.hierarchy.label_columns import spelling_key
 
 MOST_CATEGORIES = 50
 # Far outside the training range a value means nothing more, and would overflow half precision.
@@ -150,4 +150,4 @@ def category_codes(column: pd.Series) -> tuple[NDArray[np.intp], list[str]]:
 
 
 def _category(value: str) -> str:
-    return "" if value == "?" else label_key(value)
+    return "" if value == "?" else spelling_key(value)

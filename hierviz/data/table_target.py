@@ -16,7 +16,8 @@ from hierviz.files.table_columns import (
     recognise_column,
 )
 from hierviz.files.table_numbers import MISSING, cell_error, decimal_mark, is_number
-from hierviz.hierarchy.label_columns import Labels, label_key, unify_labels, whole_numbers
+from hierviz.hierarchy.label_columns import Labels, unify_labels, whole_numbers
+from hierviz.hierarchy.names import name_key
 from hierviz.hierarchy.tree import Hierarchy
 
 FEW_VALUES = 20
@@ -34,6 +35,8 @@ def guess_target(rows: pd.DataFrame) -> str | None:
         for name in rows.columns
         if not is_id_name(name) and column_key(name) not in SPLIT_COLUMN_NAMES
     ]
+    # A column of occasional remarks is not the target, but an empty target must be reported.
+    columns = [name for name in columns if not 0 < (rows[name] != "").mean() < 0.5]
     repeating = [name for name in columns if rows[name].nunique() * 1.2 <= len(rows)]
     texts = [name for name in repeating if not any(map(is_number, rows[name].iloc[:20]))]
     whole = [name for name in repeating if whole_numbers(set(rows[name]) - {""})]
@@ -100,7 +103,7 @@ def read_classes(column: pd.Series) -> Labels:
 
 def _refuse_lists(column: pd.Series, distinct: Sequence[str]) -> None:
     """`Edema|Effusion` is a list where its parts occur elsewhere; `tench, Tinca tinca` is not."""
-    parts = {value: {label_key(p.strip("[]()'\" ")) for p in _LIST_SEPARATOR.split(value)} - {""}
+    parts = {value: {name_key(p.strip("[]()'\" ")) for p in _LIST_SEPARATOR.split(value)} - {""}
              for value in distinct}  # fmt: skip
     alone = {next(iter(keys)) for keys in parts.values() if len(keys) == 1}
     for value, keys in parts.items():

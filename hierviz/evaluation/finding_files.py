@@ -29,7 +29,7 @@ from hierviz.evaluation.prediction_columns import (
 from hierviz.evaluation.prediction_files import image_paths
 from hierviz.evaluation.probability_columns import score_matrix
 from hierviz.files.table_numbers import cell_error, is_number
-from hierviz.hierarchy.label_columns import label_key
+from hierviz.hierarchy.names import name_key
 
 _TRUTHS = {
     **dict.fromkeys(("1", "true", "yes", "y", "positive", "present"), PRESENT),
@@ -85,11 +85,11 @@ def findings_from_tables(
     score_family, truth_family, truth = _pairing(
         frame, assigned, truth, truth_roles, are_separate=truth_frame is not None
     )
-    truth_columns = {label_key(name): column for column, name in truth_family.columns.items()}
+    truth_columns = {name_key(name): column for column, name in truth_family.columns.items()}
     scored = {
         column: name
         for column, name in score_family.columns.items()
-        if label_key(name) in truth_columns and (findings is None or name in findings)
+        if name_key(name) in truth_columns and (findings is None or name in findings)
     }
     if len(scored) < 2:
         raise InputError("Scores per finding need two findings or more. Choose more.")
@@ -104,7 +104,7 @@ def findings_from_tables(
             "Set the threshold on that scale."
         )
 
-    keys = [label_key(name) for name in scored.values()]
+    keys = [name_key(name) for name in scored.values()]
     normal = next((key for key in truth_columns if key in NORMAL_KEYS - set(keys)), None)
     fields, id_warnings = case_fields(
         _with_facts(frame, truth, [*truth_family.columns, *truth_roles.values()]),
@@ -180,7 +180,7 @@ def _pairing(
     def in_common(pair: tuple[Family, Family]) -> int:
         if not are_separate and pair[0].kind == pair[1].kind:
             return 0
-        scored, known = ({label_key(name) for name in side.columns.values()} for side in pair)
+        scored, known = ({name_key(name) for name in side.columns.values()} for side in pair)
         return len(scored & known)
 
     best = max(((s, t) for s in score_options for t in truth_options), key=in_common)
@@ -188,9 +188,9 @@ def _pairing(
         raise InputError(
             f"No finding has both a truth and a score among {listing(frame.columns, 12)}. Name "
             "the columns true:NAME and score:NAME, or give the truth as a second table with the "
-            "same column names."
+            "same column names. For one class per case, name the columns true and predicted."
         )
-    keys = [{label_key(name) for name in side.columns.values()} for side in best]
+    keys = [{name_key(name) for name in side.columns.values()} for side in best]
     return _paired(best[0], keys[1]), _paired(best[1], keys[0] | NORMAL_KEYS), truth
 
 
@@ -202,7 +202,7 @@ def _paired(family: Family, keys: set[str]) -> Family:
     """Among unmarked columns, only those with a partner are findings."""
     if family.kind != "bare":
         return family
-    return _bare([column for column in family.columns if label_key(column) in keys])
+    return _bare([column for column in family.columns if name_key(column) in keys])
 
 
 def _spread_lists(
@@ -210,11 +210,11 @@ def _spread_lists(
 ) -> tuple[pd.DataFrame, Family]:
     """Add a 0/1 column for each finding in cells such as `Edema|Effusion`."""
     codes, cells = pd.factorize(truth[column])
-    lists = [{label_key(n): n for n in _LIST_SEPARATOR.split(cell or NO_FINDING)} for cell in cells]
+    lists = [{name_key(n): n for n in _LIST_SEPARATOR.split(cell or NO_FINDING)} for cell in cells]
     names = {key: name for listed in lists for key, name in listed.items()}
     # A scored finding that no case lists is absent from all of them.
     marked = (family for family in score_options if family.is_explicit)
-    names = {label_key(n): n for family in marked for n in family.columns.values()} | names
+    names = {name_key(n): n for family in marked for n in family.columns.values()} | names
     flags = {
         f"true:{name}": np.array([str(int(key in listed)) for listed in lists])[codes]
         for key, name in names.items()
@@ -224,20 +224,20 @@ def _spread_lists(
 
 
 def _are_truths(column: pd.Series) -> bool:
-    return all(label_key(str(value)) in _TRUTHS for value in column.unique())
+    return all(name_key(str(value)) in _TRUTHS for value in column.unique())
 
 
 def _truth(column: pd.Series) -> NDArray[np.int8]:
     codes, distinct = pd.factorize(column, use_na_sentinel=False)
-    states = [_TRUTHS.get(label_key(str(value))) for value in distinct]
+    states = [_TRUTHS.get(name_key(str(value))) for value in distinct]
     if None in states:
         problem = "is not 1 (present), 0 or empty (absent), or -1 (uncertain). Correct it."
         raise cell_error(column, int(np.argmax(codes == states.index(None))), problem)
-    return np.array(states, np.int8)[codes]
+    return np.take(np.array(states, np.int8), codes)
 
 
 def _unpaired(scores: Family, truth: Family, truth_frame: pd.DataFrame) -> list[str]:
-    scored, known = ({label_key(n): n for n in side.columns.values()} for side in (scores, truth))
+    scored, known = ({name_key(n): n for n in side.columns.values()} for side in (scores, truth))
     no_truth = [name for key, name in scored.items() if key not in known]
     no_score = [name for key, name in known.items() if key not in {*scored, *NORMAL_KEYS}]
     has_gaps = any((truth_frame[c].isna() | (truth_frame[c] == "")).any() for c in truth.columns)

@@ -12,11 +12,11 @@ from hierviz.evaluation.glossary import FEW_CASES
 from hierviz.evaluation.intervals import Estimate, groups_of, patient_codes, proportion
 from hierviz.evaluation.predictions import Floats, Predictions, Texts
 from hierviz.evaluation.wording import counted, percent, share_text
-from hierviz.hierarchy.label_columns import label_key
+from hierviz.hierarchy.names import name_key
 
 PRESENT, ABSENT, UNCERTAIN = 1, 0, -1
 NO_FINDING = "No Finding"
-NORMAL_KEYS = frozenset(map(label_key, (NO_FINDING, "No Findings", "normal", "none")))
+NORMAL_KEYS = frozenset(map(name_key, (NO_FINDING, "No Findings", "normal", "none")))
 DEFAULT_THRESHOLD = 0.5
 
 
@@ -44,7 +44,7 @@ class FindingScores:
     @property
     def can_have_normal_class(self) -> bool:
         """Not if the model scores the absence of findings as one more finding."""
-        return NORMAL_KEYS.isdisjoint(map(label_key, self.findings))
+        return NORMAL_KEYS.isdisjoint(map(name_key, self.findings))
 
 
 @dataclass(frozen=True)

@@ -19,8 +19,8 @@ from hierviz.evaluation.predictions import Floats, Indices, Predictions, Texts
 from hierviz.evaluation.probability_columns import ClassScores, read_class_scores
 from hierviz.files.table_numbers import cell_error
 from hierviz.files.tables import read_table
-from hierviz.hierarchy.label_columns import label_key, unify_labels, whole_numbers
-from hierviz.hierarchy.names import check_distinct
+from hierviz.hierarchy.label_columns import unify_labels, whole_numbers
+from hierviz.hierarchy.names import check_distinct, name_key
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,8 @@ def predictions_from_table(
     labels = unify_labels(label_columns, known_classes)
     assigned = _without_class_columns(assigned, roles or {}, labels.names, frame)
     free = [column for column in frame.columns if column not in assigned.values()]
-    scores = read_class_scores(frame, free, labels.names, [*known_classes, *(class_list or ())])
+    listed = [*class_list, *map(str, range(len(class_list) + 1))] if class_list else []
+    scores = read_class_scores(frame, free, labels.names, [*known_classes, *listed])
     scored = list(scores.columns.values())
     if "predicted" not in assigned and scores.probabilities is None:
         raise InputError(" ".join([_missing_column("predicted", frame), *scores.notes]))
@@ -155,12 +156,12 @@ def _without_class_columns(
     assigned: Mapping[str, str], chosen: Roles, labels: Sequence[str], frame: pd.DataFrame
 ) -> dict[str, str]:
     """A column `path` of fractions is the probability of a class called path, if there is one."""
-    keys = {label_key(label) for label in labels}
+    keys = {name_key(label) for label in labels}
     return {
         role: column
         for role, column in assigned.items()
         if role in (*chosen, "true", "predicted")
-        or label_key(column) not in keys
+        or name_key(column) not in keys
         or not frame[column].astype(str).str.fullmatch(r"[01]?[.,]?[0-9]*(e-[0-9]+)?").all()
     }
 
@@ -176,7 +177,7 @@ def _name_indices(
     indices, scored_indices = whole_numbers(labels), whole_numbers(scored)
     if class_list is None:
         names = known or scored
-        is_named = {label_key(name) for name in names}.issuperset(map(label_key, labels))
+        is_named = {name_key(name) for name in names}.issuperset(map(name_key, labels))
         if indices is not None and names and not is_named and whole_numbers(names) is None:
             raise ClassListNeeded(source, () if scored_indices is not None else scored)
         return labels, scored, None
@@ -212,11 +213,11 @@ def _all_classes(labels: Sequence[str], scored: Sequence[str]) -> tuple[tuple[st
     """The scored classes in column order, then any others; and where each label is among them."""
     check_distinct(scored)
     exact = {name: position for position, name in enumerate(scored)}
-    loose = {label_key(name): position for name, position in exact.items()}
+    loose = {name_key(name): position for name, position in exact.items()}
     names = list(scored)
     for label in labels:
         if label not in exact:
-            exact[label] = loose.get(label_key(label), len(names))
+            exact[label] = loose.get(name_key(label), len(names))
             names += [label] * (exact[label] == len(names))
     return tuple(names), np.array([exact[label] for label in labels])
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
+from itertools import groupby
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,7 @@ from hierviz.errors import InputError, listing
 from hierviz.evaluation.prediction_columns import Family, families
 from hierviz.evaluation.predictions import Floats
 from hierviz.files.table_numbers import cell_error, is_number, numbers
-from hierviz.hierarchy.label_columns import label_key
+from hierviz.hierarchy.names import name_key
 
 _SAMPLE_ROWS = 200
 _SUM_TOLERANCE = 0.011
@@ -46,12 +47,12 @@ def find_family(
     marked = families(columns, "probability") + families(columns, "logit")
     if explicit := next((family for family in marked if family.is_explicit), None):
         return explicit
-    seen = {label_key(label) for label in labels}
-    named = seen | {label_key(name) for name in known}
+    seen = {name_key(label) for label in labels}
+    named = seen | {name_key(name) for name in known}
     # Class indices say nothing of how the columns are named.
     are_indices = all(key.isdecimal() for key in seen)
     for family in [*marked, Family("bare", {column: column for column in columns})]:
-        matched = [column for column, name in family.columns.items() if label_key(name) in named]
+        matched = [column for column, name in family.columns.items() if name_key(name) in named]
         if len(matched) >= max(2, len(seen) / 2):
             chosen = matched if known else _with_unseen_classes(frame, family, matched)
         elif are_indices and len(family.columns) >= len(seen):
@@ -90,9 +91,9 @@ def _with_unseen_classes(frame: pd.DataFrame, family: Family, matched: list[str]
     }
     if not set(matched) <= shares.keys():
         return matched
-    span = names[names.index(matched[0]) : names.index(matched[-1]) + 1] if matched else []
-    between = [name for name in span if name in shares]
-    options = [matched, between, list(shares)]
+    runs = [list(run) for is_share, run in groupby(names, shares.__contains__) if is_share]
+    adjacent = [name for run in runs if not set(run).isdisjoint(matched) for name in run]
+    options = [matched, adjacent, *([] if matched else runs), list(shares)]
     misfits = [
         round(float(np.abs(sum(shares[name] for name in option) - 1).mean()), 9) if option else 1
         for option in options

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, islice, zip_longest
+from statistics import mode
 
 import numpy as np
 import pyarrow as pa
@@ -39,6 +40,8 @@ class Cells:
     columns: list[pa.ChunkedArray]
     lines: NDArray[np.int64]
     notes: list[str] = field(default_factory=list)
+    uneven_line: int | None = None
+    """The first line that has another number of cells than it should."""
 
 
 def cells_from_rows(rows: Iterable[Row], name: str, header: bool | None) -> Cells:
@@ -48,14 +51,17 @@ def cells_from_rows(rows: Iterable[Row], name: str, header: bool | None) -> Cell
     layout = find_layout(sample, name, header)
     width = len(layout.names or ())
     body = (row for row in chain(sample, filled) if row[0] > layout.header_line)
+    usual_width = mode(len(cells) for _, cells in sample)
     batch_rows = max(1, _CELLS_PER_BATCH // max(len(cells) for _, cells in sample))
     batches: list[list[pa.Array]] = []
     lines: list[int] = []
+    uneven_line = None
     while batch := list(islice(body, batch_rows)):
         if layout.names is not None:
             _refuse_overflow(batch, width, name)
         else:
             width = max(width, *(len(cells) for _, cells in batch))
+        uneven_line = uneven_line or _first_uneven(batch, layout.names, usual_width)
         lines += [line for line, _ in batch]
         limits.TABLE_CELLS.check(len(lines) * width, name)
         columns = zip_longest(*(cells for _, cells in batch), fillvalue="")
@@ -65,7 +71,7 @@ def cells_from_rows(rows: Iterable[Row], name: str, header: bool | None) -> Cell
         for n in range(width)
     ]
     gathered = [pa.chunked_array(column, pa.string()) for column in chunks]
-    return Cells(layout, gathered, np.array(lines, np.int64))
+    return Cells(layout, gathered, np.array(lines, np.int64), uneven_line=uneven_line)
 
 
 def find_layout(sample: Sequence[Row], name: str, header: bool | None) -> Layout:
@@ -85,6 +91,13 @@ def find_layout(sample: Sequence[Row], name: str, header: bool | None) -> Layout
         ),
         notes=notes,
     )
+
+
+def _first_uneven(rows: Iterable[Row], names: list[str] | None, usual: int) -> int | None:
+    if names is None:
+        return next((line for line, cells in rows if len(cells) != usual), None)
+    named = max((position + 1 for position, name in enumerate(names) if name), default=0)
+    return next((line for line, cells in rows if len(cells) < named), None)
 
 
 def _refuse_overflow(rows: Iterable[Row], width: int, name: str) -> None:
@@ -153,7 +166,9 @@ def _is_header(grid: Sequence[list[str]]) -> bool:
         return False
     numeric = [cell for cell in names if is_number(cell)]
     if not numeric:
-        return True
+        # A header names the columns that most rows fill; a ragged tree's first row need not.
+        end = max(position for position, cell in enumerate(grid[0]) if cell) + 1
+        return sum(any(cells[end:]) for cells in grid) * 2 <= len(grid)
     # Columns may be named by number or wavelength; then the label column's name is no label.
     counted = [str(n) for n in range(len(numeric) + 1)]
     return (len(numeric) > 2 and numeric in (counted[:-1], counted[1:])) or any(

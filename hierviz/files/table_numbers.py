@@ -18,6 +18,9 @@ MISSING = frozenset(
 )
 """What stands for a gap among numbers, in lower case. Among labels these are ordinary text."""
 
+DOUBTFUL = "?"
+"""In place of a table's decimal mark, where not even a point can be taken for granted."""
+
 _EXPONENT = r"(?:[eE][+-]?\d+)?"
 _SPELLINGS = {
     ".": re.compile(rf"(?:(?:\d+|[1-9]\d{{0,2}}(?:[, ']\d{{3}})+)(?:\.\d*)?|\.\d+){_EXPONENT}"),
@@ -65,12 +68,12 @@ def numbers_and_text(column: pd.Series) -> tuple[NDArray[np.float64], NDArray[np
         readings = _readings(text)
         if not readings:
             is_text[code] = text.lower() not in MISSING
-        elif mark is None and "," in text and len(set(readings.values())) > 1:
+        elif len(set(readings.values())) > 1 and (mark == DOUBTFUL or (not mark and "," in text)):
             raise cell_error(
                 column,
                 int(np.argmax(codes == code)),
-                f"could mean {readings[',']:g} or {readings['.']:g}. Save the file with a "
-                "decimal point and no thousands separator.",
+                f"could mean {readings[',']:g} or {readings['.']:g}. Save the file with commas "
+                "between cells, a decimal point and no thousands separator.",
             )
         else:
             values[code] = readings.get(mark, next(iter(readings.values())))
@@ -92,10 +95,11 @@ def _plain_numbers(column: pd.Series) -> NDArray[np.float64] | None:
     if pd.api.types.is_numeric_dtype(column):
         return np.asarray(column.to_numpy(np.float64, na_value=np.nan))
     cells = pa.array(column, pa.large_string())
-    if column.attrs.get("decimal") == ",":
+    if column.attrs.get("decimal") in (",", DOUBTFUL):
         if pc.any(pc.match_substring(cells, ".")).as_py():
             return None
-        cells = pc.replace_substring(cells, ",", ".")
+        if column.attrs["decimal"] == ",":
+            cells = pc.replace_substring(cells, ",", ".")
     try:
         values = pc.cast(pc.if_else(pc.equal(cells, ""), None, cells), pa.float64())
     except pa.ArrowInvalid:

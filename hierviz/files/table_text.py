@@ -11,6 +11,7 @@ import re
 import zlib
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
@@ -21,6 +22,7 @@ import pyarrow.csv
 from hierviz.errors import InputError
 from hierviz.files import table_limits as limits
 from hierviz.files.table_layout import SAMPLE_ROWS, Cells, Layout, Row, cells_from_rows, find_layout
+from hierviz.files.table_numbers import DOUBTFUL
 from hierviz.files.text import decode
 
 LARGE_BYTES = 500_000
@@ -39,7 +41,24 @@ def read_delimited(path: Path, header: bool | None, numeric: Callable[[str], boo
         return cells
     text = table_text(path)
     delimiter = _find_delimiter(text)
-    return cells_from_rows(_rows(text, delimiter, path.name), path.name, header)
+    cells = cells_from_rows(_rows(text, delimiter, path.name), path.name, header)
+    cells.layout = _with_doubt(cells.layout, delimiter)
+    if cells.uneven_line and delimiter == _SPACES:
+        raise InputError(
+            f"{path.name}, line {cells.uneven_line} has another number of cells than the rest, and "
+            "spaces cannot show which is missing. Mark gaps with ?, and quote values with spaces."
+        )
+    if cells.uneven_line:
+        cells.notes.append(
+            f"Line {cells.uneven_line} is the first with another number of cells than the rest. "
+            "Cells missing at the end of a line were read as empty."
+        )
+    return cells
+
+
+def _with_doubt(layout: Layout, delimiter: str) -> Layout:
+    """Semicolons come from places where `1.500` may be fifteen hundred."""
+    return replace(layout, decimal=DOUBTFUL) if delimiter == ";" and not layout.decimal else layout
 
 
 def read_delimited_start(path: Path, most_rows: int) -> Cells:
@@ -174,7 +193,8 @@ def _read_regular(
     sample = [row for row in rows if any(cell.strip() for cell in row[1])]
     if len(sample) < 3 or delimiter == _SPACES:
         return None
-    layout = find_layout(sample, path.name, header)
+    layout = _with_doubt(find_layout(sample, path.name, header), delimiter)
+    numeric = None if layout.decimal == DOUBTFUL else numeric
     width = len(layout.names or sample[-1][1])
     first = [cells for line, cells in sample if line > layout.header_line][:20]
     floats = [
@@ -212,7 +232,9 @@ def _arrow_table(
             ),
             pyarrow.csv.ParseOptions(delimiter=delimiter, ignore_empty_lines=False),
             pyarrow.csv.ConvertOptions(
-                column_types=types, null_values=[""], decimal_point=layout.decimal or "."
+                column_types=types,
+                null_values=[""],
+                decimal_point="," if layout.decimal == "," else ".",
             ),
         )
         batches, rows = [], 0

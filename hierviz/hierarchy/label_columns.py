@@ -1,6 +1,7 @@
 """Columns of labels as people type them: `Cat`, `cat` and `CAT` are one class."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
@@ -12,7 +13,7 @@ from hierviz import limits
 from hierviz.errors import listing
 from hierviz.hierarchy.names import name_key
 
-_WHOLE = re.compile(r"(-?)0*([0-9]+)(?:[.,]0+)?")
+_WHOLE = re.compile(r"-?[0-9]{1,18}")
 
 
 @dataclass(frozen=True)
@@ -23,22 +24,20 @@ class Labels:
     warnings: list[str]
 
 
-def label_key(label: str) -> str:
-    """`name_key`, with `1`, `01` and `1.0` alike too, since spreadsheets turn one into another."""
-    key = name_key(label)
-    whole = _WHOLE.fullmatch(key)
-    return whole[1] + whole[2] if whole else key
+def spelling_key(label: str) -> str:
+    """`name_key`, with a closing full stop ignored too."""
+    return name_key(label.rstrip(".") or label)
 
 
 def whole_numbers(labels: Iterable[str]) -> list[int] | None:
     """The labels as integers, if all of them are."""
-    keys = [label_key(label) for label in labels]
+    keys = [name_key(label) for label in labels]
     return [int(key) for key in keys] if all(map(_WHOLE.fullmatch, keys)) else None
 
 
 def natural_order(label: str) -> list[tuple[str, int]]:
     """A sort key that puts `type 2` before `type 10`."""
-    parts = re.findall(r"([^0-9]*)([0-9]{0,18})", label.casefold())
+    parts = re.findall(r"([^0-9]*)([0-9]{0,18})", unicodedata.normalize("NFKC", label).casefold())
     return [(text, int(digits or -1)) for text, digits in parts] + [(label, 0)]
 
 
@@ -55,10 +54,10 @@ def unify_labels(columns: Sequence[pd.Series], known: Sequence[str] = ()) -> Lab
         tallies.append(dict(zip(distinct.tolist(), np.bincount(codes).tolist(), strict=True)))
     spellings: dict[str, list[str]] = {}
     for label in dict.fromkeys(label for tally in tallies for label in tally):
-        spellings.setdefault(label_key(label), []).append(label)
+        spellings.setdefault(spelling_key(label), []).append(label)
     known_by_key: dict[str, list[str]] = {}
     for name in dict.fromkeys(known):
-        known_by_key.setdefault(label_key(name), []).append(name)
+        known_by_key.setdefault(spelling_key(name), []).append(name)
 
     chosen: dict[str, str] = {}
     joined, apart = [], []
@@ -104,4 +103,4 @@ def _are_distinct(alike: list[str], tallies: list[dict[str, int]]) -> bool:
     if len(alike) == 1 or not (letters or len(zeros) > 1):
         return False
     counts = ([tally.get(label, 0) for label in alike] for tally in tallies)
-    return any(min(count) and min(count) * 3 >= max(count) for count in counts)
+    return any(0 < max(count) <= 3 * min(count) for count in counts)

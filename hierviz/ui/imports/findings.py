@@ -7,7 +7,6 @@ from hierviz.evaluation.findings import (
     finding_errors,
     finding_sentence,
     finding_table,
-    single_finding_sentence,
 )
 from hierviz.evaluation.glossary import INTERVALS
 from hierviz.figures.findings import finding_errors_figure
@@ -21,7 +20,6 @@ def render(result: Result) -> None:
     scores = result.findings()
     if scores is None:
         return
-    st.subheader("Each finding on its own", anchor=False)
     left, right = st.columns([3, 1], vertical_alignment="center")
     with right:
         threshold = threshold_input(scores, key=f"threshold_{result.id}")
@@ -33,7 +31,6 @@ def render(result: Result) -> None:
         f"All {len(scores):,} cases, with the scores as the model gave them. A threshold that you "
         f"pick by looking at these cases will do a little worse on new ones. {INTERVALS}"
     )
-    st.info(md(single_finding_sentence(scores)), icon=":material/filter_alt:")
 
 
 def threshold_input(scores: FindingScores, *, key: str) -> float:

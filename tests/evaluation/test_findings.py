@@ -1,0 +1,130 @@
+from dataclasses import replace
+
+import pytest
+
+from hierviz.errors import InputError
+from hierviz.evaluation.finding_files import findings_from_tables, holds_findings
+from hierviz.evaluation.findings import (
+    finding_errors,
+    finding_sentence,
+    finding_table,
+    single_finding_predictions,
+    single_finding_sentence,
+)
+from hierviz.evaluation.intervals import wilson
+from hierviz.evaluation.prediction_files import read_prediction_table
+
+ROWS = """a,1,0,0.9,0.8
+b,1,,0.2,0.4
+c,0,1,0.5,0.6
+d,1,1,0.7,0.1
+e,0,0,0.1,0.1
+f,-1,1,0.9,0.9
+"""
+ONE_TABLE = "id,true:Edema,true:Effusion,score:Edema,score:Effusion\n" + ROWS
+TRUTH = [[1, 0], [1, 0], [0, 1], [1, 1], [0, 0], [-1, 1]]
+SCORES = [[0.9, 0.8], [0.2, 0.4], [0.5, 0.6], [0.7, 0.1], [0.1, 0.1], [0.9, 0.9]]
+
+
+@pytest.fixture
+def table(tmp_path):
+    def read_text(text):
+        (tmp_path / "table.csv").write_text(text, encoding="utf-8")
+        return read_prediction_table(tmp_path / "table.csv")
+
+    return read_text
+
+
+@pytest.fixture
+def read(table, tmp_path):
+    return lambda text, truth=None, **options: findings_from_tables(
+        table(text), tmp_path, truth and table(truth), **options
+    )
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        "id,true:Edema,true:Effusion,score:Edema,score:Effusion",
+        "id,Edema_true,Effusion_true,Edema_pred,Effusion_pred",
+        "id,Edema,Effusion,p:Edema,p:Effusion",
+        "id,gt_edema,gt_effusion,Edema,Effusion",
+    ],
+)
+def test_one_table_keeps_its_scores_as_given(read, table, header):
+    assert holds_findings(table(f"{header}\n{ROWS}"))
+    scores = read(f"{header}\n{ROWS}").scores
+    assert scores.findings == ("Edema", "Effusion")
+    assert (scores.truth.tolist(), scores.scores.tolist()) == (TRUTH, SCORES)
+
+
+def test_one_class_per_case_is_not_taken_for_findings(table):
+    assert not holds_findings(table("true,p:a,p:b\na,0.6,0.4\n"))
+
+
+def test_two_tables_are_joined_by_id_and_by_name(read):
+    truth = (
+        "Path,Sex,Patient,No Finding,effusion,edema,Fracture\n"
+        "z,F,1,,1,1,\nb,M,2,,1.0,0.0,\na,F,2,1,,,\nc,M,3,,,,1\n"
+    )
+    found = read("Path,Edema,Effusion\na,0.1,0.2\nb,0.3,0.9\nc,0.6,0.1\ny,0.5,0.5\n", truth)
+    scores = found.scores
+    assert (scores.ids.tolist(), scores.truth.tolist()) == (list("abc"), [[0, 0], [0, 1], [0, 0]])
+    assert (scores.groups.tolist(), scores.columns["Sex"].tolist()) == (list("223"), list("FMM"))
+    assert "1 rows of scores with no truth, and 1 the other way" in found.warnings[0]
+    single = single_finding_predictions(scores)  # The fracture is not a normal case.
+    assert (single.class_names[-1], single.ids.tolist()) == ("No Finding", ["a", "b"])
+
+
+def test_the_truth_may_list_its_findings(read, table):
+    text = (
+        "Finding Labels,Edema,Effusion\nEdema|Effusion,0.9,0.1\nNo Finding,0.2,0.3\nEdema,0.4,0\n"
+    )
+    assert holds_findings(table(text))
+    scores = read(text).scores
+    assert (scores.truth.tolist(), scores.normal_class) == ([[1, 1], [0, 0], [1, 0]], "No Finding")
+
+
+def test_misses_and_false_alarms_at_a_threshold(read):
+    scores = read(ONE_TABLE).scores
+    edema, effusion = finding_errors(scores, 0.5)
+    assert (edema.present, edema.missed, edema.absent, edema.false_alarms) == (3, 1, 2, 1)
+    assert (edema.uncertain, edema.miss_rate) == (1, wilson(1, 3))
+    assert (effusion.missed, effusion.false_alarms) == (1, 1)
+    lowered = finding_errors(scores, 0.1)
+    assert finding_table(lowered)[["Missed", "False alarms"]].sum().tolist() == [0, 5]
+    assert "0.1 or more, the model missed 0 of 6 findings" in finding_sentence(lowered, 0.1)
+
+
+def test_the_tree_sees_single_finding_cases_and_says_what_is_left_out(read):
+    scores = read(ONE_TABLE).scores
+    single = single_finding_predictions(scores)
+    assert (single.ids.tolist(), single.probabilities) == (["a", "b", "c"], None)
+    assert (single.true.tolist(), single.predicted.tolist()) == ([0, 0, 1], [0, 1, 1])
+    assert "3 of 6 cases that have a single true class; 50.0% are left out" in (
+        single_finding_sentence(scores)
+    )
+    with_normal = single_finding_predictions(replace(scores, normal_class="No Finding"))
+    assert with_normal.true.tolist() == [0, 0, 1, 2]
+    assert with_normal.predicted.tolist() == [0, 2, 1, 2]
+
+
+def test_logits_get_a_sigmoid_each(read):
+    found = read("true:a,true:b,logit:a,logit:b\n1,0,0,1000\n")
+    assert found.scores.scores.tolist() == [[0.5, 1]]
+    assert "sigmoid" in found.warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("text", "truth", "message"),
+    [
+        (ONE_TABLE.replace("c,0,1", "c,0,2"), None, "line 4: '2' in column 'true:Effusion'"),
+        ("id,a,b\nx,0.1,0.2\n", None, "No finding has both a truth and a score"),
+        ("id,a,b\nx,0.1,0.2\n", "id,a,b\ny,0,1\n", "No id is in both"),
+        ("id,a,b\nx,0.1,0.2\n", "id,a,b\nx,0,1\nx,1,0\n", "line 3: 'x' .* twice"),
+        ("a,b\n0.1,0.2\n", "a,b\n0,1\n1,0\n", "share no id"),
+    ],
+)
+def test_tables_that_do_not_fit_are_refused(read, text, truth, message):
+    with pytest.raises(InputError, match=message):
+        read(text, truth)

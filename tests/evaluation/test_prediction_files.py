@@ -1,0 +1,183 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from hierviz.errors import InputError
+from hierviz.evaluation.prediction_files import (
+    ClassListNeeded,
+    prediction_table,
+    predictions_from_table,
+    read_prediction_table,
+)
+from hierviz.files.tables import csv_bytes
+
+PROBABILITIES = [[0.7, 0.2, 0.1], [0.5, 0.3, 0.2], [0.1, 0.8, 0.1]]
+ROWS = "cat,cat,0.7,0.2,0.1\ndog,cat,0.5,0.3,0.2\ndog,dog,0.1,0.8,0.1\n"
+INDEXED = ROWS.replace("cat", "0").replace("dog", "1")
+CLASSES = ("cat", "dog", "oak")
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read_text(text, **options):
+        path = tmp_path / "model.csv"
+        path.write_bytes(text.encode() if isinstance(text, str) else text)
+        return predictions_from_table(read_prediction_table(path), tmp_path, **options)
+
+    return read_text
+
+
+def answers(predictions):
+    names = np.array(predictions.class_names)
+    return names[predictions.true].tolist(), names[predictions.predicted].tolist()
+
+
+def assert_clean(predictions):
+    assert predictions.class_names == CLASSES
+    assert answers(predictions) == (["cat", "dog", "dog"], ["cat", "cat", "dog"])
+    np.testing.assert_allclose(predictions.probabilities, PROBABILITIES)
+
+
+@pytest.mark.parametrize("known", [(), CLASSES])
+@pytest.mark.parametrize(
+    "header",
+    [
+        "true,predicted,p:cat,p:dog,p:oak",
+        "true,predicted,cat,dog,oak",
+        "y_true,y_pred,prob_cat,prob_dog,prob_oak",
+        "Ground Truth,Prediction,P(cat),P(dog),P(oak)",
+        "label,Predicted label,cat_score,dog_score,oak_score",
+    ],
+)
+def test_common_column_names(read, header, known):
+    found = read(f"{header}\n{ROWS}", known_classes=known)
+    assert_clean(found.test)
+    assert found.warnings == ()
+
+
+def test_a_european_export_with_a_title_and_other_letter_case(read):
+    text = "true,predicted,p:cat,p:dog,p:oak\n" + ROWS.replace("dog,dog", " DOG,Dog")
+    assert_clean(read("\ufeffModel 3\r\n\r\n" + text.replace(",", ";").replace(".", ",")).test)
+
+
+def test_logits_become_probabilities(read):
+    frame = pd.DataFrame(np.log(PROBABILITIES) + 500, columns=[f"logit:{n}" for n in CLASSES])
+    found = read(csv_bytes(frame.assign(true=["cat", "dog", "dog"])))
+    assert_clean(found.test)
+    assert "most probable one was taken" in found.warnings[0]
+
+
+def test_percentages(read):
+    text = "true,predicted,p:cat,p:dog,p:oak\ncat,cat,70,20,10\ndog,cat,50,30,20\ndog,dog,10,80,10"
+    assert_clean(read(text).test)
+
+
+def test_other_columns_are_kept_and_not_taken_for_classes(read, tmp_path):
+    extras = ["7,a,F,0.35,x/1.png", "8,a,M,0.62,x/2.png", "9,b,F,0.48,x/3.png"]
+    rows = [f"{extra},{row}" for extra, row in zip(extras, ROWS.splitlines(), strict=True)]
+    header = "id,Patient ID,sex,p_value,path,true,predicted,cat,dog,oak"
+    found = read("\n".join([header, *rows])).test
+    assert_clean(found)
+    assert (found.ids.tolist(), found.groups.tolist()) == (["7", "8", "9"], ["a", "a", "b"])
+    assert list(found.columns) == ["sex", "p_value"]
+    assert found.paths[0] == (tmp_path.resolve() / "x" / "1.png").as_posix()
+
+
+def test_a_class_may_be_named_like_a_column(read):
+    found = read("true,predicted,path,road\npath,path,0.8,0.2\nroad,road,0.4,0.6\n").test
+    assert (found.paths, found.probabilities[:, 0].tolist()) == (None, [0.8, 0.4])
+
+
+def test_the_user_can_point_at_columns(read):
+    text = "doctor,machine,cat,dog,oak\n" + ROWS
+    with pytest.raises(InputError, match=r"no column of true classes.*'doctor'"):
+        read(text)
+    assert_clean(read(text, roles={"true": "doctor", "predicted": "machine"}).test)
+
+
+def test_labels_that_look_like_gaps_or_numbers(read):
+    found = read("true,predicted\nNA,None\n01,1.0\n1.0,01\n", known_classes=["NA", "01", "1.0"])
+    assert answers(found.test) == (["NA", "01", "1.0"], ["None", "1.0", "01"])
+
+
+@pytest.mark.parametrize("scores", ["0,1,2", "p0,p1,p2", "p:cat,p:dog,p:oak", "cat,dog,oak"])
+def test_indices_are_named_by_the_class_list(read, scores):
+    found = read(f"true,predicted,{scores}\n{INDEXED}", class_list=CLASSES)
+    assert_clean(found.test)
+    assert "Class 0 was read as 'cat'" in found.warnings[0]
+
+
+def test_indices_are_never_named_by_a_guess(read):
+    with pytest.raises(ClassListNeeded) as needed:
+        read(f"true,predicted,p:cat,p:dog,p:oak\n{INDEXED}")
+    assert needed.value.suggestion == CLASSES
+    with pytest.raises(ClassListNeeded):
+        read("true,predicted\n0,1\n", known_classes=CLASSES)
+    assert answers(read("true,predicted\n0,1.0\n", known_classes=["0", "1"]).test) == (["0"], ["1"])
+
+
+def test_indices_count_from_one_only_when_they_must(read):
+    assert answers(read("true,pred\n1,3\n", class_list=CLASSES).test) == (["cat"], ["oak"])
+    assert answers(read("true,pred\n1,2\n", class_list=CLASSES).test) == (["dog"], ["oak"])
+    with pytest.raises(InputError, match="numbers 0 to 3, but the class list has 3"):
+        read("true,pred\n0,3\n", class_list=CLASSES)
+
+
+def test_disagreement_is_reported_and_the_predicted_column_wins(read):
+    found = read("true,predicted,p:cat,p:dog\ncat,cat,0.5,0.5\ncat,dog,0.9,0.1\n")
+    assert answers(found.test)[1] == ["cat", "dog"]
+    assert "1 of 2 rows (first on line 3)" in found.warnings[0]
+
+
+@pytest.mark.parametrize(("scores", "cause"), [("0.9,0.8", "add up to 1"), ("-2,3", "logit:NAME")])
+def test_scores_that_are_not_probabilities_are_never_renormalised(read, scores, cause):
+    found = read(f"true,predicted,p:cat,p:dog\ncat,dog,{scores}\n")
+    assert found.test.probabilities is None
+    assert cause in found.warnings[0]
+    with pytest.raises(InputError, match=cause):
+        read(f"true,p:cat,p:dog\ncat,{scores}\n")
+
+
+def test_rounded_probabilities_are_rescaled_with_a_note(read):
+    header = "true," + ",".join(f"p:c{n}" for n in range(30))
+    found = read(f"{header}\nc0," + ",".join(["0.03"] * 30))
+    np.testing.assert_allclose(found.test.probabilities, 1 / 30)
+    assert "rounded" in found.warnings[0]
+
+
+def test_a_split_column_gives_test_and_validation(read):
+    found = read("true,predicted,split\na,a,train\na,b,Val\nb,b,test\nb,a,TEST\n")
+    assert (found.test.ids.tolist(), found.validation.ids.tolist()) == (["3", "4"], ["2"])
+    assert "1 train, 1 validation, 2 test" in found.warnings[0]
+    only = read("true,predicted,split\na,b,val\n")
+    assert (len(only.test), only.validation) == (1, None)
+
+
+def test_repeated_ids_are_told_apart(read):
+    found = read("id,true,predicted\nx,a,a\nx,a,b\n")
+    assert found.test.ids.tolist() == ["x", "x #2"]
+    assert "Ids repeat" in found.warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("true,predicted\n", "no rows"),
+        ("true,sex\na,F\n", "no column of predicted classes"),
+        ("true,predicted\na,a\nb,\n", "line 3: the empty cell in column 'predicted'"),
+        ("true,TRUE,predicted\na,b,a\n", "'true', 'TRUE' have one meaning"),
+        ("true,predicted,split\na,a,holdout\n", "line 2: 'holdout'"),
+        ("true,predicted,p:a,p:b\na,a,1,0\nb,b,NaN,1\n", "line 3: 'NaN' in column 'p:a'"),
+    ],
+)
+def test_a_faulty_file_is_refused_at_its_place(read, text, message):
+    with pytest.raises(InputError, match=message):
+        read(text)
+
+
+def test_an_exported_table_reads_back(read):
+    first = read('true,predicted,"p:=a,b",p:A,p:a\nA,a,0.1,0.2,0.7\n"=a,b",A,0.3,0.6,0.1\n').test
+    again = read(csv_bytes(prediction_table(first))).test
+    assert again.class_names == ("=a,b", "A", "a")
+    assert answers(again) == (["A", "=a,b"], ["a", "A"])
+    np.testing.assert_array_equal(again.probabilities, first.probabilities)

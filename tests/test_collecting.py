@@ -1,0 +1,100 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+from torch import nn
+from torch.utils.data import DataLoader, Subset
+from torchvision.datasets import ImageFolder
+from torchvision.transforms.functional import to_tensor
+
+from hierviz.collecting import collect
+from hierviz.errors import InputError
+from hierviz.workspace.results import list_results
+
+CLASSES = ["cat", "dog", "oak"]
+INPUTS = torch.tensor([[2.0, 0, 0], [0, 0, 3]])
+LABELS = torch.tensor([0, 1])
+
+
+@pytest.fixture
+def images(tmp_path):
+    random = np.random.default_rng(0)
+    for name in CLASSES:
+        (tmp_path / name).mkdir()
+        for number in range(3):
+            pixels = random.integers(256, size=(4, 4, 3), dtype=np.uint8)
+            Image.fromarray(pixels).save(tmp_path / name / f"{number}.png")
+    return ImageFolder(tmp_path, to_tensor)
+
+
+@pytest.fixture
+def model():
+    layers = nn.Conv2d(3, 5, 3), nn.BatchNorm2d(5), nn.Dropout(), nn.Flatten(), nn.Linear(20, 3)
+    return nn.Sequential(*layers)
+
+
+def test_each_row_has_its_own_image_even_from_a_shuffled_subset(workspace, images, model):
+    loader = DataLoader(Subset(images, [8, 1, 4, 5, 0]), 2, shuffle=True, drop_last=True)
+    result = collect(model, loader, CLASSES, features=True, groups=list("abcde"))
+    assert [found.id for found in list_results(workspace)] == [result.id]
+    predictions = result.predictions()
+    assert predictions.ids.tolist()[:2] == ["oak/2.png", "cat/1.png"]
+    assert predictions.groups.tolist() == list("abcde")
+    assert [CLASSES[n] for n in predictions.true] == [
+        Path(p).parent.name for p in predictions.paths
+    ]
+    inputs = torch.stack([to_tensor(images.loader(path)) for path in predictions.paths])
+    with torch.no_grad():
+        np.testing.assert_allclose(predictions.features, model.eval()[:4](inputs), atol=1e-5)
+        np.testing.assert_allclose(predictions.probabilities, model(inputs).softmax(1), atol=1e-5)
+
+
+def test_the_model_is_left_as_it_was(images, model):
+    model[2].eval()
+    features = collect(model, DataLoader(images, 4), CLASSES, features="0").predictions().features
+    assert features.shape == (9, 5)
+    assert [layer.training for layer in model] == [True, True, False, True, True]
+    assert model[1].num_batches_tracked == 0
+    assert not model[0]._forward_hooks
+
+
+@pytest.mark.parametrize("name", ["mine.csv", "mine.npz"])
+def test_a_written_file_can_be_scored(workspace, tmp_path, hierviz_command, name):
+    collect(nn.Identity(), [{"image": INPUTS, "label": LABELS}], CLASSES, out=tmp_path / name)
+    (tmp_path / "tree.csv").write_text("level1,label\npet,cat\npet,dog\ntree,oak\n", "utf-8")
+    scored = hierviz_command("score", tmp_path / name, "--tree", tmp_path / "tree.csv", "--json")
+    assert scored.json["severity"] == 0.5
+    assert list_results(workspace) == []
+
+
+@pytest.mark.parametrize("last_layer", [nn.Identity(), nn.Softmax(1), nn.LogSoftmax(1)])
+def test_softmax_is_applied_once(last_layer):
+    result = collect(last_layer, [(INPUTS, LABELS)], CLASSES)
+    np.testing.assert_allclose(result.predictions().probabilities, INPUTS.softmax(1), atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("last_layer", "batches", "options", "message"),
+    [
+        (nn.Sigmoid(), [(INPUTS, LABELS)], {}, "do not add up to 1"),
+        (nn.Linear(3, 2), [(INPUTS, LABELS)], {}, "one column for each name"),
+        (nn.Identity(), [(INPUTS, LABELS + 2)], {}, "labels run from 2 to 3"),
+        (nn.Identity(), [(INPUTS, torch.ones(2, 3))], {}, "several labels"),
+        (nn.Identity(), [(INPUTS * torch.nan, LABELS)], {}, "NaN"),
+        (nn.Identity(), [INPUTS], {}, "Each batch must be"),
+        (nn.Identity(), [], {}, "no batches"),
+        (nn.Identity(), [(INPUTS, LABELS)], {"features": True}, "No layer"),
+        (nn.Identity(), [(INPUTS, LABELS)], {"groups": ["a"]}, "1 groups for 2"),
+        (nn.Identity(), [(INPUTS, LABELS)], {"features": True, "out": "a.csv"}, r"\.npz to keep"),
+    ],
+)
+def test_a_mismatch_is_refused(last_layer, batches, options, message):
+    with pytest.raises(InputError, match=message):
+        collect(last_layer, batches, CLASSES, **options)
+
+
+def test_class_names_in_another_order_than_the_data_are_refused(images, model):
+    with pytest.raises(InputError, match="another order"):
+        collect(model, DataLoader(images, 4), CLASSES[::-1])
