@@ -22,6 +22,7 @@ def render() -> None:
     page_header(
         "Saliency",
         "See where a model looks, and whether that beats a guess that never saw the image.",
+        follows_run=True,
     )
     origins = known_origins()
     if origins:

@@ -10,7 +10,7 @@ from plotly.colors import sequential
 from hierviz.saliency.masks import Frame, Heatmap, Mask, scaled_to_frame, to_mask
 
 LAYERS = ("Heatmap", "Mask", "Region", "Overlap")
-LEGEND = "Green: the region. Blue: the map's mask. White hatching: their overlap. Cross: the peak."
+LEGEND = "Green: the region. Blue: the map's mask. Hatching: their overlap. Cross: the peak."
 _REGION, _MASK, _OVERLAP = (60, 255, 120), (70, 200, 255), (255, 255, 255)
 _HEAT = np.array([ImageColor.getrgb(colour) for colour in sequential.Inferno], dtype=np.float32)
 
@@ -38,7 +38,9 @@ def overlay(
         if "Heatmap" in layers and scaled.any():
             pixels += opacity * (_coloured(scaled_to_frame(heatmap, shown)) - pixels)
         if "Overlap" in layers and drawn is not None:
-            pixels[mask & drawn & (np.indices(shown).sum(axis=0) % 10 < 2)] = _OVERLAP
+            diagonal = np.indices(shown).sum(axis=0) % 12
+            pixels[mask & drawn & (diagonal < 4)] *= 0.55  # so that it shows on white too
+            pixels[mask & drawn & (diagonal < 2)] = _OVERLAP
         if "Mask" in layers and scaled.any():
             pixels[_edge(mask)] = _MASK
             peak = (np.array(np.unravel_index(scaled.argmax(), scaled.shape)) + 0.5) * zoom

@@ -72,7 +72,7 @@ class RunMaps:
         members, trained = self._members(rows, choice), self._explainer(device)
         own, random = (
             explainer.maps(self.dataset.inputs, rows, members, choice)
-            for explainer in (trained, trained.with_random_weights())
+            for explainer in (trained, trained.with_random_weights(self._seed))
         )
         return zip(own, random, strict=True)
 
@@ -95,9 +95,13 @@ class RunMaps:
                 typical=dataset.inputs[dataset.split.train].mean(axis=0),
                 source_columns=dataset.encoder.source_columns,
             )
-            for explainer in (trained, trained.with_random_weights())
+            for explainer in (trained, trained.with_random_weights(self._seed))
         )
         return own, random
+
+    @property
+    def _seed(self) -> int:
+        return self.origin.settings.options.seed
 
     @cached_property
     def _positions(self) -> dict[int, tuple[str, int]]:
@@ -125,9 +129,7 @@ class RunMaps:
         network = load_network(run.weights_path)
         network.place(device or ("cuda" if torch.cuda.is_available() else "cpu"))
         shuffled = network.spec.random_tree
-        return Explainer(
-            network, run.tree.shuffled(run.settings.options.seed) if shuffled else run.tree
-        )
+        return Explainer(network, run.tree.shuffled(self._seed) if shuffled else run.tree)
 
 
 @dataclass(frozen=True, eq=False)

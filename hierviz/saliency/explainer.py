@@ -14,7 +14,7 @@ from hierviz.errors import InputError
 from hierviz.hierarchy.tree import Hierarchy
 from hierviz.networks.network import Network, randomised
 from hierviz.saliency.choices import MapChoice
-from hierviz.saliency.maps import attribute, batch_size, heatmaps
+from hierviz.saliency.maps import attribute, batch_size, heatmaps, untrained_heatmaps
 from hierviz.saliency.masks import Heatmap
 from hierviz.saliency.question import Question
 
@@ -29,13 +29,14 @@ class Explainer:
     network: Network
     tree: Hierarchy
     """The tree that the heads were trained on."""
+    is_untrained: bool = False
 
     def __post_init__(self) -> None:
         # Grad-CAM then records a graph only from its block onwards.
         self.network.eval().requires_grad_(False)
 
-    def with_random_weights(self) -> "Explainer":
-        return Explainer(randomised(self.network), self.tree)
+    def with_random_weights(self, seed: int) -> "Explainer":
+        return Explainer(randomised(self.network, seed), self.tree, is_untrained=True)
 
     def maps(
         self,
@@ -46,10 +47,11 @@ class Explainer:
     ) -> Iterator[Heatmap]:
         """A map for each row of `images`, which may be too many to hold in memory."""
         size = batch_size(choice.method, images.shape[1] * images.shape[2])
+        make = untrained_heatmaps if self.is_untrained else heatmaps
         for start in range(0, len(rows), size):
             part = slice(start, start + size)
             question = self._question(images[rows[part]], members[part], choice)
-            yield from heatmaps(choice.method, question)
+            yield from make(choice.method, question)
 
     def columns(
         self,

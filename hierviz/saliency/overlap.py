@@ -61,13 +61,15 @@ def measure(
 ) -> Overlap:
     """Compare a map of the whole image with a region, at each threshold (None is Otsu's)."""
     scaled = scaled_to_frame(heatmap, (region.shape[0], region.shape[1]))
+    in_region = scaled[region]
     areas, intersections = [], []
     for threshold in thresholds:
         mask = to_mask(scaled, threshold)
         areas.append(np.count_nonzero(mask))
-        intersections.append(np.count_nonzero(mask & region))
+        shared = mask & region if threshold is None else to_mask(in_region, threshold)
+        intersections.append(np.count_nonzero(shared))
     return Overlap(
-        region_area=np.full(len(areas), np.count_nonzero(region)),
+        region_area=np.full(len(areas), len(in_region)),
         mask_area=np.array(areas),
         intersection=np.array(intersections),
         peak_inside=np.full(len(areas), region.flat[scaled.argmax()]),

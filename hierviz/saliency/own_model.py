@@ -9,14 +9,13 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from PIL import Image
 from torch import Tensor, nn
 
 from hierviz.data.image_files import read_image
 from hierviz.errors import InputError, listing
 from hierviz.saliency.framing import Window, find_window
-from hierviz.saliency.maps import batch_size, heatmaps
+from hierviz.saliency.maps import batch_size, heatmaps, untrained_heatmaps
 from hierviz.saliency.masks import Heatmap
 from hierviz.saliency.question import Question
 
@@ -47,15 +46,15 @@ def saliency_maps(
     private = copy.deepcopy(model).eval().requires_grad_(False)
     if random_weights:
         _randomise(private)
+    make = untrained_heatmaps if random_weights else heatmaps
     windows: dict[tuple[object, ...], Window] = {}
     maps: list[Heatmap] = []
     waiting: list[tuple[Tensor, Window]] = []
 
     def explain_waiting() -> None:
         inputs = torch.stack([tensor for tensor, _ in waiting])
-        made = _explain(
-            private, inputs, targets[len(maps) : len(maps) + len(inputs)], method, layer
-        )
+        asked = targets[len(maps) : len(maps) + len(inputs)]
+        made = make(method, _question(private, inputs, asked, method, layer))
         maps.extend(window.in_whole_image(m) for m, (_, window) in zip(made, waiting, strict=True))
         waiting.clear()
 
@@ -84,9 +83,9 @@ def _prepared(preprocess: Callable[[Image.Image], Tensor], image: Image.Image) -
     return tensor.detach().float().cpu()
 
 
-def _explain(
+def _question(
     model: nn.Module, inputs: Tensor, targets: Sequence[Target], method: str, layer: str | None
-) -> NDArray[np.float32]:
+) -> Question:
     inputs = inputs.to(next(model.parameters(), inputs))
     outputs, feature_layers = _survey(model, inputs[:1])
     members = torch.zeros((len(inputs), outputs), dtype=torch.bool, device=inputs.device)
@@ -106,7 +105,7 @@ def _explain(
                 f"are: {listing(feature_layers[::-1]) or 'none'}. Name one, or use another method."
             )
         module = model.get_submodule(name)
-    return heatmaps(method, Question(model, inputs, members, module))
+    return Question(model, inputs, members, module)
 
 
 def _survey(model: nn.Module, example: Tensor) -> tuple[int, list[str]]:

@@ -112,5 +112,6 @@ def describe_cases(
     if predictions is not None:
         cases["correct"] = predictions.true == predictions.predicted
         if predictions.probabilities is not None:
-            cases["probability"] = predictions.probabilities[np.arange(len(rows)), predictions.true]
+            of_true_class = predictions.probabilities[np.arange(len(rows)), predictions.true]
+            cases["probability"] = of_true_class.astype(np.float64)
     return cases

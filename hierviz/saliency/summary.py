@@ -59,7 +59,8 @@ def summarise(cases: pd.DataFrame, metric: str, finding: str = ALL_FINDINGS) -> 
     gains = {}
     for yardstick in YARDSTICKS:
         # Neither side's empty masks may flatter the model: its own score 0, a yardstick's drop out.
-        paired = cases[cases[column(yardstick, metric)].notna()]
+        has_mask = cases[column(yardstick, "coverage_precision")].notna()
+        paired = cases[has_mask & cases[column(yardstick, metric)].notna()]
         difference = paired[metric].fillna(0) - paired[column(yardstick, metric)]
         estimate = bootstrap_mean(difference, paired["group"].to_numpy(), limits=(-1, 1))
         gains[yardstick] = Gain(estimate, paired["group"].nunique())

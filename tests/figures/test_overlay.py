@@ -22,7 +22,7 @@ def test_the_picture_takes_the_regions_proportions():
 
 def test_only_the_overlap_is_hatched():
     hatched = changed(layers=["Overlap"])
-    assert hatched.sum() == hatched[10:30, 40:50].sum() > 25
+    assert hatched.sum() == hatched[10:30, 38:50].sum() > 25
 
 
 def test_the_outline_runs_along_the_regions_edge():

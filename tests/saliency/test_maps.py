@@ -6,7 +6,7 @@ import torch
 from torch import nn
 
 from hierviz.errors import InputError
-from hierviz.saliency.maps import attribute, heatmaps
+from hierviz.saliency.maps import attribute, heatmaps, untrained_heatmaps
 from hierviz.saliency.masks import is_empty
 from hierviz.saliency.question import Question
 
@@ -38,6 +38,12 @@ def test_grad_cam_is_exact_and_ends_in_a_relu(network):
     assert heatmap("grad-cam", network, FIRST).tolist() == [[[1, 0], [3, 0.5]]]
     assert heatmap("grad-cam", network, SECOND).tolist() == [[[0.5, 6], [1.5, 0.25]]]
     assert is_empty(heatmap("grad-cam", network, THIRD))
+
+
+def test_the_yardstick_flips_its_signs_only_where_its_map_is_empty(network):
+    question = Question(network, IMAGE.repeat(2, 1, 1, 1), torch.cat([THIRD, FIRST]), network[1])
+    maps = untrained_heatmaps("grad-cam", question)
+    assert maps.tolist() == [[[1, 2], [3, 0.5]], [[1, 0], [3, 0.5]]]
 
 
 def test_a_group_weighs_its_classes_by_their_probabilities(network):

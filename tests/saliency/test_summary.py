@@ -9,6 +9,7 @@ STEPS = np.linspace(0, 0.1, 20)
 
 def cases(model, average, random=np.nan, **columns):
     values = {"iou": model, "average_iou": average, "random_iou": random}
+    values |= {"average_coverage_precision": average, "random_coverage_precision": random}
     return pd.DataFrame({"group": range(len(model)), "finding": "Edema", **values, **columns})
 
 
@@ -34,6 +35,11 @@ def test_skipping_its_empty_masks_does_not_let_a_model_win():
     assert (summary.scored, summary.skipped) == (6, 14)
     assert summary.means["model"].value > 0.6
     assert summary.gains["average"].verdict == "no, worse"
+
+
+def test_a_yardsticks_empty_masks_do_not_let_a_model_win():
+    table = cases(STEPS, np.nan, hit=1.0, average_hit=0.0, random_hit=0.0)
+    assert summarise(table, "hit").gains["random"].verdict == "not available"
 
 
 def test_findings_are_summarised_together_and_apart():

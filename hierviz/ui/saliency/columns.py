@@ -65,9 +65,13 @@ def _mean_attributions(
     }
     tables = {label: own for label, (own, _) in made.items()}
     tables[YARDSTICKS["random"]] = next(iter(made.values()))[1]
-    return pd.DataFrame(
+    means = pd.DataFrame(
         {label: (table if signed else table.abs()).mean() for label, table in tables.items()}
     )
+    # An untrained network's scores are tiny, so only the pattern of its attributions can compare.
+    first, *_, random = means.abs().sum()
+    means[YARDSTICKS["random"]] *= first / random if random else 0
+    return means
 
 
 def _show(table: pd.DataFrame, title: str) -> None:
@@ -75,7 +79,10 @@ def _show(table: pd.DataFrame, title: str) -> None:
         st.info("The attributions are empty: no column moves the score.")
         return
     show_figure(attributions_figure(table, title), "attributions")
-    st.caption("Measured from the mean training row. A category's indicators count as one column.")
+    st.caption(
+        "Measured from the mean training row. A category's indicators count as one column. "
+        "The bars for random weights are scaled to the first model's total."
+    )
     with st.expander("Every column"):
         show_table(table.rename_axis("Column").reset_index(), "attributions")
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import streamlit as st
 
+from hierviz.data.dataset import Dataset
 from hierviz.hierarchy.tree import Hierarchy
 from hierviz.running.explain import HELD_OUT, MapSource, RunMaps
 from hierviz.running.explain_sets import SetScoring
@@ -33,13 +34,13 @@ class View:
 def choose_view(sources: list[MapSource]) -> View:
     runs = [source for source in sources if isinstance(source, RunMaps)]
     is_table = sources[0].dataset.kind == "table"
-    row = st.container(horizontal=True, vertical_alignment="bottom")
-    with row:
+    _open_on_linked_case(sources[0].dataset)
+    with st.container(horizontal=True, vertical_alignment="bottom"):
         choice = _choose_map(runs[0], is_table) if runs else MapChoice()
         split = st.selectbox(
             "Cases",
             HELD_OUT,
-            index=_split_of_linked_case(sources[0]),
+            key="saliency_split",
             format_func=str.capitalize,
             width=130,
             help="Only cases that the run did not train on.",
@@ -59,7 +60,8 @@ def _choose_map(source: RunMaps, is_table: bool) -> MapChoice:
     )
     targets = _targets(run.tree)
     target = st.selectbox("Explain", list(targets), key="saliency_target")
-    places: dict[str, tuple[int | None, bool]] = {"Last block": (None, False)}
+    last = "Last block" if method == "grad-cam" else "Final head"
+    places: dict[str, tuple[int | None, bool]] = {last: (None, False)}
     heads = source.head_levels()
     if method == "grad-cam":
         places |= {f"Block {block + 1}": (block, False) for block in range(len(heads) - 1)}
@@ -109,10 +111,8 @@ def _choose_threshold() -> float | None:
     return round(st.slider("Threshold", 0.05, 0.95, 0.5, 0.05, key="saliency_threshold"), 2)
 
 
-def _split_of_linked_case(source: MapSource) -> int:
-    """Open on the split that holds the case in the link; later choices are the user's."""
-    if "saliency_first_split" not in st.session_state:
-        dataset = source.dataset
-        in_validation = selection("case") in dataset.ids[dataset.split.validation].tolist()
-        st.session_state["saliency_first_split"] = int(in_validation)
-    return int(st.session_state["saliency_first_split"])
+def _open_on_linked_case(dataset: Dataset) -> None:
+    """On arriving at the page, start with the split that holds the case in the link."""
+    is_arriving = "saliency_split" not in st.session_state
+    if is_arriving and selection("case") in dataset.ids[dataset.split.validation].tolist():
+        st.session_state["saliency_split"] = "validation"

@@ -127,8 +127,8 @@ def _score_line(heatmap: Heatmap | None, region: Mask | None, threshold: float |
         return "The mask or the region is empty."
     return (
         f"IoU {overlap.iou[0]:.2f}, {'hit' if overlap.hit[0] else 'miss'}  \n"
-        f"Covers {overlap.coverage_accuracy[0]:.0%} of the region; "
-        f"{overlap.coverage_precision[0]:.0%} of the mask is inside."
+        f":small[Coverage accuracy {overlap.coverage_accuracy[0]:.2f}, "
+        f"precision {overlap.coverage_precision[0]:.2f}]"
     )
 
 
