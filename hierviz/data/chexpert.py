@@ -35,8 +35,10 @@ _PATH = re.compile(r"(?:(.*)/)?((patient\d+)/[^/]+/[^/]+)", re.IGNORECASE)
 
 
 def is_chexpert(table: pd.DataFrame) -> bool:
-    columns = set(with_names(table, ["Path", *FINDINGS]).columns)
-    return "Path" in columns and len(columns.intersection(FINDINGS)) >= 2
+    table = with_names(table, ["Path", *FINDINGS])
+    if "Path" not in table or len(table.columns.intersection(FINDINGS)) < 2:
+        return False
+    return bool(table["Path"].str.contains(r"patient\d+", case=False).any())
 
 
 def chexpert_samples(tables: Sequence[Path], spec: DataSpec) -> ImageSamples:

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pydicom
 from numpy.typing import NDArray
-from pydicom import pixels
 from pydicom.filereader import read_file_meta_info
+from pydicom.pixels import processing
 
 from hierviz import limits
 from hierviz.data.dataset import Pixels
@@ -34,11 +34,11 @@ def read_dicom(path: Path) -> Pixels:
     record = pydicom.dcmread(path)
     values = record.pixel_array
     if record.PhotometricInterpretation == "PALETTE COLOR":
-        colours = pixels.apply_color_lut(values, record)
+        colours = processing.apply_color_lut(values, record)
         return to_bytes(colours, 0, np.iinfo(colours.dtype).max)
     if not is_grey:
         return to_bytes(values, 0, 2**record.BitsStored - 1)
-    values, black, white = _windowed(pixels.apply_modality_lut(values, record), record)
+    values, black, white = _windowed(processing.apply_modality_lut(values, record), record)
     if record.PhotometricInterpretation == "MONOCHROME1":
         black, white = white, black
     return to_bytes(values, black, white)
@@ -47,10 +47,10 @@ def read_dicom(path: Path) -> Pixels:
 def _windowed(values: NDArray[Any], record: pydicom.Dataset) -> tuple[NDArray[Any], float, float]:
     if record.get("VOILUTSequence"):
         bits = record.VOILUTSequence[0].LUTDescriptor[2]
-        return pixels.apply_voi(values.astype(np.int32), record), 0, 2**bits - 1
+        return processing.apply_voi(values.astype(np.int32), record), 0, 2**bits - 1
     if record.get("WindowCenter") is not None and record.get("WindowWidth"):
         # pydicom's output range depends on several tags; windowing the extremes reveals it.
         with np.errstate(over="ignore"):
-            black, white = pixels.apply_windowing(np.array([-1e12, 1e12]), record)
-            return pixels.apply_windowing(values, record), float(black), float(white)
+            black, white = processing.apply_windowing(np.array([-1e12, 1e12]), record)
+            return processing.apply_windowing(values, record), float(black), float(white)
     return values, float(values.min()), float(values.max())

@@ -11,7 +11,7 @@ def image_warnings(images: Images, ids: Texts, labels: Indices, split: Split) ->
     warnings = []
     if images.failures:
         causes = " ".join(list(images.failures.values())[:3])
-        warnings.append(f"{len(images.failures):,} of the images were left out. {causes}")
+        warnings.append(f"Images left out as unreadable: {len(images.failures):,}. {causes}")
     parts = np.empty(len(ids), dtype=np.int64)
     for part, rows in enumerate(split.parts.values()):
         parts[rows] = part

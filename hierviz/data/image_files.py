@@ -1,13 +1,13 @@
 """One image file, of any supported format, to upright 8-bit pixels."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from PIL import ExifTags, Image, ImageOps
+from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from hierviz import limits
 from hierviz.data.dataset import Pixels
@@ -82,10 +82,12 @@ def is_image(path: Path) -> bool:
         return False
 
 
-def visible_files(folder: Path) -> Iterator[Path]:
+def visible_files(
+    folder: Path, on_error: Callable[[OSError], None] | None = None
+) -> Iterator[Path]:
     """Every file below `folder` that is not hidden, in a fixed order, following links once."""
     seen = set()
-    for parent, folders, files in os.walk(folder, followlinks=True):
+    for parent, folders, files in os.walk(folder, onerror=on_error, followlinks=True):
         real = os.path.realpath(parent)
         if real in seen:
             folders.clear()
@@ -119,7 +121,7 @@ def _readable(path: Path) -> Iterator[None]:
         raise InputError(
             f"{path.name} has too many pixels; the limit is {limit.most:,}. {limit.remedy}"
         ) from error
-    except Image.UnidentifiedImageError as error:
+    except UnidentifiedImageError as error:
         raise InputError(f"{path.name} is empty, damaged or not an image.") from error
     except Exception as error:  # On a damaged file, decoders raise almost anything.
         cause = " ".join(str(getattr(error, "strerror", None) or error).split())

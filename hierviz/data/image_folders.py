@@ -37,7 +37,7 @@ def class_folder_samples(folder: Path, spec: DataSpec) -> ImageSamples:
     class_depth = int(has_splits)
     kept: list[tuple[str, ...]] = []
     left_out: Counter[str] = Counter()
-    for path in visible_files(root):
+    for path in visible_files(root, lambda _: left_out.update(["a folder that cannot be opened"])):
         parts = path.parts[len(root.parts) :]
         if not is_image(path):
             left_out["not an image file"] += 1

@@ -28,9 +28,10 @@ def path_column(table: pd.DataFrame, folder: Path) -> str | None:
         if 2 * sum(has_ending) > len(has_ending):
             return str(name)
     for name in names:
-        is_likely = column_key(name) in _USUAL_NAMES
-        if is_likely and any(map(_is_file, map(Path, locate_images(values[name], folder)))):
-            return str(name)
+        if column_key(name) in _USUAL_NAMES:
+            found = [is_file(Path(path)) for path in locate_images(values[name], folder)]
+            if 2 * sum(found) > len(found):
+                return str(name)
     return None
 
 
@@ -44,11 +45,11 @@ def locate_images(written: Sequence[str], folder: Path) -> Texts:
     tried = relative[:: max(1, len(relative) // _ROWS_TRIED)]
     base = max(
         [folder, *subfolders(folder), folder.parent],
-        key=lambda base: sum(_is_file(base / path) for path in tried),
+        key=lambda base: sum(is_file(base / path) for path in tried),
     )
     located = [base / path for path in relative]
     lost = [row for row, path in enumerate(relative) if "/" not in path]
-    lost = [row for row in lost if not _is_file(located[row])]
+    lost = [row for row in lost if not is_file(located[row])]
     index = _images_by_stem(folder) if lost else {}
     for row in lost:
         found = index.get(image_stem(relative[row]), [])
@@ -65,7 +66,8 @@ def image_stem(name: str) -> str:
     return name.rpartition(".")[0] if name.lower().endswith(IMAGE_SUFFIXES) else name
 
 
-def _is_file(path: Path) -> bool:
+def is_file(path: Path) -> bool:
+    """False, not an error, for an overlong name or a folder that may not be entered."""
     try:
         return path.is_file()
     except OSError:

@@ -33,6 +33,7 @@ def is_nih(table: pd.DataFrame) -> bool:
 
 def nih_samples(path: Path, spec: DataSpec) -> ImageSamples:
     table = with_names(read_table(path), [_IMAGE, _LABELS, "Patient Sex", *_FACTS])
+    table = table.drop_duplicates([_IMAGE, _LABELS])
     patient, sex, age, view = (table.get(name, pd.Series("", table.index)) for name in _FACTS)
     ids = np.array([image_stem(name) for name in table[_IMAGE].tolist()], np.str_)
     # An image's name starts with its patient's number.

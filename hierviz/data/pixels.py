@@ -28,7 +28,7 @@ def common_shape(shapes: Sequence[ImageShape], size: int | None) -> ImageShape:
     """A square of `size`; else the images' one small size; else a square of their usual area."""
     channels = max(shape.channels for shape in shapes)
     sizes = {(shape.height, shape.width) for shape in shapes}
-    if size is None and len(sizes) == 1 and max(*sizes) <= DEFAULT_SIZE:
+    if size is None and len(sizes) == 1 and max(map(max, sizes)) <= DEFAULT_SIZE:
         return ImageShape(*sizes.pop(), channels)
     usual = round(float(np.median([shape.height * shape.width for shape in shapes])) ** 0.5)
     side = size or min(usual, DEFAULT_SIZE)
@@ -51,7 +51,7 @@ def to_bytes(values: NDArray[Any], black: float, white: float) -> Pixels:
     if values.dtype == np.uint8 and (black, white) == (0, 255):
         return values
     scaled = (values.astype(np.float32) - black) * (255 / ((white - black) or 1))
-    return np.rint(np.nan_to_num(scaled).clip(0, 255)).astype(np.uint8)
+    return np.asarray(np.rint(np.nan_to_num(scaled).clip(0, 255)), dtype=np.uint8)
 
 
 def fitted(image: Image.Image, size: tuple[int, int] | None, channels: int | None) -> Pixels:

@@ -8,7 +8,7 @@ from hierviz.data import chexpert, nih
 from hierviz.data.image_cache import unpacked_zip
 from hierviz.data.image_files import is_image
 from hierviz.data.image_folders import has_class_folders, subfolders
-from hierviz.data.image_paths import path_column
+from hierviz.data.image_paths import is_file, path_column
 from hierviz.data.table_target import guess_target
 from hierviz.errors import InputError, listing
 from hierviz.files.archives import is_hidden
@@ -118,9 +118,9 @@ def _chest_source(folder: Path) -> Source | None:
     """Look for the published tables here and one folder down, where unzipping leaves them."""
     for place in (folder, *subfolders(folder)):
         for name in nih.TABLE_NAMES:
-            if (place / name).is_file() and nih.is_nih(first_rows(place / name)):
+            if is_file(place / name) and nih.is_nih(first_rows(place / name)):
                 return Source("nih", (place / name,))
-        tables = [place / name for name in chexpert.TABLE_NAMES if (place / name).is_file()]
+        tables = [place / name for name in chexpert.TABLE_NAMES if is_file(place / name)]
         if tables and chexpert.is_chexpert(first_rows(tables[-1])):
             return Source("chexpert", tuple(tables))
     return None

@@ -15,7 +15,9 @@ def describe(dataset: Dataset) -> str:
         tone = "grey" if channels == 1 else "colour"
         text = f"{len(dataset):,} {tone} images in {classes}, at {width} x {height} pixels."
     if dataset.groups is not None:
-        text += f" Each of its {len(np.unique(dataset.groups)):,} groups is in one split only."
+        text += (
+            f" None of its {len(np.unique(dataset.groups)):,} patients or groups is in two splits."
+        )
     return text
 
 

@@ -109,6 +109,16 @@ def test_with_its_paths_dropped_it_is_a_table_of_features(rows, load_rows):
     assert (dataset.kind, dataset.input_shape) == ("table", (1,))
 
 
+def test_findings_as_columns_do_not_make_it_chexpert(rows, load_rows):
+    dataset = load_rows(rows.assign(Edema=[0, 1] * 15, Fracture=0), target="Edema")
+    assert dataset.class_counts() == {"0": 15, "1": 15}
+
+
+def test_a_column_named_image_that_names_no_files_is_a_feature(rows, load_rows):
+    dataset = load_rows(rows.drop(columns="path").assign(image=[3, 77, 88, 99, 55] * 6))
+    assert dataset.kind == "table"
+
+
 def test_refusals_name_their_cause(rows, load_rows, tmp_path):
     write_image(tmp_path / "set" / "scans" / "b" / "3.png")
     cases = {

@@ -28,8 +28,8 @@ def render() -> None:
     dataset = current_dataset()
     credit = " They are a part of Fashion-MNIST (Zalando, MIT licence)." if name == SAMPLE else ""
     st.markdown(md(describe(dataset) + credit))
-    for warning in dataset.warnings:
-        st.warning(md(warning), icon=":material/warning:")
+    if dataset.warnings:
+        st.warning("\n\n".join(map(md, dataset.warnings)), icon=":material/warning:")
     samples, classes = st.columns([6, 5], gap="large")
     with samples:
         if dataset.kind == "images":
