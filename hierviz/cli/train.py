@@ -121,6 +121,8 @@ def command(
 
     for warning in filter(None, (*dataset.warnings, chosen.warning)):
         note(f"Warning: {warning}")
+    if tree is None and dataset.tree is not None:
+        note("No --tree was given, so the data's own tree is used.")
     source = run.record.vectors_source
     note(
         f"Run {run.id}: {METHODS[run.method].label} with the recipe '{run.settings.recipe.name}', "

@@ -49,7 +49,7 @@ def default_tree(
 ) -> NamedTree:
     """The data's own tree, else its clustered class names, else a flat one."""
     if dataset.tree is not None:
-        return NamedTree(dataset.tree, "the data's own", vectors)
+        return NamedTree(dataset.tree, dataset.name, vectors)
     names = dataset.class_names
     try:
         vectors = (vectors or embed_labels(names, cache=workspace.cache)).aligned_to(names)

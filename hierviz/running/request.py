@@ -45,15 +45,6 @@ class RunRequest:
     threads: int | None = None
     name: str | None = None
 
-    def settings(self, dataset: Dataset) -> RunSettings:
-        return RunSettings(
-            data=self.data,
-            recipe=recipe_for(self.model, dataset),
-            options=self.options,
-            threads=self.threads,
-            name=self.name,
-        )
-
     def arguments(self) -> list[str]:
         """What follows `hierviz` on the command line."""
         values = self.data.model_dump(exclude_defaults=True)
@@ -113,9 +104,16 @@ def tree_for(
 def create_requested(
     workspace: Workspace, request: RunRequest, dataset: Dataset, tree: NamedTree
 ) -> Run:
+    settings = RunSettings(
+        data=request.data,
+        recipe=recipe_for(request.model, dataset),
+        options=request.options,
+        threads=request.threads,
+        name=request.name,
+    )
     return create_run(
         workspace,
-        request.settings(dataset),
+        settings,
         tree=tree.hierarchy,
         tree_name=tree.name,
         vectors=tree.vectors,

@@ -26,6 +26,7 @@ from hierviz.workspace import claims
 from hierviz.workspace.home import Workspace
 from hierviz.workspace.predictions import load_predictions
 from hierviz.workspace.queue import ACTIVE, Status
+from hierviz.workspace.reviews import delete_reviews
 from hierviz.workspace.run_records import (
     RECORD_FILE,
     STATE_FILE,
@@ -263,6 +264,7 @@ def delete_run(workspace: Workspace, run_id: str) -> None:
     try:
         folder = run_folder(workspace, run_id)
         shutil.rmtree(folder.rename(folder.with_name(f".deleted-{secrets.token_hex(4)}")))
+        delete_reviews(workspace, run_id)
     finally:
         claims.release(workspace, run_id)
 

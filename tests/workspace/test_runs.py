@@ -10,6 +10,7 @@ from hierviz.running.execute import execute_run
 from hierviz.workspace import claims
 from hierviz.workspace.bundles import export_run, import_run
 from hierviz.workspace.home import Workspace
+from hierviz.workspace.reviews import load_reviews, update_review
 from hierviz.workspace.runs import (
     delete_run,
     list_runs,
@@ -64,6 +65,13 @@ def test_only_a_run_can_be_opened_or_deleted(workspace, run_id):
     for act in (open_run, delete_run):
         with pytest.raises(InputError, match="There is no run"):
             act(workspace, run_id)
+
+
+def test_deleting_a_run_deletes_the_notes_on_its_cases(workspace, tmp_path):
+    run = stopped_run(workspace, tmp_path, 0)
+    update_review(workspace, run.id, "test-1", note="private")
+    delete_run(workspace, run.id)
+    assert load_reviews(workspace, run.id) == {}
 
 
 def test_labels_are_distinct_and_a_rename_survives_training(workspace, tmp_path):

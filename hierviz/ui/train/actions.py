@@ -46,7 +46,7 @@ def run_actions(run: Run) -> None:
             )  # fmt: skip
         _rename(run)
         if not run.is_active:
-            download_button("Export", lambda: _bundle(run), f"{run.id}.zip")
+            download_button("Export run", lambda: _bundle(run), f"{run.id}.zip")
             _delete(run.id, run.label)
     if run.status == "done" and not is_classroom():
         with st.expander("Predict on new data"), user_errors():

@@ -1,6 +1,7 @@
 """The queue, one run's curves, and the list of runs."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 import pandas as pd
 import streamlit as st
@@ -24,6 +25,9 @@ _STATUS_COLOURS = {
 }  # fmt: skip
 _STARVED_SHARE = 0.25
 _RECENT_RUNS = 6
+
+# Most redraws come between two epochs.
+_curves = lru_cache(maxsize=32)(curves_figure)
 
 
 def runs_panel() -> None:
@@ -96,23 +100,20 @@ def _choose_run(runs: Sequence[Run]) -> Run:
 
 def _details(run: Run) -> None:
     run = _latest(run)
-    facts = [
-        METHODS[run.method].label,
-        f"seed {run.settings.options.seed}",
-        tree_text(run.tree, run.tree_name),
-    ]
+    facts = [f"seed {run.settings.options.seed}", tree_text(run.tree, run.tree_name)]
     if run.history:
         facts.append(f"{run.history[-1].epochs_done:,.1f} epochs in {duration(run.seconds)}")
     if (accuracy := _validation_accuracy(run)) is not None:
         facts.append(f"validation accuracy {percent(accuracy)}")
     badge = f":{_STATUS_COLOURS[run.status]}-badge[{run.status}]"
-    st.markdown(f"{badge} &nbsp; {md(' · '.join(facts))}")
+    method = METHODS[run.method].label
+    st.markdown(f"{badge} &nbsp; **{method}** &nbsp; :small[{md(' · '.join(facts))}]")
     _failure(run)
     if not run.history:
         if run.is_active:
             st.caption("The curves appear after the first epoch.")
         return
-    show_figure(curves_figure(run.history, run.tree), "curves", export=not run.is_active)
+    show_figure(_curves(run.history, run.tree), "curves", export=not run.is_active)
     if reach := run.history[-1].reach:
         show_figure(reach_figure(run.history, run.tree), "reach", export=not run.is_active)
         if reach[-1] < _STARVED_SHARE:

@@ -12,7 +12,7 @@ from hierviz.evaluation.wording import counted, tree_text
 from hierviz.figures.stages import stage_diagram, stage_legend
 from hierviz.recipes import recipe_names
 from hierviz.running.background import queue_run
-from hierviz.running.prepare import NamedTree, plan_for
+from hierviz.running.prepare import NamedTree
 from hierviz.running.request import (
     BUILT_IN,
     SAVED,
@@ -24,7 +24,7 @@ from hierviz.running.request import (
 from hierviz.running.threads import all_cores, app_threads
 from hierviz.training.estimate import estimate_seconds
 from hierviz.training.methods import METHODS
-from hierviz.training.plans import Plan
+from hierviz.training.plans import Plan, build_plan
 from hierviz.training.settings import TrainingOptions
 from hierviz.ui.layout import page_link, user_errors
 from hierviz.ui.session import is_classroom, workspace
@@ -50,7 +50,12 @@ def setup_panel() -> None:
     with tree_place:
         reference = _choose_tree(dataset)
     with recipe_place:
-        model = st.selectbox("Recipe", _recipe_choices(dataset), key=f"recipe_{dataset.kind}")
+        model = st.selectbox(
+            "Recipe",
+            _recipe_choices(dataset),
+            key=f"recipe_{dataset.kind}",
+            persist_state="session",
+        )
     if model == _OWN_RECIPE:
         if (path := path_or_upload("Recipe file", key="recipe_file", types=["toml"])) is None:
             return
@@ -113,8 +118,11 @@ def _methods_and_start(common: RunRequest, dataset: Dataset) -> None:
         selection_mode="multi",
         default=_FIRST_METHODS if recipe.method in _FIRST_METHODS else ("e2e", recipe.method),
         format_func=lambda method: METHODS[method].label,
+        wrap=True,
+        key=f"methods_{recipe.method}",
+        persist_state="session",
     )
-    start, cards = st.container(), st.container()
+    start = st.container()
     with st.expander("Settings"):
         options = choose_options(recipe, methods)
         if st.toggle("Derive the label vectors from the tree", help="In place of the names."):
@@ -132,14 +140,14 @@ def _methods_and_start(common: RunRequest, dataset: Dataset) -> None:
         return
 
     requests = [replace(common, options=one) for one in options]
-    plans = [plan_for(request.settings(dataset), tree.hierarchy, dataset) for request in requests]
+    shape, samples = dataset.input_shape, len(dataset.split.train)
+    plans = [build_plan(recipe, one, tree.hierarchy, shape, samples) for one in options]
     if is_classroom():
         for plan in plans:
             classroom.check_plan(plan)
-    with cards:
-        for plan in plans:
-            _method_card(plan)
-        st.html(stage_legend())
+    for plan in plans:
+        _method_card(plan)
+    st.html(stage_legend())
     with st.expander("The same from the command line"):
         lines = "\n".join(request.command_line() for request in requests)
         st.code(lines, language=None, wrap_lines=True)
@@ -161,8 +169,10 @@ def _method_card(plan: Plan) -> None:
     method = plan.method
     with st.container(border=True):
         words, diagram = st.columns([6, 5])
-        words.markdown(f"**{method.label}** &nbsp; :small[{method.sentence}]")
-        words.caption(f"{compute(plan.flops)}, roughly {duration(_seconds(plan))}")
+        cost = f"{compute(plan.flops)}, roughly {duration(_seconds(plan))}"
+        words.markdown(
+            f"**{method.label}** &nbsp; :small[:gray[{cost}]]  \n:small[{method.sentence}]"
+        )
         diagram.html(stage_diagram(plan))
 
 

@@ -1,0 +1,123 @@
+import re
+
+import pytest
+from playwright.sync_api import expect
+
+from benchmarks.harness import settle
+from hierviz.files.tables import read_table
+from hierviz.workspace.home import Workspace
+from hierviz.workspace.runs import delete_run, list_runs, rename_run
+from tests.running.tiny import tiny_run
+
+HOSTILE = "![x](http://127.0.0.1:9/x.png) <b>$y$</b>"
+
+
+@pytest.fixture
+def served(server):
+    workspace = Workspace.open(server.home)
+    for run in list_runs(workspace):
+        delete_run(workspace, run.id)
+    return workspace
+
+
+def button(page, name):
+    return page.get_by_role("button", name=re.compile(rf"(^|\s){name}(\s|$)")).first
+
+
+def click(page, name):
+    button(page, name).click()
+    settle(page)
+
+
+def type_in(page, label, text):
+    field = page.get_by_label(label, exact=True).locator("visible=true")
+    field.fill(str(text))
+    field.press("Enter")
+    settle(page)
+
+
+def open_section(page, title):
+    page.locator("summary").filter(has_text=title).click()
+    settle(page)
+
+
+def statuses(workspace):
+    return {run.method: run.status for run in list_runs(workspace)}
+
+
+def test_three_methods_train_through_a_reload_a_stop_and_a_resume(
+    server, served, open_page, screenshot
+):
+    page = open_page(f"{server.url}/train")
+    screenshot(page, "train-empty")
+    open_section(page, "Settings")
+    type_in(page, "Compute, in epochs of a flat model", 0.6)
+    button(page, "Train E2E, SCL and NSCL").click()
+    stops = page.get_by_role("button", name=re.compile(r"\bStop$"))
+    expect(stops).to_have_count(3)
+    stops.last.click()
+    expect(stops).to_have_count(2)
+    assert statuses(served)["nscl"] == "stopped"
+
+    page.reload()
+    expect(page.locator(".js-plotly-plot")).to_be_visible()
+    expect(stops).to_have_count(0)
+    assert statuses(served) == {"e2e": "done", "scl": "done", "nscl": "stopped"}
+    click(page, "Resume")
+    expect(page.get_by_text("See its errors")).to_be_visible()
+    expect(page.get_by_text("Stage 4: 10 classes")).to_be_visible()
+    screenshot(page, "train")
+    assert statuses(served)["nscl"] == "done"
+
+
+def test_a_failed_run_shows_its_cause(server, served, open_page, screenshot):
+    page = open_page(f"{server.url}/train", dark=True)
+    for method in ("SCL", "NSCL"):
+        page.get_by_test_id("stButtonGroup").get_by_text(method, exact=True).click()
+        settle(page)
+    open_section(page, "Settings")
+    type_in(page, "Compute, in epochs of a flat model", 0.1)
+    type_in(page, "Learning rate", "1e30")
+    open_section(page, "The same from the command line")
+    expect(page.locator("code")).to_contain_text("--method e2e --seed 0 --budget 0.1 --learning")
+    click(page, "Train E2E")
+    expect(page.get_by_role("alert")).to_contain_text(re.compile("failed.*learning rate"))
+    screenshot(page, "train-failed-dark")
+    assert statuses(served) == {"e2e": "failed"}
+
+
+def test_a_run_predicts_and_is_renamed_exported_deleted_and_imported(
+    server, served, open_page, screenshot, tmp_path
+):
+    run = rename_run(tiny_run(served, tmp_path, "conditional"), HOSTILE)
+    page = open_page(f"{server.url}/train", dark=True)
+    expect(page.get_by_text("Head 2: 4 classes")).to_be_visible()
+
+    open_section(page, "Predict on new data")
+    type_in(page, "An image, or a folder, zip, .npz or table of images", tmp_path / "tiny.npz")
+    click(page, "Predict")
+    with page.expect_download() as download:
+        button(page, "Download CSV").click()
+    download.value.save_as(tmp_path / "answers.csv")
+    assert set(read_table(tmp_path / "answers.csv")["level_1"]) == {"low", "high"}
+    screenshot(page, "train-predict-dark")
+
+    click(page, "Rename")
+    type_in(page, "Name", f"{HOSTILE} again")
+    page.keyboard.press("Escape")
+    with page.expect_download() as download:
+        button(page, "Export run").click()
+    download.value.save_as(tmp_path / "run.zip")
+
+    click(page, "Delete")
+    expect(page.get_by_text("<b>$y$</b> again").last).to_be_visible()
+    assert run.folder.exists()
+    click(page, "Delete for good")
+    expect(page.get_by_text("No runs yet")).to_be_visible()
+    assert not run.folder.exists()
+
+    open_section(page, "Import a run")
+    type_in(page, "An exported run", tmp_path / "run.zip")
+    click(page, "Import")
+    expect(page.get_by_text("See its errors")).to_be_visible()
+    assert [one.settings.name for one in list_runs(served)] == [f"{HOSTILE} again"]
