@@ -172,6 +172,8 @@ def summary(by_method, cases):
     pooled = pd.DataFrame(pooled_row(method, folds) for method, folds in by_method.items())
     parts = ["## Classification, out of fold", markdown(pooled)]
     selections = [(name, metric, cases) for metric, name in METRICS.items()]
+    zeroed = cases.fillna({"iou": 0, "random_iou": 0})
+    selections.append(("IoU with empty masks as 0, so over every box", "iou", zeroed))
     selections.append(("IoU where the class was right", "iou", cases[cases["correct"]]))
     for title, metric, chosen in selections:
         tables = {
