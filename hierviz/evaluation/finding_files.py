@@ -58,6 +58,13 @@ def holds_findings(frame: pd.DataFrame) -> bool:
     return "predicted" not in roles and has_many
 
 
+def holds_truth(frame: pd.DataFrame) -> bool:
+    """Whether any column could be a finding's truth. If not, that is in another table."""
+    roles = assign_roles(list(frame.columns), {}, frame.attrs["source"])
+    free = (column for column in frame.columns if column not in roles.values())
+    return "true" in roles or any(_are_truths(frame[column].iloc[:20]) for column in free)
+
+
 def findings_from_tables(
     frame: pd.DataFrame,
     folder: Path,

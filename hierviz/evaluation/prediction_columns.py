@@ -147,8 +147,11 @@ def _ids(frame: pd.DataFrame, roles: Mapping[str, str]) -> tuple[Texts, list[str
     if column is None:
         return np.arange(1, len(frame) + 1).astype(f"U{len(str(len(frame)))}"), []
     ids = frame[column]
-    if ids.is_unique:
-        return ids.to_numpy(object), []
+    texts = ids.to_numpy(object)
+    # Sorting hashes takes a fraction of the time that `is_unique` does on a million rows.
+    hashes = np.sort(np.fromiter(map(hash, texts), np.int64, len(texts)))
+    if (hashes[1:] != hashes[:-1]).all() or ids.is_unique:
+        return texts, []
     copy = ids.groupby(ids).cumcount()
     warning = (
         f"Ids repeat in column '{column}': {listing(ids[copy > 0].unique(), 3)}. Every row counts "

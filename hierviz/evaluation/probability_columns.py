@@ -91,7 +91,7 @@ def _with_unseen_classes(frame: pd.DataFrame, family: Family, matched: list[str]
     }
     if not set(matched) <= shares.keys():
         return matched
-    runs = [list(run) for is_share, run in groupby(names, shares.__contains__) if is_share]
+    runs = [list(run) for is_share, run in groupby(frame, shares.__contains__) if is_share]
     adjacent = [name for run in runs if not set(run).isdisjoint(matched) for name in run]
     options = [matched, adjacent, *([] if matched else runs), list(shares)]
     misfits = [

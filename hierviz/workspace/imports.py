@@ -17,6 +17,7 @@ from hierviz.files.text import read_json
 from hierviz.hierarchy.tree import Hierarchy
 from hierviz.workspace.home import FORMAT_VERSION, Workspace, check_format
 from hierviz.workspace.predictions import save_findings, save_predictions
+from hierviz.workspace.reviews import delete_reviews
 from hierviz.workspace.runs import PREDICTION_FILES, tidy_name
 
 FINDINGS_FILE = "findings.npz"
@@ -107,6 +108,7 @@ def list_imports(workspace: Workspace) -> list[Import]:
 def remove_import(workspace: Workspace, import_id: str) -> None:
     folder = _folder(workspace, import_id)
     shutil.rmtree(folder.rename(folder.with_name(f".deleted-{import_id}")))
+    delete_reviews(workspace, import_id)
 
 
 def _folder(workspace: Workspace, import_id: str) -> Path:

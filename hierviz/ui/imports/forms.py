@@ -8,7 +8,7 @@ import pandas as pd
 import streamlit as st
 
 from hierviz.errors import InputError
-from hierviz.evaluation.finding_files import FindingFile, findings_from_tables
+from hierviz.evaluation.finding_files import FindingFile, findings_from_tables, holds_truth
 from hierviz.evaluation.findings import NO_FINDING
 from hierviz.evaluation.prediction_columns import assign_roles
 from hierviz.evaluation.prediction_files import (
@@ -77,7 +77,7 @@ def class_form(frame: pd.DataFrame, path: Path) -> PredictionFile | None:
 
 
 def finding_form(frame: pd.DataFrame, path: Path) -> FindingFile:
-    with st.expander("The truth is in another table"):
+    with st.expander("The truth is in another table", expanded=not holds_truth(frame)):
         truth_path = path_or_upload(
             "Truth table",
             key="truth",

@@ -1,0 +1,89 @@
+import numpy as np
+import pandas as pd
+import pytest
+from playwright.sync_api import expect
+
+from benchmarks.harness import settle
+from hierviz.workspace.home import Workspace
+from hierviz.workspace.results import list_results
+
+FINDINGS = ["Cardiomegaly", "Edema", "Pleural Effusion", "Atelectasis", "Consolidation"]
+
+
+@pytest.fixture
+def page(server, open_page):
+    return open_page(f"{server.url}/?view=predictions")
+
+
+def newest(server):
+    return list_results(Workspace.open(server.home))[0]
+
+
+def type_path(page, label, path):
+    box = page.get_by_role("textbox", name=label, exact=True)
+    box.fill(str(path))
+    box.press("Enter")
+    settle(page)
+
+
+def import_and_review(page):
+    settle(page)
+    page.get_by_role("button", name="Import and review").click()
+    expect(page.get_by_role("heading", name="Errors", exact=True)).to_be_visible()
+
+
+def test_numbered_classes_under_odd_headings_are_uploaded_reviewed_and_removed(
+    server, page, screenshot, tmp_path
+):
+    screenshot(page, "imports_empty")
+    path = tmp_path / "site A.csv"
+    path.write_text("Reader 1;Prediction;sex\n0;0;F\n1;2;M\n2;2;F\n2;2;M\n", encoding="utf-8")
+    page.locator("input[type=file]").set_input_files(path)
+    expect(page.get_by_text("has no column of true classes")).to_be_visible()
+    page.get_by_role("combobox", name="True class").click()
+    page.get_by_role("option", name="Reader 1").click()
+
+    names = page.get_by_role("textbox", name="Class names, one a line")
+    expect(names).to_be_visible()
+    expect(page.get_by_role("button", name="Import and review")).to_have_count(0)
+    names.fill("No Finding\nEdema\nAtelectasis")
+    names.press("Control+Enter")
+    expect(page.get_by_text("75.0% of them right")).to_be_visible()
+    page.get_by_role("button", name="Import and review").scroll_into_view_if_needed()
+    screenshot(page, "imports_class_list")
+    import_and_review(page)
+    predictions = newest(server).predictions()
+    assert predictions.class_names[predictions.predicted[1]] == "Atelectasis"
+    expect(page.get_by_role("combobox", name="Model").first).to_be_visible()
+
+    page.goto(f"{server.url}/?view=predictions")
+    page.get_by_role("button", name="Remove", exact=True).first.click()
+    screenshot(page, "imports_remove")
+    page.get_by_role("button", name="Remove it").click()
+    expect(page.get_by_text("site A")).to_have_count(0)
+    assert "site A" not in [r.source.name for r in list_results(Workspace.open(server.home))]
+
+
+def test_a_chest_model_is_reviewed_finding_by_finding(server, open_page, screenshot, tmp_path):
+    random = np.random.default_rng(0)
+    truth = pd.DataFrame(random.random((300, 5)) < 0.15, columns=FINDINGS).astype(int)
+    scores = (truth * 0.35 + random.beta(2, 4, truth.shape) * 0.65).round(3)
+    truth.assign(**{"No Finding": 1 - truth.max(axis=1)}).to_csv(
+        tmp_path / "truth.csv", index_label="id"
+    )
+    scores.to_csv(tmp_path / "densenet.csv", index_label="id")
+    page = open_page(f"{server.url}/?view=predictions", dark=True, height=1300)
+    type_path(page, "Predictions file", tmp_path / "densenet.csv")
+    type_path(page, "Truth table", tmp_path / "truth.csv")
+    several = int((truth.sum(axis=1) > 1).sum())
+    expect(page.get_by_text(f"{several} with several findings")).to_be_visible()
+    screenshot(page, "imports_findings")
+    import_and_review(page)
+    assert newest(server).tree.group_counts == (2, 4, 6)
+
+    for threshold in (0.5, 0.4):
+        page.get_by_role("spinbutton", name="Threshold").fill(str(threshold))
+        page.keyboard.press("Enter")
+        missed = int(((truth == 1) & (scores < threshold)).sum(axis=None))
+        expect(page.get_by_text(f"missed {missed} of {truth.sum(axis=None)}")).to_be_visible()
+    screenshot(page, "errors_per_finding")
