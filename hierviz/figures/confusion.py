@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from plotly.colors import hex_to_rgb
 
 from hierviz.evaluation.confusion import Axis, Block, Confusion, Scale
-from hierviz.evaluation.wording import counted
+from hierviz.evaluation.wording import counted, tree_text
 from hierviz.figures.style import NEUTRAL, PALETTE, group_colours, plotly_text, styled
 from hierviz.hierarchy.tree import Hierarchy
 
@@ -93,14 +93,15 @@ def confusion_figure(
     reach = axis.size * _TREE_SHARE
     shared = {
         "tickvals": positions, "ticktext": names, "ticks": "", "showgrid": False,
-        "zeroline": False, "showline": False, "constrain": "domain",
+        "zeroline": False, "showline": False, "constrain": "domain", "title_standoff": 12,
     }  # fmt: skip
     # Names go below and to the right, which leaves the other two sides to the tree.
     figure.update_xaxes(
-        title="Predicted", range=[-1.25 * reach, axis.size * 1.005], tickangle=-45, **shared
-    )
+        title_text=f"Predicted, on the {tree_text(hierarchy)}", tickangle=-45,
+        range=[-1.25 * reach, axis.size * 1.005], **shared,
+    )  # fmt: skip
     figure.update_yaxes(
-        title="True", range=[axis.size * 1.005, -1.25 * reach], side="right", scaleanchor="x",
+        title_text="True", range=[axis.size * 1.005, -1.25 * reach], side="right", scaleanchor="x",
         **shared,
     )  # fmt: skip
     figure.update_layout(title=title and plotly_text(title), showlegend=False)

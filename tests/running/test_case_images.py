@@ -22,7 +22,7 @@ def test_a_runs_images_come_from_its_data_until_that_changes(workspace, tmp_path
 
 
 def test_an_imports_images_shrink_in_proportion_and_may_be_missing(workspace, tmp_path):
-    Image.new("L", (2048, 1024), 90).save(tmp_path / "case-0.png")
+    Image.new("L", (2048, 1024), 90).save(tmp_path / "film-0.png")
     table = chest_table()
     table["path"] = [str(tmp_path / f"{case}.png") for case in table["id"]]
     result = stored_result(workspace, import_table(workspace, table))

@@ -9,11 +9,11 @@ FINDINGS = (
     "No Finding", "Cardiomegaly", "Edema", "Pleural Effusion", "Atelectasis", "Consolidation",
 )  # fmt: skip
 MISTAKES = {
-    "case-1": "No Finding",  # Cardiomegaly
-    "case-2": "No Finding",  # Edema
-    "case-6": "Edema",  # No Finding
-    "case-8": "Consolidation",  # Edema
-    "case-9": "Edema",  # Pleural Effusion
+    "film-1": "No Finding",  # Cardiomegaly
+    "film-2": "No Finding",  # Edema
+    "film-6": "Edema",  # No Finding
+    "film-8": "Consolidation",  # Edema
+    "film-9": "Edema",  # Pleural Effusion
 }
 
 
@@ -21,7 +21,7 @@ def chest_table(mistakes=MISTAKES) -> pd.DataFrame:
     """Ten cases a class. A wrong answer has probability 0.6, with 0.3 on the true class."""
     rows = []
     for number in range(60):
-        case, true = f"case-{number}", FINDINGS[number % 6]
+        case, true = f"film-{number}", FINDINGS[number % 6]
         predicted = mistakes.get(case, true)
         odds = {true: 0.875} if predicted == true else {true: 0.3, predicted: 0.6}
         rows.append(

@@ -70,7 +70,7 @@ def test_naming_the_normal_class_puts_missed_findings_first(chest):
 
 def test_the_url_chooses_the_level_and_the_cell(chest):
     app = errors_page(run=chest, level="1", true="finding", predicted="no finding")
-    assert card_ids(app) == ["case-1", "case-2"]
+    assert card_ids(app) == ["film-1", "film-2"]
     assert "Edema&nbsp;30.0% :small[:gray[in finding&nbsp;40.0%" in text(app)
 
 
@@ -91,10 +91,10 @@ def test_marks_and_notes_are_saved_and_come_back(workspace, chest):
     app = errors_page(run=chest, view="worst")
     ran(app.pills[0].set_value("harmful"))
     ran(app.text_input[0].set_value("recall"))
-    assert load_reviews(workspace, chest) == {"case-1": Review("harmful", "recall")}
+    assert load_reviews(workspace, chest) == {"film-1": Review("harmful", "recall")}
     app = errors_page(run=chest, view="worst")
     assert (app.pills[0].value, app.text_input[0].value) == ("harmful", "recall")
-    assert card_ids(ran(app.toggle[0].set_value(True))) == ["case-1"]
+    assert card_ids(ran(app.toggle[0].set_value(True))) == ["film-1"]
 
 
 def test_costs_preview_at_once_and_rank_the_page_once_saved(workspace, chest):
@@ -113,7 +113,7 @@ def test_costs_preview_at_once_and_rank_the_page_once_saved(workspace, chest):
     ran(labelled(app.button, "Save").click())
     costs = load_costs(workspace, FINDINGS)
     assert (costs[2, 0], costs[0, 2], costs[3, 2], costs[2, 3]) == (15, 3, 99, 2)
-    assert card_ids(errors_page(run=chest, view="worst"))[0] == "case-9"
+    assert card_ids(errors_page(run=chest, view="worst"))[0] == "film-9"
     assert errors_page(run=chest).metric[0].label == "Cost per case"
 
     ran(labelled(app.button, "Back to").click())
@@ -134,20 +134,20 @@ def test_each_remedy_runs_or_says_that_it_needs_probabilities(workspace, has_pro
 
 
 def test_two_models_are_paired_by_id(workspace, chest):
-    table = chest_table({**MISTAKES, "case-1": "Cardiomegaly", "case-3": "Edema"})
+    table = chest_table({**MISTAKES, "film-1": "Cardiomegaly", "film-3": "Edema"})
     other = import_table(workspace, table.iloc[:-2].iloc[::-1], "other")
     app = errors_page(run=other, against=chest, view="pair")
     assert "same 58 cases" in text(app)
     assert row_of(app, "Accuracy")["Verdict"] == "no clear difference"
-    assert card_ids(app) == ["case-1"]
-    assert card_ids(ran(app.segmented_control[-1].set_value("Broken by Model B (1)"))) == ["case-3"]
+    assert card_ids(app) == ["film-1"]
+    assert card_ids(ran(app.segmented_control[-1].set_value("Broken by Model B (1)"))) == ["film-3"]
 
 
 def test_conflicting_truths_are_refused(workspace, chest):
     table = chest_table()
     table.loc[0, "true"] = "Edema"
     app = errors_page(run=import_table(workspace, table), against=chest, view="pair")
-    assert "case" in app.error[0].value
+    assert "film" in app.error[0].value
     assert not app.table
 
 

@@ -32,16 +32,20 @@ _ARROW = " \N{SINGLE RIGHT-POINTING ANGLE QUOTATION MARK} "
 
 
 def show_cell_cases(subject: Subject, rows: Indices, axis: Axis, cell: Cell) -> None:
-    true, predicted = (f"**{md(axis.names[index])}**" for index in cell)
+    true, predicted = (
+        f"**{md(axis.names[index])}**"
+        if index < len(axis.paths)
+        else f"something outside **{md(axis.zoom[-1])}**"
+        for index in cell
+    )
     if len(rows) == 0:
         st.markdown(f"No case of {true} was called {predicted}.")
         return
-    heading = f"{counted(len(rows), 'case')} of {true} {'was' if len(rows) == 1 else 'were'}"
-    if subject.predictions.probabilities is None:
-        st.markdown(f"{heading} called {predicted}.")
-    else:
-        st.markdown(f"{heading} called {predicted}, the most confident first.")
+    verb, order = "was" if len(rows) == 1 else "were", ""
+    if subject.predictions.probabilities is not None and len(rows) > 1:
         rows = rows[np.argsort(-confidence(subject.predictions)[rows], kind="stable")]
+        order = " The most confident answers come first."
+    st.markdown(f"{counted(len(rows), 'case')} of {true} {verb} called {predicted}.{order}")
     show_cases(subject, rows, name="cell-cases")
 
 
@@ -60,7 +64,7 @@ def show_cases(subject: Subject, rows: Indices, *, name: str, across: int = 1) -
             for column, row in zip(st.columns(across), shown[start : start + across], strict=False):
                 with column.container(border=True, height="stretch", key=f"case_{name}_{row}"):
                     _show_card(subject, row, reviews, name)
-    table = st.expander(f"All {len(rows):,} as a table", key=f"{name}_table", on_change="rerun")
+    table = st.expander("As a table", key=f"{name}_table", on_change="rerun")
     if table.open:
         table.dataframe(case_table(subject, rows, reviews), hide_index=True)
     download_button(

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import streamlit as st
@@ -136,11 +137,11 @@ def show_matrix(drawing: Drawing, view: MatrixView, cell: Cell | None, *, key: s
     clickable_matrix(drawing, cell, key=key, on_action=act)
 
 
-def offer_matrix(make: Callable[[], Confusion], view: MatrixView, name: str) -> None:
+def offer_matrix(
+    make: Callable[[], Confusion], view: MatrixView, name: str, peak: float | None = None
+) -> None:
     """Export as a figure or a table; neither is made until it is asked for."""
+    draw = partial(confusion_figure, scale=view.scale, diagonal=view.diagonal, peak=peak)
     with st.container(horizontal=True):
-        export_menu(
-            lambda: confusion_figure(make(), view.tree, scale=view.scale, diagonal=view.diagonal),
-            name,
-        )
+        export_menu(lambda: draw(make(), view.tree), name)
         download_button("Download CSV", lambda: csv_bytes(make().table()), f"{name}.csv")

@@ -89,8 +89,9 @@ def _matrices_panel(first: Subject, second: Subject) -> None:
             name = title.lower().replace(" ", "-")
             with place:
                 st.markdown(f"**{title}**")
-                show_matrix(drawings[index], view, cell, key=f"matrix-{name}")
-                offer_matrix(partial(_matrix, first, second, axis, index), view, name)
+                drawing, peak = drawings[index]
+                show_matrix(drawing, view, cell, key=f"matrix-{name}")
+                offer_matrix(partial(_matrix, first, second, axis, index), view, name, peak)
         if cell is None:
             cases_place.caption("Click a cell of any of the three matrices to see its cases here.")
             return
@@ -110,12 +111,12 @@ def _matrix(first: Subject, second: Subject, axis: Axis, index: int) -> Confusio
     return _matrices(first, second, axis)[index]
 
 
-def _drawings(first: Subject, second: Subject, view: MatrixView) -> list[Drawing]:
+def _drawings(first: Subject, second: Subject, view: MatrixView) -> list[tuple[Drawing, float]]:
     matrices = _matrices(first, second, view.axis)
     peaks = [matrix.peak(view.scale, view.diagonal) for matrix in matrices]
     peaks[0] = peaks[1] = max(peaks[:2])
     return [
-        drawing_of(matrix, view.tree, view.scale, view.diagonal, peak)
+        (drawing_of(matrix, view.tree, view.scale, view.diagonal, peak), peak)
         for matrix, peak in zip(matrices, peaks, strict=True)
     ]
 

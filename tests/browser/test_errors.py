@@ -1,0 +1,129 @@
+import re
+from urllib.parse import parse_qs, urlsplit
+
+import pandas as pd
+import pytest
+from playwright.sync_api import expect
+
+from benchmarks.harness import settle
+from hierviz.hierarchy.tree import Hierarchy
+from hierviz.workspace.home import Workspace
+from hierviz.workspace.reviews import load_costs
+from tests.ui.chest_predictions import FINDINGS, chest_table, import_table
+
+
+@pytest.fixture(scope="module")
+def served(server):
+    return Workspace.open(server.home)
+
+
+def click_cell(page, row, column, size):
+    canvas = page.locator(f'.matrix canvas[data-size="{size}"]')
+    cell = canvas.bounding_box()["width"] / size
+    canvas.click(position={"x": (column + 0.5) * cell, "y": (row + 0.5) * cell})
+
+
+def downloaded(page, button):
+    settle(page)
+    with page.expect_download() as download:
+        page.get_by_role("button", name=button).click()
+    return download.value.path()
+
+
+def test_cells_of_the_cifar100_matrix_list_their_cases(
+    shared_data, server, served, open_page, screenshot
+):
+    table = pd.read_csv(shared_data / "predictions" / "cifar100_nscl.csv.gz")
+    table = table[["id", "true", "predicted"]]
+    tree = Hierarchy.read(shared_data / "hierarchies" / "cifar100_5level.csv")
+    order = [tree.classes[index] for index in tree.leaf_order]
+    page = open_page(
+        f"{server.url}/errors?run={import_table(served, table, 'NSCL', tree)}", height=1600
+    )
+
+    for true, predicted in [("oak_tree", "maple_tree"), ("maple_tree", "oak_tree"), ("bus", "bus")]:
+        cases = table["id"][(table["true"] == true) & (table["predicted"] == predicted)].tolist()
+        click_cell(page, order.index(true), order.index(predicted), 100)
+        expect(
+            page.get_by_text(f"{len(cases)} cases of {true} were called {predicted}")
+        ).to_be_visible()
+        expect(page.locator('[class*="st-key-case_"]').first).to_contain_text(cases[0])
+        assert pd.read_csv(downloaded(page, "Download these cases"))["id"].tolist() == cases
+    screenshot(page, "errors-cifar100")
+
+    assert table.query("true == 'apple' and predicted == 'tank'").empty
+    click_cell(page, order.index("apple"), order.index("tank"), 100)
+    expect(page.get_by_text("No case of apple was called tank")).to_be_visible()
+    expect(page.locator('[class*="st-key-case_"]')).to_have_count(0)
+
+    page.locator('circle[data-group="non_living"]').first.click(modifiers=["Shift"])
+    living = sum(path[0] == "living" for path in tree.paths)
+    expect(page.locator(".matrix canvas")).to_have_attribute("data-size", str(living + 1))
+    settle(page)
+    page.locator('circle[data-group="trees"]').first.click()
+    trees = [name for name in order if name.endswith("_tree")]
+    click_cell(page, trees.index("willow_tree"), 5, 6)
+    leaving = table.query("true == 'willow_tree' and predicted not in @trees")
+    sentence = f"{len(leaving)} cases of willow_tree were called something outside trees"
+    expect(page.get_by_text(sentence)).to_be_visible()
+
+    assert parse_qs(urlsplit(page.url).query)["true"] == ["willow_tree"]
+    page.reload()
+    expect(page.get_by_text(sentence)).to_be_visible()
+    page.locator(".matrix canvas").press("ArrowLeft")
+    page.keyboard.press("Enter")
+    expect(page).to_have_url(re.compile(f"predicted={trees[-1]}"))
+
+
+def test_a_clinician_goes_from_one_file_to_a_report(server, served, open_page, screenshot):
+    run = import_table(served, chest_table())
+    page = open_page(f"{server.url}/errors?run={run}", dark=True, height=1400)
+    page.get_by_role("button", name="Yes, it is the normal class").click()
+    expect(page.get_by_text("Missed findings: 2 of 50")).to_be_visible()
+    screenshot(page, "errors-chest-dark")
+
+    page.get_by_role("tab", name="Worst cases").click()
+    worst = page.locator('[class*="st-key-case_worst"]').first
+    expect(worst).to_contain_text("missed finding")
+    settle(page)
+    worst.get_by_text("Harmful").click()
+    worst.get_by_role("textbox").press_sequentially("recall this patient", delay=30)
+    worst.get_by_role("textbox").press("Enter")
+    reviews = pd.read_csv(downloaded(page, "Download the reviews"))
+    assert reviews[["id", "mark", "note"]].to_numpy().tolist() == [
+        ["film-1", "harmful", "recall this patient"]
+    ]
+
+    page.get_by_role("tab", name="Fewer bad mistakes").click()
+    page.get_by_role("button", name="Fill in the table").click()
+    expect(page.get_by_text("Not saved yet")).to_be_visible()
+    settle(page)
+    page.get_by_test_id("stDataFrame").click(position={"x": 20, "y": 50})
+    for key in ("ArrowRight", "ArrowRight", "Enter"):
+        page.keyboard.press(key, delay=100)
+    page.locator("#portal input").fill("7")
+    page.keyboard.press("Enter")
+    expect(page.get_by_test_id("glide-cell-2-0")).to_have_text("7")
+    settle(page)
+    page.get_by_role("button", name="Save these costs").click()
+    expect(page.get_by_text("Saved. These costs")).to_be_visible()
+    assert load_costs(served, FINDINGS)[:2, :2].tolist() == [[0, 7], [15, 0]]
+
+    page.get_by_role("tab", name="Report").click()
+    page.get_by_role("button", name="Make the report").click()
+    html = downloaded(page, "Download the report").read_text(encoding="utf-8")
+    assert "By your costs" in html
+    assert "film-1" not in html
+    assert "recall this patient" not in html
+
+
+def test_names_and_notes_stay_text(server, served, open_page):
+    names = ["![a](http://127.0.0.1:9/a.png)", "<img src=x>", ":red[$x$]] **b**"]
+    tree = Hierarchy.from_paths(zip([names[1], names[1], names[2]], names, strict=True))
+    table = pd.DataFrame({"id": names, "true": names, "predicted": names[::-1], names[0]: names})
+    page = open_page(f"{server.url}/errors?run={import_table(served, table, names[0], tree)}")
+    expect(page.locator(".matrix .label").nth(1)).to_contain_text(names[1])
+    card = page.locator('[class*="st-key-case_"]').first.inner_text().replace("\u2060", "")
+    assert names[0] in card
+    assert names[2] in card
+    assert page.get_by_test_id("stMain").locator("img, .katex").count() == 0
