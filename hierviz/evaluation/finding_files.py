@@ -36,6 +36,7 @@ _TRUTHS = {
     **dict.fromkeys(("0", "", "nan", "false", "no", "n", "negative", "absent"), ABSENT),
     **dict.fromkeys(("-1", "uncertain", "?", "na", "n/a"), UNCERTAIN),
 }
+_FRACTION = re.compile(r"0[.,][0-9]*[1-9][0-9]*")
 _LIST_SEPARATOR = re.compile(r"\s*[|;]\s*")
 
 
@@ -53,8 +54,7 @@ def holds_findings(frame: pd.DataFrame) -> bool:
         return "predicted" not in roles and bool(lists.any())
     free = [column for column in frame.columns if column not in roles.values()]
     marked = [f for kind in ("truth", "probability", "logit") for f in families(free, kind)]
-    fractions = [c for c in free if re.fullmatch(r"0[.,][0-9]+", str(frame[c].iloc[0]))]
-    has_many = len(fractions) > 1 or any(len(family.columns) > 1 for family in marked)
+    has_many = len(_fractions(frame, free)) > 1 or any(len(family.columns) > 1 for family in marked)
     return "predicted" not in roles and has_many
 
 
@@ -124,10 +124,22 @@ def findings_from_tables(
         np.column_stack([_truth(truth[truth_columns[key]]) for key in keys]),
         values,
         normal_class=None if normal is None else truth_family.columns[truth_columns[normal]],
-        other_findings=None if normal is None else _truth(truth[truth_columns[normal]]) != PRESENT,
+        other_findings=_other_findings(truth, truth_columns, keys, normal),
         **fields,
     )
     return FindingFile(scores, (*warnings, *id_warnings))
+
+
+def _other_findings(
+    truth: pd.DataFrame, columns: Mapping[str, str], scored: Sequence[str], normal: str | None
+) -> NDArray[np.bool_]:
+    """The cases that the truth does not call normal, whatever it says of the scored findings."""
+    if normal is not None:
+        return np.not_equal(_truth(truth[columns[normal]]), PRESENT)
+    others = np.zeros(len(truth), bool)
+    for key in columns.keys() - set(scored):
+        others |= _truth(truth[columns[key]]) != ABSENT
+    return others
 
 
 def _joined(
@@ -198,7 +210,14 @@ def _pairing(
             "same column names. For one class per case, name the columns true and predicted."
         )
     keys = [{name_key(name) for name in side.columns.values()} for side in best]
+    # A score with no partner is kept, to be reported: its name may only be spelled differently.
+    keys[1] |= set(map(name_key, _fractions(frame, numeric)))
     return _paired(best[0], keys[1]), _paired(best[1], keys[0] | NORMAL_KEYS), truth
+
+
+def _fractions(frame: pd.DataFrame, columns: Sequence[str]) -> list[str]:
+    """The columns that look like scores."""
+    return [c for c in columns if any(_FRACTION.fullmatch(str(v)) for v in frame[c].iloc[:5])]
 
 
 def _bare(columns: Sequence[str]) -> Family:

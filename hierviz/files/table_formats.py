@@ -42,7 +42,7 @@ def read_workbook(path: Path, header: bool | None, most_rows: int | None) -> Cel
                 sheets = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
                 sheet = next(filter(_holds_table, sheets), sheets[0])
                 rows = islice(_sheet_rows(sheet, archive, path.name), most_rows)
-                cells = cells_from_rows(rows, path.name, header)
+                cells = cells_from_rows(rows, path.name, header, is_grid=True)
     except InputError:
         raise
     except (zipfile.BadZipFile, zlib.error, LookupError, ParseError, ValueError) as error:
@@ -71,7 +71,7 @@ def _sheet_rows(sheet: Any, archive: zipfile.ZipFile, name: str) -> Iterator[Row
         merges.setdefault(int(top), []).append((column, int(bottom)))
     carried: list[tuple[int, int, str]] = []
     sheet.reset_dimensions()  # Some programs state a wrong size.
-    count = 0
+    count = characters = 0
     for line, row in enumerate(sheet.iter_rows(), 1):
         count += len(row) + 1
         limits.WORKBOOK_CELLS.check(count, f"The start of {name}")
@@ -82,6 +82,9 @@ def _sheet_rows(sheet: Any, archive: zipfile.ZipFile, name: str) -> Iterator[Row
                 cells += [""] * (column + 1 - len(cells))
                 cells[column] = value
         carried += [(n, last, cells[n]) for n, last in merges.get(line, ()) if n < len(cells)]
+        # Cells can share one stored text, so the workbook's size does not bound this.
+        characters += sum(map(len, cells))
+        limits.WORKBOOK_BYTES.check(characters, f"The start of {name}")
         yield line, cells
 
 

@@ -44,8 +44,13 @@ class Cells:
     """The first line that has another number of cells than it should."""
 
 
-def cells_from_rows(rows: Iterable[Row], name: str, header: bool | None) -> Cells:
-    """Find the table in `rows` and gather it, holding only one batch as Python strings."""
+def cells_from_rows(
+    rows: Iterable[Row], name: str, header: bool | None, *, is_grid: bool = False
+) -> Cells:
+    """Find the table in `rows` and gather it, holding only one batch as Python strings.
+
+    In text, a cell past the header's last means a stray separator. In a grid it is just unnamed.
+    """
     filled = (row for row in rows if any(cell.strip() for cell in row[1]))
     sample = list(islice(filled, SAMPLE_ROWS))
     layout = find_layout(sample, name, header)
@@ -57,7 +62,7 @@ def cells_from_rows(rows: Iterable[Row], name: str, header: bool | None) -> Cell
     lines: list[int] = []
     uneven_line = None
     while batch := list(islice(body, batch_rows)):
-        if layout.names is not None:
+        if layout.names is not None and not is_grid:
             _refuse_overflow(batch, width, name)
         else:
             width = max(width, *(len(cells) for _, cells in batch))
@@ -70,6 +75,8 @@ def cells_from_rows(rows: Iterable[Row], name: str, header: bool | None) -> Cell
         [part[n] if n < len(part) else pa.repeat("", len(part[0])) for part in batches]
         for n in range(width)
     ]
+    if layout.names is not None:
+        layout.names.extend([""] * (width - len(layout.names)))
     gathered = [pa.chunked_array(column, pa.string()) for column in chunks]
     return Cells(layout, gathered, np.array(lines, np.int64), uneven_line=uneven_line)
 

@@ -97,10 +97,10 @@ def _open(path: Path) -> io.BufferedIOBase:
 
 def _checked_size(path: Path) -> int:
     """The size of the text, refused past the limit while none of it is held in memory."""
-    size = path.stat().st_size
-    limits.TABLE_BYTES.check(size, path.name)
+    packed = path.stat().st_size
+    limits.TABLE_BYTES.check(packed, path.name)
     if not _is_gzip(path):
-        return size
+        return packed
     size = lines = 0
     try:
         with gzip.open(path) as stream:
@@ -109,6 +109,7 @@ def _checked_size(path: Path) -> int:
                 lines += block.count(b"\n")
                 limits.TABLE_BYTES.check(size, f"Unpacked, the start of {path.name}")
                 limits.TABLE_ROWS.check(lines, f"Unpacked, the start of {path.name}")
+                limits.GZIP_RATIO.check(size // max(packed, 10**6), f"The start of {path.name}")
     except _GZIP_DAMAGE as error:
         raise InputError(f"{path.name} is a damaged gzip file. Copy or save it again.") from error
     return size

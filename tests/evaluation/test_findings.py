@@ -109,6 +109,17 @@ def test_the_tree_sees_single_finding_cases_and_says_what_is_left_out(read):
     assert with_normal.predicted.tolist() == [0, 2, 1, 2]
 
 
+def test_a_case_with_a_finding_that_was_not_chosen_is_not_normal(read):
+    text = "true:a,true:b,true:c,p:a,p:b,p:c\n0,0,1,.1,.1,.9\n0,0,0,.1,.1,.1\n"
+    scores = replace(read(text, findings=["a", "b"]).scores, normal_class="No Finding")
+    assert single_finding_predictions(scores).ids.tolist() == ["2"]
+
+
+def test_a_score_whose_name_has_no_partner_is_reported(read):
+    found = read("id,a,b,Effusion\nx,0.1,0.2,0.3\n", "id,a,b,Pleural Effusion\nx,0,1,0\n")
+    assert found.warnings == ("Left out for having scores but no truth: 'Effusion'.",)
+
+
 def test_logits_get_a_sigmoid_each(read):
     found = read("true:a,true:b,logit:a,logit:b\n1,0,0,1000\n")
     assert found.scores.scores.tolist() == [[0.5, 1]]

@@ -2,6 +2,7 @@ import codecs
 import gzip
 import io
 import pickle
+import tracemalloc
 
 import numpy as np
 import openpyxl
@@ -192,7 +193,7 @@ def test_a_workbook_reads_as_it_is_shown(tmp_path):
     book = openpyxl.Workbook()
     book.active["A1"] = "A cover page"
     sheet = book.create_sheet("Data")
-    for row in (["Title"], [], ["group", "code", "size"], ["pet", 1, 2.0], [None, 2, 0.5]):
+    for row in (["Title"], [], ["group", "code", "size"], ["pet", 1, 2.0], [None, 2, 0.5, "note"]):
         sheet.append(row)
     sheet["B4"].number_format = "00"
     sheet.merge_cells("A4:A5")
@@ -202,6 +203,7 @@ def test_a_workbook_reads_as_it_is_shown(tmp_path):
         "group": ["pet", "pet"],
         "code": ["01", "2"],
         "size": ["2", "0.5"],
+        "column 4": ["", "note"],
     }
     assert "'Data' was read" in frame.attrs["notes"][-1]
 
@@ -246,6 +248,17 @@ def test_gzip_is_refused_past_the_limit_before_it_is_parsed(tmp_path, monkeypatc
     (tmp_path / "t.csv.gz").write_bytes(gzip.compress(b"a,b\n" * 100_000))
     with pytest.raises(InputError, match="the limit is 100,000"):
         read_table(tmp_path / "t.csv.gz")
+
+
+def test_two_gigabytes_of_gzip_are_refused_in_little_memory(tmp_path):
+    (tmp_path / "t.csv.gz").write_bytes(gzip.compress(b"0" * 10**7) * 200)
+    tracemalloc.start()
+    try:
+        with pytest.raises(InputError, match="the limit is 100"):
+            read_table(tmp_path / "t.csv.gz")
+        assert tracemalloc.get_traced_memory()[1] < 100_000_000
+    finally:
+        tracemalloc.stop()
 
 
 @pytest.mark.parametrize("limit", ["WORKBOOK_BYTES", "WORKBOOK_CELLS"])

@@ -4,6 +4,7 @@ from hierviz.errors import InputError
 from hierviz.hierarchy.tree import Hierarchy
 from hierviz.workspace.imports import remove_import, save_import
 from hierviz.workspace.results import list_results, open_result, read_result_file, stored_result
+from hierviz.workspace.reviews import load_reviews, update_review
 from tests.running.tiny import tiny_run
 
 TREE = Hierarchy.from_paths([("pet", "cat"), ("pet", "dog"), ("tree", "oak")])
@@ -49,6 +50,13 @@ def test_a_damaged_or_removed_import_hides_no_other(workspace, model_file):
     assert sorted(kept.folder.parent.iterdir()) == sorted([damaged.folder, kept.folder])
     with pytest.raises(InputError, match="no import"):
         remove_import(workspace, "../runs")
+
+
+def test_removing_an_import_removes_the_notes_on_its_cases(workspace, model_file):
+    imported = save_import(workspace, "x", read_result_file(model_file))
+    update_review(workspace, imported.id, "1", note="a private note")
+    remove_import(workspace, imported.id)
+    assert load_reviews(workspace, imported.id) == {}
 
 
 def test_a_tree_that_lacks_a_class_leaves_no_import(workspace, model_file):

@@ -76,13 +76,18 @@ def class_form(frame: pd.DataFrame, path: Path) -> PredictionFile | None:
     return content
 
 
-def finding_form(frame: pd.DataFrame, path: Path) -> FindingFile:
-    with st.expander("The truth is in another table", expanded=not holds_truth(frame)):
+def finding_form(frame: pd.DataFrame, path: Path) -> FindingFile | None:
+    """None while the truth is still to be given."""
+    needs_truth = not holds_truth(frame)
+    with st.expander("The truth is in another table", expanded=needs_truth):
         truth_path = path_or_upload(
             "Truth table",
             key="truth",
             help="With the same finding names as the scores, and the same ids or image paths.",
         )
+    if needs_truth and truth_path is None:
+        st.info("This file holds only scores. Give the table of true findings above.")
+        return None
     truth = None if truth_path is None else table_at(truth_path)
     roles = _choose_roles(frame, path, ["id", "group", "path", "split"])
     folder = _image_folder(path, roles["path"])

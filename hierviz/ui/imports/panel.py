@@ -87,12 +87,16 @@ def _confirm(content: PredictionFile | FindingFile, path: Path) -> None:
     found = as_prediction_file(content)
     cases = found.test
     extras = [] if cases.columns is None else list(cases.columns.columns[:8])
-    st.markdown(
-        f"**{counted(len(cases), 'case')}** in {len(cases.class_names):,} classes, "
-        f"{percent((cases.true == cases.predicted).mean())} of them right, "
-        f"{'without' if cases.probabilities is None else 'with'} class probabilities."
-        + (f" They can be split by {md(', '.join(extras))}." if extras else "")
-    )
+    if isinstance(content, FindingFile):
+        scores = content.scores
+        summary = f"**{counted(len(scores), 'case')}** scored for {len(scores.findings)} findings."
+    else:
+        summary = (
+            f"**{counted(len(cases), 'case')}** in {len(cases.class_names):,} classes, "
+            f"{percent((cases.true == cases.predicted).mean())} of them right, "
+            f"{'without' if cases.probabilities is None else 'with'} class probabilities."
+        )
+    st.markdown(summary + (f" They can be split by {md(', '.join(extras))}." if extras else ""))
     for warning in found.warnings:
         st.warning(md(warning))
     left, right = st.columns(2)
