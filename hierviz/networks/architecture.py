@@ -34,6 +34,8 @@ class Architecture(Settings):
     stride: int = 1  # of the very first convolution
     whitening: int = 0  # side of the patches that a frozen first layer whitens
     identity: bool = False  # convolutions start by passing their input on
+    batch_norm: bool = True
+    column_scales: bool = False  # a learned factor on each column of a table
     dropout: float = 0.0
     normalisation: Literal["standard", "imagenet", "unit-range"] = "standard"
     pretrained: str | None = None  # a timm model on the hub, or a safetensors file
@@ -63,6 +65,10 @@ class Architecture(Settings):
         require(
             self.kind == "blocks" or (self.stride, self.whitening) == (1, 0),
             "stride and whitening need kind = 'blocks'.",
+        )
+        require(
+            self.kind == "mlp" or (self.batch_norm and not self.column_scales),
+            "column_scales and batch_norm = false need kind = 'mlp'.",
         )
         require(
             not self.pretrained or (self.kind, self.normalisation) == ("resnet18", "imagenet"),

@@ -52,6 +52,20 @@ class Whitening(nn.Module):
         return functional.conv2d(images, self.filters, None, stride, padding).relu_()
 
 
+class ColumnScales(nn.Module):
+    """A learned factor for each column, which an L1 penalty takes to 0 if it is of no use."""
+
+    def __init__(self, columns: int) -> None:
+        super().__init__()
+        self.weight = nn.Parameter(torch.empty(columns))
+
+    def reset_parameters(self) -> None:
+        nn.init.ones_(self.weight)
+
+    def forward(self, rows: Tensor) -> Tensor:
+        return rows * self.weight
+
+
 class Shortcut(nn.Sequential):
     def forward(self, input: Tensor) -> Tensor:
         output: Tensor = super().forward(input)
@@ -93,21 +107,24 @@ def convolution(layer: Convolution) -> nn.Conv2d:
 
 def plain_block(architecture: Architecture, geometry: BlockGeometry, first: bool) -> nn.Module:
     """Convolution, max-pool, batch norm and ReLU, then any further convolutions."""
-    dense = architecture.kind == "mlp"
+    dense, normed = architecture.kind == "mlp", architecture.batch_norm
 
     def unit(layer: Convolution, pool: tuple[int, int] = (1, 1)) -> nn.Sequential:
         parts: OrderedDict[str, nn.Module] = OrderedDict()
         parts["weights"] = (
-            nn.Linear(layer.inputs, layer.outputs, bias=False) if dense else convolution(layer)
+            nn.Linear(layer.inputs, layer.outputs, bias=not normed) if dense else convolution(layer)
         )
         if pool != (1, 1):
             parts["pool"] = nn.MaxPool2d(pool, ceil_mode=True)
-        norm = nn.BatchNorm1d if dense else nn.BatchNorm2d
-        parts["norm"] = norm(layer.outputs, momentum=_NORM_MOMENTUM)
+        if normed:
+            norm = nn.BatchNorm1d if dense else nn.BatchNorm2d
+            parts["norm"] = norm(layer.outputs, momentum=_NORM_MOMENTUM)
         parts["relu"] = nn.ReLU(inplace=True)
         return nn.Sequential(parts)
 
     parts: OrderedDict[str, nn.Module] = OrderedDict()
+    if first and architecture.column_scales:
+        parts["scales"] = ColumnScales(geometry.convolutions[0].inputs)
     if first and architecture.kind == "conv1d":
         parts["row"] = nn.Unflatten(1, (1, 1, -1))
     if geometry.whitening:

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from hierviz.networks.architecture import NetworkSpec
 from hierviz.networks.geometry import block_geometry, head_geometry
-from hierviz.networks.layers import Head, HeadOutput, Whitening, plain_block
+from hierviz.networks.layers import ColumnScales, Head, HeadOutput, Whitening, plain_block
 from hierviz.networks.resnet import load_pretrained, resnet_blocks
 
 _IMAGENET_MEAN = (0.485, 0.456, 0.406)
@@ -127,7 +127,7 @@ def randomised(network: Network, seed: int = 0) -> Network:
 
 
 def _initialise(module: nn.Module, spec: NetworkSpec, generator: torch.Generator) -> None:
-    if isinstance(module, nn.BatchNorm1d | nn.BatchNorm2d):
+    if isinstance(module, nn.BatchNorm1d | nn.BatchNorm2d | ColumnScales):
         module.reset_parameters()
     elif isinstance(module, nn.Conv2d) and spec.architecture.kind == "resnet18":
         nn.init.kaiming_normal_(module.weight, mode="fan_out", generator=generator)

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 import torch
 from torch import Tensor, nn
 
+from hierviz.networks.layers import ColumnScales
 from hierviz.networks.network import Network
 from hierviz.training.hardware import Hardware
 from hierviz.training.settings import Schedule
@@ -70,6 +71,12 @@ class Optimiser:
         self._muon_rate = torch.zeros((), device=hardware.device)
         rest = [one for one in self._parameters.values() if one not in self._muon.state]
 
+        self._column_scales = [
+            module.weight
+            for module in network.modules()
+            if isinstance(module, ColumnScales) and module.weight.requires_grad
+        ]
+
         self._rate = torch.zeros((), device=hardware.device)
         rate = self._rate if hardware.is_cuda else schedule.learning_rate
         decay = schedule.weight_decay
@@ -86,14 +93,16 @@ class Optimiser:
 
     def set_rate(self, factor: float) -> None:
         self._muon_rate.fill_(factor * self._schedule.muon_rate)
-        if self._hardware.is_cuda:
-            self._rate.fill_(factor * self._schedule.learning_rate)
-        else:
+        self._rate.fill_(factor * self._schedule.learning_rate)
+        if not self._hardware.is_cuda:
             self._fused.param_groups[0]["lr"] = factor * self._schedule.learning_rate
 
+    @torch.no_grad()
     def step(self) -> None:
         self._fused.step()
         self._muon.step(self._muon_rate)
+        for scales in self._column_scales:
+            scales.sub_(self._rate * self._schedule.column_penalty).clamp_(min=0)
         for parameter in self._parameters.values():
             parameter.grad = None
 

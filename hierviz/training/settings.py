@@ -47,6 +47,7 @@ class Schedule(Settings):
     learning_rate: float = 0.003  # with Muon, the rate of Adam on the heads and norms
     momentum: float = 0.9  # of SGD and Muon
     weight_decay: float = 0.0
+    column_penalty: float = 0.0  # an L1 pull on the network's column scales
     muon_rate: float = 0.05
     muon_iterations: int = 3
     decay: Literal["linear", "cosine", "steps", "constant"] = "linear"
@@ -66,7 +67,11 @@ class Schedule(Settings):
             muon_iterations=self.muon_iterations,
             plateaus=self.plateaus,
         )
-        _not_negative(weight_decay=self.weight_decay, cache_megabytes=self.cache_megabytes)
+        _not_negative(
+            weight_decay=self.weight_decay,
+            column_penalty=self.column_penalty,
+            cache_megabytes=self.cache_megabytes,
+        )
         _shares(last_stage_share=self.last_stage_share, momentum=self.momentum, warmup=self.warmup)
         _check_batch(self.batch_size)
         require(
@@ -141,6 +146,10 @@ class Recipe(Settings):
     def __post_init__(self) -> None:
         method_named(self.method)
         _positive(levels=self.levels)
+        require(
+            self.network.batch_norm or self.schedule.optimiser != "muon",
+            "Muon needs batch norm. Choose another optimiser.",
+        )
         require(
             self.network.takes_images or self.augmentation == Augmentation(),
             "A table cannot be flipped or shifted. Leave [augmentation] out.",

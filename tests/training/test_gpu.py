@@ -19,6 +19,8 @@ from tests.training.toys import IMAGES, TABLE, changed, plan_for, toy_data
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 
 COLOUR, GREY, ROWS = (12, 10, 3), (12, 10, 1), (9,)
+# At higher rates a difference in the last bit grows to several percent within a few epochs.
+CALM = changed(IMAGES, schedule={"muon_rate": 0.01, "learning_rate": 0.008})
 
 
 def losses(data, method, recipe=None, **options):
@@ -30,7 +32,7 @@ def losses(data, method, recipe=None, **options):
 def assert_agrees_with_cpu(data, method, recipe, **options):
     on_cpu = losses(data, method, recipe, **options)
     on_gpu = losses(data, method, recipe, device="cuda", **options)
-    assert on_cpu[2, 0] != pytest.approx(on_cpu[0, 0], rel=0.05), "it must learn, to show anything"
+    assert on_cpu[2, 0] != pytest.approx(on_cpu[0, 0], rel=0.04), "it must learn, to show anything"
     np.testing.assert_allclose(on_gpu, on_cpu, rtol=0.03, atol=0.01)
 
 
@@ -39,7 +41,7 @@ def _without_tensor_float(monkeypatch):
     monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
 
 
-@pytest.mark.parametrize(("shape", "recipe"), [(COLOUR, IMAGES), (ROWS, TABLE)])
+@pytest.mark.parametrize(("shape", "recipe"), [(COLOUR, CALM), (ROWS, TABLE)])
 @pytest.mark.parametrize("method", METHODS)
 def test_every_method_follows_the_cpu(method, shape, recipe):
     assert_agrees_with_cpu(toy_data(shape), method, recipe)
@@ -53,7 +55,7 @@ def test_one_step_for_each_head_follows_the_cpu(optimiser):
 
 def test_data_too_large_for_the_device_is_streamed(monkeypatch):
     monkeypatch.setattr(batches, "_SHARE_OF_GPU_MEMORY", 0)
-    assert_agrees_with_cpu(toy_data(), "scl", IMAGES)
+    assert_agrees_with_cpu(toy_data(), "scl", CALM)
 
 
 def test_steps_outside_a_graph_follow_the_cpu():

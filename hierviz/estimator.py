@@ -1,0 +1,167 @@
+"""The training methods as a scikit-learn classifier, and a scorer for severity."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.metrics import make_scorer
+from sklearn.utils import check_random_state
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from hierviz.embeddings.vectors import vectors_from_tree
+from hierviz.errors import InputError
+from hierviz.evaluation.metrics import score
+from hierviz.hierarchy.tree import Hierarchy
+from hierviz.recipes import default_recipe, load_recipe
+from hierviz.training.data import Inputs, TrainingData
+from hierviz.training.history import EpochRecord
+from hierviz.training.inference import predict
+from hierviz.training.loop import train
+from hierviz.training.plans import build_plan
+from hierviz.training.settings import Recipe, TrainingOptions
+
+
+class CascadeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    """A network trained by any of hierviz's methods, on numeric rows or on images.
+
+    Images are uint8 arrays of N x H x W or N x H x W x C. Parameters left as None take the
+    recipe's value.
+
+    Parameters
+    ----------
+    hierarchy : a tree whose classes include those of `y`. With None, the classes are one level.
+    method : such as "nscl" or "e2e". With None, the recipe's: NSCL unless it names another.
+    recipe : a built-in recipe's name, or a TOML file. With None, one is chosen to suit the data.
+    label_vectors : a row for each of `hierarchy.classes`, or with no tree for each of `classes_`.
+        With None they are derived from the tree, so nothing is downloaded.
+    budget : the training compute, in epochs of a flat model, which is the same for every method.
+    epochs : in place of `budget`, the epochs of every stage or a list with those of each.
+    alpha, beta : the weights of the embedding loss and of cross-entropy.
+    learning_rate, batch_size, class_weights, device : as in a recipe or a run.
+    random_state : as elsewhere in scikit-learn.
+
+    Attributes
+    ----------
+    classes_, hierarchy_ (pruned to them), network_ (a torch module) and history_.
+    """
+
+    def __init__(
+        self,
+        hierarchy: Hierarchy | None = None,
+        *,
+        method: str | None = None,
+        recipe: str | Path | Recipe | None = None,
+        label_vectors: ArrayLike | None = None,
+        budget: float | None = None,
+        epochs: float | Sequence[float] | None = None,
+        alpha: float | None = None,
+        beta: float | None = None,
+        learning_rate: float | None = None,
+        batch_size: int | None = None,
+        class_weights: bool | None = None,
+        device: str | None = None,
+        random_state: int | np.random.RandomState | None = 0,
+    ) -> None:
+        self.hierarchy = hierarchy
+        self.method = method
+        self.recipe = recipe
+        self.label_vectors = label_vectors
+        self.budget = budget
+        self.epochs = epochs
+        self.alpha = alpha
+        self.beta = beta
+        self.learning_rate = learning_rate
+        self.batch_size = batch_size
+        self.class_weights = class_weights
+        self.device = device
+        self.random_state = random_state
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        checked, y = validate_data(self, X, y, allow_nd=True)
+        check_classification_targets(y)
+        classes, labels = np.unique(np.asarray(y), return_inverse=True)
+        if len(classes) < 2:
+            raise InputError("y holds only one class. Training needs two or more.")
+        names = [str(name) for name in classes]
+        tree = self.hierarchy.aligned_to(names) if self.hierarchy else Hierarchy.flat(names)
+        inputs, rows = _as_inputs(checked, np.float32), np.arange(len(labels))
+
+        recipe = self.recipe or default_recipe(inputs.shape[1:], len(rows), len(names))
+        recipe = recipe if isinstance(recipe, Recipe) else load_recipe(recipe)
+        plan = build_plan(recipe, self._options(recipe), tree, inputs.shape[1:], len(rows))
+        vectors = self._vectors(tree) if plan.method.uses_vectors else None
+        history: list[EpochRecord] = []
+        data = TrainingData(inputs, labels, rows, rows[:0], tree, vectors)
+        network = train(plan, data, on_epoch=history.append).cpu()
+        # In double precision a row's probabilities do not depend on the rows predicted with it.
+        self.network_ = network.double() if inputs.ndim == 2 else network
+        self.classes_, self.hierarchy_, self.history_ = classes, tree, history
+        return self
+
+    def predict_proba(self, X: ArrayLike) -> NDArray[np.float64]:
+        check_is_fitted(self)
+        inputs = _as_inputs(validate_data(self, X, reset=False, allow_nd=True), np.float64)
+        return predict(self.network_, inputs).probabilities.astype(np.float64)
+
+    def predict(self, X: ArrayLike) -> NDArray[Any]:
+        best = self.predict_proba(X).argmax(1)
+        predicted: NDArray[Any] = self.classes_[best]
+        return predicted
+
+    def _options(self, recipe: Recipe) -> TrainingOptions:
+        seed = self.random_state
+        if not isinstance(seed, int | np.integer):
+            seed = check_random_state(seed).randint(2**31 - 1)
+        epochs = None if self.epochs is None else np.asarray(self.epochs, dtype=float).tolist()
+        return TrainingOptions(
+            self.method or recipe.method,
+            int(seed),
+            epochs=tuple(epochs) if isinstance(epochs, list) else epochs,
+            budget=self.budget,
+            alpha=self.alpha,
+            beta=self.beta,
+            learning_rate=self.learning_rate,
+            batch_size=self.batch_size,
+            class_weights=self.class_weights,
+            device=self.device,
+        )
+
+    def _vectors(self, tree: Hierarchy) -> NDArray[np.float32]:
+        if self.label_vectors is None:
+            return vectors_from_tree(tree).vectors
+        vectors, given = np.asarray(self.label_vectors, dtype=np.float32), self.hierarchy or tree
+        if (
+            vectors.ndim != 2
+            or len(vectors) != len(given.classes)
+            or not np.isfinite(vectors).all()
+        ):
+            raise InputError(
+                f"label_vectors must be a row of numbers for each of {len(given.classes)} classes."
+            )
+        return vectors[given.class_indices(tree.classes)]
+
+
+def _as_inputs(array: NDArray[Any], precision: type[np.floating[Any]]) -> Inputs:
+    if array.ndim == 2:
+        return array.astype(precision, copy=False)
+    if array.dtype != np.uint8 or array.ndim > 4:
+        raise InputError(
+            f"X is {array.dtype} with {array.ndim} axes. Give rows as N x F numbers, or images as "
+            "uint8 from 0 to 255, N x H x W or N x H x W x C."
+        )
+    if array.ndim == 4 and array.shape[3] > 4 >= array.shape[1]:
+        raise InputError("X seems to have its channels first. Use numpy.moveaxis(X, 1, -1).")
+    return array if array.ndim == 4 else array[..., None]
+
+
+def severity_scorer(hierarchy: Hierarchy) -> Any:
+    """For scikit-learn's `scoring=`: minus the severity, since it takes higher to be better."""
+    return make_scorer(_severity, greater_is_better=False, hierarchy=hierarchy)
+
+
+def _severity(y_true: NDArray[Any], y_pred: NDArray[Any], hierarchy: Hierarchy) -> float:
+    return score(np.ravel(y_true), y_pred, hierarchy).severity
