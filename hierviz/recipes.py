@@ -9,7 +9,7 @@ from pydantic import TypeAdapter, ValidationError
 from hierviz.app_files import APP_ROOT
 from hierviz.errors import InputError
 from hierviz.files.text import read_text
-from hierviz.networks.architecture import HeadSpec, NetworkSpec, Shape
+from hierviz.networks.architecture import NetworkSpec, Shape
 from hierviz.networks.geometry import block_geometry
 from hierviz.training.settings import Augmentation, Recipe
 
@@ -75,7 +75,9 @@ def default_recipe(input_shape: Shape, n_train: int, n_classes: int) -> Recipe:
     batch_size = schedule.batch_size
     while batch_size > 32 and n_train < 8 * batch_size:
         batch_size //= 2
-    spec = NetworkSpec(recipe.network, input_shape, (HeadSpec(0, 0, n_classes, 0),))
+    while kind == "table" and batch_size < 1024 and n_train > 100 * batch_size:
+        batch_size *= 2
+    spec = NetworkSpec(recipe.network, input_shape, heads=())
     epoch_flops = 3 * max(n_train, 1) * sum(block.flops for block in block_geometry(spec))
     wanted = max(schedule.epochs, _ENOUGH_STEPS[kind] * batch_size / max(n_train, 1))
     fewest, most = _EPOCH_RANGE[kind]

@@ -3,7 +3,7 @@
 import math
 import re
 from dataclasses import dataclass, field, fields, replace
-from typing import Literal, TypeVar
+from typing import Literal, TypeVar, get_args
 
 from hierviz.networks.architecture import Architecture, Settings, require
 from hierviz.training.methods import Criterion, method_named
@@ -113,6 +113,10 @@ class LossSettings(Settings):
     class_weights: bool = True
 
     def __post_init__(self) -> None:
+        require(
+            self.criterion in get_args(Criterion),
+            f"There is no criterion '{self.criterion}'. Choose {', '.join(get_args(Criterion))}.",
+        )
         _not_negative(alpha=self.alpha, hxe_strength=self.hxe_strength)
         _positive(beta=self.beta, soft_strength=self.soft_strength)
         _shares(label_smoothing=self.label_smoothing)
@@ -174,6 +178,8 @@ class TrainingOptions(Settings):
     batch_size: int | None = None
     device: str | None = None
     precision: str | None = None
+    last_stage_share: float | None = None
+    criterion: Criterion | None = None
     hxe_strength: float | None = None
     soft_strength: float | None = None
     label_smoothing: float | None = None
