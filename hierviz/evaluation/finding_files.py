@@ -25,6 +25,7 @@ from hierviz.evaluation.prediction_columns import (
     case_fields,
     families,
     split_rows,
+    with_text_columns,
 )
 from hierviz.evaluation.prediction_files import image_paths
 from hierviz.evaluation.probability_columns import score_matrix
@@ -79,7 +80,7 @@ def findings_from_tables(
     """
     warnings = list(frame.attrs["notes"])
     assigned = assign_roles(list(frame.columns), roles or {}, frame.attrs["source"])
-    truth = frame
+    truth = frame = with_text_columns(frame, assigned.values())
     if truth_frame is not None:
         frame, truth, notes = _joined(frame, truth_frame, assigned)
         warnings += notes
@@ -259,7 +260,8 @@ def _truth(column: pd.Series) -> NDArray[np.int8]:
     if None in states:
         problem = "is not 1 (present), 0 or empty (absent), or -1 (uncertain). Correct it."
         raise cell_error(column, int(np.argmax(codes == states.index(None))), problem)
-    return np.take(np.array(states, np.int8), codes)
+    truth: NDArray[np.int8] = np.array(states, np.int8)[codes]
+    return truth
 
 
 def _unpaired(scores: Family, truth: Family, truth_frame: pd.DataFrame) -> list[str]:

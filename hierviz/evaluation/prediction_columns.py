@@ -90,6 +90,13 @@ def assign_roles(columns: Sequence[str], chosen: Roles, source: str) -> dict[str
     return roles
 
 
+def with_text_columns(frame: pd.DataFrame, columns: Iterable[str]) -> pd.DataFrame:
+    """A column that the user points at may have been read as floats, in case it held scores."""
+    floats = [name for name in columns if pd.api.types.is_float_dtype(frame[name])]
+    texts = {name: frame[name].astype(str).mask(frame[name].isna(), "") for name in floats}
+    return frame.assign(**texts) if texts else frame
+
+
 def families(columns: Iterable[str], kind: str) -> list[Family]:
     """The ways in which these columns are marked as "probability", "logit" or "truth"."""
     names = list(columns)

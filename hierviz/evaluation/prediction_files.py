@@ -14,6 +14,7 @@ from hierviz.evaluation.prediction_columns import (
     case_fields,
     may_hold_scores,
     split_rows,
+    with_text_columns,
 )
 from hierviz.evaluation.predictions import Floats, Indices, Predictions, Texts
 from hierviz.evaluation.probability_columns import ClassScores, read_class_scores
@@ -65,6 +66,7 @@ def predictions_from_table(
     """
     source = frame.attrs["source"]
     assigned = _roles(frame, roles or {}, source)
+    frame = with_text_columns(frame, assigned.values())
     label_columns = [_filled(frame[assigned[r]]) for r in ("true", "predicted") if r in assigned]
     labels = unify_labels(label_columns, known_classes)
     assigned = _without_class_columns(assigned, roles or {}, labels.names, frame)
@@ -149,7 +151,7 @@ def _filled(column: pd.Series) -> pd.Series:
     if empty.any():
         problem = f"needs a class ({empty.sum():,} in all). Fill it in, or remove the row."
         raise cell_error(column, int(empty.argmax()), problem)
-    return column.astype(str) if pd.api.types.is_numeric_dtype(column) else column
+    return column
 
 
 def _without_class_columns(

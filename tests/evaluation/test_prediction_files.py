@@ -95,6 +95,15 @@ def test_the_user_can_point_at_columns(read):
     assert_clean(read(text, roles={"true": "doctor", "predicted": "machine"}).test)
 
 
+def test_a_chosen_column_of_floats_is_text(tmp_path):
+    stored = {"reader": [1.0, 2.0], "predicted": ["1", "1"], "who": [7.0, None]}
+    pd.DataFrame(stored).to_parquet(tmp_path / "model.parquet")
+    frame = read_prediction_table(tmp_path / "model.parquet")
+    found = predictions_from_table(frame, tmp_path, roles={"true": "reader", "group": "who"}).test
+    assert (found.true == found.predicted).tolist() == [True, False]
+    assert found.groups.tolist() == ["7.0", "line 2"]
+
+
 def test_labels_that_look_like_gaps_or_numbers(read):
     found = read("true,predicted\nNA,None\n01,1.0\n1.0,01\n", known_classes=["NA", "01", "1.0"])
     assert answers(found.test) == (["NA", "01", "1.0"], ["None", "1.0", "01"])
