@@ -1,7 +1,7 @@
-"""E2E, HE2E and NSCL on NIH's radiographs, in folds by patient, with Grad-CAM scored out of fold.
+"""Grad-CAM against NIH's boxes, out of fold, for the finished runs of a study in folds.
 
-Run it again to resume. Several processes, each with its own --method and --fold, can share one
-HIERVIZ_HOME; every call rewrites the output from all the folds that are finished by then.
+First train them with `hierviz study benchmarks/results/radiographs.toml`. Scores are kept with
+the runs, so running this again resumes it.
 """
 
 import sys
@@ -13,30 +13,24 @@ import pandas as pd
 from harness import argument_parser, report
 from PIL import Image, ImageDraw
 
-from hierviz.data.load import load_dataset
-from hierviz.data.spec import DataSpec
-from hierviz.embeddings.vectors import embed_labels
 from hierviz.evaluation.intervals import bootstrap_mean, proportion
-from hierviz.evaluation.metrics import score_predictions
 from hierviz.evaluation.wording import number_text, percent, share_text
 from hierviz.figures.overlay import LEGEND, overlay
 from hierviz.files.atomic import atomic_path, write_bytes, write_text
 from hierviz.files.tables import csv_bytes
-from hierviz.recipes import load_recipe
 from hierviz.running.data import run_dataset
-from hierviz.running.execute import execute_run
 from hierviz.running.explain import RunMaps
 from hierviz.running.explain_sets import SetScoring
-from hierviz.running.prepare import create_run
 from hierviz.saliency.cases import place_regions
 from hierviz.saliency.choices import MapChoice
 from hierviz.saliency.overlap import METRICS
 from hierviz.saliency.region_files import find_region_files, read_regions
 from hierviz.saliency.scores import Scoring
 from hierviz.saliency.summary import summarise_findings, summary_table
-from hierviz.training.settings import TrainingOptions
+from hierviz.studies.export import markdown_table
+from hierviz.studies.results import finished_trials
 from hierviz.workspace.home import Workspace
-from hierviz.workspace.runs import RunSettings, list_runs
+from hierviz.workspace.studies import list_studies
 
 METHODS = ("e2e", "he2e", "nscl")
 TILE, CAPTION = 224, 18
@@ -50,95 +44,12 @@ class Fold:
     cases: pd.DataFrame
 
 
-def parse():
-    parser = argument_parser(__doc__)
-    parser.add_argument("nih", type=Path, help="the folder with NIH's two tables and its images")
-    parser.add_argument("--out", type=Path, required=True)
-    parser.add_argument("--recipe", default="resnet18-pretrained", help="a name or a path")
-    parser.add_argument("--device")
-    parser.add_argument("--method", choices=METHODS, help="train only this one")
-    parser.add_argument("--fold", type=int, help="train only this one, from 0")
-    parser.add_argument("--folds", type=int, default=5)
-    parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--budget", type=float, help="in epochs of E2E; default: the recipe's")
-    parser.add_argument("--image-size", type=int, default=224)
-    parser.add_argument("--threads", type=int)
-    parser.add_argument("--vectors", help="a text model or file; default: as `hierviz train`")
-    parser.add_argument("--overlays", type=int, default=4, help="per finding, on the sheet")
-    return parser.parse_args()
-
-
-def settings_for(arguments, method, fold):
-    data = DataSpec(
-        source=str(arguments.nih), image_size=arguments.image_size, folds=arguments.folds, fold=fold
-    )
-    return RunSettings(
-        data=data.resolved(),
-        recipe=load_recipe(arguments.recipe),
-        options=TrainingOptions(
-            method, seed=arguments.seed, budget=arguments.budget, device=arguments.device
-        ),
-        threads=arguments.threads,
-        name=f"{method.upper()} on radiographs, fold {fold + 1}",
-    )
-
-
-def find_run(workspace, settings):
-    return next((run for run in list_runs(workspace) if run.settings == settings), None)
-
-
-def scoring_of(workspace, run, regions):
+def scored_fold(workspace, trial, run, regions):
     dataset = run_dataset(workspace, run)
-    return SetScoring(RunMaps(run, dataset), place_regions(regions, dataset), MapChoice())
-
-
-def train_and_score(workspace, settings, regions, arguments):
-    run = find_run(workspace, settings)
-    if run is None:
-        vectors = None
-        if arguments.vectors:
-            names = load_dataset(settings.data, cache=workspace.cache).class_names
-            vectors = embed_labels(names, arguments.vectors, cache=workspace.cache)
-        run = create_run(workspace, settings, vectors=vectors)
-    elif run.is_active:
-        return  # Another process has it.
-    run = execute_run(workspace, run)
-    if run.status != "done":
-        sys.exit(f"{run.label} {run.status}: {run.error}")
-    task = scoring_of(workspace, run, regions)
-    if task.stored() is None:
-        task.score(device=run.state.device)
-    print(f"{run.label}: trained in {run.seconds:.0f} s, and scored", file=sys.stderr)
-
-
-def finished_folds(workspace, grid, regions):
-    for (method, number), settings in grid.items():
-        run = find_run(workspace, settings)
-        if run is not None and run.status == "done":
-            task = scoring_of(workspace, run, regions)
-            if scores := task.stored():
-                cases = scores.table(Scoring()).assign(method=method, fold=number)
-                yield Fold(method, number, task, cases)
-
-
-def run_row(fold):
-    run = fold.task.source.origin
-    scores = score_predictions(run.predictions(), run.tree)
-    return {
-        "method": fold.method,
-        "fold": fold.number,
-        "seed": run.settings.options.seed,
-        "images": scores.samples,
-        "accuracy": scores.accuracy,
-        "balanced_accuracy": scores.balanced_accuracy,
-        "severity": scores.severity,
-        "boxes": len(fold.cases),
-        **fold.cases[["iou", "average_iou", "random_iou", "hit"]].mean().to_dict(),
-        "flops": run.flops,
-        "seconds": run.seconds,
-        "device": run.state.device,
-        "vectors": run.record.vectors_source,
-    }
+    task = SetScoring(RunMaps(run, dataset), place_regions(regions, dataset), MapChoice())
+    scores = task.stored() or task.score(device=run.state.device)
+    cases = scores.table(Scoring()).assign(method=trial.variant, fold=trial.fold)
+    return Fold(trial.variant, trial.fold, task, cases)
 
 
 def pooled_row(method, folds):
@@ -163,14 +74,9 @@ def pooled_row(method, folds):
     }
 
 
-def markdown(table):
-    lines = [table.columns, ["---"] * table.shape[1], *table.astype(str).to_numpy()]
-    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
-
-
 def summary(by_method, cases):
     pooled = pd.DataFrame(pooled_row(method, folds) for method, folds in by_method.items())
-    parts = ["## Classification, out of fold", markdown(pooled)]
+    parts = ["## Classification, out of fold", markdown_table(pooled)]
     selections = [(name, metric, cases) for metric, name in METRICS.items()]
     zeroed = cases.fillna({"iou": 0, "random_iou": 0})
     selections.append(("IoU with empty masks as 0, so over every box", "iou", zeroed))
@@ -182,7 +88,7 @@ def summary(by_method, cases):
         }
         if tables:
             table = pd.concat(tables, names=["Method"]).reset_index(level=0)
-            parts += [f"## {title}", markdown(table.drop(columns="Metric"))]
+            parts += [f"## {title}", markdown_table(table.drop(columns="Metric"))]
     return "\n\n".join(parts) + "\n"
 
 
@@ -221,36 +127,27 @@ def case_tiles(case, folds):
 
 
 def main():
-    arguments, workspace = parse(), Workspace.open()
-    regions = read_regions(*find_region_files(arguments.nih))
-    grid = {
-        (method, fold): settings_for(arguments, method, fold)
-        for method in METHODS
-        for fold in range(arguments.folds)
-    }
-    for (method, fold), settings in grid.items():
-        if arguments.method in (None, method) and arguments.fold in (None, fold):
-            train_and_score(workspace, settings, regions, arguments)
-
-    # One writer at a time, so that the last to finish leaves the fullest output.
-    with workspace.lock("radiographs output"):
-        folds = list(finished_folds(workspace, grid, regions))
-        if not folds:
-            sys.exit("No fold is finished yet.")
-        by_method = {
-            method: [fold for fold in folds if fold.method == method]
-            for method in dict.fromkeys(fold.method for fold in folds)
-        }
-        cases = pd.concat([fold.cases for fold in folds], ignore_index=True)
-        out = arguments.out
-        write_bytes(out / "radiographs.csv", csv_bytes(pd.DataFrame(map(run_row, folds)).round(5)))
-        write_bytes(out / "radiographs_cases.csv", csv_bytes(cases.round(4)))
-        write_text(out / "radiographs.md", summary(by_method, cases))
-        if arguments.overlays and (len(folds) == len(grid) or arguments.method is None):
-            with atomic_path(out / "radiographs.png") as draft:
-                overlay_sheet(by_method, cases, arguments.overlays).save(draft)
-    boxes = cases.groupby("method").size().to_dict()
-    report({"runs": len(folds), "of": len(grid), "boxes": boxes}, arguments.json)
+    parser = argument_parser(__doc__)
+    parser.add_argument("--study", default="radiographs", help="its name in the workspace")
+    parser.add_argument("--out", type=Path, required=True, help="a folder")
+    parser.add_argument("--overlays", type=int, default=4, help="per finding, on the sheet")
+    arguments, workspace = parser.parse_args(), Workspace.open()
+    study = next((one for one in list_studies(workspace) if one.name == arguments.study), None)
+    finished = finished_trials(workspace, study) if study else []
+    if not finished:
+        sys.exit(f"No run of the study '{arguments.study}' is finished.")
+    regions = read_regions(*find_region_files(Path(finished[0][1].settings.data.source)))
+    by_method = {}
+    for trial, run in finished:
+        if trial.variant in METHODS:
+            fold = scored_fold(workspace, trial, run, regions)
+            by_method.setdefault(trial.variant, []).append(fold)
+    cases = pd.concat([f.cases for folds in by_method.values() for f in folds], ignore_index=True)
+    write_bytes(arguments.out / "radiograph-boxes.csv", csv_bytes(cases.round(4)))
+    write_text(arguments.out / "radiographs.md", summary(by_method, cases))
+    with atomic_path(arguments.out / "radiographs.png") as draft:
+        overlay_sheet(by_method, cases, arguments.overlays).save(draft)
+    report({"boxes": cases.groupby("method").size().to_dict()}, arguments.json)
 
 
 if __name__ == "__main__":

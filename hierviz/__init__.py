@@ -4,21 +4,38 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from hierviz.collecting import collect
     from hierviz.errors import InputError
+    from hierviz.estimator import CascadeClassifier, severity_scorer
     from hierviz.evaluation.metrics import Scores, score
     from hierviz.figures.export import save_figure
     from hierviz.hierarchy.tree import Hierarchy
+    from hierviz.saliency.own_model import saliency_maps
 
 __version__ = "0.1.0"
-__all__ = ["Hierarchy", "InputError", "Scores", "save_figure", "score"]
+__all__ = [
+    "CascadeClassifier",
+    "Hierarchy",
+    "InputError",
+    "Scores",
+    "collect",
+    "saliency_maps",
+    "save_figure",
+    "score",
+    "severity_scorer",
+]
 
 # Loaded on first use, so that `import hierviz` does not pay for torch or pandas.
 _HOMES = {
+    "CascadeClassifier": "hierviz.estimator",
     "Hierarchy": "hierviz.hierarchy.tree",
     "InputError": "hierviz.errors",
     "Scores": "hierviz.evaluation.metrics",
+    "collect": "hierviz.collecting",
+    "saliency_maps": "hierviz.saliency.own_model",
     "save_figure": "hierviz.figures.export",
     "score": "hierviz.evaluation.metrics",
+    "severity_scorer": "hierviz.estimator",
 }
 
 

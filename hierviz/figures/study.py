@@ -13,7 +13,9 @@ _SYMBOLS = ("circle", "square", "diamond", "triangle-up")
 
 
 def _series(rows: pd.DataFrame) -> dict[str, pd.DataFrame]:
-    names = rows["method"].where(rows["decision"] == "top1", rows["method"] + ", min-risk")
+    names = rows["method"].where(
+        rows["decision"] == "top1", rows["method"] + ", " + rows["decision"]
+    )
     return dict(iter(rows.groupby(names, sort=False)))
 
 

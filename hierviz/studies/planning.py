@@ -78,7 +78,7 @@ def plan_study(workspace: Workspace, spec: StudySpec) -> PlannedStudy:
         for seed, variant in product(seeds, variants):
             place = Trial(
                 key="", variant=variant.name, seed=seed, fold=dataset.spec.fold, draw=draw,
-                swapped=swapped, calibrate=variant.calibrate,
+                swapped=swapped,
             )  # fmt: skip
             trials.append(
                 planner.trial(place, variant, dataset, shift, recipe, (tree_name, reference))
@@ -138,7 +138,10 @@ class _Planner:
         if name is None and dataset.tree is not None:
             return "the data's own", dataset.tree
         if name in (None, CLUSTERED):
-            return "clustered names", self._clustered(dataset.class_names, None)
+            names = dataset.class_names
+            levels = load_recipe(self.spec.model).levels if self.spec.model else None
+            counts = tuple(count for count in levels or () if count < len(names))
+            return "clustered names", self._clustered(names, counts or None)
         return Path(str(name)).name, self._named_tree(str(name), dataset.class_names)
 
     def trial(

@@ -71,9 +71,10 @@ def result_rows(
     rows = []
     for trial, run in finished:
         predictions = run.predictions(split)
-        temperature = fit_temperature(run.predictions("validation")) if trial.calibrate else 1.0
         for decision in decisions:
-            decided = decide(predictions, tree, decision, temperature=temperature)
+            rule = decision.removeprefix("calibrated-")
+            fitted = 1.0 if rule == decision else fit_temperature(run.predictions("validation"))
+            decided = decide(predictions, tree, rule, temperature=fitted)
             for exposure, part in _by_exposure(decided, run):
                 scores = score_predictions(part, tree).as_dict()
                 errors = np.asarray(scores.pop("error_per_level")).tolist()

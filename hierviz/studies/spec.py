@@ -23,6 +23,7 @@ from hierviz.recipes import validation_problem
 from hierviz.training.settings import TrainingOptions
 
 REFERENCE, CLUSTERED, RANDOM = "reference", "clustered", "random"
+Decision = Literal["top1", "min-risk", "calibrated-min-risk"]
 _PATH_KEYS = {"data", "source", "tree", "trees", "model", "vectors", "breeds", "variants", "shift"}
 
 
@@ -51,7 +52,6 @@ class Variant(_Strict):
     tree: str = REFERENCE
     levels: tuple[PositiveInt, ...] | None = None
     options: dict[str, Any] = {}
-    calibrate: bool = False
 
 
 class Shift(ShiftChoice):
@@ -75,7 +75,7 @@ class StudySpec(_Strict):
     alpha_beta: tuple[tuple[float, float], ...] = ()
     seeds: Annotated[tuple[int, ...], *_Axis] = (0,)
     folds: int | None = Field(default=None, ge=2)
-    decisions: Annotated[tuple[Literal["top1", "min-risk"], ...], *_Axis] = ("top1",)
+    decisions: Annotated[tuple[Decision, ...], *_Axis] = ("top1",)
     threads: PositiveInt | None = None
     options: dict[str, Any] = {}
     variants: tuple[Variant, ...] = ()

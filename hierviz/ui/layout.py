@@ -9,22 +9,32 @@ from hierviz.errors import InputError
 from hierviz.ui.session import workspace
 from hierviz.ui.state import current_data_name, selection
 from hierviz.ui.text import md
-from hierviz.workspace.results import stored_result
+from hierviz.workspace.results import Result, list_results, stored_result
 
 
-def page_header(title: str, purpose: str) -> None:
+def page_header(title: str, purpose: str, *, follows_run: bool = False) -> None:
+    """With `follows_run`, the page shows a run on its own data, whatever data is selected."""
     with st.container(horizontal=True, vertical_alignment="bottom"):
         st.title(title, anchor=False)
-        st.caption(_selection_line(), width="content")
+        st.caption(_selection_line(follows_run), width="content")
     st.markdown(purpose)
 
 
-def _selection_line() -> str:
-    parts = {"Data": current_data_name(), "Tree": selection("tree") or "default", "Run": "latest"}
-    if run := selection("run"):
-        with suppress(InputError):
-            parts["Run"] = stored_result(workspace(), run).label
+def _selection_line(follows_run: bool) -> str:
+    data, run = current_data_name(), "none yet"
+    if result := _current_result():
+        run = result.label
+        if follows_run:
+            data = result.run.record.data.name if result.run else "imported predictions"
+    parts = {"Data": data, "Tree": selection("tree") or "default", "Run": run}
     return " · ".join(f"{part}: **{md(name)}**" for part, name in parts.items())
+
+
+def _current_result() -> Result | None:
+    if chosen := selection("run"):
+        with suppress(InputError):
+            return stored_result(workspace(), chosen)
+    return next(iter(list_results(workspace())), None)
 
 
 def page_link(page: str, label: str, **selected: str) -> None:

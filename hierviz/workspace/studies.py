@@ -24,7 +24,6 @@ class Trial(BaseModel):
     fold: int | None = None
     draw: int | None = None
     swapped: bool | None = None
-    calibrate: bool = False
 
 
 class StudyRecord(BaseModel):

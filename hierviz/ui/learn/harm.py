@@ -1,0 +1,80 @@
+"""The two steps on invented chest models: equal accuracy, and counts to change."""
+
+import numpy as np
+import pandas as pd
+import streamlit as st
+
+from hierviz.evaluation.confusion import confusion_matrix
+from hierviz.evaluation.glossary import GLOSSARY
+from hierviz.evaluation.invented import Counts, counts_with_mistakes, predictions_from_counts
+from hierviz.evaluation.metrics import score_predictions
+from hierviz.figures.confusion import confusion_figure
+from hierviz.hierarchy.builtin import builtin_tree
+from hierviz.ui.widgets import show_figure
+
+CASES = 100
+_TREE = builtin_tree("chexpert")
+_HEALTHY = _TREE.classes.index("No Finding")
+
+
+def equal_accuracy() -> None:
+    st.markdown(
+        f"Two invented models read {CASES} chest X-rays of each of six kinds, and get"
+        " **equally many right**. Rows are the truth and columns the answer. *Which is safer?*"
+    )
+    right = st.slider("Both models' accuracy", 50, 99, 80, format="%d%%", width=400)
+    for column, name, far in zip(st.columns(2), "AB", (False, True), strict=True):
+        with column:
+            st.subheader(f"Model {name}", anchor=False)
+            counts = counts_with_mistakes(_TREE, CASES, right, far=far)
+            _figures(counts)
+            _matrix(counts, f"model-{name}")
+    st.success(
+        "Accuracy cannot tell them apart. A mistakes one disease for its neighbour; B sends ill"
+        " people home. **Severity** counts how far apart the truth and the answer are in a tree."
+    )
+
+
+def change_the_counts() -> None:
+    st.markdown(
+        "Double-click a count and change it. Try moving Edema's ten mistakes from *Consolidation*"
+        " to *No Finding*: accuracy stays, and severity rises."
+    )
+    start = counts_with_mistakes(_TREE, CASES, 80, far=False)
+    table, picture = st.columns([6, 5])
+    whole_number = st.column_config.NumberColumn(min_value=0, max_value=9999, step=1, required=True)
+    edited = table.data_editor(
+        pd.DataFrame(start, pd.Index(_TREE.classes, name="True ↓  Answer →"), _TREE.classes),
+        column_config=dict.fromkeys(_TREE.classes, whole_number),
+        disabled=["_index"],
+        key="lesson_counts",
+    )
+    counts = edited.fillna(0).to_numpy(np.int64)
+    if not counts.any():
+        st.info("Every count is 0. Enter some cases.")
+        return
+    with table:
+        _figures(counts)
+        distances = _TREE.distance_matrix()
+        terms = [f"{counts[distances == d].sum()} × {d}" for d in range(1, _TREE.depth + 1)]  # noqa: RUF001
+        st.markdown(
+            f"Severity = (mistakes times their distance) / (cases times levels)  \n"
+            f"= ({' + '.join(terms)}) / ({counts.sum()} × {_TREE.depth})"  # noqa: RUF001
+        )
+        st.success("Each outline that a mistake leaves adds one to its distance.")
+    with picture:
+        _matrix(counts, "your-counts")
+
+
+def _figures(counts: Counts) -> None:
+    scores = score_predictions(predictions_from_counts(_TREE, counts), _TREE)
+    accuracy, severity, missed = st.columns(3)
+    accuracy.metric("Accuracy", f"{scores.accuracy:.1%}", help=GLOSSARY["accuracy"].explanation)
+    severity.metric("Severity", f"{scores.severity:.3f}", help=GLOSSARY["severity"].explanation)
+    missed.metric("Ill, called healthy", int(np.delete(counts[:, _HEALTHY], _HEALTHY).sum()))
+
+
+def _matrix(counts: Counts, name: str) -> None:
+    confusion = confusion_matrix(predictions_from_counts(_TREE, counts), _TREE)
+    figure = confusion_figure(confusion, _TREE).update_layout(height=440)
+    show_figure(figure, name, export=False)
