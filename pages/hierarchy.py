@@ -2,13 +2,16 @@
 
 import streamlit as st
 
+from hierviz.errors import listing
+from hierviz.hierarchy.names import match_names
 from hierviz.ui.hierarchy.draft import current_draft, open_tree, selected_tree
 from hierviz.ui.hierarchy.editing import editing_section
 from hierviz.ui.hierarchy.start import choose_start
-from hierviz.ui.layout import next_step, page_header, user_errors
+from hierviz.ui.layout import next_step, page_header
 from hierviz.ui.router import run_app
 from hierviz.ui.session import workspace
 from hierviz.ui.state import selection
+from hierviz.ui.text import md
 from hierviz.workspace.trees import tree_names
 
 
@@ -19,11 +22,9 @@ def render() -> None:
         "to mistake one for the other.",
     )
     saved = selected_tree()
-    subject, proposal = "", None
     start_open = st.session_state.setdefault("hierarchy_start_open", saved is None)
     with st.expander("**1. Get a first tree**", expanded=start_open):
-        with user_errors():
-            subject, proposal = choose_start()
+        classes, proposal = choose_start()
         if saved is not None and proposal is not None:
             st.button(
                 "Edit this tree instead", on_click=open_tree, args=(None,),
@@ -33,11 +34,20 @@ def render() -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
         st.subheader("2. Correct it", anchor=False)
         _saved_tree_chooser(saved.name if saved else None)
-    if current_draft(saved, proposal, subject) is None:
+    if (
+        saved
+        and classes
+        and (missing := match_names(classes.names, saved.hierarchy.classes).missing)
+    ):
+        st.info(f"This tree lacks {md(listing(missing, 3))}. For those classes, start above.")
+    if current_draft(saved, proposal, classes.subject if classes else "") is None:
         st.info("Choose a way to start above, and the tree appears here.")
     else:
         editing_section(proposal, selection("tree"))
-    next_step("train", "train models on this tree")
+    page, step = (
+        ("errors", "review the errors") if classes and classes.imported else ("train", "train")
+    )
+    next_step(page, f"{step} on this tree" if saved else f"save the tree, then {step} on it")
 
 
 def _saved_tree_chooser(opened: str | None) -> None:

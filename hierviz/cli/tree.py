@@ -37,7 +37,7 @@ def command(
         typer.Option(
             "--from",
             metavar="FILE",
-            help="A tree file or a built-in tree's name; pruned to --labels or --data if given.",
+            help="A tree file, or a saved or built-in tree's name. --labels or --data prunes it.",
         ),
     ] = None,
     levels: Annotated[
@@ -139,9 +139,14 @@ def _opened(source: str, names: Sequence[str] | None) -> Hierarchy:
     from hierviz.hierarchy.builtin import BUILTINS, builtin_tree
     from hierviz.hierarchy.formats.reading import read_graph
     from hierviz.hierarchy.graph import PARENT_RULE
+    from hierviz.workspace.home import Workspace
+    from hierviz.workspace.trees import saved_trees
 
-    if source in BUILTINS and not Path(source).is_file():
-        return builtin_tree(source).aligned_to(names) if names else builtin_tree(source)
+    if not Path(source).is_file():
+        known = {name: builtin_tree(name) for name in BUILTINS}
+        known |= {saved.name: saved.hierarchy for saved in saved_trees(Workspace.open())}
+        if source in known:
+            return known[source].aligned_to(names) if names else known[source]
     graph = read_graph(Path(source))
     tree = graph.hierarchy(names)
     for message in graph.notes:

@@ -1,6 +1,7 @@
 """Sentence models, through sentence-transformers."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 
@@ -23,11 +24,16 @@ def model_is_at_hand(source: Source) -> bool:
 def encode_sentences(
     source: Source, texts: Sequence[str], *, download: bool, progress: Progress
 ) -> Vectors:
+    if source.path is not None:
+        _refuse_pickles(source.path)
     at_hand = model_is_at_hand(source)
     if not (at_hand or download):
         raise source.not_downloaded()
     from sentence_transformers import SentenceTransformer
+    from transformers.utils import logging
 
+    if at_hand:
+        logging.disable_progress_bar()
     try:
         model = SentenceTransformer(
             str(source.path or _repository(source)),
@@ -47,6 +53,15 @@ def encode_sentences(
         progress(start, len(texts))
         batches.append(model.encode(list(texts[start : start + _BATCH]), show_progress_bar=False))
     return np.concatenate(batches).astype(np.float32)
+
+
+def _refuse_pickles(folder: Path) -> None:
+    """A model's later modules fall back to pickled weights, whatever its first is told."""
+    for weights in folder.rglob("pytorch_model.bin"):
+        if not weights.with_name("model.safetensors").exists():
+            raise InputError(
+                f"{weights} is a pickle, which could run code. Use a model saved as safetensors."
+            )
 
 
 def _repository(source: Source) -> str:

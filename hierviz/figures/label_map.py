@@ -10,7 +10,8 @@ from hierviz.figures.style import group_colours, plotly_text, styled
 from hierviz.hierarchy.tree import Hierarchy, Indices
 
 _MOST_LEGEND_ENTRIES = 24
-_MOST_WRITTEN_NAMES = 120
+_MOST_WRITTEN_NAMES = 300
+_LETTERS_ACROSS, _LINES_DOWN = 130, 34
 _MANY_POINTS = 1_000
 
 
@@ -30,9 +31,9 @@ def scatter_map(
     texts: Sequence[str],
     written: bool = False,
 ) -> go.Figure:
-    """`classes` gives each point's class. `texts` show on hover, and on the map if `written`.
+    """`classes` gives each point's class, and a point's `customdata` is its row.
 
-    Each point's `customdata` is its row.
+    `texts` show on hover, and if `written` also on the map where they fit.
     """
     groups = hierarchy.group_index[level, classes]
     names, colours = hierarchy.group_names(level), np.array(group_colours(hierarchy, level))
@@ -41,6 +42,7 @@ def scatter_map(
     traces = groups if legend else np.zeros_like(groups)
     solid, many = points.shape[1] == 3, len(points) > _MANY_POINTS
     scatter = go.Scatter3d if solid else go.Scattergl if many else go.Scatter
+    legible = _with_room(points, texts) if written else set()
     figure = go.Figure()
     for trace in np.unique(traces):
         rows = np.flatnonzero(traces == trace)
@@ -54,7 +56,7 @@ def scatter_map(
                     "color": colours[trace] if legend else colours[groups[rows]].tolist(),
                     "size": 5 if solid or many else 11,
                 },
-                text=[plotly_text(texts[row]) for row in rows],
+                text=[plotly_text(texts[row]) if row in legible else "" for row in rows],
                 textposition="top center",
                 hovertext=[plotly_text(f"{texts[row]} ({names[groups[row]]})") for row in rows],
                 hoverinfo="text",
@@ -64,5 +66,18 @@ def scatter_map(
     bare = {"showticklabels": False, "zeroline": False, "title": ""}
     figure.update_layout(scene={"xaxis": bare, "yaxis": bare, "zaxis": bare})
     figure.update_xaxes(bare, showgrid=False)
-    figure.update_yaxes(bare, showgrid=False, scaleanchor="x")
+    figure.update_yaxes(bare, showgrid=False)
     return styled(figure, height=560)
+
+
+def _with_room(points: NDArray[np.float64], texts: Sequence[str]) -> set[int]:
+    """The rows whose text would not run into an earlier one's, on a map of the usual size."""
+    extent = np.ptp(points[:, :2], axis=0).clip(min=1e-9)
+    x, y = (points[:, :2] / extent * (_LETTERS_ACROSS, _LINES_DOWN)).T
+    half_widths = np.array([len(text) / 2 for text in texts])
+    kept: list[int] = []
+    for row in range(len(points)):
+        beside = abs(x[kept] - x[row]) < half_widths[kept] + half_widths[row]
+        if not (beside & (abs(y[kept] - y[row]) < 1)).any():
+            kept.append(row)
+    return set(kept)

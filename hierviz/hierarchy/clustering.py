@@ -117,12 +117,14 @@ def parse_counts(text: str) -> list[int]:
 
 
 def name_from_members(members: Sequence[str]) -> str:
-    """The words that all members share, or else the first two members and a count of the rest."""
+    """The words that nearly all members share, or else the first two and a count of the rest."""
     if len(members) == 1:
         return members[0]
     words = [dict.fromkeys(word.lower() for word in name_words(name)) for name in members]
     counts = Counter(word for own in words for word in own)
-    shared = [word for word in words[0] if counts[word] == len(members) and len(word) > 3]
+    shared = [
+        word for word, count in counts.items() if count >= 0.8 * len(members) and len(word) > 3
+    ]
     if shared:
         return " ".join(shared)
     rest = f" +{len(members) - 2}" if len(members) > 2 else ""

@@ -2,6 +2,7 @@ import pytest
 
 from hierviz.hierarchy.builtin import builtin_tree
 from hierviz.hierarchy.tree import Hierarchy
+from hierviz.workspace.trees import save_tree
 
 
 @pytest.fixture
@@ -46,6 +47,12 @@ def test_converting_prunes_and_shows_each_choice_of_parent(tree_command, tmp_pat
     assert (tmp_path / "t.nwk").read_text() == "(('0','1')a,('2','3')b)all;\n"
     assert "'1' is under 'a', not 'b'" in result.stderr
     assert "Pruned from the tree: '4'" in result.stderr
+
+
+def test_a_saved_tree_is_written_by_name(tree_command, workspace):
+    saved = save_tree(workspace, "mine", builtin_tree("obesity"), revision=None)
+    tree_command("--from mine --out t.txt")
+    assert Hierarchy.read("t.txt") == saved.hierarchy
 
 
 def test_a_built_in_tree_keeps_the_levels_asked_for(tree_command):

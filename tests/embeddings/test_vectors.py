@@ -120,6 +120,13 @@ def test_other_files_are_refused(tmp_path, content, message):
         embed_labels(["cat", "dog"], str(tmp_path / "file"), cache=tmp_path)
 
 
+def test_a_model_folder_with_pickled_weights_is_refused(tmp_path):
+    (tmp_path / "2_Dense").mkdir()
+    (tmp_path / "2_Dense" / "pytorch_model.bin").write_bytes(pickle.dumps({}))
+    with pytest.raises(InputError, match="is a pickle"):
+        embed_labels(["cat", "dog"], str(tmp_path), cache=tmp_path)
+
+
 def test_a_gensim_model_is_fetched_only_on_request(model, tmp_path, monkeypatch, capsys):
     def offline(name, return_path):
         raise ValueError("unable to read local cache")

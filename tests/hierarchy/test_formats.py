@@ -40,8 +40,10 @@ SAME_TREE = {
     "excel.csv": rows("{0}; {1} ;{2};\r", "\ufeffMy tree;;;\r\n;;;\r\ntop;middle;class;\r\n"),
     "indexed.csv": rows("{n},{0},{1},{2},about {n}", ",top,middle,class,description\n"),
     "coded.csv": rows("k{n},{0},{1},{2}", "code,top,middle,class\n"),
+    "remarks.csv": rows("{0},{1},{2},checked,n{n}", "level1,level2,label,status,wnid\n"),
+    "coded-reversed.csv": rows("k{n},{2},{1},{0}", "code,species,family,order\n"),
     "samples.csv": rows("{0},{1},{2}", "a,b,label\n", PATHS * 2),
-    "cases.csv": rows("{0},{1},{2}", "a,b,label\n").replace("animal,wild", "Animal,wild"),
+    "cases.csv": rows("{0},{1},{2}", "a,b,label\n").replace("animal", "Animal.", 1),
     "arrows.txt": rows("{0} > {1} > {2}", "# version 1\n"),
     "thin-arrows.txt": rows("{0} -> {1} -> {2}"),
     "arrows.csv": rows("{0} > {1} > {2}", "path\n"),
@@ -161,6 +163,17 @@ def test_one_real_ragged_tree_in_two_formats(shared_data):
     assert edges.same_tree(Hierarchy.read(folder / "cifar100_indented.txt"))
 
 
+def test_a_slip_in_a_real_table_is_pointed_out(shared_data):
+    graph = read_graph(shared_data / "hierarchies" / "cub200_species_family_order.xlsx")
+    assert "kept apart: 'Laridae'" in graph.notes[-1]
+
+
+def test_groups_without_a_name_are_named_from_their_members(saved):
+    pets = {"name": None, "children": [{"name": "cat"}, {"name": "dog"}]}
+    for path in (saved("a.json", json.dumps([pets, "car"])), saved("a.nwk", "((cat,dog)95,car);")):
+        assert Hierarchy.read(path).group_names(0) == ("cat & dog", "car")
+
+
 def test_a_real_ontology_is_pruned_by_name_or_id(shared_data):
     graph = read_graph(shared_data / "hierarchies" / "audioset_ontology.json")
     assert len(graph.several_parents()) == 38
@@ -198,6 +211,7 @@ REFUSED = {
         r"'a' twice: under 'x' \(line 2\) and under 'y'",
     ),
     "ditto.csv": ("g,class\nx,a\n,b\ny,c\n,d\n", "line 3 .* 'as above' or 'no group'"),
+    "no-classes.csv": ("a,b,class\nx,y,\nx,z,\n", "nothing under 'class'"),
     "two-ends.csv": ("p,q,r\na,x,d\nb,x,e\nc,y,f\n", "both 'p' and 'r'"),
     "childless.csv": ("parent,child\nr,a\nr,b\nq,\n", "line 4 has a parent but no child"),
     "gap.txt": ("a > b\na >  > c\n", "line 2 has an empty name"),

@@ -7,6 +7,7 @@ import pandas as pd
 from hierviz.errors import InputError
 from hierviz.hierarchy.formats.paths import compact_paths
 from hierviz.hierarchy.graph import Graph
+from hierviz.hierarchy.label_columns import spelling_key
 from hierviz.hierarchy.levelling import NamePath
 from hierviz.hierarchy.names import name_key
 from hierviz.hierarchy.tree import Hierarchy
@@ -40,8 +41,8 @@ def read_edges(frame: pd.DataFrame, parent: str, child: str, source: str) -> Gra
         graph.notes.append(f"Only the columns '{parent}' and '{child}' were read as links.")
     # A parent takes the spelling that it has as a child, or else its first.
     children = set(frame[child])
-    spelling = {name_key(node): node for node in [*frame[parent][::-1], *frame[child]]}
-    parents = [node if node in children else spelling[name_key(node)] for node in frame[parent]]
+    spelling = {spelling_key(node): node for node in [*frame[parent][::-1], *frame[child]]}
+    parents = [node if node in children else spelling[spelling_key(node)] for node in frame[parent]]
     for line, above, node, label in zip(
         frame.index, parents, frame[child], frame[name or child], strict=True
     ):

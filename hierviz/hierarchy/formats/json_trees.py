@@ -148,12 +148,12 @@ def _entries(content: Any, source: str) -> list[tuple[str | None, Any]]:
     if not isinstance(content, dict):
         return [(_name(content, source), None)]
     children = next((key for key in _CHILDREN_KEYS if key in content), None)
-    if any(isinstance(content.get(key), str) for key in _NAME_KEYS):
+    if any(isinstance(content.get(key), str) and content[key] for key in _NAME_KEYS):
         lists = [key for key, item in content.items() if _holds_objects(item)]
         if lists and children is None:
             raise InputError(f"{source} nests nodes under '{lists[0]}'. Rename that to 'children'.")
         return [(_field(content, _NAME_KEYS, source), content.get(children))]
-    if len(content) == 1 and children and _holds_objects(content[children]):
+    if children and content.keys() <= {children, *_NAME_KEYS} and _holds_objects(content[children]):
         return [("", content[children])]
     return [(_name(key, source), item) for key, item in content.items()]
 

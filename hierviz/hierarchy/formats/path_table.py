@@ -29,6 +29,8 @@ def is_level_heading(heading: str) -> bool:
 
 def read_path_table(frame: pd.DataFrame, source: str) -> Graph:
     graph = Graph(source, "a path table")
+    if not frame.empty and is_class_heading(last := frame.columns[-1]) and not frame[last].any():
+        raise InputError(f"{source} has nothing under '{last}'. Fill in the classes.")
     table = _level_columns(frame).drop_duplicates()
     table = table[(table != "").any(axis=1)]
     table = table[_coarse_to_fine(table, source)]
@@ -38,7 +40,11 @@ def read_path_table(frame: pd.DataFrame, source: str) -> Graph:
     if list(table.columns) != [name for name in frame.columns if name in table]:
         graph.notes.append(f"From coarse to fine, the columns are {listing(table.columns, 10)}.")
     rows = [(line, tuple(filter(None, cells))) for line, *cells in table.itertuples(name=None)]
-    return add_paths(graph, rows)
+    if short := [line for line, path in rows if len(path) < table.shape[1]]:
+        graph.notes.append(
+            f"Rows with gaps: {len(short):,}, from line {short[0]}. Each ends in its class."
+        )
+    return add_paths(graph, [(line, path) for line, path in rows if path])
 
 
 def _level_columns(frame: pd.DataFrame) -> pd.DataFrame:
@@ -51,12 +57,24 @@ def _level_columns(frame: pd.DataFrame) -> pd.DataFrame:
         extra = numbers or _EXTRA.fullmatch(name_key(name))
         if extra and rest.shape[1] and _tells_rows_apart(rest, table):
             table = rest
+    table = _up_to_the_classes(table)
     half = table.shape[1] // 2
     # The same numbering of distinct values means the same groups under other names.
     codes = [pd.factorize(table[name])[0].tolist() for name in table]
     if half > 1 and codes[:half] == codes[half:] and codes[0] != codes[half - 1]:
         return table if is_level_heading(table.columns[half]) else table.iloc[:, :half]
     return table
+
+
+def _up_to_the_classes(table: pd.DataFrame) -> pd.DataFrame:
+    """Where the classes stand between other columns, only those on one side can be their groups."""
+    rows = table.drop_duplicates()
+    headed = [name for name in table if is_class_heading(name) and rows[name].is_unique]
+    if not headed or {table.columns[0], table.columns[-1]} & set(headed):
+        return table
+    before = table.loc[:, : headed[0]]
+    grouped_before = not all(rows[name].is_unique for name in before)
+    return before if grouped_before else table.loc[:, headed[0] :]
 
 
 def _tells_rows_apart(part: pd.DataFrame, whole: pd.DataFrame) -> bool:

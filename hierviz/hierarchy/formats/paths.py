@@ -6,8 +6,8 @@ from collections.abc import Hashable, Iterable, Sequence
 
 from hierviz.errors import InputError, listing
 from hierviz.hierarchy.graph import Graph, Node
+from hierviz.hierarchy.label_columns import spelling_key
 from hierviz.hierarchy.levelling import NamePath
-from hierviz.hierarchy.names import name_key
 from hierviz.hierarchy.tree import Hierarchy
 
 NumberedPath = tuple[int | None, NamePath]
@@ -23,6 +23,7 @@ def add_paths(graph: Graph, rows: Sequence[NumberedPath]) -> Graph:
     lists_groups = parents <= lines.keys()
     groups: dict[tuple[Node | None, Hashable], Node] = {}
     classes = {path[-1] for path in lines}
+    uses = Counter(name for path in lines for name in path[:-1])
     added: set[tuple[Node | None, str]] = set()
     joined: dict[str, None] = {}
     for path, line in lines.items():
@@ -31,12 +32,14 @@ def add_paths(graph: Graph, rows: Sequence[NumberedPath]) -> Graph:
         parent: Node | None = None
         for name in path[:-1]:
             # Classes such as `a` and `A` differ, and so do the groups that repeat their names.
-            key = (parent, (name,) if name in classes else name_key(name))
+            key = (parent, (name,) if name in classes else spelling_key(name))
             if key not in groups:
                 groups[key] = graph.add(name, parent, line)
             parent = groups[key]
             if graph.names[parent] != name:
-                joined[f"{graph.names[parent]} / {name}"] = None
+                spellings = sorted((graph.names[parent], name), key=uses.__getitem__, reverse=True)
+                graph.names[parent] = spellings[0]
+                joined[" / ".join(spellings)] = None
         if (parent, path[-1]) not in added:
             added.add((parent, path[-1]))
             graph.add(path[-1], parent, line)

@@ -17,7 +17,6 @@ from hierviz.hierarchy.formats.tables import first_column, is_heading, read_tree
 from hierviz.hierarchy.graph import Graph
 from hierviz.hierarchy.names import check_distinct
 
-TREE_FILE_BYTES = limits.Limit(10**8, "bytes", "Keep only the part of the tree that you need.")
 NEWICK_SUFFIXES = (".nwk", ".newick", ".tre", ".nhx")
 _TABLES = {*TABLE_SUFFIXES, ".xlsm", ".xls", ".ods"} - {".txt"}
 _LINE_END = re.compile(r"\r\n?")
@@ -85,4 +84,4 @@ def _single_column(path: Path) -> list[tuple[int, str]]:
 def _check_size(path: Path) -> None:
     if not path.is_file():
         raise InputError(f"There is no file at {path}. Check the path.")
-    TREE_FILE_BYTES.check(path.stat().st_size, path.name)
+    limits.TREE_FILE_BYTES.check(path.stat().st_size, path.name)

@@ -11,10 +11,13 @@ from hierviz.hierarchy.tree import Hierarchy
 from hierviz.ui.hierarchy.clustering import from_confusions, from_names
 from hierviz.ui.hierarchy.draft import Proposal
 from hierviz.ui.hierarchy.importing import from_builtin, from_file, from_spreadsheet
-from hierviz.ui.session import is_classroom
-from hierviz.ui.state import current_data_name, current_dataset, known_trees
+from hierviz.ui.layout import user_errors
+from hierviz.ui.session import is_classroom, workspace
+from hierviz.ui.state import current_data_name, current_dataset, known_trees, selection, url_choice
+from hierviz.workspace.imports import list_imports
+from hierviz.workspace.results import stored_result
 
-_DATA, _PASTED = "The data's", "Pasted"
+_DATA, _PASTED, _IMPORTED = "The data's", "Pasted", "Imported"
 
 
 @dataclass(frozen=True)
@@ -23,10 +26,10 @@ class Classes:
     subject: str
     """What to call a tree for them."""
     own_tree: Hierarchy | None = None
+    imported: bool = False
 
 
-def choose_start() -> tuple[str, Proposal | None]:
-    """What the classes are called as a whole, and the tree proposed for them."""
+def choose_start() -> tuple[Classes | None, Proposal | None]:
     ways: dict[str, Callable[[Classes], Proposal | None]] = {
         "Cluster the names": lambda classes: from_names(classes.names),
         "Built-in": _built_in,
@@ -37,19 +40,27 @@ def choose_start() -> tuple[str, Proposal | None]:
         "A model's confusions": lambda _: from_confusions(),
     }
     offered = [way for way in ways if not (is_classroom() and way in ("File", "Spreadsheet"))]
+    imports = [stored.id for stored in list_imports(workspace())]
     with st.container(horizontal=True, gap="large"):
-        whose = _one_of("Classes", [_DATA, _PASTED])
-        way = _one_of("Start from", offered)
-    classes = _data_classes() if whose == _DATA else _pasted_classes()
-    return ("", None) if classes is None else (classes.subject, ways[way](classes))
+        sources = [_DATA, _PASTED, _IMPORTED] if imports else [_DATA, _PASTED]
+        whose = _one_of("Classes", sources, _IMPORTED if selection("run") in imports else _DATA)
+        way = _one_of("Start from", offered, offered[0])
+    classes = proposal = None
+    with user_errors():
+        if whose == _IMPORTED:
+            classes = _imported_classes(imports)
+        else:
+            classes = _data_classes() if whose == _DATA else _pasted_classes()
+        proposal = ways[way](classes) if classes else None
+    return classes, proposal
 
 
-def _one_of(label: str, options: list[str]) -> str:
+def _one_of(label: str, options: list[str], default: str) -> str:
     chosen = st.segmented_control(
-        label, options, default=options[0], required=True, key=f"hierarchy_{label}",
+        label, options, default=default, required=True, key=f"hierarchy_{label}_{default}",
         persist_state="session",
     )  # fmt: skip
-    return chosen or options[0]
+    return chosen or default
 
 
 def _data_classes() -> Classes:
@@ -63,6 +74,16 @@ def _pasted_classes() -> Classes | None:
         placeholder="cat\ndog\ntruck\nship",
     )  # fmt: skip
     return Classes(labels_from_text(text), "my") if text.strip() else None
+
+
+def _imported_classes(imports: Sequence[str]) -> Classes:
+    results = {key: stored_result(workspace(), key) for key in imports}
+    chosen = url_choice(
+        "Imported predictions", imports, key="run", format_func=lambda key: results[key].label,
+        width=400,
+    )  # fmt: skip
+    result = results[chosen]
+    return Classes(result.predictions().class_names, result.label, result.tree, imported=True)
 
 
 def _built_in(classes: Classes) -> Proposal:

@@ -1,0 +1,140 @@
+"""The Hierarchy page through its ordinary widgets. Dragging is tested in a browser."""
+
+from streamlit.testing.v1 import AppTest
+
+from hierviz.app_files import APP_ROOT
+from hierviz.hierarchy.builtin import builtin_tree
+from hierviz.ui.session import CLASSROOM_VARIABLE
+from hierviz.workspace.imports import save_import
+from hierviz.workspace.results import read_result_file
+from hierviz.workspace.trees import load_tree, save_tree, tree_names
+
+FASHION = builtin_tree("fashion")
+
+
+class Page:
+    def __init__(self, **url):
+        self.app = AppTest.from_file(APP_ROOT / "app.py", default_timeout=120)
+        self.app.switch_page("pages/hierarchy.py")
+        self.app.query_params.update(url)
+        self.panels = {}
+        self.run()
+
+    def run(self):
+        for key, value in self.panels.items():  # AppTest cannot open tabs or expanders itself.
+            self.app.session_state[key] = value
+        self.app.run()
+        assert not self.app.exception
+        return self
+
+    def open(self, **panels):
+        self.panels |= panels
+        return self.run()
+
+    def widget(self, kind, label):
+        return next(widget for widget in getattr(self.app, kind) if widget.label.startswith(label))
+
+    def set(self, kind, label, value):
+        self.widget(kind, label).set_value(value)
+        return self.run()
+
+    def click(self, label):
+        return self.set("button", label, True)
+
+    def start(self, way):
+        return self.set("segmented_control", "Start from", way)
+
+    def paste(self, *names):
+        self.set("segmented_control", "Classes", "Pasted")
+        return self.set("text_area", "Class names", "\n".join(names))
+
+    def said(self, kind):
+        return " ".join(element.value for element in getattr(self.app, kind)).replace("\\", "")
+
+
+def test_the_samples_clustering_is_saved_with_its_vectors(workspace):
+    page = Page().set("text_input", "Groups per level", "2, 4")
+    assert tree_names(workspace) == []
+    page.click("Save")
+    saved = load_tree(workspace, "fashion tree")
+    assert (saved.hierarchy.group_counts, saved.vectors.source) == ((2, 4, 10), "all-MiniLM-L6-v2")
+
+    page.start("Built-in").click("Edit this tree instead").click("Save")
+    assert load_tree(workspace, "fashion tree").revision == 1
+    assert load_tree(workspace, "fashion tree 2").hierarchy.same_tree(FASHION)
+
+
+def test_edits_from_the_keyboard_are_saved_and_undone(workspace):
+    save_tree(workspace, "mine", FASHION, revision=None)
+    page = Page(tree="mine").open(hierarchy_forms=True)
+    page.widget("multiselect", "Classes or groups").set_value([("clothing", "tops", "Coat")])
+    page.widget("selectbox", "Into").set_value(("shoes and bags", "bags"))
+    page.click("Apply")
+    assert ("shoes and bags", "bags", "Coat") in load_tree(workspace, "mine").hierarchy.paths
+    page.set("selectbox", "Edit", "Drop a level").click("Apply")
+    assert load_tree(workspace, "mine").hierarchy.group_counts == (4, 10)
+    page.set("selectbox", "Edit", "Collapse two levels").click("Apply")
+    assert "classes always stay" in page.said("error")
+    page.click("Undo").click("Undo")
+    assert load_tree(workspace, "mine").hierarchy == FASHION
+
+
+def test_a_tree_is_renamed_and_deleted(workspace):
+    save_tree(workspace, "mine", FASHION, revision=None)
+    page = Page(tree="mine")
+    page.widget("text_input", "Name of the tree").set_value("ours")
+    page.click("Rename the tree")
+    assert tree_names(workspace) == ["ours"]
+    page.click("Delete ours")
+    assert tree_names(workspace) == []
+
+
+def test_a_graph_is_imported_with_a_chosen_parent_and_a_near_match(workspace, tmp_path):
+    (tmp_path / "g.csv").write_text("parent,child\npet,cat\npet,ferrets\nwild,ferrets\nwild,owl\n")
+    page = Page().start("File").paste("Cat", "ferret", "owl")
+    page.set("text_input", "Tree file", str(tmp_path / "g.csv"))
+    assert "lacks some of your classes" in page.said("warning")
+    page.set("checkbox", "Take the nearest", True).set("selectbox", "ferrets", "wild").click("Save")
+    paths = (("pet", "Cat"), ("wild", "ferret"), ("wild", "owl"))
+    assert load_tree(workspace, "my tree").hierarchy.paths == paths
+
+
+def test_new_names_wait_for_a_click_that_states_the_download(monkeypatch):
+    monkeypatch.setattr("hierviz.embeddings.vectors.model_is_at_hand", lambda source: False)
+    page = Page().paste("kettle", "teapot", "mug")
+    assert "90 MB" in page.widget("button", "Download").label
+    assert "codes, not words" in page.paste("0", "1").said("error")
+
+
+def test_a_random_tree_is_compared_and_mapped(workspace):
+    page = Page().start("Random").open(hierarchy_view="Compare")
+    levels, moved = (table.value for table in page.app.dataframe)
+    assert levels["agreement"].max() < 0.5
+    assert len(moved) > 2
+    assert len(page.open(hierarchy_view="Map").app.get("plotly_chart")) == 1
+
+
+def test_a_classroom_offers_no_files_or_other_models(monkeypatch, tmp_path):
+    monkeypatch.setenv(CLASSROOM_VARIABLE, str(tmp_path))
+    monkeypatch.setattr("hierviz.ui.session._scratch_root", lambda: tmp_path)
+    page = Page()
+    assert "File" not in page.widget("segmented_control", "Start from").options
+    assert len(page.widget("selectbox", "Vectors").options) == 1
+
+
+def test_imported_predictions_offer_their_classes(workspace, tmp_path):
+    (tmp_path / "p.csv").write_text("true,predicted\noak_red,oak_pin\nelm_wych,elm_wych\n")
+    imported = save_import(workspace, "site", read_result_file(tmp_path / "p.csv"))
+    page = Page(run=imported.id).start("Name prefix").click("Save")
+    assert page.widget("segmented_control", "Classes").value == "Imported"
+    (name,) = tree_names(workspace)
+    assert load_tree(workspace, name).hierarchy.group_counts == (2, 3)
+
+
+def test_a_tree_from_confusions_comes_with_its_warning(workspace, tmp_path):
+    (tmp_path / "p.csv").write_text("true,predicted\na,c\na,a\nb,d\nb,b\nc,c\nd,d\n")
+    save_import(workspace, "site", read_result_file(tmp_path / "p.csv"))
+    page = Page().start("A model's confusions").click("Save")
+    assert "circular" in page.said("warning")
+    saved = load_tree(workspace, "fashion tree")
+    assert (saved.hierarchy.distance(0, [1, 2]).tolist(), saved.vectors) == ([2, 1], None)
