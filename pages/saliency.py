@@ -1,5 +1,7 @@
 """The Saliency page: where a model looks, and whether that is where the finding is."""
 
+from collections.abc import Callable
+
 import streamlit as st
 
 from hierviz.running.explain import RunMaps
@@ -11,6 +13,7 @@ from hierviz.ui.saliency.regions import choose_regions
 from hierviz.ui.saliency.sources import (
     Origin,
     choose_origins,
+    data_of,
     known_origins,
     on_same_data,
     open_sources,
@@ -25,9 +28,10 @@ def render() -> None:
         follows_run=True,
     )
     origins = known_origins()
-    if origins:
+    chosen = choose_origins(origins) if origins else []
+    if chosen:
         with user_errors():
-            _explain(origins)
+            _explain(chosen, origins)
     else:
         st.info("There is no finished run to explain yet.")
         page_link("train", "Train a model")
@@ -35,12 +39,11 @@ def render() -> None:
         own = st.expander("Your own maps", key="saliency_own_maps", on_change="rerun")
         if own.open:
             with own:
-                own_maps.render()
+                own_maps.render(data_of(chosen[0]) if chosen else None)
     next_step("compare", "compare methods across seeds")
 
 
-def _explain(origins: dict[str, Origin]) -> None:
-    chosen = choose_origins(origins)
+def _explain(chosen: list[Origin], origins: dict[str, Origin]) -> None:
     sources = open_sources(chosen)
     view = choose_view(sources)
     if sources[0].dataset.kind == "table":
@@ -48,7 +51,7 @@ def _explain(origins: dict[str, Origin]) -> None:
         return
     regions = choose_regions(sources[0].dataset)
     others = [origin for origin in on_same_data(chosen[0], origins) if origin is not chosen[0]]
-    panels = {
+    panels: dict[str, Callable[[], None]] = {
         "Viewer": lambda: viewer.render(sources, regions, view),
         "Scores": lambda: scores.render_scores(sources, view),
         "Across models": lambda: scores.render_comparison(open_sources([chosen[0], *others]), view),

@@ -42,6 +42,8 @@ def command(
             f"{region_set.name} does not list the image of {len(unlisted):,} of the maps, such as "
             f"{listing(unlisted[:2])}. They count as having no region."
         )
+    if unused := region_set.findings_outside(cases["finding"]):
+        note(f"No map is named for these findings of {region_set.name}: {listing(unused)}.")
     if as_json:
         typed = cases.drop(columns=["group", "finding"]).astype(
             {"hit": "boolean", "mask_area": "Int64"}

@@ -37,8 +37,8 @@ class SetScoring:
 
     def rows(self) -> Indices:
         """The images that have both a region and a map."""
-        rows = self.regions.rows(self.split)
-        return rows[np.array([self.source.has_map(row) for row in rows.tolist()], dtype=bool)]
+        with_region = self.regions.rows(self.split).tolist()
+        return np.array([row for row in with_region if self.source.has_map(row)], dtype=np.int64)
 
     def stored(self) -> OverlapScores | None:
         return load_overlaps(self.path, self.source.origin.label)

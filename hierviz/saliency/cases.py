@@ -24,6 +24,7 @@ class CaseRegions:
     name: str
     fingerprint: str
     by_row: Mapping[int, Region]
+    unused_findings: tuple[str, ...] = ()
 
     def rows(self, split: str) -> NDArray[np.int64]:
         """The rows of a split that have a region."""
@@ -60,7 +61,8 @@ def place_regions(regions: RegionSet, dataset: Dataset) -> CaseRegions:
             f"{listing(dataset.ids[:3])}, in the classes {listing(dataset.class_names)}. "
             "Choose the regions that go with this data."
         )
-    return CaseRegions(dataset, regions.name, regions.fingerprint, by_row)
+    unused = regions.findings_outside(dataset.class_names)
+    return CaseRegions(dataset, regions.name, regions.fingerprint, by_row, unused)
 
 
 def garment_outlines(dataset: Dataset) -> CaseRegions:

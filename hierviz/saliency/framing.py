@@ -36,7 +36,7 @@ class Window:
         ):
             count = max(1, round(size / span))
             share = ((np.arange(count) + 0.5) / count - start) / span
-            positions.append((share * cells - 0.5).astype(np.float32))
+            positions.append(share * cells - 0.5)
             seen.append((share >= 0) & (share <= 1))
         whole = sample(heatmap, positions[0], positions[1])
         visible = np.outer(seen[0], seen[1])
@@ -58,7 +58,7 @@ def find_window(preprocess: Preprocess, like: Image.Image) -> Window:
         picture = Image.new("L", like.size)
         top, left = corner.tolist()
         picture.paste(255, (left, top, left + side, top + side))
-        return preprocess(picture.convert(like.mode)).mean(axis=0)
+        return np.asarray(preprocess(picture.convert(like.mode)).mean(axis=0))
 
     first, second = map(marked, corners)
     if not all(np.array_equal(first, marked(corners[0])) for _ in range(3)):

@@ -4,6 +4,8 @@ CheXlocalize resizes with torch and traces contours with OpenCV. This reaches th
 neither, and tests a map for constancy before resizing, where rounding cannot hide it.
 """
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
@@ -12,6 +14,7 @@ Heatmap = NDArray[np.float32]
 Mask = NDArray[np.bool_]
 Frame = tuple[int, int]
 """Height and width in pixels."""
+Positions = NDArray[np.floating[Any]]
 
 
 def is_empty(heatmap: Heatmap) -> bool:
@@ -28,7 +31,7 @@ def resize(heatmap: Heatmap, frame: Frame) -> Heatmap:
     return sample(heatmap, rows, columns)
 
 
-def sample(heatmap: Heatmap, rows: NDArray[np.float32], columns: NDArray[np.float32]) -> Heatmap:
+def sample(heatmap: Heatmap, rows: Positions, columns: Positions) -> Heatmap:
     """The map at fractional rows and columns, holding its edge values beyond its edges."""
     wide = np.ascontiguousarray(_between_rows(heatmap.T, columns).T)
     return _between_rows(wide, rows)
@@ -91,7 +94,7 @@ def _without_lone_pixels(mask: Mask) -> Mask:
     return mask & (beside[1:-1] | triples[:-2] | triples[2:])
 
 
-def _between_rows(values: Heatmap, positions: NDArray[np.float32]) -> Heatmap:
+def _between_rows(values: Heatmap, positions: Positions) -> Heatmap:
     positions = positions.clip(0, len(values) - 1)
     above = positions.astype(np.intp)
     # Adding a share of the step, not mixing two rows, keeps flat parts exactly flat.

@@ -137,6 +137,6 @@ def _randomise(model: nn.Module) -> None:
             values.copy_(spread * torch.randn(values.shape, generator=generator))
         else:
             values.fill_(0.0 if name.endswith("bias") else 1.0)
-    for name, values in model.named_buffers():
+    for name, statistic in model.named_buffers():
         if name.endswith(("running_mean", "running_var")):
-            values.fill_(float(name.endswith("var")))
+            statistic.fill_(float(name.endswith("var")))

@@ -73,6 +73,7 @@ class RegionSet:
 
     name: str
     fingerprint: str
+    _findings: dict[str, str] = field(default_factory=dict)
     _index: ImageIndex = field(default_factory=ImageIndex)
     _frames: dict[str, Frame] = field(default_factory=dict)
     _regions: dict[tuple[str, str], Region] = field(default_factory=dict)
@@ -88,6 +89,7 @@ class RegionSet:
 
     def add(self, image: str, finding: str, frame: Frame, shape: Callable[[], Mask]) -> None:
         place = (self.add_image(image, frame), finding_key(finding))
+        self._findings.setdefault(place[1], finding)
         region = self._regions.get(place, Region(frame))
         if region.frame != frame:
             raise InputError(
@@ -120,6 +122,13 @@ class RegionSet:
                 )
             found[position] = region
         return found
+
+    def findings_outside(self, known: Iterable[str]) -> tuple[str, ...]:
+        """The findings drawn here that are none of `known`, as a misspelt one would be."""
+        if ANY_FINDING in self._findings:  # A mask's folder need not be a finding.
+            return ()
+        keys = set(map(finding_key, known))
+        return tuple(name for key, name in self._findings.items() if key not in keys)
 
     def example_images(self) -> list[str]:
         return list(self._frames)[:3]

@@ -123,5 +123,7 @@ def checked_points(values: Any, frame: Frame, fewest: int) -> Points:
     if points.ndim != 2 or points.shape[1] != 2 or len(points) < fewest:
         raise ValueError(f"a contour needs {fewest} or more [x, y] points")
     if not (np.abs(points) <= 2 * max(frame)).all():
-        raise ValueError(f"a point lies far outside its {frame[0]} x {frame[1]} image")
+        raise ValueError(
+            f"a point is missing or lies far outside its {frame[0]} x {frame[1]} image"
+        )
     return points

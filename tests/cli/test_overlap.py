@@ -45,6 +45,10 @@ def test_keys_are_echoed_and_spare_axes_ignored(overlap):
     assert "does not list the image of 1" in result.stderr
 
 
+def test_a_misspelt_finding_is_pointed_out(overlap):
+    assert "findings of regions.json: 'Edema'" in overlap({"a|Oedema": BLOB}, "--json").stderr
+
+
 def test_a_threshold_replaces_otsu(overlap):
     ramp = BLOB.copy()
     ramp[3, 3] = 2

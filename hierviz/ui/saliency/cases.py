@@ -17,7 +17,7 @@ def choose_case(source: MapSource, view: View) -> int | None:
     """The row of the chosen case. One named in the URL is offered even if it has no region."""
     dataset = source.dataset
     held_out = [row for row in dataset.split.parts[view.split].tolist() if source.has_map(row)]
-    row_of = {str(dataset.ids[row]): row for row in held_out}
+    row_of: dict[str, int] = {str(dataset.ids[row]): row for row in held_out}
     task = view.set_scoring(source) if dataset.kind == "images" else None
     scores = task.stored() if task else None
     rows = (task.rows().tolist() if task else []) or held_out

@@ -2,6 +2,7 @@
 
 import streamlit as st
 
+from hierviz.data.spec import DataSpec
 from hierviz.running.explain import check_maps_fit
 from hierviz.ui.layout import user_errors
 from hierviz.ui.session import workspace
@@ -12,6 +13,7 @@ from hierviz.workspace.datasets import dataset_names, load_spec
 from hierviz.workspace.imported_maps import delete_imported_maps, import_maps, list_imported_maps
 from hierviz.workspace.results import list_results
 
+_AS_SHOWN = "As the model above"
 _EXAMPLE = """\
 maps = hierviz.saliency_maps(model, paths, targets, preprocess=transform)
 keys = [f"{path}|{class_names[target]}" for path, target in zip(paths, targets)]
@@ -19,7 +21,8 @@ numpy.savez("maps.npz", **dict(zip(keys, maps)))
 """
 
 
-def render() -> None:
+def render(shown: DataSpec | None) -> None:
+    """`shown` is the data of the model on the page, which is offered first."""
     st.markdown(
         "Maps from any model stand beside the runs. Save one 2-D array per `IMAGE ID|FINDING` in "
         "an `.npz` file, each covering its whole image. Give only images that the model did not "
@@ -27,7 +30,7 @@ def render() -> None:
     )
     st.code(_EXAMPLE)
     with user_errors():
-        _import_form()
+        _import_form(shown)
     for imported in list_imported_maps(workspace()):
         with st.container(horizontal=True, vertical_alignment="center"):
             st.markdown(md(imported.label), width="content")
@@ -40,7 +43,7 @@ def render() -> None:
                 )
 
 
-def _import_form() -> None:
+def _import_form(shown: DataSpec | None) -> None:
     left, right = st.columns(2)
     with left:
         maps = path_or_upload("Maps", key="saliency_maps", types=["npz"])
@@ -51,11 +54,11 @@ def _import_form() -> None:
             types=["npz"],
             help="The same call with `random_weights=True`.",
         )
-    names = dataset_names(workspace())
+    names = [*([_AS_SHOWN] if shown else []), *dataset_names(workspace())]
     results = {one.id: one.label for one in list_results(workspace()) if one.kind == "import"}
     with st.container(horizontal=True, vertical_alignment="bottom"):
         label = st.text_input("Name", placeholder="DenseNet121", max_chars=80)
-        data = st.selectbox("Data", names, names.index(current_data_name()))
+        data = st.selectbox("Data", names, 0 if shown else names.index(current_data_name()))
         result_id = st.selectbox(
             "Its predictions (optional)",
             list(results),
@@ -65,7 +68,7 @@ def _import_form() -> None:
         )
         clicked = st.button("Import", type="primary", disabled=maps is None)
     if clicked and maps is not None:
-        spec = load_spec(workspace(), data)
+        spec = shown if shown and data == _AS_SHOWN else load_spec(workspace(), data)
         check_maps_fit(maps, dataset_for(spec))
         imported = import_maps(
             workspace(),

@@ -6,6 +6,7 @@ import streamlit as st
 
 from hierviz.data.dataset import Dataset
 from hierviz.data.spec import SAMPLE
+from hierviz.errors import listing
 from hierviz.evaluation.wording import counted
 from hierviz.saliency.cases import CaseRegions, garment_outlines, place_regions
 from hierviz.saliency.region_files import find_region_files, read_regions, regions_fingerprint
@@ -51,7 +52,12 @@ def _status(regions: CaseRegions | None) -> str:
         f"{len(regions.rows(split)):,} {split}" for split in ("test", "validation", "train")
     )
     images = counted(len(regions.by_row), "image")
-    return f"Regions: **{md(regions.name)}**, for the true class of {images} ({counts})."
+    status = f"Regions: **{md(regions.name)}**, for the true class of {images} ({counts})."
+    if regions.unused_findings:
+        status += (
+            f" Unused, since no class has their name: {md(listing(regions.unused_findings, 3))}."
+        )
+    return status
 
 
 def _picker(dataset: Dataset) -> None:

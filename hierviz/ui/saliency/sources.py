@@ -3,6 +3,7 @@
 import streamlit as st
 
 from hierviz.data.dataset import Dataset
+from hierviz.data.spec import DataSpec
 from hierviz.running.data import run_dataset
 from hierviz.running.explain import FileMaps, MapSource, RunMaps
 from hierviz.ui.session import workspace
@@ -56,6 +57,10 @@ def choose_origins(origins: dict[str, Origin]) -> list[Origin]:
     return [first, *(origins[key] for key in beside)]
 
 
+def data_of(origin: Origin) -> DataSpec:
+    return origin.settings.data if isinstance(origin, Run) else origin.data
+
+
 def on_same_data(first: Origin, origins: dict[str, Origin]) -> list[Origin]:
     return [origin for origin in origins.values() if _task(origin) == _task(first)]
 
@@ -80,7 +85,7 @@ def dataset_key(dataset: Dataset) -> tuple[object, ...]:
 
 
 def _task(origin: Origin) -> tuple[object, ...]:
-    spec = origin.settings.data if isinstance(origin, Run) else origin.data
+    spec = data_of(origin)
     shift = origin.settings.shift if isinstance(origin, Run) else None
     return spec.source, spec.target, spec.findings, shift
 

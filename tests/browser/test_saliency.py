@@ -1,0 +1,139 @@
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+from playwright.sync_api import expect
+
+from benchmarks.harness import settle
+from hierviz.saliency.scores import Scoring
+from hierviz.workspace.home import Workspace
+from hierviz.workspace.overlaps import latest_overlaps
+from hierviz.workspace.runs import delete_run, list_runs, rename_run
+from tests.data.chexpert_folder import BOXES, HEIGHT, WIDTH, write_chexpert_folder
+from tests.saliency.planted import train, write_contours
+from tests.training.toys import TABLE
+
+HOSTILE = "![x](http://127.0.0.1:9/x.png) <b>$y$</b>"
+
+
+@pytest.fixture
+def workspace(server):
+    served = Workspace.open(server.home)
+    yield served
+    for run in list_runs(served):
+        delete_run(served, run.id)
+
+
+def click(page, name, role="button"):
+    page.get_by_role(role, name=re.compile(name)).first.click()
+    settle(page)
+
+
+def type_in(page, label, text):
+    field = page.get_by_role("textbox", name=label, exact=True)
+    field.fill(str(text))
+    field.press("Enter")
+    settle(page)
+
+
+def choose(page, label, option):
+    page.get_by_role("combobox", name=re.compile(rf"\b{label}$")).click()
+    page.get_by_role("option", name=option).first.click()
+    page.keyboard.press("Escape")
+    settle(page)
+
+
+def pictures(page):
+    return page.get_by_test_id("stImage").locator("img")
+
+
+def test_a_chexpert_folder_goes_from_the_data_page_to_overlap_scores(
+    server, workspace, open_page, screenshot, tmp_path
+):
+    folder = tmp_path / "chexpert"
+    radiographs = write_chexpert_folder(folder)
+    contours = write_contours(tmp_path / "gt_annotations_val.json", radiographs)
+    page = open_page(f"{server.url}/saliency")
+    expect(page.get_by_text("no finished run to explain yet")).to_be_visible()
+
+    click(page, "Data$", "link")
+    click(page, "Add your own data")
+    type_in(page, "Folder or file", folder)
+    click(page, "Load$")
+    click(page, "Train$", "link")
+    click(page, "Train .*NSCL")
+    expect(page.get_by_role("button", name=re.compile(r"\bStop$"))).to_have_count(0)
+    runs = list_runs(workspace)
+    assert {run.status for run in runs} == {"done"}
+    rename_run(runs[0], HOSTILE)
+
+    page.goto(f"{server.url}/saliency?run={runs[0].id}")
+    expect(page.get_by_text("No regions yet")).to_be_visible()
+    click(page, "Choose regions")
+    type_in(page, "Region file or folder", contours)
+    click(page, "Use these regions")
+    page.keyboard.press("Escape")
+    expect(page.get_by_text(re.compile(r"true class of 60 images \(20 test"))).to_be_visible()
+    expect(pictures(page)).to_have_count(4)
+    expect(page.get_by_text("IoU 1.00, hit").first).to_be_visible()  # the average region
+
+    click(page, "Scores", "tab")
+    click(page, "Score 20 maps")
+    expect(page.get_by_text("It does not beat the average region (1.000)")).to_be_visible()
+    expect(page.get_by_text("4 images with no region")).to_be_visible()
+    screenshot(page, "saliency-scores")
+
+    iou = latest_overlaps(workspace, runs[0].id).table(Scoring()).set_index("id")["iou"]
+    click(page, "Viewer", "tab")
+    choose(page, "Order", "Best overlap first")
+    expect(page.get_by_text(f"IoU {iou.max():.2f},").first).to_be_visible()
+
+    perfect = {}
+    for radiograph in (one for one in radiographs if one.finding in BOXES):
+        left, top, right, bottom = BOXES[radiograph.finding]
+        heatmap = perfect[f"{radiograph.id}|{radiograph.finding}"] = np.zeros((HEIGHT, WIDTH))
+        heatmap[top:bottom, left:right] = 1
+    np.savez(tmp_path / "densenet.npz", **perfect)
+    page.locator("summary").filter(has_text="Your own maps").click()
+    type_in(page, "Maps", tmp_path / "densenet.npz")
+    click(page, "^Import$")
+    expect(page).to_have_url(re.compile("run=maps-"))
+    choose(page, "Beside it", runs[1].label)
+    choose(page, "Mask", "Threshold")
+    expect(pictures(page)).to_have_count(6)
+    screenshot(page, "saliency-viewer")
+    click(page, "Across models", "tab")
+    click(page, r"Score \d+ maps")
+    expect(page.get_by_text("densenet has no predictions")).to_be_visible()
+    expect(page.get_by_test_id("stPlotlyChart")).to_be_visible()
+
+
+def test_a_link_opens_its_case_and_tables_get_columns(
+    server, workspace, open_page, screenshot, tmp_path
+):
+    write_chexpert_folder(tmp_path / "chexpert")
+    run = train(workspace, tmp_path / "chexpert", budget=2)
+    sizes = np.arange(90)
+    pd.DataFrame({HOSTILE: sizes % 7, "size": sizes, "label": sizes > 44}).to_csv(
+        tmp_path / "rows.csv", index=False
+    )
+    on_table = train(workspace, tmp_path / "rows.csv", "e2e", TABLE, target="label")
+    case = run.split_ids("validation")[-1]
+    page = open_page(f"{server.url}/saliency?run={run.id}&case={case}", dark=True)
+    expect(page.get_by_role("combobox", name=re.compile("Case$"))).to_have_value(case)
+    page.get_by_text("Block by block").click()
+    expect(page.get_by_text("By its own head")).to_have_count(3)
+    choose(page, "At", "Stage 1")
+    choose(page, "Method", "Occlusion")
+    choose(page, "Explain", "The predicted class")
+    expect(pictures(page)).to_have_count(7)
+    screenshot(page, "saliency-stages")
+
+    page.goto(f"{server.url}/saliency?run={run.id}&case={run.split_ids('train')[0]}")
+    expect(page.get_by_text("is a training case of this model")).to_be_visible()
+
+    page.goto(f"{server.url}/saliency?run={on_table.id}")
+    expect(page.locator(".ytick").filter(has_text=HOSTILE)).to_be_visible()
+    click(page, "Many rows", "tab")
+    expect(page.get_by_text("mean size")).to_be_visible()
