@@ -128,11 +128,15 @@ def _numbers(
 ) -> go.Scatter:
     rows, columns = np.nonzero(confusion.counts * where)
     sign = "+" if confusion.is_difference else ""
-    values, form = (confusion.shares, ".0%") if scale == "shares" else (confusion.counts, ",")
+    if scale == "shares":
+        shares = confusion.shares[rows, columns]
+        texts = [f"{s:{sign}.0%}" if abs(s) >= 0.01 else f"{s:{sign}.1%}" for s in shares]
+    else:
+        texts = [f"{count:{sign},}" for count in confusion.counts[rows, columns]]
     names = [plotly_text(name) for name in confusion.axis.names]
     return go.Scatter(
         x=columns + 0.5, y=rows + 0.5, mode="text", hoverinfo="text",
-        text=[format(value, sign + form) for value in values[rows, columns].tolist()],
+        text=texts,
         hovertext=[
             f"True: {names[row]}<br>Predicted: {names[column]}"
             for row, column in zip(rows, columns, strict=True)

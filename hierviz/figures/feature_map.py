@@ -43,7 +43,7 @@ def feature_map(
     true, predicted = (classes[rows] for classes in class_pairs(predictions, hierarchy))
     names, group_of = hierarchy.classes, hierarchy.group_index[level]
     texts = [f"{names[a]}, called {names[b]}" for a, b in zip(true, predicted, strict=True)]
-    figure = scatter_map(points, true, hierarchy, level, texts=texts)
+    figure = scatter_map(points, true.astype(np.int64), hierarchy, level, texts=texts)
     wrong = group_of[true] != group_of[predicted]
     for trace in figure.data:
         crossed = wrong[list(trace.customdata)]
@@ -53,6 +53,7 @@ def feature_map(
             opacity=np.where(crossed, 1, 0.55).tolist(),
             line_width=0,
         )
+        trace.update(selected_marker={"size": 14, "opacity": 1}, unselected_marker_opacity=0.35)
     key = {"symbol": "x", "size": 9, "color": NEUTRAL}
     figure.add_scatter(
         x=[None], y=[None], mode="markers", marker=key, name="wrong at this level", showlegend=True

@@ -1,5 +1,7 @@
 """The picture of a predicted case: its own file where it has one, else the run's data."""
 
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -19,8 +21,8 @@ _LONGEST_SIDE = 512
 class CaseImages:
     """Reads a result's images. A run's data is loaded once, and only if it is needed."""
 
-    def __init__(self, workspace: Workspace, result: Result) -> None:
-        self._workspace, self._run = workspace, result.run
+    def __init__(self, result: Result, load: Callable[[Run], Dataset]) -> None:
+        self._run, self._load = result.run, load
         self._loaded: Dataset | InputError | None = None
 
     def read(self, predictions: Predictions, row: int) -> Pixels | None:
@@ -38,7 +40,7 @@ class CaseImages:
         # A failure is kept too, or every case would read the changed data again.
         if self._loaded is None:
             try:
-                self._loaded = run_dataset(self._workspace, run)
+                self._loaded = self._load(run)
             except InputError as error:
                 self._loaded = error
         if isinstance(self._loaded, InputError):
@@ -50,7 +52,7 @@ def case_images(
     workspace: Workspace, result: Result, predictions: Predictions
 ) -> list[Pixels | None]:
     """An image per case of `predictions`, with None for each that cannot be had."""
-    source = CaseImages(workspace, result)
+    source = CaseImages(result, partial(run_dataset, workspace))
 
     def read(row: int) -> Pixels | None:
         try:

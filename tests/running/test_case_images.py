@@ -1,9 +1,12 @@
+from functools import partial
+
 import numpy as np
 import pytest
 from PIL import Image
 
 from hierviz.errors import InputError
 from hierviz.running.case_images import CaseImages, case_images
+from hierviz.running.data import run_dataset
 from hierviz.workspace.results import stored_result
 from tests.running.tiny import tiny_run, write_images
 from tests.ui.chest_predictions import chest_table, import_table
@@ -18,7 +21,7 @@ def test_a_runs_images_come_from_its_data_until_that_changes(workspace, tmp_path
     write_images(tmp_path, seed=1)
     assert case_images(workspace, result, cases) == [None, None]
     with pytest.raises(InputError, match="changed"):
-        CaseImages(workspace, result).read(cases, 0)
+        CaseImages(result, partial(run_dataset, workspace)).read(cases, 0)
 
 
 def test_an_imports_images_shrink_in_proportion_and_may_be_missing(workspace, tmp_path):

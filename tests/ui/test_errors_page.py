@@ -10,7 +10,7 @@ from hierviz.workspace.reviews import (
     load_reviews,
     save_normal_class,
 )
-from tests.running.tiny import tiny_run
+from tests.running.tiny import TREE, tiny_run, write_table
 from tests.ui.chest_predictions import FINDINGS, MISTAKES, chest_table, import_table
 
 VIEWS = ("overview", "severity", "worst", "remedies", "pair", "map", "report")
@@ -72,6 +72,14 @@ def test_the_url_chooses_the_level_and_the_cell(chest):
     app = errors_page(run=chest, level="1", true="finding", predicted="no finding")
     assert card_ids(app) == ["film-1", "film-2"]
     assert "Edema&nbsp;30.0% :small[:gray[in finding&nbsp;40.0%" in text(app)
+
+
+def test_zooming_out_climbs_to_the_whole_tree(chest):
+    app = errors_page(run=chest, zoom="finding > lung opacity")
+    assert len(labelled(app.selectbox, "True").options) == 3 + 1
+    for rows in (5 + 1, 6):
+        ran(labelled(app.button, "Zoom out").click())
+        assert len(labelled(app.selectbox, "True").options) == rows
 
 
 def test_a_stale_link_still_opens(chest):
@@ -173,6 +181,13 @@ def test_a_run_shows_its_heads_its_images_and_its_map(workspace, tmp_path):
     assert errors_page(run=run, view="map").get("plotly_chart")
 
 
+def test_a_table_runs_cases_show_their_rows(hierviz_command, tmp_path):
+    arguments = ["train", "--data", write_table(tmp_path), "--target", "target", "--budget", "1"]
+    TREE.write(tmp_path / "tree.csv")
+    run = hierviz_command(*arguments, "--tree", tmp_path / "tree.csv", "--json").json["run"]
+    assert "colour: " in text(errors_page(run=run, level="1", true="low", predicted="low"))
+
+
 def test_independent_scores_open_on_their_own_view(workspace):
     truth = np.eye(3, dtype=int)[np.arange(12) % 3]
     truth[0] = 1
@@ -181,5 +196,5 @@ def test_independent_scores_open_on_their_own_view(workspace):
         columns=[f"{kind}:{name}" for kind in ("true", "p") for name in FINDINGS[1:4]],
     )
     run = import_table(workspace, table)
-    assert errors_page(run=run).subheader[0].value == "Each finding on its own"
+    assert errors_page(run=run).number_input[0].label == "Threshold"
     assert "right in 11 of 11" in text(errors_page(run=run, view="overview"))

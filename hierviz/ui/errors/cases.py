@@ -6,6 +6,7 @@ from itertools import islice
 import numpy as np
 import streamlit as st
 
+from hierviz.data.dataset import Dataset
 from hierviz.errors import InputError
 from hierviz.evaluation.confusion import Axis
 from hierviz.evaluation.outcomes import OUTCOME_NAMES, outcomes
@@ -16,6 +17,7 @@ from hierviz.files.tables import csv_bytes
 from hierviz.hierarchy.names import name_key
 from hierviz.hierarchy.tree import Hierarchy
 from hierviz.running.case_images import CaseImages
+from hierviz.running.data import run_dataset
 from hierviz.ui.errors.case_table import case_table
 from hierviz.ui.errors.matrix_component import Cell
 from hierviz.ui.errors.subject import Subject, remember
@@ -23,8 +25,8 @@ from hierviz.ui.layout import page_link, user_errors
 from hierviz.ui.session import workspace
 from hierviz.ui.text import md
 from hierviz.ui.widgets import download_button
-from hierviz.workspace.results import Result
 from hierviz.workspace.reviews import MARKS, Review, load_reviews, update_review
+from hierviz.workspace.runs import Run
 
 _CARD_ROWS = 3
 _MOST_FACTS = 8
@@ -59,11 +61,12 @@ def show_cases(subject: Subject, rows: Indices, *, name: str, across: int = 1) -
         # Other cases get another widget, which starts on their first page.
         page = st.pagination(math.ceil(len(rows) / per_page), key=f"{name}_{hash(rows.tobytes())}")
     shown = rows[(page - 1) * per_page : page * per_page].tolist()
+    images = CaseImages(subject.result, _run_data)
     with cards:
         for start in range(0, len(shown), across):
             for column, row in zip(st.columns(across), shown[start : start + across], strict=False):
                 with column.container(border=True, height="stretch", key=f"case_{name}_{row}"):
-                    _show_card(subject, row, reviews, name)
+                    _show_card(subject, row, reviews, images, name)
     table = st.expander("As a table", key=f"{name}_table", on_change="rerun")
     if table.open:
         table.dataframe(case_table(subject, rows, reviews), hide_index=True)
@@ -72,11 +75,13 @@ def show_cases(subject: Subject, rows: Indices, *, name: str, across: int = 1) -
     )
 
 
-def _show_card(subject: Subject, row: int, reviews: dict[str, Review], name: str) -> None:
+def _show_card(
+    subject: Subject, row: int, reviews: dict[str, Review], images: CaseImages, name: str
+) -> None:
     case = subject.predictions.subset([row]).on(subject.tree)
     case_id, facts = str(case.ids[0]), _facts(case)
     try:
-        image = _images(subject.result).read(subject.predictions, row)
+        image = images.read(subject.predictions, row)
     except InputError as error:
         image = None
         facts.append(f"No image: {error}")
@@ -95,11 +100,8 @@ def _show_card(subject: Subject, row: int, reviews: dict[str, Review], name: str
     _review_controls(subject, case_id, reviews.get(case_id, Review()), f"{name}_{row}")
 
 
-def _images(result: Result) -> CaseImages:
-    source = result.run and result.run.settings.data.source
-    return remember(
-        ("images", result.id, source), lambda: CaseImages(workspace(), result), large=True
-    )
+def _run_data(run: Run) -> Dataset:
+    return remember(("data", run.id), lambda: run_dataset(workspace(), run), large=True)
 
 
 def _badges(subject: Subject, case: Predictions) -> str:

@@ -5,6 +5,7 @@ const SVG = "http://www.w3.org/2000/svg";
 const TREE_WIDTH = 46;
 const STRIP_WIDTH = 5;
 const TITLE_WIDTH = 22;
+const SMALLEST_WIDTH = 240;
 const LARGEST_CELL = 76;
 const SMALLEST_MARK = 2.5;
 const LABEL_SPACING = 10.5;
@@ -88,6 +89,7 @@ function number(data, k, asShare) {
   const signDisplay = data.isDifference ? "exceptZero" : "auto";
   if (!asShare) return (data.counts[k] ?? 0).toLocaleString("en", { signDisplay });
   const share = data.shares[k] ?? 0;
+  if (!data.isDifference && data.counts[k] && share < 0.0005) return "<0.1%";
   const maximumFractionDigits = Math.abs(share) < 0.01 ? 1 : 0;
   return share.toLocaleString("en", { style: "percent", signDisplay, maximumFractionDigits });
 }
@@ -183,14 +185,18 @@ function describe(data, k, row, column) {
   return `True: ${data.names[row]}\nPredicted: ${data.names[column]}\n${amount} (${share} of the row)`;
 }
 
+// Draws everything but the selection, and returns the function that moves that.
 function draw(root, data, send) {
-  const [svg, canvas, tip] = ["svg", "canvas", ".tip"].map((part) => root.querySelector(part));
+  const parts = [".still", ".moving", "canvas", ".tip"];
+  const [svg, overlay, canvas, tip] = parts.map((part) => root.querySelector(part));
   const layout = layOut(data, root.clientWidth);
   const { size, cell, side, left, top } = layout;
   const entryOf = new Map(data.cells.map((index, k) => [index, k]));
-  svg.replaceChildren();
-  svg.setAttribute("height", layout.height);
-  const grid = add(svg, "g", { transform: `translate(${left} ${top})` });
+  const [grid, marks] = [svg, overlay].map((layer) => {
+    layer.replaceChildren();
+    layer.setAttribute("height", layout.height);
+    return add(layer, "g", { transform: `translate(${left} ${top})` });
+  });
   drawCells(canvas, data, layout);
   drawBlocks(grid, data, layout);
   drawNumbers(grid, data, layout);
@@ -198,13 +204,16 @@ function draw(root, data, send) {
   drawLegend(root.querySelector(".legend"), data);
   canvas.dataset.size = size;
 
-  const [guide, selectedGuide] = [0, 1].map(() => add(grid, "path", { class: "guide" }));
+  const [guide, selectedGuide] = [0, 1].map(() => add(marks, "path", { class: "guide" }));
   const cross = (row, column) =>
     `M0 ${row * cell}h${side}v${cell}H0zM${column * cell} 0h${cell}v${side}h${-cell}z`;
-  const ring = add(grid, "rect", { class: "selected" });
-  let cursor = data.selected ?? [0, 0];
+  const ring = add(marks, "rect", { class: "selected" });
+  let cursor;
 
-  function outline([row, column]) {
+  function outline(selected) {
+    const [row, column] = selected ?? [0, 0];
+    cursor ??= [row, column];
+    ring.style.display = selectedGuide.style.display = selected ? "" : "none";
     const span = Math.max(cell - 6, 9);
     const [x, y] = [column, row].map((index) => (index + 0.5) * cell - span / 2);
     for (const [name, value] of Object.entries({ x, y, width: span, height: span })) {
@@ -240,14 +249,13 @@ function draw(root, data, send) {
   }
 
   function choose(chosen) {
-    data.selected = chosen;
     outline(chosen);
     send("cell", chosen);
   }
 
-  if (data.selected) outline(data.selected);
-  canvas.onpointermove = (event) => point(cellAt(event));
-  canvas.onclick = (event) => choose(cellAt(event));
+  // A click's own coordinates are rounded, and could miss the cell that the tip has just named.
+  canvas.onpointermove = canvas.onpointerdown = (event) => point(cellAt(event));
+  canvas.onclick = () => choose(cursor);
   canvas.onpointerleave = canvas.onblur = () => {
     tip.hidden = true;
     guide.removeAttribute("d");
@@ -259,17 +267,19 @@ function draw(root, data, send) {
     else return;
     event.preventDefault();
   };
+  return outline;
 }
 
 export default function ({ data, parentElement, setTriggerValue }) {
   const root = parentElement.querySelector(".matrix");
   const send = (kind, target) => setTriggerValue("action", { kind, target });
-  let drawnWidth = 0;
   root.resizes?.disconnect();
+  // Fires once at the start too. Where only the selection has changed, nothing is drawn again.
   root.resizes = new ResizeObserver(() => {
-    if (root.clientWidth === drawnWidth || root.clientWidth < 240) return;
-    drawnWidth = root.clientWidth;
-    draw(root, data, send);
+    if (root.clientWidth < SMALLEST_WIDTH) return;
+    const wanted = `${data.id} at ${root.clientWidth}`;
+    if (root.drawn !== wanted) [root.drawn, root.outline] = [wanted, draw(root, data, send)];
+    root.outline(data.selected);
   });
   root.resizes.observe(root);
   return () => root.resizes.disconnect();

@@ -1,5 +1,6 @@
 """The clickable matrix: what `matrix.js` is sent, and what it sends back."""
 
+import secrets
 from collections.abc import Callable
 from importlib.resources import files
 from typing import Any
@@ -20,7 +21,7 @@ _mount = component(
     "hierviz_matrix",
     html="""<div class="matrix">
         <canvas tabindex="0" aria-label="Confusion matrix. Arrow keys move; Enter shows a cell's cases."></canvas>
-        <svg></svg><div class="tip" role="status" hidden></div>
+        <svg class="still"></svg><svg class="moving"></svg><div class="tip" role="status" hidden></div>
         <div class="legend"><span></span><i class="ramp"></i><span></span><span></span></div>
     </div>""",  # noqa: E501
     css=(_ASSETS / "matrix.css").read_text(encoding="utf-8"),
@@ -37,6 +38,7 @@ def drawing_of(
     tones = confusion.tones(scale, diagonal, peak).ravel()
     cells = cells[np.argsort(np.abs(tones[cells]), kind="stable")]
     return {
+        "id": secrets.token_hex(8),
         "names": axis.names,
         "zoomed": bool(axis.zoom),
         "blocks": [

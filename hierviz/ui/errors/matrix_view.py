@@ -87,8 +87,21 @@ def choose_matrix_view(tree: Hierarchy) -> MatrixView:
     diagonal = columns[4].toggle(
         "Colour the diagonal", True, help="Turn it off to spend all the colour on the mistakes."
     )
+    if zoom:
+        st.button(
+            "Zoom out",
+            icon=":material/zoom_out:",
+            on_click=select,
+            args=("zoom", _parent(tree, zoom)),
+        )
     folds = tuple(groups[name] for name in folded)
     return MatrixView(tree, level, zoom, folds, scale or "log", diagonal)
+
+
+def _parent(tree: Hierarchy, group: NamePath) -> str | None:
+    """The nearest group above that has more classes; None for the whole tree."""
+    sizes = [sum(path[:n] == group[:n] for path in tree.paths) for n in range(len(group) + 1)]
+    return _written(group[: sizes.index(sizes[-1]) - 1]) or None
 
 
 def _set_folds(names: list[str]) -> None:
