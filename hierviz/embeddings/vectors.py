@@ -18,7 +18,7 @@ from hierviz.embeddings.word_files import read_words
 from hierviz.embeddings.words import average_words, fetch_word_file, word_file, words_to_look_up
 from hierviz.errors import InputError
 from hierviz.hierarchy.names import match_names
-from hierviz.hierarchy.tree import Hierarchy, Indices
+from hierviz.hierarchy.tree import Hierarchy
 from hierviz.progress import Progress, no_progress
 
 FROM_TREE = "tree"
@@ -125,7 +125,7 @@ def vectors_from_tree(hierarchy: Hierarchy) -> LabelVectors:
 
 
 def vectors_from_confusions(
-    class_names: Sequence[str], true: Indices, predicted: Indices
+    class_names: Sequence[str], true: NDArray[np.integer[Any]], predicted: NDArray[np.integer[Any]]
 ) -> LabelVectors:
     """Vectors that are close for classes that a model mistakes for each other."""
     size = len(class_names)

@@ -45,7 +45,7 @@ def scatter_map(
     legible = _with_room(points, texts) if written else set()
     figure = go.Figure()
     for trace in np.unique(traces):
-        rows = np.flatnonzero(traces == trace)
+        rows = np.flatnonzero(traces == trace).tolist()
         figure.add_trace(
             scatter(
                 **dict(zip("xyz", points[rows].T, strict=False)),
@@ -60,7 +60,7 @@ def scatter_map(
                 textposition="top center",
                 hovertext=[plotly_text(f"{texts[row]} ({names[groups[row]]})") for row in rows],
                 hoverinfo="text",
-                customdata=rows.tolist(),
+                customdata=rows,
             )
         )
     bare = {"showticklabels": False, "zeroline": False, "title": ""}

@@ -27,7 +27,8 @@ def compare_trees(first: Hierarchy, second: Hierarchy) -> TreeComparison:
     if len(shared) < 2:
         raise InputError("These trees share fewer than two classes. Choose another tree.")
     in_first, in_second = first.class_indices(shared.values()), np.array(list(shared))
-    levels, moved = [], {}
+    levels = []
+    moved: dict[str, tuple[str, int, str, str]] = {}
     for level in range(max(1, first.depth - 1)):
         ours = first.group_index[level, in_first]
         theirs = second.group_index[: max(1, second.depth - 1), in_second]

@@ -16,6 +16,8 @@ from hierviz.hierarchy.tree import Hierarchy
 Node = int | str
 """The file's own id, or a number where the format has no ids."""
 
+_NODES = limits.Limit(1_000_000, "nodes or more", limits.TREE_FILE_BYTES.remedy)
+
 PARENT_RULE = (
     "A node with several parents keeps the deepest, which is the most specific; "
     "on a tie, the first listed."
@@ -36,6 +38,7 @@ class Graph:
     def add(self, name: str, parent: Node | None, line: int | None = None) -> int:
         """A new node of a nested format. Only groups may have an empty name."""
         node = len(self.names)
+        _NODES.check(node + 1, self.source)
         self.names[node] = name
         self.parents[node] = [] if parent is None else [parent]
         if line is not None:
@@ -47,6 +50,7 @@ class Graph:
         for known in (node,) if parent is None else (parent, node):
             self.names.setdefault(known, known)
             self.parents.setdefault(known, [])
+        _NODES.check(len(self.names), self.source)
         if name:
             self.names[node] = name
         if parent is not None:

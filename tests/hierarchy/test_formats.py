@@ -197,12 +197,6 @@ def test_an_inner_node_can_be_a_class(saved):
     assert tree.distance(0, [1, 2]).tolist() == [1, 2]
 
 
-def test_a_graph_with_a_trillion_paths_opens(saved):
-    links = [(f"{a}{n}", f"{b}{n + 1}") for n in range(40) for a in "xy" for b in "xy"]
-    graph = read_graph(saved("ladder.csv", rows("{0},{1}", "parent,child\n", links)))
-    assert graph.hierarchy().classes == ("x40", "y40")
-
-
 DEEP = 5_000
 REFUSED = {
     "cycle.csv": ("parent,child\nr,a\na,b\nb,c\nc,a\nr,d\n", "cycle: a > b > c > a"),

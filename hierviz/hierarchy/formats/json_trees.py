@@ -136,7 +136,7 @@ def _nested(value: Any, source: str) -> Graph:
         parent, name, content = waiting.pop()
         if name is not None:
             parent = graph.add(name, parent)
-        waiting += [(parent, *entry) for entry in reversed(_entries(content, source))]
+        waiting += [(parent, key, item) for key, item in reversed(_entries(content, source))]
     return graph
 
 

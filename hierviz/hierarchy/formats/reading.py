@@ -19,6 +19,7 @@ from hierviz.hierarchy.names import check_distinct
 
 NEWICK_SUFFIXES = (".nwk", ".newick", ".tre", ".nhx")
 _TABLES = {*TABLE_SUFFIXES, ".xlsm", ".xls", ".ods"} - {".txt"}
+_LINES = limits.Limit(3_000_000, "lines", limits.TREE_FILE_BYTES.remedy)
 _LINE_END = re.compile(r"\r\n?")
 
 
@@ -85,3 +86,4 @@ def _check_size(path: Path) -> None:
     if not path.is_file():
         raise InputError(f"There is no file at {path}. Check the path.")
     limits.TREE_FILE_BYTES.check(path.stat().st_size, path.name)
+    _LINES.check(path.read_bytes().count(b"\n"), path.name)

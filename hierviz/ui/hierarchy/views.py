@@ -20,7 +20,7 @@ from hierviz.ui.text import md
 from hierviz.ui.widgets import download_button, show_figure, show_table
 from hierviz.workspace.trees import saved_trees
 
-_project = st.cache_data(project, max_entries=8, show_spinner=False)
+_project = st.cache_data(max_entries=8, show_spinner=False)(project)
 
 
 def map_view(draft: Draft) -> None:
