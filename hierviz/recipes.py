@@ -9,7 +9,7 @@ from pydantic import TypeAdapter, ValidationError
 from hierviz.app_files import APP_ROOT
 from hierviz.errors import InputError
 from hierviz.files.text import read_text
-from hierviz.networks.architecture import NetworkSpec, Shape
+from hierviz.networks.architecture import NetworkSpec, Shape, require
 from hierviz.networks.geometry import block_geometry
 from hierviz.training.settings import Augmentation, Recipe
 
@@ -43,8 +43,9 @@ def load_recipe(name_or_path: str | Path) -> Recipe:
             f"Give the path of a TOML file, or one of: {', '.join(names)}."
         )
     try:
-        fields = {"name": path.stem, **tomllib.loads(read_text(path))}
-        recipe = TypeAdapter(Recipe).validate_python(fields)
+        fields = tomllib.loads(read_text(path))
+        require(bool(fields), f"{path.name} sets nothing. Start from a recipe in {RECIPE_FOLDER}.")
+        recipe = TypeAdapter(Recipe).validate_python({"name": path.stem, **fields})
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{path.name} is not valid TOML: {error}.") from error
     except ValidationError as error:

@@ -114,6 +114,7 @@ def test_a_weights_file_is_found_beside_its_recipe(tmp_path):
     ("text", "message"),
     [
         ("[schedule]\nepoch = 3", "no setting 'schedule.epoch'"),
+        ("", "sets nothing"),
         ("epochs = 3", "no setting 'epochs'"),
         ("[schedule]\nepochs = -3", "schedule: epochs must be a number above 0"),
         ("[schedule]\nlearning_rate = 0,01", "not valid TOML.*line 2"),

@@ -68,7 +68,9 @@ class ColumnScales(nn.Module):
 
 class Shortcut(nn.Sequential):
     def forward(self, input: Tensor) -> Tensor:
-        output: Tensor = super().forward(input)
+        output = input
+        for layer in self:
+            output = layer(output)
         return input + output
 
 
