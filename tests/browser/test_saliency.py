@@ -106,7 +106,8 @@ def test_a_chexpert_folder_goes_from_the_data_page_to_overlap_scores(
     click(page, "Across models", "tab")
     click(page, r"Score \d+ maps")
     expect(page.get_by_text("densenet has no predictions")).to_be_visible()
-    expect(page.get_by_test_id("stPlotlyChart")).to_be_visible()
+    expect(page.get_by_text("Severity on the tree of 2 / 4 / 6 groups").first).to_be_visible()
+    screenshot(page, "saliency-across-models")
 
 
 def test_a_link_opens_its_case_and_tables_get_columns(

@@ -11,6 +11,8 @@ import pytest
 import torch
 
 from hierviz.errors import InputError
+from hierviz.evaluation.prediction_files import PredictionFile
+from hierviz.evaluation.predictions import Predictions
 from hierviz.figures.overlap import overlap_section
 from hierviz.networks.storage import load_network
 from hierviz.running.data import run_dataset
@@ -24,6 +26,7 @@ from hierviz.saliency.scores import Scoring
 from hierviz.saliency.summary import summarise
 from hierviz.workspace.home import Workspace
 from hierviz.workspace.imported_maps import delete_imported_maps, import_maps, list_imported_maps
+from hierviz.workspace.imports import save_import
 from hierviz.workspace.overlaps import latest_overlaps
 from hierviz.workspace.queue import job_queue
 from tests.data.chexpert_folder import write_chexpert_folder
@@ -184,6 +187,24 @@ def test_imported_maps_are_scored_on_the_same_cases(study, tmp_path):
     np.savez(tmp_path / "maps.npz", **{"someone|Edema": np.eye(3)})
     with pytest.raises(InputError, match="one that fits would be 'patient"):
         check_maps_fit(tmp_path / "maps.npz", dataset)
+
+
+def test_tied_predictions_say_which_cases_were_right(study, tmp_path):
+    dataset, rows = study.dataset, study.task.rows()
+    keys = [f"{dataset.ids[row]}|{dataset.class_names[dataset.labels[row]]}" for row in rows]
+    np.savez(tmp_path / "maps.npz", **dict.fromkeys(keys, np.eye(4)))
+    true = dataset.labels[rows][::-1]
+    predicted = np.where(np.arange(len(rows)) < 5, true, (true + 1) % 6)
+    by_path = Predictions(dataset.class_names, true, predicted, dataset.paths[rows][::-1])
+    result = save_import(study.workspace, "theirs", PredictionFile(by_path))
+    imported = import_maps(
+        study.workspace, "Tied", tmp_path / "maps.npz", dataset.spec, result_id=result.id
+    )
+    replace(study.task, source=FileMaps(imported, dataset, study.workspace)).score()
+    right = latest_overlaps(study.workspace, result.id).table(Scoring(correct_only=True))
+    assert right["id"].tolist() == dataset.ids[rows][-5:].tolist()
+    assert summarise(right, "iou").gains["random"].verdict == "not available"
+    delete_imported_maps(imported)
 
 
 def test_a_garments_outline_is_filled_and_ignores_faint_noise(study):
