@@ -6,8 +6,8 @@ from sklearn.metrics import confusion_matrix as reference_matrix
 
 from hierviz.errors import InputError
 from hierviz.evaluation.confusion import cell_cases, confusion_matrix, finest_level
-from hierviz.evaluation.predictions import Predictions
 from hierviz.hierarchy.tree import Hierarchy
+from tests.evaluation.cases import predictions_of
 from tests.strategies import labelled_trees
 
 TREE = Hierarchy.from_paths(
@@ -22,14 +22,9 @@ TREE = Hierarchy.from_paths(
 CASES = ["cat cat", "cat dog", "cat dog", "dog fox", "fox car", "bus cat", "bus car", "car car"]
 
 
-def predictions_of(hierarchy, true, predicted):
-    ids = np.arange(len(true)).astype(str)
-    return Predictions(hierarchy.classes, np.array(true), np.array(predicted), ids)
-
-
 def named(cases):
     true, predicted = zip(*map(str.split, cases), strict=True)
-    return predictions_of(TREE, TREE.class_indices(true), TREE.class_indices(predicted))
+    return predictions_of(TREE.class_indices(true), TREE.class_indices(predicted), hierarchy=TREE)
 
 
 def test_rows_follow_the_tree_and_blocks_nest():
@@ -89,7 +84,7 @@ def test_a_difference_is_blue_where_better():
 
 def test_a_huge_tree_is_refused_whole_but_opens_coarser_or_zoomed():
     tree = Hierarchy.from_paths((f"g{index % 30}", f"c{index}") for index in range(21_000))
-    predictions = predictions_of(tree, [0, 1], [30, 2])
+    predictions = predictions_of([0, 1], [30, 2], hierarchy=tree)
     with pytest.raises(InputError, match="coarser level"):
         confusion_matrix(predictions, tree)
     assert finest_level(tree) == 0
@@ -99,7 +94,7 @@ def test_a_huge_tree_is_refused_whole_but_opens_coarser_or_zoomed():
 @given(labelled_trees(), st.data())
 def test_every_view_counts_each_case_once_in_the_cell_that_lists_it(labelled, data):
     tree, true, predicted = labelled
-    predictions = predictions_of(tree, true, predicted)
+    predictions = predictions_of(true, predicted, hierarchy=tree)
     groups = st.sampled_from([(), *(g for n in range(tree.depth - 1) for g in tree.groups(n))])
     matrix = confusion_matrix(
         predictions,
@@ -119,5 +114,5 @@ def test_every_view_counts_each_case_once_in_the_cell_that_lists_it(labelled, da
 @given(labelled_trees())
 def test_the_full_matrix_is_scikit_learns_in_tree_order(labelled):
     tree, true, predicted = labelled
-    counts = confusion_matrix(predictions_of(tree, true, predicted), tree).counts
+    counts = confusion_matrix(predictions_of(true, predicted, hierarchy=tree), tree).counts
     assert counts.tolist() == reference_matrix(true, predicted, labels=tree.leaf_order).tolist()

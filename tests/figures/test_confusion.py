@@ -5,7 +5,8 @@ from hierviz.evaluation.confusion import confusion_matrix, matrix_axis
 from hierviz.figures.confusion import branches, colour_strips, confusion_figure
 from hierviz.figures.style import group_colours
 from hierviz.hierarchy.tree import Hierarchy
-from tests.evaluation.test_confusion import CASES, TREE, named, predictions_of
+from tests.evaluation.cases import predictions_of
+from tests.evaluation.test_confusion import CASES, TREE, named
 from tests.strategies import hierarchies
 
 
@@ -21,13 +22,17 @@ def test_cells_show_their_counts():
 
 def test_names_stay_text_and_numeric_names_keep_their_order():
     tree = Hierarchy.flat(["10", "2", "<b>$x$</b>"])
-    figure = confusion_figure(confusion_matrix(predictions_of(tree, [0], [2]), tree), tree)
+    figure = confusion_figure(
+        confusion_matrix(predictions_of([0], [2], hierarchy=tree), tree), tree
+    )
     assert figure.layout.xaxis.ticktext == ("10", "2", "&lt;b&gt;&#36;x&#36;&lt;/b&gt;")
 
 
 def test_a_large_matrix_names_groups_in_place_of_classes():
     tree = Hierarchy.from_paths((f"g{index // 10}", f"c{index}") for index in range(200))
-    figure = confusion_figure(confusion_matrix(predictions_of(tree, [0], [2]), tree), tree)
+    figure = confusion_figure(
+        confusion_matrix(predictions_of([0], [2], hierarchy=tree), tree), tree
+    )
     assert figure.layout.yaxis.ticktext == tree.group_names(0)
     assert figure.layout.yaxis.tickvals[:2] == (5, 15)
 

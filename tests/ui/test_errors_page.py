@@ -1,9 +1,9 @@
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
-from streamlit.testing.v1 import AppTest
 
-from hierviz.app_files import APP_ROOT
 from hierviz.workspace.reviews import (
     Review,
     load_costs,
@@ -12,29 +12,17 @@ from hierviz.workspace.reviews import (
 )
 from tests.running.tiny import TREE, tiny_run, write_table
 from tests.ui.chest_predictions import FINDINGS, MISTAKES, chest_table, import_table
+from tests.ui.driving import labelled, open_app, ran
 
 VIEWS = ("overview", "severity", "worst", "remedies", "pair", "map", "report")
 
 
-def errors_page(**query):
-    app = AppTest.from_file(APP_ROOT / "app.py", default_timeout=120).switch_page("pages/errors.py")
-    app.query_params.update(query)
-    return ran(app)
-
-
-def ran(app_or_widget):
-    app = app_or_widget.run()
-    assert not app.exception
-    return app
+errors_page = partial(open_app, "errors")
 
 
 def text(app):
     elements = [*app.markdown, *app.caption, *app.info, *app.success, *app.warning, *app.error]
     return "\n".join(each.value for each in elements).translate(str.maketrans("", "", "\\*\u2060"))
-
-
-def labelled(widgets, label):
-    return next(widget for widget in widgets if widget.label.startswith(label))
 
 
 def card_ids(app):

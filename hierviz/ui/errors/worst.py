@@ -60,9 +60,9 @@ def _show_progress(subject: Subject) -> Indices | None:
     reviews = load_reviews(workspace(), subject.result.id)
     rows = np.flatnonzero([case in reviews for case in subject.answers.ids.tolist()])
     marks = Counter(review.mark for review in reviews.values())
-    tally = ", ".join(f"{marks[mark]} {mark}" for mark in MARKS)
+    tally = "".join(f" {mark.capitalize()}: {marks[mark]:,}." for mark in MARKS if marks[mark])
     with st.container(horizontal=True, vertical_alignment="center"):
-        st.markdown(f"Reviewed so far: {counted(len(rows), 'case')} ({tally}).")
+        st.markdown(f"Reviewed so far: {counted(len(rows), 'case')}.{tally}")
         only = st.toggle("Show only the reviewed cases", disabled=len(rows) == 0)
         download_button(
             "Download the reviews",
