@@ -49,7 +49,7 @@ def _study(study: StudyRecord) -> None:
     started = started_trials(workspace(), study)
     status.render(study, started)
     if finished := [pair for pair in started if pair[1].status == "done"]:
-        st.caption(f"Every run is scored on the tree **{md(study.tree_name)}**.")
+        st.caption(f"Every run is scored on this tree: **{md(study.tree_name)}**.")
         decisions = study.spec.get("decisions", ["top1"])
         results.render(finished, Hierarchy.from_paths(study.tree), decisions, study.name)
 
@@ -61,7 +61,7 @@ def _single_runs() -> None:
         page_link("train", "Train")
         return
     tree_name, tree = current_tree() or (runs[0].tree_name, runs[0].tree)
-    st.caption(f"Every run is scored on the tree **{md(tree_name)}**.")
+    st.caption(f"Every run is scored on this tree: **{md(tree_name)}**.")
     results.render(as_trials(runs), tree, ["top1"], SINGLE_RUNS)
 
 

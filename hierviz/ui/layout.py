@@ -21,12 +21,13 @@ def page_header(title: str, purpose: str, *, follows_run: bool = False) -> None:
 
 
 def _selection_line(follows_run: bool) -> str:
-    data, run = current_data_name(), "none yet"
+    data, tree, run = current_data_name(), "default", "none yet"
     if result := _current_result():
         run = result.label
         if follows_run:
             data = result.run.record.data.name if result.run else "imported predictions"
-    parts = {"Data": data, "Tree": selection("tree") or "default", "Run": run}
+            tree = result.run.tree_name if result.run else tree
+    parts = {"Data": data, "Tree": selection("tree") or tree, "Run": run}
     return " · ".join(f"{part}: **{md(name)}**" for part, name in parts.items())
 
 

@@ -42,11 +42,7 @@ def render(finished: Finished, tree: Hierarchy, decisions: Sequence[str], key: s
     summary = summarise(rows)
     st.subheader(f"{split.title()} figures", anchor=False)
     _summary_table(summary)
-    condition = {
-        column: st.radio(column.title(), sorted(set(rows[column]), reverse=column == "exposure"),
-                         horizontal=True)
-        for column in present(rows, CONDITIONS)
-    }  # fmt: skip
+    condition = _choose_condition(rows)
     _figures(_where(rows, condition), _where(summary, condition), tree)
     if shifted and test:
         _unseen(finished, tree, bool(condition["swapped"]))
@@ -63,6 +59,18 @@ def _run_rows(
     trial: Trial, run: Run, tree: Hierarchy, split: str, decisions: Sequence[str]
 ) -> pd.DataFrame:
     return result_rows([(trial, run)], tree, split, decisions)
+
+
+def _choose_condition(rows: pd.DataFrame) -> dict[str, object]:
+    condition = {}
+    with st.container(horizontal=True, gap="large"):
+        for column in present(rows, CONDITIONS):
+            values = sorted(set(rows[column]), reverse=column == "exposure")
+            many = len(values) > 1
+            condition[column] = (
+                st.radio(column.title(), values, horizontal=True) if many else values[0]
+            )
+    return condition
 
 
 def _where(table: pd.DataFrame, condition: dict[str, object]) -> pd.DataFrame:

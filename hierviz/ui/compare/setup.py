@@ -35,7 +35,7 @@ def render() -> None:
     tree_name, tree = named_tree[0], named_tree[1].aligned_to(dataset.class_names)
     offered = ready_made_studies(tree.depth)
     kind = st.selectbox("Start from", list(offered), format_func=lambda name: offered[name].title)
-    st.caption(f"{offered[kind].question} Every run is scored on the tree **{md(tree_name)}**.")
+    st.caption(f"{offered[kind].question} Every run is scored on this tree: **{md(tree_name)}**.")
     axes, saved = offered[kind].axes, tree_names(workspace())
     with user_errors():
         table = {

@@ -29,7 +29,8 @@ def stage_by_stage() -> None:
         last_epoch = [epoch for epoch in runs[name].history if epoch.stage == count - 1][-1]
         column.subheader(_TITLES[name], anchor=False)
         column.metric("Right at this stage's task", f"{last_epoch.validation_accuracy:.1%}")
-        column.html(stage_diagram(replace(plan, stages=plan.stages[:count])))
+        diagram = stage_diagram(replace(plan, stages=plan.stages[:count]))
+        column.html(f'<div style="zoom: 1.8">{diagram}</div>')
     st.html(stage_legend())
     final = {name: run.history[-1].validation_accuracy for name, run in runs.items()}
     st.success(

@@ -41,7 +41,7 @@ def change_the_counts() -> None:
         " to *No Finding*: accuracy stays, and severity rises."
     )
     start = counts_with_mistakes(_TREE, CASES, 80, far=False)
-    table, picture = st.columns([6, 5])
+    table, picture = st.columns([8, 5])
     whole_number = st.column_config.NumberColumn(min_value=0, max_value=9999, step=1, required=True)
     edited = table.data_editor(
         pd.DataFrame(start, pd.Index(_TREE.classes, name="True ↓  Answer →"), _TREE.classes),
@@ -76,5 +76,5 @@ def _figures(counts: Counts) -> None:
 
 def _matrix(counts: Counts, name: str) -> None:
     confusion = confusion_matrix(predictions_from_counts(_TREE, counts), _TREE)
-    figure = confusion_figure(confusion, _TREE).update_layout(height=440)
+    figure = confusion_figure(confusion, _TREE).update_layout(height=480)
     show_figure(figure, name, export=False)

@@ -35,7 +35,8 @@ def names_to_tree() -> None:
         st.dataframe(pd.DataFrame({"Name": names, "Vector": starts}), hide_index=True)
     with picture:
         st.markdown("**Flattened to a map**")
-        figure = label_map(project(vectors), tree).update_layout(height=400, showlegend=False)
+        figure = label_map(project(vectors), tree).update_traces(cliponaxis=False)
+        figure.update_layout(height=400, showlegend=False, margin={"l": 45, "r": 45})
         show_figure(figure, "names-map", export=False)
     with branches:
         st.markdown("**Joined into a tree**")
