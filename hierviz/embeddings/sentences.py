@@ -13,36 +13,45 @@ from hierviz.progress import Progress
 _BATCH = 64
 
 
-def model_is_at_hand(source: Source) -> bool:
+def model_folder(source: Source) -> Path | None:
+    """Where the whole model is on disk, if it is.
+
+    Models are loaded by folder, because by name the hub's client goes online even when told to
+    use local files only.
+    """
     if source.path is not None:
-        return True
+        return source.path
     from huggingface_hub import try_to_load_from_cache
 
-    return isinstance(try_to_load_from_cache(_repository(source), "model.safetensors"), str)
+    # The pooling settings are fetched last, so an interrupted download lacks them.
+    weights, pooling = (
+        try_to_load_from_cache(_repository(source), file)
+        for file in ("model.safetensors", "1_Pooling/config.json")
+    )
+    return Path(weights).parent if isinstance(weights, str) and isinstance(pooling, str) else None
 
 
 def encode_sentences(
     source: Source, texts: Sequence[str], *, download: bool, progress: Progress
 ) -> Vectors:
-    if source.path is not None:
-        _refuse_pickles(source.path)
-    at_hand = model_is_at_hand(source)
-    if not (at_hand or download):
+    if folder := model_folder(source):
+        _refuse_pickles(folder)
+    elif not download:
         raise source.not_downloaded()
     from sentence_transformers import SentenceTransformer
     from transformers.utils import logging
 
-    if at_hand:
+    if folder:
         logging.disable_progress_bar()
     try:
         model = SentenceTransformer(
-            str(source.path or _repository(source)),
+            str(folder or _repository(source)),
             device="cpu",
-            local_files_only=at_hand,
+            local_files_only=folder is not None,
             model_kwargs={"use_safetensors": True},  # The other weight format is a pickle.
         )
     except Exception as error:  # The hub, its HTTP client and transformers share no base class.
-        if not at_hand:
+        if folder is None:
             raise source.download_failed() from error
         raise InputError(
             f"Cannot load {source.name} as a sentence model with safetensors weights: {error} "

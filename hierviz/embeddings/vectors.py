@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hierviz import limits
-from hierviz.embeddings.sentences import encode_sentences, model_is_at_hand
+from hierviz.embeddings.sentences import encode_sentences, model_folder
 from hierviz.embeddings.sources import DEFAULT_SOURCE, Source, find_source
 from hierviz.embeddings.store import SHIPPED, Vectors, read_store, write_store
 from hierviz.embeddings.texts import label_texts
@@ -95,7 +95,7 @@ def needs_download(source: str | None) -> bool:
     """Whether the model has yet to be fetched; `find_source(source).size` says how large it is."""
     chosen = find_source(source)
     if chosen.kind == "sentence":
-        return not model_is_at_hand(chosen)
+        return model_folder(chosen) is None
     return not word_file(chosen).exists()
 
 

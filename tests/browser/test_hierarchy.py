@@ -78,6 +78,18 @@ def test_drag_rename_undo_and_redo(server, open_page, screenshot):
     expect(page.locator(".editor .folded")).to_have_text("5 classes")
 
 
+def test_groups_are_split_off_merged_and_removed(server, open_page):
+    page = open_saved(server, open_page, "regrouped")
+    node(page, "clothing", "tops", "Pullover").click()
+    node(page, "clothing", "tops", "Coat").click(modifiers=["Shift"])
+    page.get_by_role("button", name="New group").click()
+    node(page, "clothing", "Pullover & Coat").drag_to(node(page, "shoes and bags", "bags"))
+    expect(node(page, "shoes and bags", "bags", "Coat")).to_be_visible()
+    node(page, "shoes and bags", "bags").click()
+    page.get_by_role("button", name="Remove group").click()
+    expect(node(page, "shoes and bags", "Coat", "Coat")).to_be_visible()
+
+
 def test_a_second_tab_cannot_overwrite_the_first(server, open_page):
     first = open_saved(server, open_page, "shared")
     second = open_page(first.url)

@@ -29,6 +29,17 @@ def test_the_shipped_vectors_are_the_models(recomputed):
 
 
 @pytest.mark.usefixtures("recomputed")
+def test_a_downloaded_model_loads_without_the_hub(monkeypatch):
+    asked = []
+    monkeypatch.setattr("socket.getaddrinfo", lambda host, *_, **__: asked.append(host) or [])
+    monkeypatch.setattr(
+        "huggingface_hub.file_download.build_hf_headers", lambda **_: asked.append("hub") or {}
+    )
+    rows = encode_sentences(find_source(None), ["kettle"], download=False, progress=no_progress)
+    assert (rows.shape, asked) == ((1, 384), [])
+
+
+@pytest.mark.usefixtures("recomputed")
 def test_cifar100_names_cluster_into_its_superclasses(hierviz_command, tmp_path):
     official = builtin_tree("cifar100")
     (tmp_path / "names.txt").write_text("\n".join(sorted(official.classes)))

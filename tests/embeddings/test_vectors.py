@@ -47,7 +47,7 @@ def word_file(model, tmp_path):
 
 @pytest.fixture
 def no_sentence_model(monkeypatch):
-    monkeypatch.setattr(sentences, "model_is_at_hand", lambda source: False)
+    monkeypatch.setattr(sentences, "model_folder", lambda source: None)
 
 
 @pytest.mark.parametrize(

@@ -1,30 +1,25 @@
 """The Hierarchy page through its ordinary widgets. Dragging is tested in a browser."""
 
-from streamlit.testing.v1 import AppTest
 
-from hierviz.app_files import APP_ROOT
 from hierviz.hierarchy.builtin import builtin_tree
 from hierviz.ui.session import CLASSROOM_VARIABLE
 from hierviz.workspace.imports import save_import
 from hierviz.workspace.results import read_result_file
 from hierviz.workspace.trees import load_tree, save_tree, tree_names
+from tests.ui.driving import labelled, open_app, ran
 
 FASHION = builtin_tree("fashion")
 
 
 class Page:
     def __init__(self, **url):
-        self.app = AppTest.from_file(APP_ROOT / "app.py", default_timeout=120)
-        self.app.switch_page("pages/hierarchy.py")
-        self.app.query_params.update(url)
+        self.app = open_app("hierarchy", **url)
         self.panels = {}
-        self.run()
 
     def run(self):
         for key, value in self.panels.items():  # AppTest cannot open tabs or expanders itself.
             self.app.session_state[key] = value
-        self.app.run()
-        assert not self.app.exception
+        ran(self.app)
         return self
 
     def open(self, **panels):
@@ -32,7 +27,7 @@ class Page:
         return self.run()
 
     def widget(self, kind, label):
-        return next(widget for widget in getattr(self.app, kind) if widget.label.startswith(label))
+        return labelled(getattr(self.app, kind), label)
 
     def set(self, kind, label, value):
         self.widget(kind, label).set_value(value)
@@ -100,7 +95,7 @@ def test_a_graph_is_imported_with_a_chosen_parent_and_a_near_match(workspace, tm
 
 
 def test_new_names_wait_for_a_click_that_states_the_download(monkeypatch):
-    monkeypatch.setattr("hierviz.embeddings.vectors.model_is_at_hand", lambda source: False)
+    monkeypatch.setattr("hierviz.embeddings.vectors.model_folder", lambda source: None)
     page = Page().paste("kettle", "teapot", "mug")
     assert "90 MB" in page.widget("button", "Download").label
     assert "codes, not words" in page.paste("0", "1").said("error")

@@ -60,7 +60,7 @@ def from_names(names: Sequence[str]) -> Proposal | None:
 def from_confusions() -> Proposal | None:
     results = {result.id: result for result in list_results(workspace())}
     if not results:
-        st.info("There is no model yet. Train one, or import predictions on the Errors page.")
+        st.info("There is no model yet. Train one, or import predictions on the Data page.")
         return None
     result_column, linkage_column, counts_column = st.columns([8, 2, 3])
     chosen = result_column.selectbox("Model", results, format_func=lambda key: results[key].label)
