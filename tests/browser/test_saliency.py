@@ -99,6 +99,8 @@ def test_a_chexpert_folder_goes_from_the_data_page_to_overlap_scores(
     type_in(page, "Maps", tmp_path / "densenet.npz")
     click(page, "^Import$")
     expect(page).to_have_url(re.compile("run=maps-"))
+    expect(page.get_by_text("No such maps were given")).to_be_visible()
+    settle(page)
     choose(page, "Beside it", runs[1].label)
     choose(page, "Mask", "Threshold")
     expect(pictures(page)).to_have_count(6)

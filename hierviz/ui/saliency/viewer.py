@@ -112,7 +112,7 @@ def _show_tiles(
 ) -> None:
     for start in range(0, len(tiles), across):
         for place, tile in zip(st.columns(across), tiles[start:], strict=False):
-            place.image(draw(tile.heatmap), width="stretch", output_format="PNG")
+            place.image(draw(tile.heatmap), width="stretch", output_format="JPEG")
             lines = [f"**{md(tile.title)}**", _score_line(tile.heatmap, region, threshold)]
             place.markdown("  \n".join(filter(None, [*lines, f":small[:gray[{tile.note} ]]"])))
 
