@@ -1,6 +1,7 @@
 """The web server behind `hierviz app`: Streamlit, with a Host check on every request."""
 
 import secrets
+import signal
 import sys
 from collections.abc import Sequence
 
@@ -56,6 +57,8 @@ def serve(*, address: str, port: int | None, hosts: Sequence[str], open_browser:
         middleware.append(Middleware(BrowserCookie))
         job_queue().bound, job_queue().bound_per_owner = _CLASSROOM_JOBS, _JOBS_PER_BROWSER
         options |= {"client.showErrorDetails": "none", "server.maxUploadSize": 1}
+    # Leave as on Ctrl-C, so that a run saves its checkpoint and a classroom is cleared away.
+    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
     # Streamlit looks for `.streamlit/config.toml` and `pages` beside the launching script.
     sys.argv = [str(APP_ROOT / "app.py")]
     st.App(sys.argv[0], middleware=middleware).run(config=options)
