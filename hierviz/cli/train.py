@@ -6,7 +6,7 @@ from typer import Option
 
 from hierviz.cli import data_options as shared
 from hierviz.cli.output import JsonFlag, note
-from hierviz.training.methods import METHODS
+from hierviz.training.methods import METHODS, Criterion
 
 _TREE_HELP = (
     "A tree file, saved:NAME for one saved in the app, or builtin:NAME. "
@@ -37,6 +37,12 @@ def command(
     beta: Annotated[float | None, Option(help="Weight of the cross-entropy beside it.")] = None,
     learning_rate: Annotated[float | None, Option(help="The peak rate.")] = None,
     batch_size: Annotated[int | None, Option(help="Samples in a step.")] = None,
+    criterion: Annotated[
+        Criterion | None, Option(help="The loss of a method that has none of its own.")
+    ] = None,
+    last_stage_share: Annotated[
+        float | None, Option(help="Nested cascades: the last stage's share of the compute.")
+    ] = None,
     hxe_strength: Annotated[float | None, Option(help="hxe: 0 is cross-entropy.")] = None,
     soft_strength: Annotated[float | None, Option(help="soft: higher is harder.")] = None,
     label_smoothing: Annotated[float | None, Option(help="From 0 to below 1.")] = None,
@@ -91,6 +97,8 @@ def command(
         batch_size=batch_size,
         device=device,
         precision=precision,
+        criterion=criterion,
+        last_stage_share=last_stage_share,
         hxe_strength=hxe_strength,
         soft_strength=soft_strength,
         label_smoothing=label_smoothing,

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
+from functools import cache
 from importlib.metadata import version
 
 import numpy as np
@@ -168,6 +169,7 @@ def _remove_drafts(run: Run) -> None:
             draft.unlink()
 
 
+@cache
 def _versions() -> dict[str, str]:
     ours = {"hierviz": hierviz.__version__, "python": platform.python_version()}
     return ours | {name: version(name) for name in _LIBRARIES}

@@ -56,6 +56,7 @@ def test_names_with_no_meaning_get_a_flat_tree_and_a_warning(tmp_path, hierviz_c
         (["--epochs", "many"], "--epochs takes numbers"),
         (["--epochs", "1,2,3"], "has 2 stages"),
         (["--budget", "nan"], "budget must be"),
+        (["--criterion", "hinge"], "hinge"),
         (["--seed", "-1"], "seed must be"),
     ],
 )

@@ -1,9 +1,7 @@
 import shlex
 
 import pytest
-from streamlit.testing.v1 import AppTest
 
-from hierviz.app_files import APP_ROOT
 from hierviz.data.spec import DataSpec
 from hierviz.running.background import job_of
 from hierviz.training.methods import METHODS
@@ -13,24 +11,7 @@ from hierviz.workspace.datasets import save_spec
 from hierviz.workspace.runs import list_runs, open_run
 from hierviz.workspace.trees import save_tree
 from tests.running.tiny import TREE, assert_same_result, stopped_run, write_table
-
-
-def train_page(workspace, **url):
-    app = AppTest.from_file(str(APP_ROOT / "app.py"), default_timeout=120)
-    app.session_state["_workspace"] = workspace
-    app.switch_page("pages/train.py")
-    app.query_params.update(url)
-    return run_page(app)
-
-
-def run_page(widget):
-    app = widget.run()
-    assert not app.exception
-    return app
-
-
-def labelled(widgets, label):
-    return next(widget for widget in widgets if widget.label.startswith(label))
+from tests.ui.driving import labelled, open_app, ran
 
 
 def test_the_command_shown_makes_the_run_that_the_button_makes(
@@ -38,14 +19,14 @@ def test_the_command_shown_makes_the_run_that_the_button_makes(
 ):
     save_spec(workspace, "rows", DataSpec(source=str(write_table(tmp_path)), target="target"))
     save_tree(workspace, "my tree", TREE, revision=None)
-    app = train_page(workspace, data="rows", tree="my tree")
-    run_page(labelled(app.radio, "Length").set_value("Epochs per stage"))
+    app = open_app("train", data="rows", tree="my tree")
+    ran(labelled(app.radio, "Length").set_value("Epochs per stage"))
     labelled(app.text_input, "Epochs of each stage").set_value("1, 1, 2")
     labelled(app.number_input, "Alpha").set_value(0.5)
-    commands = run_page(app).code[0].value.splitlines()
-    run_page(labelled(app.button, "Train E2E, SCL and NSCL").click())
+    commands = ran(app).code[0].value.splitlines()
+    ran(labelled(app.button, "Train E2E, SCL and NSCL").click())
 
-    runs = list_runs(workspace)[::-1]
+    runs = [run for run in reversed(list_runs(workspace)) if not run.is_example]
     assert [run.settings.options.epochs for run in runs] == [2, (1, 1, 2), (1, 1, 2)]
     assert [run.settings.options.alpha for run in runs] == [None, 0.5, 0.5]
     assert job_of(runs[-1]).wait(120)
@@ -54,9 +35,9 @@ def test_the_command_shown_makes_the_run_that_the_button_makes(
         assert_same_result(open_run(workspace, again), open_run(workspace, run.id))
 
 
-def test_every_method_has_its_sentence_and_its_command(workspace):
-    app = train_page(workspace)
-    run_page(app.pills[0].set_value(list(METHODS)))
+def test_every_method_has_its_sentence_and_its_command():
+    app = open_app("train")
+    ran(app.pills[0].set_value(list(METHODS)))
     text = " ".join(block.value for block in app.markdown)
     assert all(method.sentence in text for method in METHODS.values())
     assert len(app.code[0].value.splitlines()) == len(METHODS)
@@ -65,8 +46,8 @@ def test_every_method_has_its_sentence_and_its_command(workspace):
 def test_a_wrong_setting_and_a_damaged_run_leave_the_other_runs_in_view(workspace, tmp_path):
     sound, damaged = stopped_run(workspace, tmp_path), stopped_run(workspace, tmp_path, 0)
     (damaged.folder / "state.json").write_text("{")
-    app = train_page(workspace)
-    run_page(labelled(app.number_input, "Learning rate").set_value(0.0))
+    app = open_app("train")
+    ran(labelled(app.number_input, "Learning rate").set_value(0.0))
     assert "above 0" in app.error[0].value
     assert damaged.id in app.warning[0].value
     assert labelled(app.selectbox, "Run").value == sound.id
@@ -74,10 +55,12 @@ def test_a_wrong_setting_and_a_damaged_run_leave_the_other_runs_in_view(workspac
 
 def test_a_classroom_offers_no_files_and_no_long_runs(workspace, tmp_path, monkeypatch):
     monkeypatch.setenv(CLASSROOM_VARIABLE, str(tmp_path))
-    app = train_page(workspace)
+    monkeypatch.setattr("hierviz.ui.session._scratch_root", lambda: workspace.root)
+    app = open_app("train")
     assert labelled(app.selectbox, "Recipe").options == ["fitted to the data", "small"]
-    assert not app.text_input
-    run_page(labelled(app.number_input, "Compute").set_value(50.0))
+    assert labelled(app.selectbox, "Run").options[0].endswith("(example)")
+    assert [field.label for field in app.text_input] == ["Name"]
+    ran(labelled(app.number_input, "Compute").set_value(50.0))
     assert "8 epochs at most" in app.error[0].value
     assert not [button for button in app.button if button.label.startswith("Train")]
 
