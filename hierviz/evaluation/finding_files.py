@@ -29,13 +29,13 @@ from hierviz.evaluation.prediction_columns import (
 )
 from hierviz.evaluation.prediction_files import image_paths
 from hierviz.evaluation.probability_columns import score_matrix
-from hierviz.files.table_numbers import cell_error, is_number
+from hierviz.files.table_numbers import EXPORTED_GAPS, cell_error, is_number
 from hierviz.hierarchy.names import name_key
 
 _TRUTHS = {
     **dict.fromkeys(("1", "true", "yes", "y", "positive", "present"), PRESENT),
-    **dict.fromkeys(("0", "", "nan", "false", "no", "n", "negative", "absent"), ABSENT),
-    **dict.fromkeys(("-1", "uncertain", "?", "na", "n/a"), UNCERTAIN),
+    **dict.fromkeys(("0", "false", "no", "n", "negative", "absent", *EXPORTED_GAPS), ABSENT),
+    **dict.fromkeys(("-1", "uncertain", "?", "n/a"), UNCERTAIN),
 }
 _FRACTION = re.compile(r"0[.,][0-9]*[1-9][0-9]*")
 _LIST_SEPARATOR = re.compile(r"\s*[|;]\s*")
@@ -49,19 +49,19 @@ class FindingFile:
 
 def holds_findings(frame: pd.DataFrame) -> bool:
     """Whether a table has columns per finding, and no single true class for each case."""
-    roles = assign_roles(list(frame.columns), {}, frame.attrs["source"])
+    roles = assign_roles(frame)
+    if "predicted" in roles:
+        return False
     if "true" in roles:
-        lists = frame[roles["true"]].str.contains("|", regex=False)
-        return "predicted" not in roles and bool(lists.any())
+        return bool(frame[roles["true"]].str.contains("|", regex=False).any())
     free = [column for column in frame.columns if column not in roles.values()]
     marked = [f for kind in ("truth", "probability", "logit") for f in families(free, kind)]
-    has_many = len(_fractions(frame, free)) > 1 or any(len(family.columns) > 1 for family in marked)
-    return "predicted" not in roles and has_many
+    return len(_fractions(frame, free)) > 1 or any(len(family.columns) > 1 for family in marked)
 
 
 def holds_truth(frame: pd.DataFrame) -> bool:
     """Whether any column could be a finding's truth. If not, that is in another table."""
-    roles = assign_roles(list(frame.columns), {}, frame.attrs["source"])
+    roles = assign_roles(frame)
     free = (column for column in frame.columns if column not in roles.values())
     return "true" in roles or any(_are_truths(frame[column].iloc[:20]) for column in free)
 
@@ -79,12 +79,12 @@ def findings_from_tables(
     Image paths start at `folder`. `findings` keeps only those, and ignores the truth of others.
     """
     warnings = list(frame.attrs["notes"])
-    assigned = assign_roles(list(frame.columns), roles or {}, frame.attrs["source"])
+    assigned = assign_roles(frame, roles)
     truth = frame = with_text_columns(frame, assigned.values())
     if truth_frame is not None:
         frame, truth, notes = _joined(frame, truth_frame, assigned)
         warnings += notes
-    truth_roles = assign_roles(list(truth.columns), {}, truth.attrs["source"])
+    truth_roles = assign_roles(truth)
     rows, _, notes = split_rows(frame, assigned.get("split"))
     if rows is not None:
         frame, truth = frame[rows], truth[rows]
@@ -115,7 +115,9 @@ def findings_from_tables(
     keys = [name_key(name) for name in scored.values()]
     normal = next((key for key in truth_columns if key in NORMAL_KEYS - set(keys)), None)
     fields, id_warnings = case_fields(
-        _with_facts(frame, truth, [*truth_family.columns, *truth_roles.values()]),
+        _with_facts(
+            frame, truth, [*truth_family.columns, *truth_roles.values()], truth_roles.get("group")
+        ),
         {**_borrowed_group(truth_roles, frame), **assigned},
         [*score_family.columns, *truth_family.columns],
     )
@@ -147,7 +149,7 @@ def _joined(
     scores: pd.DataFrame, truth: pd.DataFrame, roles: Mapping[str, str]
 ) -> tuple[pd.DataFrame, pd.DataFrame, list[str]]:
     """The rows that both tables have, in the same order."""
-    truth_roles = assign_roles(list(truth.columns), {}, truth.attrs["source"])
+    truth_roles = assign_roles(truth)
     ours = [roles[role] for role in ("id", "path") if role in roles]
     theirs = [truth_roles[role] for role in ("id", "path") if role in truth_roles]
     theirs += [column for column in ours if column in truth.columns]
@@ -268,11 +270,15 @@ def _unpaired(scores: Family, truth: Family, truth_frame: pd.DataFrame) -> list[
     scored, known = ({name_key(n): n for n in side.columns.values()} for side in (scores, truth))
     no_truth = [name for key, name in scored.items() if key not in known]
     no_score = [name for key, name in known.items() if key not in {*scored, *NORMAL_KEYS}]
-    has_gaps = any((truth_frame[c].isna() | (truth_frame[c] == "")).any() for c in truth.columns)
+    has_gaps = any(
+        str(value).lower() in EXPORTED_GAPS
+        for column in truth.columns
+        for value in truth_frame[column].unique()
+    )
     return (
         [f"Left out for having scores but no truth: {listing(no_truth)}."] * bool(no_truth)
         + [f"Ignored for having a truth but no scores: {listing(no_score)}."] * bool(no_score)
-        + ["An empty truth cell was read as absent."] * has_gaps
+        + ["An empty truth cell was read as absent, as is NA."] * has_gaps
     )
 
 
@@ -281,8 +287,9 @@ def _borrowed_group(truth_roles: Mapping[str, str], frame: pd.DataFrame) -> dict
     return {"group": group} if group and group not in frame.columns else {}
 
 
-def _with_facts(frame: pd.DataFrame, truth: pd.DataFrame, used: Sequence[str]) -> pd.DataFrame:
+def _with_facts(
+    frame: pd.DataFrame, truth: pd.DataFrame, used: Sequence[str], group: str | None
+) -> pd.DataFrame:
     """The scores' table, with the truth table's patient, sex, site and the like."""
-    group = assign_roles(list(truth.columns), {}, frame.attrs["source"]).get("group")
     facts = [c for c in truth.columns if c not in frame.columns and (c == group or c not in used)]
     return pd.concat([frame, truth[facts].set_axis(frame.index)], axis=1)

@@ -1,12 +1,14 @@
 """What each column of a predictions file is for."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import TypedDict
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from hierviz.errors import listing
@@ -16,7 +18,9 @@ from hierviz.files.table_columns import column_key, find_column, recognise_colum
 from hierviz.files.table_numbers import cell_error
 from hierviz.hierarchy.label_columns import group_names
 
-_KINDS = ("", "label", "class", "name", "diagnosis", "labels", "index", "idx")
+_KINDS = (
+    "", "name", "classname", "labelname", "label", "class", "diagnosis", "labels", "index", "idx",
+)  # fmt: skip
 ROLES: Mapping[str, tuple[str, ...]] = {
     "true": (
         *(word + kind for word in ("true", "actual", "groundtruth", "gt") for kind in _KINDS),
@@ -46,12 +50,12 @@ _MARKERS = {
 }
 _MARKED = {
     kind: [
-        re.compile(pattern.replace("WORD", f"(?:{words})"), re.IGNORECASE | re.DOTALL)
+        re.compile(pattern.replace("WORD", f"(?P<word>{words})"), re.IGNORECASE | re.DOTALL)
         for pattern in (
-            r"WORD\s*:\s*(.+)",
-            r"WORD\s*[(\[](.+)[)\]]",
-            r"WORD(?:[\s_.-]+(.+)|([0-9]+))",
-            r"(.+?)[\s_.:-]+WORD",
+            r"WORD\s*:\s*(?P<name>.+)",
+            r"WORD\s*[(\[](?P<name>.+)[)\]]",
+            r"WORD(?:[\s_.-]+|(?=[0-9]+$))(?P<name>.+)",
+            r"(?P<name>.+?)[\s_.:-]+WORD",
         )
     ]
     for kind, words in _MARKERS.items()
@@ -80,13 +84,16 @@ def may_hold_scores(column: str) -> bool:
     return column_key(column) not in _ROLE_KEYS
 
 
-def assign_roles(columns: Sequence[str], chosen: Roles, source: str) -> dict[str, str]:
+def assign_roles(frame: pd.DataFrame, chosen: Roles | None = None) -> dict[str, str]:
     """The user's choices, and recognised columns for the other roles."""
+    columns, source, chosen = list(frame.columns), frame.attrs["source"], chosen or {}
     roles = {role: find_column(columns, name, source) for role, name in chosen.items() if name}
     for role, usual_names in ROLES.items():
         free = (column for column in columns if column not in roles.values() and ":" not in column)
         if role not in chosen and (column := recognise_column(free, usual_names)):
             roles[role] = column
+    if "split" in roles.keys() - chosen and not table_columns.names_a_split(frame[roles["split"]]):
+        del roles["split"]
     return roles
 
 
@@ -102,9 +109,12 @@ def families(columns: Iterable[str], kind: str) -> list[Family]:
     names = list(columns)
     found = []
     for position, pattern in enumerate(_MARKED[kind]):
-        matches = filter(None, map(pattern.fullmatch, names))
-        if members := {match[0]: match[match.lastindex or 1].strip() for match in matches}:
-            found.append(Family(kind, members, is_explicit=position == 0))
+        by_word: dict[str, dict[str, str]] = {}
+        for match in filter(None, map(pattern.fullmatch, names)):
+            by_word.setdefault(match["word"].lower(), {})[match[0]] = match["name"].strip()
+        # Beside `Edema_prob`, `Edema_pred` is the thresholded answer and not a second score.
+        for word in sorted(by_word, key=lambda word: word.startswith("pred")):
+            found.append(Family(kind, by_word[word], is_explicit=position == 0))
     return found
 
 
@@ -156,7 +166,7 @@ def _ids(frame: pd.DataFrame, roles: Mapping[str, str]) -> tuple[Texts, list[str
     ids = frame[column]
     texts = ids.to_numpy(object)
     # Sorting hashes takes a fraction of the time that `is_unique` does on a million rows.
-    hashes = np.sort(np.fromiter(map(hash, texts), np.int64, len(texts)))
+    hashes = np.sort(_hashes(ids, texts))
     if (hashes[1:] != hashes[:-1]).all() or ids.is_unique:
         return texts, []
     copy = ids.groupby(ids).cumcount()
@@ -165,3 +175,11 @@ def _ids(frame: pd.DataFrame, roles: Mapping[str, str]) -> tuple[Texts, list[str
         "as a case. If they are patients, choose that column as the group."
     )
     return ids.mask(copy > 0, ids + " #" + (copy + 1).astype(str)).to_numpy(object), [warning]
+
+
+def _hashes(ids: pd.Series, texts: Texts) -> NDArray[np.int64]:
+    """Equal for equal ids. Whole numbers are their own hash, which Arrow parses at once."""
+    if texts[0].isdecimal() and texts[-1].isdecimal():
+        with suppress(pa.ArrowInvalid):
+            return np.asarray(pa.array(ids).cast(pa.int64()))
+    return np.fromiter(map(hash, texts), np.int64, len(texts))

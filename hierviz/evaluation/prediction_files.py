@@ -20,8 +20,8 @@ from hierviz.evaluation.predictions import Floats, Indices, Predictions, Texts
 from hierviz.evaluation.probability_columns import ClassScores, read_class_scores
 from hierviz.files.table_numbers import cell_error
 from hierviz.files.tables import read_table
-from hierviz.hierarchy.label_columns import unify_labels, whole_numbers
-from hierviz.hierarchy.names import check_distinct, name_key
+from hierviz.hierarchy.label_columns import Labels, unify_labels, whole_numbers
+from hierviz.hierarchy.names import check_distinct, match_names, name_key
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ def predictions_from_table(
     `known_classes` (a tree's) settle which spellings are one class and which columns are classes.
     """
     source = frame.attrs["source"]
-    assigned = _roles(frame, roles or {}, source)
+    assigned = _roles(frame, roles or {})
     frame = with_text_columns(frame, assigned.values())
     label_columns = [_filled(frame[assigned[r]]) for r in ("true", "predicted") if r in assigned]
     labels = unify_labels(label_columns, known_classes)
@@ -77,7 +77,7 @@ def predictions_from_table(
     if "predicted" not in assigned and scores.probabilities is None:
         raise InputError(" ".join([_missing_column("predicted", frame), *scores.notes]))
 
-    names, scored, first = _name_indices(labels.names, scored, class_list, known_classes, source)
+    names, scored, first = _name_indices(labels, scored, class_list, known_classes, source)
     notes = _class_list_notes(class_list, first)
     if scored and not known_classes and not class_list:
         # Columns such as `p:a` and `p:A` prove that those are two classes.
@@ -130,8 +130,8 @@ def image_paths(paths: Texts | None, folder: Path) -> Texts | None:
     return np.array([f"{start}/{p}".replace("\\", "/") if p else "" for p in paths], dtype=object)
 
 
-def _roles(frame: pd.DataFrame, chosen: Roles, source: str) -> dict[str, str]:
-    assigned = assign_roles(list(frame.columns), chosen, source)
+def _roles(frame: pd.DataFrame, chosen: Roles) -> dict[str, str]:
+    assigned = assign_roles(frame, chosen)
     if "true" not in assigned:
         raise InputError(_missing_column("true", frame))
     if len(set(assigned.values())) < len(assigned):
@@ -169,24 +169,26 @@ def _without_class_columns(
 
 
 def _name_indices(
-    labels: Sequence[str],
+    labels: Labels,
     scored: list[str],
     class_list: Sequence[str] | None,
     known: Sequence[str],
     source: str,
 ) -> tuple[Sequence[str], list[str], int | None]:
     """The labels and the score columns' classes, with indices named; and the first index."""
-    indices, scored_indices = whole_numbers(labels), whole_numbers(scored)
+    indices = _indices(labels)
+    scored_indices = dict(zip(scored, whole_numbers(scored) or (), strict=False))
+    used = [*indices.values(), *scored_indices.values()]
     if class_list is None:
-        names = known or scored
-        is_named = {name_key(name) for name in names}.issuperset(map(name_key, labels))
-        if indices is not None and names and not is_named and whole_numbers(names) is None:
-            raise ClassListNeeded(source, () if scored_indices is not None else scored)
-        return labels, scored, None
+        # Numbers are indices where the tree, or another column, names the classes without them.
+        for names in [known] if known else [scored, [n for n in labels.names if n not in indices]]:
+            is_named = set(map(name_key, names)).issuperset(map(str, used))
+            if not is_named and whole_numbers(names) is None:
+                raise ClassListNeeded(source, () if scored_indices else scored)
+        return labels.names, scored, None
     check_distinct(class_list)
-    used = [*(indices or ()), *(scored_indices or ())]
     if not used:
-        return labels, scored, None
+        return labels.names, scored, None
     first = int(min(used) >= 1 and max(used) == len(class_list))
     if min(used) < 0 or max(used) - first >= len(class_list):
         raise InputError(
@@ -194,10 +196,22 @@ def _name_indices(
             f"{len(class_list)} names. Give one name a line for every class of the model."
         )
 
-    def named(numbers: list[int] | None, otherwise: Sequence[str]) -> list[str]:
-        return list(otherwise) if numbers is None else [class_list[n - first] for n in numbers]
+    spelled = match_names(labels.names, class_list).positions
+    position = spelled | {text: n - first for text, n in (indices | scored_indices).items()}
 
-    return named(indices, labels), named(scored_indices, scored), first
+    def named(texts: Sequence[str]) -> list[str]:
+        return [class_list[position[text]] if text in position else text for text in texts]
+
+    return named(labels.names), named(scored), first
+
+
+def _indices(labels: Labels) -> dict[str, int]:
+    """The labels that are class indices: none, if any column mixes numbers with names."""
+    numbers = [whole_numbers([name]) for name in labels.names]
+    is_number = np.array([number is not None for number in numbers])
+    if any(is_number[codes].any() != is_number[codes].all() for codes in labels.codes):
+        return {}
+    return {name: number[0] for name, number in zip(labels.names, numbers, strict=True) if number}
 
 
 def _class_list_notes(class_list: Sequence[str] | None, first: int | None) -> list[str]:

@@ -10,8 +10,9 @@ from hierviz.evaluation.predictions import Floats, Indices, Predictions
 from hierviz.hierarchy.tree import Hierarchy
 
 NEEDS_PROBABILITIES = (
-    "This needs the model's probability for every class, and these predictions have none. "
-    "Add a column 'p:NAME' (or 'logit:NAME') for each class."
+    "This needs the model's probability for every class, adding up to 1 for each case, and these "
+    "predictions have none that do. Give each class a column 'p:NAME' (or 'logit:NAME'); "
+    "independent scores per finding do not serve."
 )
 _ENTRIES_AT_ONCE = 250_000
 

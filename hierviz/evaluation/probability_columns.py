@@ -16,6 +16,7 @@ from hierviz.hierarchy.names import name_key
 _SAMPLE_ROWS = 200
 _SUM_TOLERANCE = 0.011
 _MOST_ROUNDING = 0.25
+_ENOUGH_TO_JUDGE = 20
 _MOST_IN_DOUBLE_PRECISION = 10_000_000
 
 
@@ -133,13 +134,17 @@ def _as_distribution(
         sums /= 100
         notes.append(f"{subject} were read as percentages.")
     drift = np.abs(sums - 1)
-    off = drift > _rounding_tolerance(values)
+    off = drift > _SUM_TOLERANCE
+    if off.any() and np.median(drift) <= _MOST_ROUNDING:
+        # Any entry may have been rounded down, but only one above 0 can have been rounded up.
+        entries = np.where(sums > 1, np.count_nonzero(values, axis=1), values.shape[1])
+        off &= (drift > entries * _rounding_error(values) + 1e-6) | (sums == 0)
     if off.any():
         return None, [
             f"{subject} were not used as probabilities: {off.sum():,} of {len(off):,} rows do not "
             f"add up to 1 (line {frame.index[off.argmax()]}: {sums[off.argmax()]:.3g}). Give a "
-            "column for every class; name logits logit:NAME; import independent scores per "
-            "finding as such."
+            "column for every class; name logits logit:NAME; import independent scores on the "
+            "Data page, as a score for each finding."
         ]
     if drift.max() > _SUM_TOLERANCE:
         values /= sums[:, None]
@@ -147,12 +152,15 @@ def _as_distribution(
     return values, notes
 
 
-def _rounding_tolerance(values: Floats) -> float:
-    """How far from 1 rounding alone can take a row's sum."""
+def _rounding_error(values: Floats) -> float:
+    """The most that rounding has moved one value: 0 unless they are all visibly rounded."""
     sample = values[:_SAMPLE_ROWS].astype(np.float64)
-    # One decimal counts as two, or any few made-up scores would pass for rounded probabilities.
-    for decimals in range(2, 7):
-        if np.allclose(sample, sample.round(decimals), rtol=1e-6, atol=0):
-            most = values.shape[1] * 0.5 * 10.0**-decimals + 1e-9
-            return float(np.clip(most, _SUM_TOLERANCE, _MOST_ROUNDING))
-    return _SUM_TOLERANCE
+    # In a handful of rows, any made-up scores would pass for probabilities with one decimal.
+    fewest = 1 if len(sample) >= _ENOUGH_TO_JUDGE else 2
+    # Values under 0.1 have further decimals where significant digits were kept.
+    leading = sample[sample >= 0.1] if (sample >= 0.1).sum() >= _ENOUGH_TO_JUDGE else sample
+    for decimals in range(fewest, 7):
+        judged = sample if decimals == 1 else leading
+        if np.allclose(judged, judged.round(decimals), rtol=1e-6, atol=0):
+            return 0.5 * 10.0**-decimals
+    return 0.0

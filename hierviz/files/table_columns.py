@@ -3,8 +3,12 @@
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
 
 from hierviz.errors import InputError, listing
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 # Each list is in order of preference, spelled as `column_key` gives it.
 ID_NAMES = (
@@ -29,6 +33,13 @@ def column_key(name: str) -> str:
 def is_id_name(name: str) -> bool:
     """`id`, `row_id` and `RecordID`, but not `valid` or `LIPID`."""
     return re.search(r"(?:^|[\W_])(?i:id|uuid)$|[a-z]I[Dd]$", name) is not None
+
+
+def names_a_split(column: "pd.Series") -> bool:
+    """A column called `subset` or `set` may as well hold sites or cohorts."""
+    if column_key(column.name) == "split":
+        return True
+    return any(str(value).lower() in SPLIT_SPELLINGS for value in column.unique())
 
 
 def recognise_column(columns: Iterable[str], usual_names: Sequence[str]) -> str | None:

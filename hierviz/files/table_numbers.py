@@ -12,9 +12,13 @@ from numpy.typing import NDArray
 
 from hierviz.errors import InputError
 
-MISSING = frozenset(
-    {"", "?", "-", "--", "\N{EN DASH}", "\N{EM DASH}", ".", "na", "n/a", "nan", "none", "null"}
-    | {"<na>", "\\n", "#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}
+EXPORTED_GAPS = frozenset({"", ".", "na", "nan", "null", "<na>", "\\n"})
+"""How R, Python, Stata and databases write a cell that was empty, in lower case."""
+
+MISSING = (
+    EXPORTED_GAPS
+    | {"?", "-", "--", "\N{EN DASH}", "\N{EM DASH}", "n/a", "none"}
+    | {"#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}
 )
 """What stands for a gap among numbers, in lower case. Among labels these are ordinary text."""
 

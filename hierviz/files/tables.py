@@ -21,7 +21,10 @@ from hierviz.files.table_text import read_delimited, read_delimited_start
 TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".data", ".dat", ".xlsx", ".parquet", ".arff")
 """The usual endings; a text table may also end in .gz."""
 
-_UNREADABLE = (".xls", ".xlsb", ".ods", ".numbers", ".pkl", ".pickle", ".pt", ".npy", ".npz")
+_UNREADABLE = (
+    ".xls", ".xlsb", ".ods", ".numbers", ".json", ".jsonl",
+    ".pkl", ".pickle", ".pt", ".npy", ".npz",
+)  # fmt: skip
 _PADDING = " \t\r\n\x00\x0b\x0c\xa0\u2007\u202f\u3000\ufeff"
 # Text that a spreadsheet would run, behind any apostrophes, so that guarding can be undone.
 _FORMULA = r"'*[ \t\r\n]*[=+@-]"

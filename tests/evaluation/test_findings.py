@@ -139,3 +139,16 @@ def test_logits_get_a_sigmoid_each(read):
 def test_tables_that_do_not_fit_are_refused(read, text, truth, message):
     with pytest.raises(InputError, match=message):
         read(text, truth)
+
+
+def test_thresholded_answers_beside_the_scores_are_not_findings(read):
+    header = "Edema_pred,Effusion_pred,id,Edema_true,Effusion_true,Edema_prob,Effusion_prob"
+    scores = read("\n".join([header, *(f"1,0,{row}" for row in ROWS.splitlines())])).scores
+    assert scores.findings == ("Edema", "Effusion")
+    assert (scores.truth.tolist(), scores.scores.tolist()) == (TRUTH, SCORES)
+
+
+def test_a_blank_that_r_wrote_as_na_is_still_absent(read):
+    found = read(ONE_TABLE.replace(",,", ",NA,"))
+    assert found.scores.truth.tolist() == TRUTH
+    assert "read as absent" in found.warnings[0]

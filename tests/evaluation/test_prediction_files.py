@@ -190,3 +190,54 @@ def test_an_exported_table_reads_back(read):
     assert again.class_names == ("=a,b", "A", "a")
     assert answers(again) == (["A", "=a,b"], ["a", "A"])
     np.testing.assert_array_equal(again.probabilities, first.probabilities)
+
+
+@pytest.mark.parametrize(("classes", "form"), [(6, "%.1f"), (6, "%.2g"), (300, "%.2f")])
+def test_probabilities_survive_any_usual_rounding(read, classes, form):
+    random = np.random.default_rng(0)
+    exact = random.dirichlet(np.full(classes, 6 / classes), 200)
+    exact[0] = [0.5, *[0.5 / (classes - 1)] * (classes - 1)]
+    table = pd.DataFrame(exact).add_prefix("p:c").assign(true="c0")
+    found = read(table.to_csv(index=False, float_format=form)).test.probabilities
+    np.testing.assert_allclose(found.sum(axis=1), 1)
+    assert np.abs(found - exact)[1:].max() < 0.12
+    independent = pd.DataFrame(random.random((200, classes))).add_prefix("p:c")
+    text = independent.assign(true="c0", predicted="c0").to_csv(index=False, float_format=form)
+    assert read(text).test.probabilities is None
+
+
+@pytest.mark.parametrize("known", [(), CLASSES])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "true,predicted,p:cat,p:dog,p:oak\n0,cat,0.7,0.2,0.1\n1,cat,0.5,0.3,0.2\n1,Dog,0.1,0.8,0.1",
+        f"true,predicted,p:0,p:1,p:2\n{ROWS}",
+    ],
+)
+def test_numbers_beside_names_need_the_class_list(read, text, known):
+    with pytest.raises(ClassListNeeded):
+        read(text, known_classes=known)
+    assert_clean(read(text, class_list=CLASSES, known_classes=known).test)
+
+
+def test_a_number_among_names_is_a_name(read):
+    assert answers(read("true,predicted\n1,1\n2,other\n").test) == (["1", "2"], ["1", "other"])
+
+
+def test_columns_of_names_are_preferred_to_columns_of_numbers(read):
+    found = read("true_label,pred_label,true_name,pred_name\n0,1,cat,dog\n").test
+    assert answers(found) == (["cat"], ["dog"])
+
+
+def test_a_column_called_set_need_not_be_the_split(read):
+    found = read("true,predicted,set\na,a,internal\na,b,external\n").test
+    assert found.columns["set"].tolist() == ["internal", "external"]
+
+
+@pytest.mark.parametrize(
+    ("written", "ids"),
+    [("7 07 8", "7|07|8"), ("7 7 8", "7|7 #2|8"), ("7 x 7", "7|x|7 #2")],
+)
+def test_ids_that_are_numbers_repeat_only_as_text(read, written, ids):
+    found = read("id,true,predicted\n" + "".join(f"{case},a,b\n" for case in written.split()))
+    assert found.test.ids.tolist() == ids.split("|")

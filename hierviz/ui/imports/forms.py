@@ -115,7 +115,7 @@ def finding_form(frame: pd.DataFrame, path: Path) -> FindingFile | None:
 
 def _choose_roles(frame: pd.DataFrame, path: Path, roles: list[str]) -> dict[str, str | None]:
     columns = [None, *frame.columns]
-    guessed = assign_roles(list(frame.columns), {}, path.name)
+    guessed = assign_roles(frame)
     return {
         role: place.selectbox(
             _ROLES[role][0],
