@@ -21,7 +21,7 @@ from hierviz.data.image_samples import ImageSamples
 from hierviz.data.spec import DataSpec
 from hierviz.errors import InputError
 from hierviz.files.table_columns import SPLIT_SPELLINGS
-from hierviz.files.table_numbers import cell_error, numbers, numbers_and_text
+from hierviz.files.table_numbers import EXPORTED_GAPS, cell_error, numbers, numbers_and_text
 from hierviz.files.tables import read_table
 
 TABLE_NAMES = ("train.csv", "valid.csv", "val_labels.csv", "test_labels.csv")
@@ -71,7 +71,9 @@ def _read(path: Path, spec: DataSpec) -> tuple[pd.DataFrame, pd.DataFrame]:
 
 
 def _marks(column: pd.Series) -> pd.Series:
-    values = np.nan_to_num(numbers(column))
+    values = numbers(column)
+    # A blank means "not mentioned". A `?` or a spreadsheet's error may hide any mark.
+    values = np.where(column.str.lower().isin(list(EXPORTED_GAPS)), 0, values)
     is_mark = np.isin(values, (POSITIVE, 0, UNCERTAIN))
     if not is_mark.all():
         raise cell_error(column, int(is_mark.argmin()), "is not 1, 0, -1 or empty. Correct it.")

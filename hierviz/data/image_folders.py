@@ -1,6 +1,8 @@
 """A folder per class, with or without `train/`, `val/` and `test/` above."""
 
 from collections import Counter
+from functools import lru_cache
+from itertools import combinations
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +12,7 @@ from hierviz.data.image_samples import ImageSamples, groups_by_pattern, one_spel
 from hierviz.data.spec import DataSpec
 from hierviz.files.archives import is_hidden
 from hierviz.files.table_columns import SPLIT_SPELLINGS
+from hierviz.hierarchy.names import name_words
 
 
 def subfolders(folder: Path) -> list[Path]:
@@ -20,6 +23,7 @@ def has_class_folders(folder: Path) -> bool:
     """Whether at least two folders at the depth of classes hold an image."""
     root = _unwrapped(folder)
     parents = subfolders(root) if _has_splits(root) else [root]
+    parents = [parent / parent.name if _is_doubled(parent) else parent for parent in parents]
     candidates = (child for parent in parents for child in subfolders(parent))
     names = set()
     for candidate in candidates:
@@ -34,11 +38,14 @@ def class_folder_samples(folder: Path, spec: DataSpec) -> ImageSamples:
     """Folders below a class's own belong to it, so it may keep one for each patient."""
     root = _unwrapped(folder)
     has_splits = _has_splits(root)
-    class_depth = int(has_splits)
+    doubled = {child.name for child in subfolders(root) if _is_doubled(child)}
+    names = []
     kept: list[tuple[str, ...]] = []
     left_out: Counter[str] = Counter()
     for path in visible_files(root, lambda _: left_out.update(["a folder that cannot be opened"])):
         parts = path.parts[len(root.parts) :]
+        # Unzipping `train.zip` into a folder of its name leaves `train/train/cat`.
+        class_depth = has_splits + (has_splits and parts[0] in doubled)
         if not is_image(path):
             left_out["not an image file"] += 1
         elif has_splits and _split_of(parts[0]) is None:
@@ -47,7 +54,8 @@ def class_folder_samples(folder: Path, spec: DataSpec) -> ImageSamples:
             left_out["not in a class folder"] += 1
         else:
             kept.append(parts)
-    labels, warnings = one_spelling([parts[class_depth].strip() for parts in kept])
+            names.append(parts[class_depth].strip())
+    labels, warnings = one_spelling(names)
     ids = np.array(["/".join(parts) for parts in kept], np.str_)
     return ImageSamples(
         ids=ids,
@@ -60,18 +68,37 @@ def class_folder_samples(folder: Path, spec: DataSpec) -> ImageSamples:
     )
 
 
+@lru_cache(maxsize=256)
 def _split_of(folder_name: str) -> str | None:
-    return SPLIT_SPELLINGS.get(folder_name.strip().lower())
+    """The one split that the name mentions, as `train`, `seg_train` and `Training Set` do."""
+    named = {
+        SPLIT_SPELLINGS.get(word.lower()) for word in name_words(folder_name.replace("-", " "))
+    }
+    named.discard(None)
+    return named.pop() if len(named) == 1 else None
 
 
 def _has_splits(root: Path) -> bool:
     """A class may be called `train`, as in CIFAR-100: a split's folder has folders in it."""
     children = subfolders(root)
-    splits = [child for child in children if _split_of(child.name)]
+    # `seg_train` and `seg_test` hold the same classes; `bullet train` and `test tube` do not.
+    inside: dict[str, set[str]] = {}
+    for child in children:
+        if split := _split_of(child.name):
+            holder = child / child.name if _is_doubled(child) else child
+            inside.setdefault(split, set()).update(inner.name for inner in subfolders(holder))
+    if any(len(one & other) > 1 for one, other in combinations(inside.values(), 2)):
+        return True
+    splits = [child for child in children if child.name.strip().lower() in SPLIT_SPELLINGS]
     if len(splits) != 1:
         return bool(splits)
     others_are_flat = not any(subfolders(child) for child in children if child not in splits)
     return bool(subfolders(splits[0])) and others_are_flat
+
+
+def _is_doubled(folder: Path) -> bool:
+    inner = folder / folder.name
+    return subfolders(folder) == [inner] and bool(subfolders(inner))
 
 
 def _unwrapped(folder: Path) -> Path:

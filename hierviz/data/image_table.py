@@ -10,19 +10,20 @@ from hierviz.data.image_paths import locate_images, path_column
 from hierviz.data.image_samples import ImageSamples, groups_by_pattern
 from hierviz.data.spec import DataSpec
 from hierviz.data.splits import split_names
-from hierviz.data.table_target import choose_target, read_classes, tree_from_columns
-from hierviz.errors import InputError
+from hierviz.data.table_target import TARGET_NAMES, choose_target, read_classes, tree_from_columns
+from hierviz.errors import InputError, listing
 from hierviz.files.table_columns import (
     GROUP_NAMES,
     ID_NAMES,
     SPLIT_COLUMN_NAMES,
     column_key,
     find_column,
+    names_a_split,
     recognise_column,
 )
 from hierviz.files.table_numbers import cell_error
 from hierviz.files.tables import read_table
-from hierviz.hierarchy.label_columns import group_names
+from hierviz.hierarchy.label_columns import group_names, whole_numbers
 
 
 def image_table_samples(path: Path, spec: DataSpec) -> ImageSamples:
@@ -42,11 +43,14 @@ def image_table_samples(path: Path, spec: DataSpec) -> ImageSamples:
     target = find(spec.target) if spec.target else choose_target(table[free], None)
     notes = list(table.attrs["notes"])
     if not spec.target and column_key(target) not in ("label", "class") and len(free) > 1:
+        _refuse_marks(table[free], target)
         notes.append(f"No target was given, so column '{target}' was taken as the classes.")
     free = [name for name in free if name != target]
     if not (group or spec.group_pattern):
         group = recognise_column(free, GROUP_NAMES)
     split = recognise_column(free, SPLIT_COLUMN_NAMES)
+    if split and not names_a_split(table[split]):
+        split = None
     named = recognise_column(free, ID_NAMES)
 
     rows, left_out = _usable_rows(table, images, target)
@@ -66,6 +70,20 @@ def image_table_samples(path: Path, spec: DataSpec) -> ImageSamples:
         warnings=(*notes, *classes.warnings),
         left_out=left_out,
     )
+
+
+def _refuse_marks(table: pd.DataFrame, guessed: str) -> None:
+    """Where each class has a column of 0 and 1, no single column is a fair guess."""
+    marked = [
+        name
+        for name in table.columns
+        if set(whole_numbers(set(table[name].unique()) - {""}) or ()) == {0, 1}
+    ]
+    if guessed in marked and len(marked) > 1 and column_key(guessed) not in TARGET_NAMES:
+        raise InputError(
+            f"The columns {listing(marked)} each hold 0 or 1, but hierviz trains on one class per "
+            "image. Add a column 'label' with the class's name, or choose one as the target."
+        )
 
 
 def _usable_rows(

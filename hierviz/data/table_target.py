@@ -21,14 +21,14 @@ from hierviz.hierarchy.names import name_key
 from hierviz.hierarchy.tree import Hierarchy
 
 FEW_VALUES = 20
-_TARGET_NAMES = ("target", "label", "class", "classname", "labels", "species", "diagnosis")
+TARGET_NAMES = ("target", "label", "class", "classname", "labels", "species", "diagnosis")
 _LIST_SEPARATOR = re.compile(r"\s*[|;,+]\s*")
 _ONE_LABEL = "hierviz trains on one class per sample."
 
 
 def guess_target(rows: pd.DataFrame) -> str | None:
     """The column named like a target, else the last one that looks like classes."""
-    if named := recognise_column(rows.columns, _TARGET_NAMES):
+    if named := recognise_column(rows.columns, TARGET_NAMES):
         return named
     columns = [
         name

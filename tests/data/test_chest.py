@@ -1,6 +1,7 @@
 import shutil
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from hierviz.data.chest import SIX_FINDINGS
@@ -119,3 +120,15 @@ def test_the_real_nih_radiographs(shared_data):
     for fold in folds:
         assert_no_patient_is_shared(fold)
         assert min(fold.class_counts(fold.split.test).values()) >= 3
+
+
+def test_a_chexpert_blank_may_be_na_but_not_a_spreadsheet_error(tmp_path):
+    write_chexpert_folder(tmp_path, layout="kaggle")
+    clean = load(tmp_path)
+    table = pd.read_csv(tmp_path / "train.csv")
+    table.to_csv(tmp_path / "train.csv", index=False, na_rep="NA")
+    assert load(tmp_path).fingerprint == clean.fingerprint
+    for doubtful in ("#REF!", "?"):
+        table.to_csv(tmp_path / "train.csv", index=False, na_rep=doubtful)
+        with pytest.raises(InputError, match="is not 1, 0, -1 or empty"):
+            load(tmp_path)

@@ -223,3 +223,26 @@ def test_new_images_are_read_as_the_training_images_were(pets, tmp_path, workspa
     assert read(pets).ids.tolist() == trained.ids.tolist()
     assert list(read(pets).unreadable) == ["cat/broken.png"]
     assert np.array_equal(read(pets / "cat" / "0.png").inputs, trained.inputs[:1])
+
+
+@pytest.mark.parametrize(
+    ("train", "test"),
+    [
+        ("training_set", "test_set"),
+        ("Train Images", "TestImages"),
+        ("seg_train/seg_train", "seg_test/seg_test"),
+    ],
+)
+def test_split_folders_with_longer_names_are_not_classes(tmp_path, train, test):
+    write_class_folders(tmp_path / train, count=6)
+    write_class_folders(tmp_path / test, count=2)
+    dataset = load(tmp_path)
+    assert dataset.class_counts() == {"cat": 8, "dog": 8}
+    assert dataset.class_counts(dataset.split.test) == {"cat": 2, "dog": 2}
+
+
+@pytest.mark.parametrize("inside", ["", "/a"])
+def test_classes_may_mention_a_split(tmp_path, inside):
+    names = ["bullet train", "freight train", "test tube"]
+    write_class_folders(tmp_path, [name + inside for name in names], count=4)
+    assert list(load(tmp_path).class_names) == names

@@ -132,3 +132,15 @@ def test_refusals_name_their_cause(rows, load_rows, tmp_path):
     for cause, table in cases.items():
         with pytest.raises(InputError, match=cause):
             load_rows(table)
+
+
+def test_a_column_called_subset_need_not_be_the_split(rows, load_rows):
+    dataset = load_rows(rows.assign(subset=["north", "south"] * 15))
+    assert dataset.columns["subset"].tolist()[:2] == ["north", "south"]
+
+
+def test_a_column_per_class_is_not_guessed_at(rows, load_rows):
+    marks = pd.get_dummies(rows, columns=["label"], prefix="is", dtype=float)
+    with pytest.raises(InputError, match="each hold 0 or 1"):
+        load_rows(marks)
+    assert sorted(load_rows(marks, target="is_cat").class_counts().values()) == [10, 20]
