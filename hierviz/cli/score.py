@@ -10,6 +10,7 @@ from hierviz.cli.result_options import ClassesOption, TreeOption, open_review
 if TYPE_CHECKING:
     import pandas as pd
 
+    from hierviz.evaluation.findings import FindingScores
     from hierviz.evaluation.metrics import Scores
 
 
@@ -62,7 +63,10 @@ def command(
         return
     sentences = opening_sentences(predictions, hierarchy)
     print(f"{result.label}, {decision} answers, on the {tree_text(hierarchy, tree_name)}.")
-    print("Ranges in brackets are 95% intervals.\n", *sentences, sep="\n")
+    print("Ranges in brackets are 95% intervals.\n")
+    if (findings := result.findings()) is not None:
+        _print_findings(findings)
+    print(*sentences, sep="\n")
     _print_table(metric_table(predictions, hierarchy))
     _print_table(readable(level_table(predictions, hierarchy)))
     if heads:
@@ -88,6 +92,15 @@ def print_scores(scores: "Scores") -> None:
     }
     for title, value in lines.items():
         print(f"{title:<23}{value}")
+
+
+def _print_findings(scores: "FindingScores") -> None:
+    from hierviz.evaluation.findings import finding_errors, finding_sentence, finding_table
+
+    errors = finding_errors(scores, scores.threshold)
+    print(finding_sentence(errors, scores.threshold))
+    _print_table(finding_table(errors))
+    print("\nThe rest uses only the cases that have a single true class.")
 
 
 def _print_table(frame: "pd.DataFrame") -> None:

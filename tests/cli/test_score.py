@@ -6,6 +6,7 @@ import pytest
 
 from hierviz.evaluation.prediction_files import prediction_table
 from hierviz.hierarchy.tree import Hierarchy
+from hierviz.workspace.trees import save_tree
 from tests.evaluation.cases import CHEST, simulated
 from tests.running.tiny import TREE, tiny_run
 
@@ -106,3 +107,54 @@ def test_scoring_imports_nothing_heavy(bare_file, tree_file):
     imported = {line.rpartition("|")[2].strip() for line in log.stderr.splitlines()}
     assert "pandas" in imported
     assert not imported & {"torch", "sklearn", "scipy.stats", "networkx", "plotly", "streamlit"}
+
+
+ONTOLOGY = """id,parent,name
+T:1,,disease
+T:2,T:1,lung
+T:3,T:2,pneumonia
+T:4,T:3,viral
+T:5,T:3,bacterial
+T:6,T:2,edema
+T:7,T:1,heart
+T:8,T:7,cardiomegaly
+T:9,T:7,arrhythmia
+"""
+
+
+@pytest.mark.parametrize(
+    ("rows", "errors", "is_pruned"),
+    [
+        ("edema,cardiomegaly\nedema,edema", [0.5, 0.5, 0.5], False),
+        ("T:6,T:8\nT:6,T:6", [0.5, 0.5, 0.5], False),
+        ("pneumonia,edema\nedema,cardiomegaly", [0.5, 1], True),
+    ],
+)
+def test_a_tree_is_pruned_only_for_classes_that_are_groups(
+    hierviz_command, tmp_path, rows, errors, is_pruned
+):
+    tree, model = tmp_path / "ontology.csv", tmp_path / "model.csv"
+    tree.write_text(ONTOLOGY, encoding="utf-8")
+    model.write_text(f"true,predicted\n{rows}\n", encoding="utf-8")
+    found = hierviz_command("score", model, "--tree", tree, "--json")
+    assert found.json["error_per_level"] == errors
+    assert ("has 'pneumonia' among its groups" in found.stderr) == is_pruned
+
+
+def test_saved_and_built_in_trees_are_named_as_for_train(hierviz_command, workspace, tmp_path):
+    model = tmp_path / "model.csv"
+    model.write_text("true,predicted\nEdema,Atelectasis\nEdema,No Finding\n", encoding="utf-8")
+    assert "--tree builtin:chexpert" in hierviz_command("score", model).stderr
+    save_tree(workspace, "mine", CHEST.keep_levels([0]), revision=None)
+    for tree, errors in {"builtin:chexpert": [0.5, 0.5, 1], "saved:mine": [0.5, 1]}.items():
+        found = hierviz_command("score", model, "--tree", tree, "--json")
+        assert found.json["error_per_level"] == errors
+    assert "builtin:NAME" in hierviz_command("score", model, "--tree", "chexpert").stderr
+
+
+def test_scores_per_finding_print_their_misses_and_false_alarms(hierviz_command, tmp_path):
+    model = tmp_path / "model.csv"
+    rows = "1,0,0.9,0.1\n1,1,0.2,0.8\n0,1,0.6,0.7\n"
+    model.write_text("true:Edema,true:Atelectasis,p:Edema,p:Atelectasis\n" + rows, encoding="utf-8")
+    printed = hierviz_command("score", model, "--tree", "builtin:chexpert").stdout
+    assert "missed 1 of 4 findings and raised 1 false alarm" in printed

@@ -20,6 +20,7 @@ from hierviz.evaluation.wording import counted, level_name, percent
 from hierviz.evaluation.worst import worst_confusions
 from hierviz.figures.calibration import back_off_figure, reliability_figure
 from hierviz.figures.confusion import confusion_figure
+from hierviz.figures.findings import finding_errors_figure
 from hierviz.figures.report.blocks import (
     Block,
     Section,
@@ -53,7 +54,11 @@ def findings(subject: Subject) -> Iterator[Section]:
         f"These figures use all {counted(len(scores), 'case')}, each finding on its own.",
         finding_sentence(errors, scores.threshold),
     ]
-    yield Section("Finding by finding", [Text(sentences), text_table(finding_table(errors))])
+    figure = chart(
+        finding_errors_figure(errors, scores.threshold), "Misses and false alarms per finding."
+    )
+    blocks: list[Block] = [Text(sentences), figure, text_table(finding_table(errors))]
+    yield Section("Finding by finding", blocks)
 
 
 def confusions(subject: Subject) -> Section:

@@ -8,8 +8,10 @@ from streamlit.delta_generator import DeltaGenerator
 
 from hierviz.evaluation.finding_files import FindingFile, holds_findings
 from hierviz.evaluation.prediction_files import PredictionFile
+from hierviz.evaluation.scoring_tree import scoring_tree
 from hierviz.evaluation.wording import counted, percent
 from hierviz.files.tables import table_name, table_suffix
+from hierviz.hierarchy.formats.reading import read_graph
 from hierviz.hierarchy.tree import Hierarchy
 from hierviz.ui.imports import forms
 from hierviz.ui.layout import page_link, user_errors
@@ -119,7 +121,10 @@ def _choose_tree(class_names: tuple[str, ...]) -> Hierarchy | None:
         "apart. You can make or change it later.",
     )
     if choice == _FROM_FILE and (path := path_or_upload("Tree file", key="import_tree")):
-        return Hierarchy.read(path)
+        tree, notes = scoring_tree(read_graph(path), class_names)
+        for note in notes:
+            st.warning(md(note))
+        return tree
     return trees.get(choice)
 
 
