@@ -37,13 +37,19 @@ class Scores:
 
 def score(y_true: Iterable[object], y_pred: Iterable[object], hierarchy: Hierarchy) -> Scores:
     """Score predicted class names against true ones; case, spaces and underscores are ignored."""
+    return score_indices(*paired_indices(y_true, y_pred, hierarchy), hierarchy)
+
+
+def paired_indices(
+    y_true: Iterable[object], y_pred: Iterable[object], hierarchy: Hierarchy
+) -> tuple[Indices, Indices]:
     true, predicted = hierarchy.class_indices(y_true), hierarchy.class_indices(y_pred)
     if len(true) != len(predicted):
         raise InputError(
             f"There are {len(true):,} true classes but {len(predicted):,} predictions. "
             "Give one of each per sample."
         )
-    return score_indices(true, predicted, hierarchy)
+    return true, predicted
 
 
 def score_predictions(predictions: Predictions, hierarchy: Hierarchy) -> Scores:
