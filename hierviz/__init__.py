@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from hierviz.estimator import CascadeClassifier, severity_scorer
     from hierviz.evaluation.metrics import Scores, score
     from hierviz.figures.export import save_figure
+    from hierviz.figures.paper import plot_confusion, plot_severity
     from hierviz.hierarchy.tree import Hierarchy
     from hierviz.saliency.own_model import saliency_maps
 
@@ -19,6 +20,8 @@ __all__ = [
     "InputError",
     "Scores",
     "collect",
+    "plot_confusion",
+    "plot_severity",
     "saliency_maps",
     "save_figure",
     "score",
@@ -32,6 +35,8 @@ _HOMES = {
     "InputError": "hierviz.errors",
     "Scores": "hierviz.evaluation.metrics",
     "collect": "hierviz.collecting",
+    "plot_confusion": "hierviz.figures.paper",
+    "plot_severity": "hierviz.figures.paper",
     "saliency_maps": "hierviz.saliency.own_model",
     "save_figure": "hierviz.figures.export",
     "score": "hierviz.evaluation.metrics",
