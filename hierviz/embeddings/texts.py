@@ -5,7 +5,14 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from hierviz.errors import InputError, listing
-from hierviz.hierarchy.names import check_distinct, match_names, name_words
+from hierviz.hierarchy.names import (
+    NameMatch,
+    check_distinct,
+    match_names,
+    name_key,
+    name_words,
+    nearest_name,
+)
 
 _CODE = re.compile(r"(class|label|cls|[a-z])?[\W_]*\d[\d\W_]*|[\W_]*", re.IGNORECASE)
 
@@ -34,20 +41,42 @@ def label_texts(
 
 
 def read_descriptions(path: Path, class_names: Sequence[str]) -> dict[str, str]:
-    """From a table of two columns, class and description, with or without a header."""
+    """From a table with a column of classes and one of text, with or without a header."""
     from hierviz.files.tables import read_table
 
     table = read_table(path, header=False)
-    if table.shape[1] != 2:
+    # The column that names the most classes holds them.
+    columns = sorted(
+        (table[name].tolist() for name in table if table[name].any()),
+        key=lambda cells: -len(match_names(cells, class_names).positions),
+    )
+    names, *others = columns or [[]]
+    match = match_names(names, class_names)
+    if not match.positions:
         raise InputError(
-            f"{path.name} has {table.shape[1]} columns. It needs two, the class and its "
-            "description, with quotes around any text that holds a comma."
+            f"{path.name} names none of the classes, such as {listing(class_names, 2)}."
         )
-    names, texts = table.iloc[:, 0].tolist(), table.iloc[:, 1].tolist()
-    if not match_names(names[:1], class_names).positions:
-        names, texts = names[1:], texts[1:]
+    start = next(row for row, name in enumerate(names) if _means_a_class(name, match))
+    headed = [cells for cells in others if "description" in map(name_key, cells[:start])]
+    if len(headed or others) != 1:
+        raise InputError(
+            f"{path.name} has {len(columns)} column(s). It needs the class and its description: "
+            "head that column 'description', and put quotes around any text that holds a comma."
+        )
+    names, texts = names[start:], (headed or others)[0][start:]
+    if not any(texts):
+        raise InputError(f"{path.name} has no description in it. Fill them in.")
     match = match_names(names, class_names)
     match.require_all(f"{path.name} does not fit the labels: the list")
     described = [class_names[match.positions[name]] for name in names]
     check_distinct(described)
     return dict(zip(described, texts, strict=True))
+
+
+def _means_a_class(cell: str, match: NameMatch) -> bool:
+    """Titles and headings do not; a misspelling of a class that has no other row does."""
+    from hierviz.hierarchy.formats.tables import is_heading
+
+    if cell in match.positions:
+        return True
+    return not is_heading(cell) and nearest_name(cell, match.unused) is not None
