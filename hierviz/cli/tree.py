@@ -143,10 +143,13 @@ def _opened(source: str, names: Sequence[str] | None) -> Hierarchy:
     from hierviz.workspace.trees import saved_trees
 
     if not Path(source).is_file():
-        known = {name: builtin_tree(name) for name in BUILTINS}
-        known |= {saved.name: saved.hierarchy for saved in saved_trees(Workspace.open())}
-        if source in known:
-            return known[source].aligned_to(names) if names else known[source]
+        from hierviz.running.request import BUILT_IN, SAVED
+
+        known = {BUILT_IN + name: builtin_tree(name) for name in BUILTINS}
+        known |= {SAVED + saved.name: saved.hierarchy for saved in saved_trees(Workspace.open())}
+        for name in (source, SAVED + source, BUILT_IN + source):
+            if name in known:
+                return known[name].aligned_to(names) if names else known[name]
     graph = read_graph(Path(source))
     tree = graph.hierarchy(names)
     for message in graph.notes:

@@ -51,6 +51,24 @@ _CIFAR100 = {
     "vehicles_1": "bicycle, bus, motorcycle, pickup_truck, train",
     "vehicles_2": "lawn_mower, rocket, streetcar, tank, tractor",
 }
+_ABOVE_CIFAR100 = {
+    "living things > mammals": (
+        "aquatic_mammals, large_carnivores, large_omnivores_and_herbivores, medium_mammals, "
+        "people, small_mammals"
+    ),
+    "living things > other animals": "fish, insects, non-insect_invertebrates, reptiles",
+    "living things > plants": "flowers, fruit_and_vegetables, trees",
+    "things and places > household": (
+        "food_containers, household_electrical_devices, household_furniture"
+    ),
+    "things and places > outdoors": "large_man-made_outdoor_things, large_natural_outdoor_scenes",
+    "things and places > vehicles": "vehicles_1, vehicles_2",
+}
+_CIFAR100_DEEP = {
+    f"{above} > {superclass}": _CIFAR100[superclass]
+    for above, superclasses in _ABOVE_CIFAR100.items()
+    for superclass in superclasses.split(", ")
+}
 _CHEXPERT = {
     "no finding > no finding": "No Finding",
     "finding > heart": "Cardiomegaly",
@@ -90,6 +108,11 @@ BUILTINS = {
     "cifar10": Builtin("CIFAR-10", "Model-labelled.", _CIFAR10),
     "cifar100": Builtin(
         "CIFAR-100", "The data's own superclasses (Krizhevsky, Nair, Hinton 2009).", _CIFAR100
+    ),
+    "cifar100-deep": Builtin(
+        "CIFAR-100, four levels",
+        "The data's own superclasses, under two model-labelled levels.",
+        _CIFAR100_DEEP,
     ),
     "chexpert": Builtin("CheXpert, six findings", _CHEST_CREDIT, _CHEXPERT),
     "chexpert14": Builtin("CheXpert, all findings", _CHEST_CREDIT, _CHEXPERT14),

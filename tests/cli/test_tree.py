@@ -79,3 +79,9 @@ def test_a_mistake_exits_2_and_writes_nothing(tree_command, tmp_path, line, mess
     assert (result.status, result.stdout) == (2, "")
     assert message in result.stderr
     assert not list(tmp_path.glob("t.*"))
+
+
+def test_a_built_in_tree_may_be_named_as_for_train(hierviz_command, tmp_path):
+    out = tmp_path / "t.csv"
+    result = hierviz_command("tree", "--from", "builtin:cifar100-deep", "--out", out, "--json")
+    assert result.json["levels"] == [2, 6, 20, 100]

@@ -65,6 +65,12 @@ def test_cifar100_by_default_hides_two_of_each_five():
     assert set(swapped.unseen) == set(tree.classes) - set(shift.unseen)
 
 
+def test_the_deep_cifar100_tree_gives_the_same_task_with_groups_above_it():
+    own, deep = builtin_tree("cifar100"), builtin_tree("cifar100-deep")
+    assert deep.keep_levels([2]).same_tree(own)
+    assert draw_shift(deep, ShiftChoice(), 0, False).task_tree.group_counts == (2, 6, 20)
+
+
 def test_groups_that_share_a_name_stay_distinct_classes():
     tree = Hierarchy.from_paths((top, "other", f"{top}{n}") for top in "ab" for n in range(2))
     assert draw_shift(tree, ShiftChoice(), 0, False).task_tree.classes == ("a / other", "b / other")
