@@ -1,6 +1,5 @@
 """A row of figures for each run of a study, all scored on one tree."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -14,6 +13,7 @@ from hierviz.evaluation.decisions import decide
 from hierviz.evaluation.metrics import score_predictions
 from hierviz.evaluation.predictions import Predictions
 from hierviz.hierarchy.tree import Hierarchy
+from hierviz.training.methods import METHODS
 from hierviz.workspace.home import Workspace
 from hierviz.workspace.runs import Run, list_runs
 from hierviz.workspace.studies import StudyRecord, Trial, trial_run
@@ -44,21 +44,25 @@ def runs_on(workspace: Workspace, dataset: Dataset) -> list[Run]:
 
 
 def as_trials(runs: Sequence[Run]) -> Finished:
-    """Runs that were trained one by one, grouped where only their seeds differ."""
+    """Runs that were trained one by one, grouped where only their seeds differ.
+
+    The user's own runs come before the examples, so that their E2E is the baseline.
+    """
     names: dict[object, str] = {}
-    per_method: Counter[str] = Counter()
     trials = {}
-    for run in sorted(runs, key=lambda run: (run.method != "e2e", run.created)):
+    for run in sorted(runs, key=lambda run: (run.method != "e2e", run.is_example, run.created)):
         varying: dict[str, Any] = {
             "name": True,
             "data": True,
             "threads": True,
             "options": {"seed": True},
         }
-        setup = (run.settings.model_dump_json(exclude=varying), run.tree)
+        settings = run.settings.model_dump_json(exclude=varying)
+        vectors = run.vectors if METHODS[run.method].uses_vectors else None
+        setup = (settings, run.tree, vectors and vectors.source)
         if setup not in names:
-            per_method[run.method] += 1
-            names[setup] = run.method if per_method[run.method] == 1 else run.label
+            taken = run.method in names.values()
+            names[setup] = run.label if taken or run.is_example else run.method
         seed = run.settings.options.seed
         trials[setup, seed] = (Trial(key=run.id, variant=names[setup], seed=seed), run)
     return list(trials.values())

@@ -15,7 +15,10 @@ from hierviz.studies.results import Finished, result_rows, unseen_subpopulations
 from hierviz.studies.summary import (
     CONDITIONS,
     METRICS,
+    baseline_decision,
     baseline_name,
+    compute_warning,
+    flat_tree_warning,
     present,
     readable_summary,
     summarise,
@@ -41,7 +44,9 @@ def render(finished: Finished, tree: Hierarchy, decisions: Sequence[str], key: s
     rows = pd.concat(parts, ignore_index=True)
     summary = summarise(rows)
     st.subheader(f"{split.title()} figures", anchor=False)
-    _summary_table(summary)
+    for warning in filter(None, [flat_tree_warning(tree), compute_warning(rows)]):
+        st.warning(warning)
+    _summary_table(summary, rows)
     condition = _choose_condition(rows)
     _figures(_where(rows, condition), _where(summary, condition), tree)
     if shifted and test:
@@ -77,15 +82,14 @@ def _where(table: pd.DataFrame, condition: dict[str, object]) -> pd.DataFrame:
     return table[(table[list(condition)] == pd.Series(condition)).all(axis=1)]
 
 
-def _summary_table(summary: pd.DataFrame) -> None:
+def _summary_table(summary: pd.DataFrame, rows: pd.DataFrame) -> None:
     table = readable_summary(summary)
     st.dataframe(table, hide_index=True, height="content")
     st.caption(
-        "Mean ± standard deviation over seeds and folds. Differences are paired with E2E's top-1"
-        " decisions, seed by seed, with a 95% interval; they are not corrected for comparing many."
+        "Mean ± standard deviation over seeds and folds. Differences are paired, seed by seed, with"
+        f" the {baseline_decision(rows)} decisions of **{md(baseline_name(rows) or 'E2E')}**. They"
+        " have 95% intervals, not corrected for comparing many."
     )
-    if summary["flops"].max() > 1.1 * summary["flops"].min():
-        st.warning("These runs had unequal training compute: see the TFLOP column.")
     with st.container(horizontal=True):
         download_button("CSV", csv_bytes(summary), "summary.csv")
         download_button("Markdown", markdown_table(table).encode(), "summary.md")
