@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from hierviz.cli.output import JsonFlag, note, print_json, progress_bar
+from hierviz.cli.tree import embed_with_notices
 from hierviz.errors import InputError
 
 if TYPE_CHECKING:
@@ -37,18 +38,25 @@ def command(
     from hierviz.studies.planning import plan_study
     from hierviz.studies.results import finished_trials, result_rows, started_trials
     from hierviz.studies.spec import read_study
-    from hierviz.studies.summary import readable_summary, summarise
+    from hierviz.studies.summary import (
+        compute_warning,
+        flat_tree_warning,
+        readable_summary,
+        summarise,
+    )
     from hierviz.workspace.home import Workspace
     from hierviz.workspace.studies import save_study
 
     if out is not None and out.suffix.lower() not in (".csv", ".md", ".tex"):
         raise InputError(f"Cannot write {out.name}. End the name with .csv, .md or .tex.")
     workspace, spec = Workspace.open(), read_study(file)
-    study = plan_study(workspace, spec)
-    record = study.record
+    study = plan_study(workspace, spec, embed_with_notices)
+    record, tree = study.record, Hierarchy.from_paths(study.record.tree)
     save_study(workspace, record)
     done = len(finished_trials(workspace, record))
     note(f"{spec.name}: {len(record.trials)} runs, {done} done. Scored on: {record.tree_name}.")
+    if warning := flat_tree_warning(tree):
+        note(warning)
     with progress_bar(spec.name) as progress:
         if ray is None:
             run_here(workspace, study, progress=progress)
@@ -60,10 +68,14 @@ def command(
     for run_id, cause in failed.items():
         note(f"Run {run_id} failed: {cause}")
     finished, split = finished_trials(workspace, record), "test" if test else "validation"
+    if unfinished := len(record.trials) - len(finished) - len(failed):
+        note(f"Stopped or deleted runs: {unfinished}. Run the study again to finish them.")
     if not finished:
         raise InputError("No run of the study finished.")
-    rows = result_rows(finished, Hierarchy.from_paths(record.tree), split, spec.decisions)
+    rows = result_rows(finished, tree, split, spec.decisions)
     summary = summarise(rows)
+    if warning := compute_warning(rows):
+        note(warning)
     if out is not None:
         _write(out, rows, readable_summary(summary))
     if as_json:
@@ -72,7 +84,7 @@ def command(
     else:
         print(markdown_table(readable_summary(summary)), end="")
         note("Test figures." if test else "Validation figures. Once settled, add --test.")
-    if failed:
+    if failed or unfinished:
         raise typer.Exit(1)
 
 

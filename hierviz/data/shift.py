@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from pydantic import BaseModel, ConfigDict, NonNegativeInt, PositiveInt
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveInt
 
 from hierviz.data.dataset import Dataset, Split
 from hierviz.errors import InputError, listing
@@ -39,9 +39,9 @@ class ShiftChoice(BaseModel):
     unseen: tuple[str, ...] = ()
     hidden: PositiveInt | None = None
     """Without `unseen`: how many subpopulations each class hides. By default half, rounded down."""
-    draws: tuple[NonNegativeInt, ...] = (0,)
+    draws: tuple[NonNegativeInt, ...] = Field(default=(0,), min_length=1)
     """A seed for each unseen set to draw."""
-    swap: tuple[bool, ...] = (False,)
+    swap: tuple[bool, ...] = Field(default=(False,), min_length=1)
 
 
 def draw_shift(tree: Hierarchy, choice: ShiftChoice, draw: int, swap: bool) -> ShiftSpec:
@@ -98,17 +98,19 @@ def apply_shift(dataset: Dataset, shift: ShiftSpec) -> Dataset:
     subpopulations = np.array(dataset.class_names)[dataset.labels]
     unseen = np.isin(subpopulations, shift.unseen)
     columns = pd.DataFrame() if dataset.columns is None else dataset.columns
-    split = dataset.split
+    train, validation = (
+        rows[~unseen[rows]] for rows in (dataset.split.train, dataset.split.validation)
+    )
+    if len(validation) == 0:
+        raise InputError(
+            "Every validation sample is of an unseen subpopulation. Hide others, or add samples."
+        )
     return replace(
         dataset,
         labels=np.array([class_of[name] for name in dataset.class_names])[dataset.labels],
         class_names=task.classes,
         tree=task,
-        split=Split(
-            split.train[~unseen[split.train]],
-            split.validation[~unseen[split.validation]],
-            split.test,
-        ),
+        split=Split(train, validation, dataset.split.test),
         columns=columns.assign(
             **{
                 SUBPOPULATION_COLUMN: subpopulations,

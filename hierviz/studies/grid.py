@@ -26,7 +26,8 @@ def _method_variants(spec: StudySpec, name: str, recipe: Recipe) -> list[Variant
     uses_tree = (
         method.coarse_to_fine
         or method.layout in ("conditional", "branch")
-        or (method.criterion or recipe.loss.criterion) != "cross-entropy"
+        or (method.criterion or spec.options.get("criterion") or recipe.loss.criterion)
+        != "cross-entropy"
     )
     trees = dict.fromkeys(spec.trees if uses_tree else [REFERENCE])
     levels = dict.fromkeys(spec.levels if uses_tree and spec.levels else [None])

@@ -1,5 +1,6 @@
 """A study as a job in the app's queue."""
 
+from hierviz.errors import InputError
 from hierviz.running.threads import app_threads
 from hierviz.studies.planning import plan_study
 from hierviz.studies.spec import StudySpec
@@ -14,6 +15,8 @@ def study_job(workspace: Workspace, name: str) -> Job | None:
 
 def queue_study(workspace: Workspace, spec: StudySpec) -> Job:
     """Check and store the study now, and train it in the background."""
+    if (job := study_job(workspace, spec.name)) and job.is_active:
+        raise InputError(f"The study '{spec.name}' is under way. Stop it, or choose another name.")
     study = plan_study(workspace, spec).with_default_threads(app_threads())
     save_study(workspace, study.record)
 

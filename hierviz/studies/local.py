@@ -1,6 +1,8 @@
 """Running a study in this process. Several processes may share one study."""
 
+import time
 from collections.abc import Callable
+from contextlib import suppress
 
 from filelock import Timeout
 
@@ -9,6 +11,7 @@ from hierviz.progress import Progress, no_progress
 from hierviz.running.execute import execute_run
 from hierviz.running.prepare import create_run
 from hierviz.studies.planning import PlannedStudy, PlannedTrial
+from hierviz.workspace import claims
 from hierviz.workspace.home import Workspace
 from hierviz.workspace.runs import Run
 from hierviz.workspace.studies import record_trial_run, trial_run
@@ -50,16 +53,23 @@ def run_here(
 
     while waiting and not should_stop():
         planned = waiting.pop(0)
-        # Only wait for another process's trial when there is nothing else to do.
-        patience = _PATIENCE_SECONDS if passed_over > len(waiting) else 0
-        try:
-            with workspace.lock(f"trial {planned.trial.key}").acquire(patience):
-                passed_over = 0
+        with suppress(Timeout), workspace.lock(f"trial {planned.trial.key}").acquire(0):
+            if not _is_resumed_elsewhere(workspace, planned):
                 if not is_done(workspace, planned):
                     _run_trial(workspace, study, planned, should_stop, report)
-        except Timeout:
-            passed_over += 1
-            waiting.append(planned)
+                passed_over = 0
+                continue
+        waiting.append(planned)
+        passed_over += 1
+        # Only wait for another process's trial when there is nothing else to do.
+        if passed_over >= len(waiting):
+            time.sleep(_PATIENCE_SECONDS)
+
+
+def _is_resumed_elsewhere(workspace: Workspace, planned: PlannedTrial) -> bool:
+    """`hierviz resume` and the Train page take a run without its trial's lock."""
+    run = trial_run(workspace, planned.trial)
+    return run is not None and run.is_active and not claims.is_ours(workspace, run.id)
 
 
 def _run_trial(

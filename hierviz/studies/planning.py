@@ -1,8 +1,8 @@
 """From a study's spec to its trials. Every mistake in the spec is found before anything trains."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import product
 from pathlib import Path
 
@@ -11,22 +11,31 @@ from hierviz.data.dataset import Dataset, fingerprint
 from hierviz.data.load import load_dataset
 from hierviz.data.shift import ShiftSpec, apply_shift, draw_shift
 from hierviz.data.spec import DataSpec
-from hierviz.embeddings.vectors import LabelVectors, default_vectors, embed_labels
+from hierviz.embeddings.vectors import (
+    FROM_TREE,
+    LabelVectors,
+    default_vectors,
+    embed_labels,
+    vectors_from_tree,
+)
 from hierviz.errors import InputError, listing
 from hierviz.hierarchy.clustering import cluster
 from hierviz.hierarchy.tree import Hierarchy
-from hierviz.recipes import default_recipe, load_recipe
+from hierviz.recipes import load_recipe
+from hierviz.running.prepare import NamedTree
+from hierviz.running.request import BUILT_IN, SAVED, RunRequest, recipe_for, tree_for
 from hierviz.studies.grid import study_variants
 from hierviz.studies.spec import CLUSTERED, RANDOM, REFERENCE, StudySpec, Variant, training_options
 from hierviz.training.methods import method_named
 from hierviz.training.plans import build_plan
-from hierviz.training.settings import Recipe
+from hierviz.training.settings import Recipe, TrainingOptions
 from hierviz.workspace.home import Workspace, file_stem
 from hierviz.workspace.runs import RunSettings
 from hierviz.workspace.studies import StudyRecord, Trial
-from hierviz.workspace.trees import load_tree, tree_names
+from hierviz.workspace.trees import tree_names
 
 MOST_TRIALS = 5000
+Embed = Callable[[Sequence[str], str | None], LabelVectors]
 
 
 @dataclass(frozen=True)
@@ -53,9 +62,10 @@ class PlannedStudy:
         return replace(self, trials=trials)
 
 
-def plan_study(workspace: Workspace, spec: StudySpec) -> PlannedStudy:
+def plan_study(workspace: Workspace, spec: StudySpec, embed: Embed | None = None) -> PlannedStudy:
+    """`embed` makes label vectors from names and a source; by default it downloads nothing."""
     load = lru_cache(maxsize=1)(lambda data: load_dataset(data, cache=workspace.cache))
-    planner = _Planner(workspace, spec)
+    planner = _Planner(workspace, spec, embed or partial(embed_labels, cache=workspace.cache))
     data, published = _breeds_task(workspace, spec)
     folds = [{"folds": spec.folds, "fold": fold} for fold in range(spec.folds or 0)] or [{}]
     first = load(data.model_copy(update=folds[0]))
@@ -63,11 +73,7 @@ def plan_study(workspace: Workspace, spec: StudySpec) -> PlannedStudy:
     shifts = _shifts(spec, tree, published[1] if published else ())
     task = _task(first, shifts[0][2])
     reference = (tree if shifts[0][2] is None else task.tree) or tree
-    recipe = (
-        load_recipe(spec.model)
-        if spec.model
-        else default_recipe(task.input_shape, len(task.split.train), len(task.class_names))
-    )
+    recipe = recipe_for(spec.model or None, task)
     variants, seeds = study_variants(spec, recipe), list(dict.fromkeys(spec.seeds))
     if (count := len(folds) * len(shifts) * len(seeds) * len(variants)) > MOST_TRIALS:
         raise InputError(f"The study has {count:,} runs; the limit is {MOST_TRIALS:,}. Split it.")
@@ -128,21 +134,28 @@ def _breeds_task(
 
 
 class _Planner:
-    def __init__(self, workspace: Workspace, spec: StudySpec) -> None:
+    def __init__(self, workspace: Workspace, spec: StudySpec, embed: Embed) -> None:
         self.workspace, self.spec = workspace, spec
+        self._embed = lru_cache(maxsize=None)(embed)
         self._vectors = lru_cache(maxsize=None)(self._label_vectors)
-        self._named_tree = lru_cache(maxsize=None)(self._read_tree)
+        self._trees: dict[tuple[str, tuple[str, ...]], NamedTree] = {}
 
     def reference_tree(self, dataset: Dataset) -> tuple[str, Hierarchy]:
         name = self.spec.tree
+        if name in (REFERENCE, RANDOM):
+            raise InputError(
+                f"'{name}' is a tree to train on: list it under trees. The key tree names the one"
+                " that every run is scored on."
+            )
         if name is None and dataset.tree is not None:
             return "the data's own", dataset.tree
-        if name in (None, CLUSTERED):
+        if name is None or name == CLUSTERED:
             names = dataset.class_names
             levels = load_recipe(self.spec.model).levels if self.spec.model else None
             counts = tuple(count for count in levels or () if count < len(names))
             return "clustered names", self._clustered(names, counts or None)
-        return Path(str(name)).name, self._named_tree(str(name), dataset.class_names)
+        named = self._named_tree(name, dataset)
+        return named.name, named.hierarchy
 
     def trial(
         self,
@@ -158,7 +171,7 @@ class _Planner:
         options = training_options(
             **chosen, method=variant.method or recipe.method, seed=place.seed
         )
-        tree = self._training_tree(variant, reference[1], place.seed)
+        tree = self._training_tree(variant, reference[1], dataset, place.seed)
         build_plan(recipe, options, tree, dataset.input_shape, len(dataset.split.train))
         vectors = self._vectors(tree) if method_named(options.method).uses_vectors else None
         settings = RunSettings(
@@ -184,7 +197,9 @@ class _Planner:
             vectors,
         )
 
-    def _training_tree(self, variant: Variant, reference: Hierarchy, seed: int) -> Hierarchy:
+    def _training_tree(
+        self, variant: Variant, reference: Hierarchy, dataset: Dataset, seed: int
+    ) -> Hierarchy:
         if variant.tree == REFERENCE:
             tree = reference
         elif variant.tree == RANDOM:
@@ -192,27 +207,38 @@ class _Planner:
         elif variant.tree == CLUSTERED:
             tree = self._clustered(reference.classes, reference.group_counts)
         else:
-            tree = self._named_tree(variant.tree, reference.classes)
+            tree = self._named_tree(variant.tree, dataset).hierarchy
         if variant.levels is None:
             return tree
         return tree.keep_levels(level - 1 for level in variant.levels)
 
     def _clustered(self, names: tuple[str, ...], counts: tuple[int, ...] | None) -> Hierarchy:
-        embedded = embed_labels(names, self.spec.vectors, cache=self.workspace.cache, download=True)
-        return cluster(names, embedded.vectors, counts)
+        source = None if self.spec.vectors == FROM_TREE else self.spec.vectors
+        return cluster(names, self._embed(names, source).vectors, counts)
 
     def _label_vectors(self, tree: Hierarchy) -> LabelVectors:
-        cache = self.workspace.cache
         if self.spec.vectors is None:
-            return default_vectors(tree, cache=cache)
-        return embed_labels(tree.classes, self.spec.vectors, cache=cache, download=True)
+            return default_vectors(tree, cache=self.workspace.cache)
+        if self.spec.vectors == FROM_TREE:
+            return vectors_from_tree(tree)
+        return self._embed(tree.classes, self.spec.vectors)
 
-    def _read_tree(self, name: str, classes: tuple[str, ...]) -> Hierarchy:
+    def _named_tree(self, name: str, dataset: Dataset) -> NamedTree:
+        key = (name, dataset.class_names)
+        if key not in self._trees:
+            request = RunRequest(dataset.spec, TrainingOptions(), tree=self._as_in_train(name))
+            self._trees[key] = tree_for(self.workspace, request, dataset)
+        return self._trees[key]
+
+    def _as_in_train(self, name: str) -> str:
+        """A study may also give a saved tree by its bare name."""
         if Path(name).is_file():
-            return Hierarchy.read(name, classes).aligned_to(classes)
+            return name
         if name in (saved := tree_names(self.workspace)):
-            return load_tree(self.workspace, name).hierarchy.aligned_to(classes)
+            return SAVED + name
+        if name.startswith((SAVED, BUILT_IN)):
+            return name
         raise InputError(
-            f"There is no tree '{name}'. Give a file, or one of"
+            f"There is no tree '{name}'. Give a file, {BUILT_IN}NAME, or one of"
             f" {listing([REFERENCE, CLUSTERED, RANDOM, *saved], 10)}."
         )

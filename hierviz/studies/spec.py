@@ -35,6 +35,12 @@ def _source_table(value: object) -> object:
     return {"source": value} if isinstance(value, str) else value
 
 
+def _level_lists(value: object) -> object:
+    if isinstance(value, list) and any(isinstance(item, int) for item in value):
+        raise InputError("Give a list of levels to keep for each set-up, such as [[1, 2], [2]].")
+    return value
+
+
 _Axis = (Field(min_length=1), BeforeValidator(_listed))
 
 
@@ -69,7 +75,7 @@ class StudySpec(_Strict):
     model: str | None = None
     methods: Annotated[tuple[str, ...], BeforeValidator(_listed)] = ()
     trees: Annotated[tuple[str, ...], *_Axis] = (REFERENCE,)
-    levels: tuple[tuple[PositiveInt, ...], ...] = ()
+    levels: Annotated[tuple[tuple[PositiveInt, ...], ...], BeforeValidator(_level_lists)] = ()
     alpha: Annotated[tuple[float, ...], BeforeValidator(_listed)] = ()
     beta: Annotated[tuple[float, ...], BeforeValidator(_listed)] = ()
     alpha_beta: tuple[tuple[float, float], ...] = ()

@@ -1,16 +1,20 @@
+import subprocess
+import sys
 import threading
 import tomllib
 
 import pandas as pd
 import pytest
 
+from hierviz.errors import InputError
+from hierviz.hierarchy.builtin import builtin_tree
 from hierviz.hierarchy.tree import Hierarchy
 from hierviz.studies.local import run_here
 from hierviz.studies.planning import plan_study
 from hierviz.studies.ready_made import ready_made_studies
 from hierviz.studies.results import finished_trials, started_trials, unseen_subpopulations
 from hierviz.studies.spec import read_study, study_from
-from hierviz.workspace.runs import delete_run, list_runs
+from hierviz.workspace.runs import delete_run, list_runs, update_state
 from hierviz.workspace.studies import list_studies
 
 
@@ -71,6 +75,55 @@ def test_two_workers_on_one_study_share_its_runs(write_study, workspace):
     assert len(finished_trials(workspace, study.record)) == 3
     other.join()
     assert len(list_runs(workspace)) == 3
+
+
+def test_a_run_that_another_process_holds_is_left_until_last(write_study, workspace):
+    study = plan_study(workspace, read_study(write_study('methods = "e2e"\nseeds = [0, 1]')))
+    shares = [0]
+    run_here(
+        workspace,
+        study,
+        should_stop=lambda: shares[-1] > 0,
+        progress=lambda done, _: shares.append(done),
+    )
+    [(_, stopped)] = started_trials(workspace, study.record)
+    hold = (
+        "from hierviz.workspace.home import Workspace; from hierviz.workspace import claims;"
+        f"claims.claim(Workspace.open(), '{stopped.id}'); print(flush=True); input()"
+    )
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-c", hold], **pipes) as other:
+        other.stdout.readline()
+        update_state(stopped, status="running")
+        run_here(
+            workspace, study, should_stop=lambda: bool(finished_trials(workspace, study.record))
+        )
+        assert [trial.seed for trial, _ in finished_trials(workspace, study.record)] == [1]
+        other.communicate(b"\n")
+    run_here(workspace, study)
+    assert finished_trials(workspace, study.record)[0][1].id == stopped.id
+
+
+def test_a_flat_task_and_unequal_compute_are_named(write_study, hierviz_command):
+    longer = '[[variants]]\nname = "long"\nmethod = "e2e"\noptions = {budget = 8}'
+    result = hierviz_command("study", write_study('methods = "bcnn"\nshift = {level = 1}', longer))
+    assert result.status == 0
+    assert "become E2E" in result.stderr
+    assert "unequal, by up to 2.0 times" in result.stderr
+
+
+def test_trees_and_vectors_are_named_as_for_train(workspace):
+    table = {"data": "fashion", "tree": "builtin:fashion", "vectors": "tree", "methods": "nscl"}
+    [planned] = plan_study(workspace, study_from({"name": "s", **table})).trials
+    assert planned.tree.same_tree(builtin_tree("fashion"))
+    assert (planned.tree_name, planned.vectors.source) == ("fashion (built in)", "tree")
+
+
+def test_planning_downloads_no_model_by_itself(workspace, monkeypatch, tmp_path):
+    monkeypatch.setenv("GENSIM_DATA_DIR", str(tmp_path))
+    table = {"data": "fashion", "vectors": "glove-wiki-gigaword-100", "methods": "nscl"}
+    with pytest.raises(InputError, match=r"130 MB\) has not been downloaded"):
+        plan_study(workspace, study_from({"name": "s", **table}))
 
 
 def test_a_failed_run_is_reported_and_the_others_finish(write_study, hierviz_command):
@@ -142,6 +195,9 @@ def test_every_ready_made_study_plans_on_the_sample_and_survives_toml(name, work
         ('methods = "nscl"\ntrees = "missing.csv"', "no tree 'missing.csv'"),
         ('methods = "nscl"\nlevels = [[7]]', "only 3 levels"),
         ('methods = "nscl"\nalpha = -1', "alpha must be"),
+        ('methods = "e2e"\n[shift]\ndraws = []', "shift.draws"),
+        ('methods = "nscl"\ntrees = "builtin:cifar"', "no built-in tree 'cifar'"),
+        ('methods = "nscl"\nlevels = [1, 2]', "such as [[1, 2], [2]]"),
         ("methods = [e2e]", "not valid TOML"),
         ('[[variants]]\nname = "a"\noptions = {rate = 1}', "no setting 'options.rate'"),
         ('methods = "e2e"\n[shift]\nunseen = ["oak", "pine"]', "Nothing of 'tree'"),

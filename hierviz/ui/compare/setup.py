@@ -9,15 +9,18 @@ from hierviz.data.dataset import Dataset
 from hierviz.data.shift import ShiftChoice, draw_shift
 from hierviz.errors import InputError
 from hierviz.evaluation.wording import level_name
+from hierviz.hierarchy.builtin import builtin_tree
 from hierviz.hierarchy.tree import Hierarchy
 from hierviz.recipes import recipe_names
+from hierviz.running.request import BUILT_IN
 from hierviz.studies.jobs import queue_study
 from hierviz.studies.ready_made import ready_made_studies
 from hierviz.studies.spec import CLUSTERED, RANDOM, REFERENCE, StudySpec, study_from
+from hierviz.studies.summary import flat_tree_warning
 from hierviz.training.methods import METHODS
 from hierviz.ui.layout import page_link, user_errors
 from hierviz.ui.session import workspace
-from hierviz.ui.state import current_data_name, current_dataset, current_tree, select
+from hierviz.ui.state import OWN_TREE, current_data_name, current_dataset, current_tree, select
 from hierviz.ui.text import md
 from hierviz.ui.widgets import download_button
 from hierviz.workspace.studies import list_studies
@@ -35,12 +38,15 @@ def render() -> None:
     tree_name, tree = named_tree[0], named_tree[1].aligned_to(dataset.class_names)
     offered = ready_made_studies(tree.depth)
     kind = st.selectbox("Start from", list(offered), format_func=lambda name: offered[name].title)
+    if kind == "shift" and tree_name == OWN_TREE and tree.same_tree(builtin_tree("cifar100")):
+        # The superclasses become the classes, and need groups above them.
+        tree_name, tree = "cifar100-deep (built in)", builtin_tree("cifar100-deep")
     st.caption(f"{offered[kind].question} Every run is scored on this tree: **{md(tree_name)}**.")
     axes, saved = offered[kind].axes, tree_names(workspace())
     with user_errors():
         table = {
             "data": dataset.spec.model_dump(exclude_defaults=True),
-            "tree": tree_name if tree_name in saved else None,
+            "tree": _as_in_a_file(tree_name, saved),
             **_grid(axes, kind, saved),
             **_repeats(dataset),
         }
@@ -48,6 +54,12 @@ def render() -> None:
             table |= _shift(tree)
         name = st.text_input("Name of the study", f"{kind} on {current_data_name()}"[:80])
         _start(study_from({"name": name.strip(), **table}))
+
+
+def _as_in_a_file(tree_name: str, saved_trees: list[str]) -> str | None:
+    if tree_name in saved_trees:
+        return tree_name
+    return None if tree_name == OWN_TREE else BUILT_IN + tree_name.partition(" ")[0]
 
 
 def _grid(axes: Table, kind: str, saved_trees: list[str]) -> Table:
@@ -59,7 +71,8 @@ def _grid(axes: Table, kind: str, saved_trees: list[str]) -> Table:
     trees = left.multiselect(
         "Trees to train on", [REFERENCE, CLUSTERED, RANDOM, *saved_trees],
         axes.get("trees", [REFERENCE]), key=f"trees_{kind}",
-        help="The reference is the current tree. Clustered and random trees have as many groups.",
+        help="The reference is the current tree. Clustered and random trees have as many groups."
+        " Clustering needs the default text model, which the Hierarchy page downloads.",
     )  # fmt: skip
     pairs = right.text_input(
         "Alpha/beta pairs", " ".join(f"{a:g}/{b:g}" for a, b in axes.get("alpha_beta", [])),
@@ -113,7 +126,10 @@ def _shift(tree: Hierarchy) -> Table:
     }
     if task is None:
         shift |= _own_shift(tree, left)
-        depth, table = draw_shift(tree, ShiftChoice(**shift), 0, False).task_tree.depth, {}
+        task_tree = draw_shift(tree, ShiftChoice(**shift), 0, False).task_tree
+        if warning := flat_tree_warning(task_tree):
+            st.warning(warning)
+        depth, table = task_tree.depth, {}
     else:
         shift |= {"task": task, "breeds": left.text_input("Folder of the three BREEDS files")}
         imagenet = st.text_input("ImageNet folder, with train/ and val/")

@@ -1,0 +1,92 @@
+import threading
+import tomllib
+
+import numpy as np
+import pytest
+
+from hierviz.data.spec import DataSpec
+from hierviz.embeddings.vectors import LabelVectors
+from hierviz.errors import InputError
+from hierviz.hierarchy.builtin import builtin_tree
+from hierviz.running.execute import execute_run
+from hierviz.running.prepare import create_run
+from hierviz.studies.jobs import queue_study, study_job
+from hierviz.studies.planning import plan_study
+from hierviz.studies.spec import study_from
+from hierviz.workspace.datasets import save_spec
+from hierviz.workspace.queue import job_queue
+from hierviz.workspace.runs import delete_run, list_runs, mark_as_example
+from hierviz.workspace.studies import list_studies
+from tests.running.tiny import TREE, tiny_run, tiny_settings
+from tests.ui.driving import labelled, open_app, ran
+
+
+def save_table(workspace, folder, header, paths, **spec):
+    """Data named `mine`, with twelve rows for each path."""
+    noise = np.random.default_rng(0).normal(size=(12, len(paths)))
+    rows = [
+        f"{number + shift:.3f},{','.join(path)}"
+        for shifts in noise
+        for number, (path, shift) in enumerate(zip(paths, shifts, strict=True))
+    ]
+    (folder / "mine.csv").write_text("\n".join([f"size,{header}", *rows]), encoding="utf-8")
+    save_spec(workspace, "mine", DataSpec(source=str(folder / "mine.csv"), target="label", **spec))
+
+
+def planned(workspace, app):
+    return plan_study(workspace, study_from(tomllib.loads(app.code[0].value)))
+
+
+def test_single_runs_are_grouped_by_all_but_their_seed(workspace, tmp_path):
+    example = mark_as_example(tiny_run(workspace, tmp_path, "e2e", budget=1))
+    for seed in (0, 1):
+        tiny_run(workspace, tmp_path, "e2e", seed=seed)
+    settings = tiny_settings(tmp_path, "he2e")
+    for source in ("glove", "minilm"):
+        vectors = LabelVectors(TREE.classes, np.eye(4, dtype=np.float32), source)
+        last = execute_run(workspace, create_run(workspace, settings, tree=TREE, vectors=vectors))
+    save_spec(workspace, "tiny", settings.data)
+    app = open_app("compare", data="tiny")
+    assert app.dataframe[0].value[["Method", "Runs"]].to_numpy().tolist() == [
+        ["e2e", "2"], [example.label, "1"], ["he2e", "1"], [last.label, "1"],
+    ]  # fmt: skip
+    assert "compute is unequal" in app.warning[0].value
+
+
+def test_a_study_is_scored_on_the_built_in_tree_that_was_chosen(workspace, tmp_path):
+    paths = [("a", "cat"), ("a", "ship"), ("b", "dog"), ("b", "truck")]
+    save_table(workspace, tmp_path, "kind,label", paths, hierarchy_columns=("kind",))
+    app = open_app("compare", view="new", data="mine", tree="cifar10 (built in)")
+    ran(labelled(app.multiselect, "Methods").set_value(["e2e"]))
+    top = {path[-1]: path[0] for path in planned(workspace, app).record.tree}
+    assert top == {"cat": "animals", "dog": "animals", "ship": "vehicles", "truck": "vehicles"}
+
+
+def test_the_cifar100_shift_has_groups_above_its_classes(workspace, tmp_path):
+    save_table(workspace, tmp_path, "label", [[name] for name in builtin_tree("cifar100").classes])
+    app = open_app("compare", view="new", data="mine")
+    ran(labelled(app.selectbox, "Start from").set_value("shift"))
+    assert not app.warning
+    assert planned(workspace, app).trials[0].tree.group_counts == (2, 6, 20)
+    ran(labelled(app.selectbox, "Level that").set_value(1))
+    assert "become E2E" in app.warning[0].value
+
+
+def test_a_study_is_not_replaced_while_under_way_and_resumes_a_deleted_run(workspace, tmp_path):
+    save_table(workspace, tmp_path, "label", [["cat"], ["dog"], ["ship"]])
+    table = {"name": "s", "data": str(tmp_path / "mine.csv"), "options": {"budget": 1}}
+    released = threading.Event()
+    job_queue().submit("ahead", lambda _: released.wait(60), owner="test", label="Ahead")
+    job = queue_study(workspace, study_from(table | {"methods": "e2e", "seeds": [0, 1]}))
+    with pytest.raises(InputError, match="under way"):
+        queue_study(workspace, study_from(table | {"methods": "hxe"}))
+    released.set()
+    assert job.wait(60)
+    assert [trial.variant for trial in list_studies(workspace)[0].trials] == ["e2e", "e2e"]
+
+    delete_run(workspace, list_runs(workspace)[0].id)
+    app = open_app("compare")
+    assert "1 of 2 runs done." in [text.value for text in app.markdown]
+    ran(labelled(app.button, "Resume").click())
+    assert study_job(workspace, "s").wait(60)
+    assert ran(app).dataframe[0].value["Runs"].tolist() == ["2"]
