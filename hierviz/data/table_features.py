@@ -13,6 +13,7 @@ from hierviz.data.table_target import FEW_VALUES
 from hierviz.errors import listing
 from hierviz.files.table_columns import ID_NAMES, column_key, is_id_name
 from hierviz.files.table_numbers import cell_error, numbers_and_text
+from hierviz.hierarchy.label_columns import spelling_key
 
 _MOST_ROWS_CHECKED = 10_000
 _ROWS_PER_VALUE = 5
@@ -30,7 +31,7 @@ class SortedColumns:
 def sort_columns(frame: pd.DataFrame, names: Sequence[str]) -> SortedColumns:
     """Tell numbers, categories and ids apart. Ids and empty columns are not features."""
     found = SortedColumns()
-    empty, mixed, crowded = [], [], []
+    empty, mixed, crowded, joined = [], [], [], []
     for name in names:
         column = frame[name]
         if _is_id(column, is_first=name == frame.columns[0] and len(names) > 1):
@@ -50,11 +51,13 @@ def sort_columns(frame: pd.DataFrame, names: Sequence[str]) -> SortedColumns:
         else:
             found.features[name] = column
             mixed += [f"{name}: {column[is_text].iloc[0]}"] if count > is_text.sum() else []
+            joined += [f"{name}: {alike}" for alike in _alike_spellings(column)[:1]]
             crowded += [name] if distinct > MOST_CATEGORIES else []
     remarks = {
         "Not used as features, since they look like ids or free text": found.ids,
         "Not used as features, since they are empty": empty,
         "Read as categories, since there is text among their numbers": mixed,
+        "Values that differ only in case or spacing are read as one": joined,
         f"Only the {MOST_CATEGORIES} commonest values are told apart in": crowded,
     }
     found.warnings = [f"{what}: {listing(which)}." for what, which in remarks.items() if which]
@@ -106,6 +109,14 @@ def duplicate_warnings(features: pd.DataFrame, split: Split) -> list[str]:
         f"training row (the first is line {features.index[copies.min()]}), which flatters the "
         "scores. Remove them if they are the same sample."
     ]
+
+
+def _alike_spellings(column: pd.Series) -> list[str]:
+    """Usually slips, but `AA`, `Aa` and `aa` are three genotypes, so the user is told."""
+    by_key: dict[str, list[str]] = {}
+    for value in column.unique():
+        by_key.setdefault(spelling_key(value), []).append(value)
+    return [" / ".join(alike) for alike in by_key.values() if len(alike) > 1]
 
 
 def _is_id(column: pd.Series, *, is_first: bool) -> bool:

@@ -4,6 +4,7 @@ Tables are numeric, with `key`, `key_low` and `key_high` columns; `wording.reada
 """
 
 from collections.abc import Iterator
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
@@ -24,6 +25,7 @@ from hierviz.evaluation.wording import (
     number_text,
     with_tree,
 )
+from hierviz.files.table_numbers import MISSING, is_number, numbers_and_text
 from hierviz.hierarchy.tree import Hierarchy
 
 MOST_COLUMN_VALUES = 30
@@ -186,9 +188,9 @@ def _column_values(column: pd.Series) -> pd.Categorical | None:
     """The column as a few ordered values, or None if it cannot be."""
     codes, distinct = pd.factorize(column, use_na_sentinel=False)
     texts = pd.Series(distinct, dtype=object).fillna("").astype(str).str.strip()
-    stated = texts[texts != ""]
-    numbers = pd.to_numeric(stated, errors="coerce")
-    is_numeric = bool(np.isfinite(numbers).all())
+    numbers = _stated_numbers(texts)
+    is_numeric = not numbers.empty
+    stated = texts[numbers.index] if is_numeric else texts[texts != ""]
     if len(stated) <= MOST_COLUMN_VALUES:
         # "F" and "f" are one value, shown as it was first spelt.
         labels = stated.groupby(stated.str.casefold()).transform("first")
@@ -204,3 +206,14 @@ def _column_values(column: pd.Series) -> pd.Categorical | None:
     per_value = pd.Categorical(labels.reindex(texts.index, fill_value=NOT_STATED), categories)
     values = per_value.take(codes)
     return values if len(np.unique(values.codes)) > 1 else None
+
+
+def _stated_numbers(texts: pd.Series) -> pd.Series:
+    """The numbers, without gaps such as `NA`; none at all if anything else is among them."""
+    # The first few values spare a column of free text from being parsed in full.
+    if all(is_number(text) or text.lower() in MISSING for text in texts[:MOST_COLUMN_VALUES]):
+        with suppress(InputError):
+            values, is_text = numbers_and_text(texts)
+            if not is_text.any() and not np.isinf(values).any():
+                return pd.Series(values).dropna()
+    return pd.Series(dtype=float)

@@ -198,3 +198,8 @@ def test_public_tables_load_and_train_as_they_are(
     assert any(warning in line for line in summary["warnings"])
     scores = hierviz_command("train", "--data", path, "--method", "e2e", "--epochs", 3, "--json")
     assert scores.json["accuracy"] > max(summary["classes"].values()) / rows
+
+
+def test_categories_that_are_joined_are_named(load, plants):
+    assert not warned(load(plants), "read as one")
+    assert warned(load(plants.assign(gene=["AA", "Aa", "aa"] * 40), target="kind"), "AA / Aa / aa")

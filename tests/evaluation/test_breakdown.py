@@ -192,3 +192,11 @@ def test_rounding_hides_neither_a_rare_miss_nor_a_rare_hit():
 def test_a_normal_class_is_suggested_by_its_name():
     assert likely_normal_class(["Edema", "no_finding"]) == "no_finding"
     assert likely_normal_class(["cat", "abnormal"]) is None
+
+
+def test_numbers_with_gaps_and_decimal_commas_are_cut_into_quarters():
+    ages = [f"{age},5" for age in range(40)] + ["NA", "n/a"]
+    predictions = predictions_of([EDEMA] * 42, [EDEMA] * 42, columns=pd.DataFrame({"age": ages}))
+    table = breakdown.column_table(predictions, CHEST, "age")
+    assert table["cases"].tolist() == [10, 10, 10, 10, 2]
+    assert table["value"].iloc[[0, -1]].tolist() == ["0.5 to 9.5", breakdown.NOT_STATED]
