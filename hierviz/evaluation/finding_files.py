@@ -28,7 +28,7 @@ from hierviz.evaluation.prediction_columns import (
     with_text_columns,
 )
 from hierviz.evaluation.prediction_files import image_paths
-from hierviz.evaluation.probability_columns import score_matrix
+from hierviz.evaluation.probability_columns import has_independent_scores, score_matrix
 from hierviz.files.table_numbers import EXPORTED_GAPS, cell_error, is_number
 from hierviz.hierarchy.names import name_key
 
@@ -48,13 +48,15 @@ class FindingFile:
 
 
 def holds_findings(frame: pd.DataFrame) -> bool:
-    """Whether a table has columns per finding, and no single true class for each case."""
+    """Whether a table has a score per finding, and no one answer or distribution for each case."""
     roles = assign_roles(frame)
     if "predicted" in roles:
         return False
-    if "true" in roles:
-        return bool(frame[roles["true"]].str.contains("|", regex=False).any())
     free = [column for column in frame.columns if column not in roles.values()]
+    if "true" in roles:
+        labels = frame[roles["true"]]
+        is_listed = bool(labels.str.contains("|", regex=False).any())
+        return is_listed or has_independent_scores(frame, free, labels.unique().tolist())
     marked = [f for kind in ("truth", "probability", "logit") for f in families(free, kind)]
     return len(_fractions(frame, free)) > 1 or any(len(family.columns) > 1 for family in marked)
 

@@ -17,6 +17,7 @@ _SAMPLE_ROWS = 200
 _SUM_TOLERANCE = 0.011
 _MOST_ROUNDING = 0.25
 _ENOUGH_TO_JUDGE = 20
+_SHARE_OF_SLIPS = 0.1
 _MOST_IN_DOUBLE_PRECISION = 10_000_000
 
 
@@ -40,6 +41,20 @@ def read_class_scores(
     if family.kind == "logit":
         return ClassScores(family.columns, _softmax(values))
     return ClassScores(family.columns, *_as_distribution(values, frame, names))
+
+
+def has_independent_scores(
+    frame: pd.DataFrame, columns: Sequence[str], labels: Collection[str]
+) -> bool:
+    """Scores from 0 to 1 whose sums exceed 1 too far for rounding, a slip or a missing column."""
+    sample = frame.iloc[:_SAMPLE_ROWS]
+    family = find_family(sample, columns, labels, ())
+    if family is None or family.kind == "logit":
+        return False
+    shares = [values for name in family.columns if (values := _shares(sample[name])) is not None]
+    if len(shares) < len(family.columns):
+        return False
+    return bool(np.mean(np.sum(shares, axis=0) > 1 + _MOST_ROUNDING) > _SHARE_OF_SLIPS)
 
 
 def find_family(

@@ -152,3 +152,11 @@ def test_a_blank_that_r_wrote_as_na_is_still_absent(read):
     found = read(ONE_TABLE.replace(",,", ",NA,"))
     assert found.scores.truth.tolist() == TRUTH
     assert "read as absent" in found.warnings[0]
+
+
+def test_one_finding_a_case_with_independent_scores_is_recognised(read, table):
+    text = "true,p:Edema,p:Effusion\nEdema,0.9,0.8\nEffusion,0.2,0.4\nNo Finding,0.1,0.1\n"
+    assert holds_findings(table(text))
+    found = single_finding_predictions(read(text).scores)
+    assert [found.class_names[index] for index in found.predicted] == ["Edema", *["No Finding"] * 2]
+    assert not holds_findings(table("true,p:Edema,p:Effusion\nEdema,0.9,0.1\nEffusion,0.2,0.4\n"))
