@@ -150,6 +150,10 @@ def _opened(source: str, names: Sequence[str] | None) -> Hierarchy:
         for name in (source, SAVED + source, BUILT_IN + source):
             if name in known:
                 return known[name].aligned_to(names) if names else known[name]
+        raise InputError(
+            f"There is no file or tree '{source}'. Check the path, or name one of "
+            f"{listing(known, 20)}."
+        )
     graph = read_graph(Path(source))
     tree = graph.hierarchy(names)
     for message in graph.notes:

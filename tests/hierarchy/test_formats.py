@@ -277,3 +277,33 @@ JSON_VALUES = st.recursive(
 def test_any_json_gives_a_tree_or_a_clear_error(saved, value):
     with suppress(InputError):
         assert len(Hierarchy.read(saved("any.json", json.dumps(value))).classes) > 1
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("tree.csv", "group,class\nanimal,cat\nplant,oak\nAnimal,dog\nanimal.,owl\nanimal,fox"),
+        ("tree.txt", "animal:\n  cat\n  fox\nplant\n  oak\nAnimal\n  dog\nanimal\n  owl"),
+        (
+            "tree.json",
+            '{"cat":"animal","oak":"plant","dog":"Animal","owl":"animal.","fox":"animal"}',
+        ),
+    ],
+)
+def test_a_group_typed_again_is_the_same_group_and_that_is_said(name, text, tmp_path):
+    (tmp_path / name).write_text(text, encoding="utf-8")
+    graph = read_graph(tmp_path / name)
+    animals = {("animal", animal) for animal in ("cat", "dog", "owl", "fox")}
+    assert set(graph.hierarchy().paths) == {*animals, ("plant", "oak")}
+    assert "joined" in graph.notes[-1]
+
+
+def test_a_class_may_be_its_own_group_in_a_json_object(tmp_path):
+    (tmp_path / "tree.json").write_text('{"cat": "pet", "dog": "pet", "other": "other"}')
+    assert Hierarchy.read(tmp_path / "tree.json").paths[1:] == (("pet", "dog"), ("other", "other"))
+
+
+def test_a_yaml_list_on_one_line_is_not_taken_for_a_class(tmp_path):
+    (tmp_path / "tree.yaml").write_text("animal:\n  wild: [owl, fox]\nplant:\n  - oak")
+    with pytest.raises(InputError, match="line 2 holds a list"):
+        Hierarchy.read(tmp_path / "tree.yaml")

@@ -48,7 +48,7 @@ def read_json_tree(path: Path) -> Graph:
     if isinstance(value, dict) and "nodes" in value and {"links", "edges"} & value.keys():
         return _node_link(value, source)
     if isinstance(value, dict) and value and all(isinstance(v, str) for v in value.values()):
-        return _records([{"id": key, "parent": group} for key, group in value.items()], source)
+        return _groups_by_name(value, source)
     if isinstance(value, list) and value:
         if all(isinstance(item, list) and item for item in value):
             rows = [(None, tuple(_name(name, source) for name in item)) for item in value]
@@ -79,6 +79,16 @@ def _field(record: Any, keys: tuple[str, ...], source: str) -> str:
 
 def _as_list(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [] if value in (None, "") else [value]
+
+
+def _groups_by_name(groups: dict[str, str], source: str) -> Graph:
+    """`{"cat": "pet"}`. Where groups have entries of their own, the entries are links."""
+    if any(group != name and group in groups for name, group in groups.items()):
+        return _records([{"id": name, "parent": group} for name, group in groups.items()], source)
+    paths = [
+        (*filter(None, [group.strip()]), _name(name, source)) for name, group in groups.items()
+    ]
+    return add_paths(Graph(source, "a JSON object of groups"), [(None, path) for path in paths])
 
 
 def _node_link(value: dict[str, Any], source: str) -> Graph:

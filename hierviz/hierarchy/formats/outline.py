@@ -2,11 +2,14 @@
 
 import re
 from collections.abc import Iterable
+from itertools import pairwise
 
-from hierviz.errors import InputError
+from hierviz.errors import InputError, listing
 from hierviz.hierarchy.graph import Graph, Node
+from hierviz.hierarchy.label_columns import spelling_key
 
 _INDENT = re.compile(r"(?:[\s│├└─]|[-*+•|`]++(?=\s))*+")
+_INLINE_LIST = re.compile(r":\s+[\[{].*,.*[\]}]$")
 
 Entry = tuple[int, int, str]
 """A line number, how far it is indented, and the name on it."""
@@ -25,7 +28,13 @@ def outline_entries(lines: Iterable[tuple[int, str]]) -> list[Entry]:
 def read_outline(entries: Iterable[Entry], source: str) -> Graph:
     graph = Graph(source, "indented text")
     above: list[tuple[int, Node]] = []
-    for line, indent, name in entries:
+    groups: dict[tuple[Node | None, str], Node] = {}
+    joined: dict[str, None] = {}
+    for (line, indent, name), (_, next_indent, _) in pairwise([*entries, (0, -1, "")]):
+        if _INLINE_LIST.search(name):
+            raise InputError(
+                f"{source}, line {line} holds a list. Indent each name on a line of its own."
+            )
         closed = None
         while above and above[-1][0] >= indent:
             closed = above.pop()[0]
@@ -35,7 +44,15 @@ def read_outline(entries: Iterable[Entry], source: str) -> Graph:
                 "its group is unclear. Indent it as far as its siblings."
             )
         parent = above[-1][1] if above else None
-        if parent is not None:
-            graph.names[parent] = graph.names[parent].removesuffix(":").rstrip()
-        above.append((indent, graph.add(name, parent, line)))
+        if next_indent <= indent:
+            above.append((indent, graph.add(name, parent, line)))
+            continue
+        name = name.removesuffix(":").rstrip()
+        if (key := (parent, spelling_key(name))) in groups:
+            joined[name] = None
+        else:
+            groups[key] = graph.add(name, parent, line)
+        above.append((indent, groups[key]))
+    if joined:
+        graph.notes.append(f"Groups listed twice under one parent were joined: {listing(joined)}.")
     return graph
