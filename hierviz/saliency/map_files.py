@@ -1,6 +1,7 @@
 """A file of heatmaps from any model: one .npz with a 2-D array per "IMAGE ID|FINDING"."""
 
 import math
+import zipfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -21,6 +22,9 @@ class MapFile:
     """Checks every map's form at once, but reads a map only when asked, and never unpickles."""
 
     def __init__(self, path: Path) -> None:
+        if not zipfile.is_zipfile(path):
+            problem = "is damaged or not an .npz file" if path.exists() else "does not exist"
+            raise InputError(f"{path.name} {problem}. {_FORM}")
         self.path = path
         self.cases: dict[str, tuple[str, str]] = {}
         """The image and the finding that each key names."""

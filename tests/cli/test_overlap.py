@@ -81,3 +81,13 @@ def test_mistakes_exit_2(overlap, maps, flags, message):
     result = overlap(maps, *flags, "--json")
     assert (result.status, result.stdout) == (2, "")
     assert message in result.stderr
+
+
+def test_a_single_array_is_told_how_to_be_saved(hierviz_command, tmp_path):
+    np.save(tmp_path / "maps.npy", np.zeros((4, 4)))
+    (tmp_path / "r.json").write_text('{"a": {"img_size": [4, 4], "X": [[[0, 0], [2, 2]]]}}')
+    result = hierviz_command(
+        "overlap", "--maps", tmp_path / "maps.npy", "--regions", tmp_path / "r.json"
+    )
+    assert result.status == 2
+    assert "not an .npz file. Save one 2-D array" in result.stderr
