@@ -44,8 +44,10 @@ def open_zip(path: Path) -> Iterator[zipfile.ZipFile]:
                 )
             yield archive
     except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError) as error:
+        is_arrays = path.suffix.lower().startswith(".np")
         raise InputError(
-            f"{path.name} is damaged or not a {path.suffix or 'zip'} file. Save or copy it again."
+            f"{path.name} is damaged or not a {'.npz' if is_arrays else '.zip'} file."
+            " Save or copy it again."
         ) from error
 
 

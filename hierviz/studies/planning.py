@@ -181,11 +181,12 @@ class _Planner:
             shift=shift,
             threads=self.spec.threads,
         )
-        # The data counts by its contents, wherever it is kept.
+        # Files count by their contents, wherever they are kept.
         decisive = settings.model_dump_json(exclude_defaults=True, exclude={"data": {"source"}})
-        contents = fingerprint(
-            [decisive, dataset.fingerprint, repr(tree.paths), vectors.source if vectors else ""]
-        )
+        origin = vectors.source if vectors else ""
+        if vectors and Path(self.spec.vectors or "").is_file():
+            origin = fingerprint(vectors.vectors)
+        contents = fingerprint([decisive, dataset.fingerprint, repr(tree.paths), origin])
         repeat = [f"seed {place.seed}", *([] if place.fold is None else [f"fold {place.fold}"])]
         names = {"name": ", ".join([variant.name[:60], *repeat])[:80], "study": self.spec.name}
         tree_name = reference[0] if variant.tree == REFERENCE else Path(variant.tree).name

@@ -5,7 +5,9 @@ import pytest
 from PIL import Image
 
 from hierviz.data.breeds import TASKS, breeds_classes, breeds_tree
+from hierviz.data.load import load_dataset
 from hierviz.data.shift import ShiftChoice, apply_shift, draw_shift
+from hierviz.data.spec import DataSpec
 from hierviz.errors import InputError
 from hierviz.hierarchy.builtin import builtin_tree
 from hierviz.hierarchy.tree import Hierarchy
@@ -79,3 +81,14 @@ def test_groups_that_share_a_name_stay_distinct_classes():
 def test_a_flat_tree_has_nothing_to_hide():
     with pytest.raises(InputError, match="deeper tree"):
         draw_shift(Hierarchy.flat("abc"), ShiftChoice(), 0, False)
+
+
+def test_a_table_is_scaled_on_seen_rows_alone(tmp_path):
+    sizes = {"a1": 0, "a2": 1000, "b1": 10, "b2": -1000}
+    rows = [f"{size + n / 10},{name}" for name, size in sizes.items() for n in range(20)]
+    (tmp_path / "t.csv").write_text("\n".join(["size,label", *rows]), encoding="utf-8")
+    data = load_dataset(DataSpec(source=str(tmp_path / "t.csv")), cache=tmp_path)
+    tree = Hierarchy.from_paths((name[0], name) for name in sizes)
+    shifted = apply_shift(data, draw_shift(tree, ShiftChoice(unseen=("a2", "b2")), 0, False))
+    learned = shifted.inputs[shifted.split.train]
+    assert (learned.min(), learned.max()) == (0, 1)
