@@ -45,24 +45,25 @@ def statuses(workspace):
     return {run.method: run.status for run in list_runs(workspace)}
 
 
-def test_three_methods_train_through_a_reload_a_stop_and_a_resume(
+def test_one_click_queues_runs_that_outlive_a_reload_and_can_be_stopped_and_resumed(
     server, served, open_page, screenshot
 ):
     page = open_page(f"{server.url}/train")
     screenshot(page, "train-empty")
-    open_section(page, "Settings")
-    type_in(page, "Compute, in epochs of a flat model", 0.6)
     button(page, "Train E2E, SCL and NSCL").click()
     stops = page.get_by_role("button", name=re.compile(r"\bStop$"))
     expect(stops).to_have_count(3)
-    stops.last.click()
+    stops.nth(1).click()
     expect(stops).to_have_count(2)
-    assert statuses(served)["nscl"] == "stopped"
+    stops.first.click()
+    expect(stops).to_have_count(1)
 
     page.reload()
-    expect(page.locator(".js-plotly-plot")).to_be_visible()
+    expect(page.get_by_text("Stage 1: 2 groups")).to_be_visible()
+    expect(page.get_by_text(re.compile(r"about \d+ \w+ left"))).to_be_visible()
+    assert statuses(served) == {"e2e": "stopped", "scl": "stopped", "nscl": "running"}
+    stops.click()
     expect(stops).to_have_count(0)
-    assert statuses(served) == {"e2e": "done", "scl": "done", "nscl": "stopped"}
     click(page, "Resume")
     expect(page.get_by_text("See its errors")).to_be_visible()
     expect(page.get_by_text("Stage 4: 10 classes")).to_be_visible()

@@ -53,6 +53,15 @@ def test_a_wrong_setting_and_a_damaged_run_leave_the_other_runs_in_view(workspac
     assert labelled(app.selectbox, "Run").value == sound.id
 
 
+def test_the_chosen_run_is_kept_in_the_url(workspace, tmp_path):
+    older, newer = stopped_run(workspace, tmp_path, 0), stopped_run(workspace, tmp_path, 0)
+    app = open_app("train")
+    for run in (older, newer, older):
+        ran(labelled(app.selectbox, "Run").set_value(run.id))
+        assert labelled(app.selectbox, "Run").value == run.id
+        assert run.id in app.query_params["run"]
+
+
 def test_a_classroom_offers_no_files_and_no_long_runs(workspace, tmp_path, monkeypatch):
     monkeypatch.setenv(CLASSROOM_VARIABLE, str(tmp_path))
     monkeypatch.setattr("hierviz.ui.session._scratch_root", lambda: workspace.root)

@@ -12,7 +12,7 @@ from hierviz.figures.curves import curves_figure, reach_figure
 from hierviz.running.background import job_of, stop_run
 from hierviz.training.methods import METHODS
 from hierviz.ui.session import is_classroom, workspace
-from hierviz.ui.state import selection, url_choice
+from hierviz.ui.state import select, selection
 from hierviz.ui.text import md
 from hierviz.ui.train import actions
 from hierviz.ui.train.wording import compute, duration
@@ -92,10 +92,18 @@ def _choose_run(runs: Sequence[Run]) -> Run:
     by_id = {run.id: run for run in runs}
     # Unless the user has chosen one, follow the queue.
     followed = next((run for run in reversed(runs) if run.is_active), runs[0])
-    chosen = url_choice(
-        "Run", list(by_id), key="run", default=followed.id, format_func=lambda id: by_id[id].label
+    shown = by_id.get(selection("run") or "", followed)
+    # A key for each run: a redraw that still carries the last run's id must not pass for a choice.
+    key = f"run_{shown.id}"
+    st.selectbox(
+        "Run",
+        list(by_id),
+        list(by_id).index(shown.id),
+        format_func=lambda run_id: by_id[run_id].label,
+        key=key,
+        on_change=lambda: select("run", st.session_state[key]),
     )
-    return by_id[chosen]
+    return shown
 
 
 def _details(run: Run) -> None:
