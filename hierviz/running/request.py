@@ -10,7 +10,6 @@ import subprocess
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import partial
-from pathlib import Path
 from typing import TypeVar
 
 from hierviz.data.dataset import Dataset
@@ -24,12 +23,12 @@ from hierviz.running.prepare import NamedTree, create_run, default_tree
 from hierviz.training.settings import Recipe, TrainingOptions
 from hierviz.workspace.home import Workspace
 from hierviz.workspace.runs import Run, RunSettings
+from hierviz.workspace.scoring import BUILT_IN as BUILT_IN
+from hierviz.workspace.scoring import SAVED as SAVED
+from hierviz.workspace.scoring import tree_file
 from hierviz.workspace.trees import load_tree
 
 Number = TypeVar("Number", int, float)
-
-SAVED, BUILT_IN = "saved:", "builtin:"
-"""What a tree's name starts with, when it is not a file."""
 
 # Flags that repeat are named in the singular.
 _FLAG_NAMES = {"source": "data", "hierarchy_columns": "hierarchy-column", "findings": "finding"}
@@ -129,12 +128,7 @@ def _named_tree(workspace: Workspace, reference: str, dataset: Dataset) -> Named
         name = reference.removeprefix(BUILT_IN)
         pruned = builtin_tree(name).aligned_to(dataset.class_names).without_repeated_levels()
         return NamedTree(pruned, f"{name} (built in)")
-    path = Path(reference).expanduser()
-    if not path.exists():
-        raise InputError(
-            f"There is no tree file '{reference}'. Check the path, or write {SAVED}NAME for a tree "
-            f"saved in the app or {BUILT_IN}NAME for a built-in one."
-        )
+    path = tree_file(reference)
     return NamedTree(Hierarchy.read(path, classes=dataset.class_names), path.name)
 
 

@@ -61,6 +61,16 @@ def open_on_tree(
     return found
 
 
+def tree_file(reference: str) -> Path:
+    path = Path(os.path.expanduser(reference))  # noqa: PTH111 (never raises on an unknown user)
+    if not path.is_file():
+        raise InputError(
+            f"There is no tree file '{reference}'. Check the path, or write {SAVED}NAME for a tree "
+            f"saved in the app or {BUILT_IN}NAME for a built-in one."
+        )
+    return path
+
+
 def _on_own_tree(results: list[Result]) -> ResultsOnTree:
     for result in results:
         if result.tree is not None:
@@ -80,12 +90,7 @@ def _on_own_tree(results: list[Result]) -> ResultsOnTree:
 def _on_tree_file(
     reference: str, opened: Callable[[Hierarchy | None], list[Result]], tell: Callable[[str], None]
 ) -> ResultsOnTree:
-    path = Path(os.path.expanduser(reference))  # noqa: PTH111 (never raises on an unknown user)
-    if not path.is_file():
-        raise InputError(
-            f"There is no tree file '{reference}'. Check the path, or write {SAVED}NAME for a tree "
-            f"saved in the app or {BUILT_IN}NAME for a built-in one."
-        )
+    path = tree_file(reference)
     graph, whole = read_graph(path), None
     with suppress(InputError):  # An ontology may be a usable tree only once it is pruned.
         whole = graph.hierarchy()

@@ -7,6 +7,7 @@ from benchmarks.harness import settle
 from hierviz.files.tables import read_table
 from hierviz.workspace.home import Workspace
 from hierviz.workspace.runs import delete_run, list_runs, rename_run
+from tests.browser.actions import open_section, type_in
 from tests.running.tiny import tiny_run
 
 HOSTILE = "![x](http://127.0.0.1:9/x.png) <b>$y$</b>"
@@ -26,18 +27,6 @@ def button(page, name):
 
 def click(page, name):
     button(page, name).click()
-    settle(page)
-
-
-def type_in(page, label, text):
-    field = page.get_by_label(label, exact=True).locator("visible=true")
-    field.fill(str(text))
-    field.press("Enter")
-    settle(page)
-
-
-def open_section(page, title):
-    page.locator("summary").filter(has_text=title).click()
     settle(page)
 
 
