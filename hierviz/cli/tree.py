@@ -143,7 +143,7 @@ def _opened(source: str, names: Sequence[str] | None) -> Hierarchy:
     from hierviz.workspace.trees import saved_trees
 
     if not Path(source).is_file():
-        from hierviz.running.request import BUILT_IN, SAVED
+        from hierviz.workspace.scoring import BUILT_IN, SAVED
 
         known = {BUILT_IN + name: builtin_tree(name) for name in BUILTINS}
         known |= {SAVED + saved.name: saved.hierarchy for saved in saved_trees(Workspace.open())}

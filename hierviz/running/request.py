@@ -23,9 +23,7 @@ from hierviz.running.prepare import NamedTree, create_run, default_tree
 from hierviz.training.settings import Recipe, TrainingOptions
 from hierviz.workspace.home import Workspace
 from hierviz.workspace.runs import Run, RunSettings
-from hierviz.workspace.scoring import BUILT_IN as BUILT_IN
-from hierviz.workspace.scoring import SAVED as SAVED
-from hierviz.workspace.scoring import tree_file
+from hierviz.workspace.scoring import BUILT_IN, SAVED, tree_file
 from hierviz.workspace.trees import load_tree
 
 Number = TypeVar("Number", int, float)

@@ -23,7 +23,7 @@ from hierviz.hierarchy.clustering import cluster
 from hierviz.hierarchy.tree import Hierarchy
 from hierviz.recipes import load_recipe
 from hierviz.running.prepare import NamedTree
-from hierviz.running.request import BUILT_IN, SAVED, RunRequest, recipe_for, tree_for
+from hierviz.running.request import RunRequest, recipe_for, tree_for
 from hierviz.studies.grid import study_variants
 from hierviz.studies.spec import CLUSTERED, RANDOM, REFERENCE, StudySpec, Variant, training_options
 from hierviz.training.methods import method_named
@@ -31,6 +31,7 @@ from hierviz.training.plans import build_plan
 from hierviz.training.settings import Recipe, TrainingOptions
 from hierviz.workspace.home import Workspace, file_stem
 from hierviz.workspace.runs import RunSettings
+from hierviz.workspace.scoring import BUILT_IN, SAVED
 from hierviz.workspace.studies import StudyRecord, Trial
 from hierviz.workspace.trees import tree_names
 

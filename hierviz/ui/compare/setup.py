@@ -12,7 +12,6 @@ from hierviz.evaluation.wording import level_name
 from hierviz.hierarchy.builtin import builtin_tree
 from hierviz.hierarchy.tree import Hierarchy
 from hierviz.recipes import recipe_names
-from hierviz.running.request import BUILT_IN
 from hierviz.studies.jobs import queue_study
 from hierviz.studies.ready_made import ready_made_studies
 from hierviz.studies.spec import CLUSTERED, RANDOM, REFERENCE, StudySpec, study_from
@@ -23,6 +22,7 @@ from hierviz.ui.session import workspace
 from hierviz.ui.state import OWN_TREE, current_data_name, current_dataset, current_tree, select
 from hierviz.ui.text import md
 from hierviz.ui.widgets import download_button
+from hierviz.workspace.scoring import BUILT_IN
 from hierviz.workspace.studies import list_studies
 from hierviz.workspace.trees import tree_names
 

@@ -14,8 +14,6 @@ from hierviz.recipes import recipe_names
 from hierviz.running.background import queue_run
 from hierviz.running.prepare import NamedTree
 from hierviz.running.request import (
-    BUILT_IN,
-    SAVED,
     RunRequest,
     create_requested,
     recipe_for,
@@ -36,6 +34,7 @@ from hierviz.ui.train.wording import compute, duration, joined
 from hierviz.ui.widgets import path_or_upload
 from hierviz.workspace.datasets import dataset_names
 from hierviz.workspace.queue import job_queue
+from hierviz.workspace.scoring import BUILT_IN, SAVED
 from hierviz.workspace.trees import tree_names
 
 _FIRST_METHODS = ("e2e", "scl", "nscl")
