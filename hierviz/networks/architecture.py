@@ -41,6 +41,7 @@ class Architecture(Settings):
     pretrained: str | None = None  # a timm model on the hub, or a safetensors file
     head_width: int = DEFAULT_HEAD_WIDTH  # 0 for no hidden layer
     head_pool: Literal["average", "max"] = "average"
+    head_norm: bool = False  # batch norm on what a head has pooled
     head_grid: int = 1  # a head pools its map to at most this many cells a side
 
     def __post_init__(self) -> None:

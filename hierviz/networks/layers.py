@@ -85,6 +85,12 @@ class Head(nn.Module):
     def __init__(self, architecture: Architecture, geometry: HeadGeometry, groups: int) -> None:
         super().__init__()
         self.window, self.pooling = geometry.window, architecture.head_pool
+        # Pooled maps are all positive, so uncentred they let Adam switch hidden units off for good.
+        self.norm = (
+            nn.BatchNorm1d(geometry.inputs, momentum=_NORM_MOMENTUM, affine=False)
+            if architecture.head_norm
+            else nn.Identity()
+        )
         width = architecture.head_width
         self.hidden = nn.Linear(geometry.inputs, width) if width else None
         self.output = nn.Linear(width or geometry.inputs, groups)
@@ -93,7 +99,7 @@ class Head(nn.Module):
         if self.window != (1, 1):
             pool = functional.max_pool2d if self.pooling == "max" else functional.avg_pool2d
             maps = pool(maps, self.window, ceil_mode=True)
-        features = maps.flatten(1)
+        features = self.norm(maps.flatten(1))
         if self.hidden is None:
             return HeadOutput(self.output(features), features)
         features = self.hidden(features)

@@ -17,7 +17,7 @@ NARROW = (4, 6, 8, 8)
 SPECS = [
     NetworkSpec(Architecture(**fields), shape, HEADS)
     for shape, fields in [
-        ((28, 28, 1), {"widths": NARROW, "head_grid": 2, "head_pool": "max"}),
+        ((28, 28, 1), {"widths": NARROW, "head_grid": 2, "head_pool": "max", "head_norm": True}),
         (
             (21, 5, 3),
             {"widths": NARROW, "convolutions": (1, 3), "residual": True, "identity": True},
