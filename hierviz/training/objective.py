@@ -61,9 +61,12 @@ class _SemanticObjective(Objective):
     ) -> nn.Module:
         if data.class_vectors is None or len(data.class_vectors) != len(plan.hierarchy.classes):
             raise InputError(f"{plan.method.label} needs one label vector for each class.")
-        fitted = fit_to_width(data.class_vectors, plan.network.architecture.head_width)
-        vectors = losses.group_vectors(fitted, plan.hierarchy, self.stage.level)
         settings = plan.recipe.loss
+        fitted = fit_to_width(data.class_vectors, plan.network.architecture.head_width)
+        if settings.centre_vectors:
+            # Otherwise coarse groups' vectors are nearly equal, and the loss rewards a constant.
+            fitted = fitted - fitted.mean(0)
+        vectors = losses.group_vectors(fitted, plan.hierarchy, self.stage.level)
         return losses.CombinedLoss(vectors, criteria[0], alpha=settings.alpha, beta=settings.beta)
 
     def forward(self, outputs: Sequence[HeadOutput], labels: Tensor, progress: Tensor) -> Tensor:

@@ -107,6 +107,7 @@ class LossSettings(Settings):
     criterion: Criterion = "cross-entropy"  # for every method that does not name its own
     alpha: float = 4.0  # alpha and beta weigh the two terms, in methods that use label vectors
     beta: float = 1.0
+    centre_vectors: bool = False  # take away the direction that all label vectors share
     hxe_strength: float = 0.3
     soft_strength: float = 10.0
     label_smoothing: float = 0.0

@@ -1,6 +1,7 @@
 """Each loss against a formula written out with loops, from the paths alone."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -10,9 +11,9 @@ from torch.nn import functional
 
 from hierviz.hierarchy.tree import Hierarchy
 from hierviz.training import losses
-from hierviz.training.objective import fit_to_width
+from hierviz.training.objective import build_objective, fit_to_width
 from tests.strategies import hierarchies, ragged_paths
-from tests.training.toys import TREE
+from tests.training.toys import IMAGES, TREE, changed, plan_for, toy_data
 
 
 def random_case(groups, samples=6, seed=0):
@@ -151,3 +152,15 @@ def test_the_branch_loss_moves_from_coarse_to_fine(progress, weights):
     loss = losses.BranchLoss([losses.CrossEntropyLoss()] * len(weights))
     terms = [functional.cross_entropy(*case).item() for case in cases]
     assert loss(*zip(*cases, strict=True), progress).item() == pytest.approx(np.dot(weights, terms))
+
+
+def test_centring_sets_two_coarse_groups_opposite_each_other():
+    def cosine_between_groups(centred):
+        data = toy_data()
+        data = replace(data, class_vectors=data.class_vectors + 5)
+        plan = plan_for(data, "nscl", changed(IMAGES, loss={"centre_vectors": centred}))
+        first, second = build_objective(plan, plan.stages[0], data).loss.embedding.vectors
+        return float(first @ second)
+
+    assert cosine_between_groups(centred=False) > 0.9
+    assert cosine_between_groups(centred=True) == pytest.approx(-1, abs=0.01)
