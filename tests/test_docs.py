@@ -17,7 +17,7 @@ def with_examples(page):
     return BLOCK.search(page.read_text("utf-8"))
 
 
-@pytest.mark.parametrize("page", filter(with_examples, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [*filter(with_examples, PAGES)], ids=lambda page: page.name)
 def test_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)

@@ -7,7 +7,9 @@ import streamlit as st
 from hierviz.app_files import APP_ROOT
 from hierviz.ui.layout import user_errors
 from hierviz.ui.privacy import stop_address_lookups
+from hierviz.ui.session import workspace
 from hierviz.ui.state import carry_selection
+from hierviz.workspace.examples import offer_examples
 
 PAGES = {
     "data": "database",
@@ -26,13 +28,22 @@ def run_app() -> None:
     # An emoji, because a Material page icon is fetched from Google.
     st.set_page_config(page_icon="🌳", layout="wide")
     pages = [
-        st.Page(APP_ROOT / "pages" / f"{name}.py", title=name.title(), icon=f":material/{icon}:")
+        st.Page(
+            APP_ROOT / "pages" / f"{name}.py",
+            title=name.title(),
+            icon=f":material/{icon}:",
+            url_path="start" if name == "data" else name,
+        )
         for name, icon in PAGES.items()
     ]
+    # The first page answers only at `/`, so `/data` needs a twin.
+    pages.append(st.Page(run_app, title="Data", url_path="data", visibility="hidden"))
     chosen = st.navigation(pages, position="top")
     st.set_page_config(page_title=f"{chosen.title} · hierviz")
     st.html(_STYLE)
     carry_selection()
+    with user_errors():
+        offer_examples(workspace())
     with user_errors():
         import_module(f"pages.{chosen.title.lower()}").render()
     st.caption("hierviz is for research and teaching, not for diagnosis.")

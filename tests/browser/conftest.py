@@ -4,6 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from benchmarks.harness import app_server, chromium, settle
+from hierviz.workspace.examples import OFFERED_MARKER
 
 SCREENSHOTS = Path(__file__).resolve().parents[2] / "screenshots"
 PATIENCE_MS = 90_000
@@ -19,8 +20,10 @@ def browser():
 
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
-    """The real app, with one workspace (`server.home`) for the test module."""
-    with app_server(tmp_path_factory.mktemp("served")) as running:
+    """The real app, with one empty workspace (`server.home`) for the test module."""
+    home = tmp_path_factory.mktemp("served")
+    (home / OFFERED_MARKER).touch()
+    with app_server(home) as running:
         yield running
 
 

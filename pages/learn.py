@@ -1,0 +1,35 @@
+"""The Learn page: a ten-minute lesson in five live steps."""
+
+import streamlit as st
+
+from hierviz.ui.layout import next_step, page_header
+from hierviz.ui.learn import cascade, harm, names, yardstick
+from hierviz.ui.router import run_app
+from hierviz.ui.state import select, url_choice
+
+STEPS = {
+    "harm": ("Equal accuracy, unequal harm", harm.equal_accuracy),
+    "names": ("From names to a tree", names.names_to_tree),
+    "counts": ("Change the counts", harm.change_the_counts),
+    "cascade": ("Coarse to fine", cascade.stage_by_stage),
+    "yardstick": ("Where did it look?", yardstick.why_a_yardstick),
+}
+
+
+def render() -> None:
+    page_header("Learn", "Why some mistakes matter more than others, in five steps of two minutes.")
+    order = list(STEPS)
+    step = url_choice(
+        "Step", order, key="step", widget=st.segmented_control, label_visibility="collapsed",
+        format_func=lambda name: f"{order.index(name) + 1} · {STEPS[name][0]}",
+    )  # fmt: skip
+    STEPS[step][1]()
+    if step == order[-1]:
+        next_step("data", "try it on the sample, or on your own data")
+    else:
+        following = order[order.index(step) + 1]
+        st.button(f"Next: {STEPS[following][0]}", on_click=select, args=("step", following))
+
+
+if __name__ == "__main__":
+    run_app()
