@@ -1,0 +1,72 @@
+"""A workspace stored by a release opens whole in every later one. Never remake the fixture."""
+
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+from safetensors.numpy import load_file
+
+from hierviz.data.load import load_dataset
+from hierviz.networks.storage import load_network
+from hierviz.studies.spec import study_from
+from hierviz.training.inference import predict
+from hierviz.workspace.datasets import load_spec
+from hierviz.workspace.imports import list_imports
+from hierviz.workspace.reviews import load_costs, load_normal_class, load_reviews
+from hierviz.workspace.runs import open_run, scan_runs
+from hierviz.workspace.studies import list_studies
+from hierviz.workspace.trees import load_tree
+from tests.ui.chest_predictions import FINDINGS
+
+
+@pytest.fixture(autouse=True)
+def runs(workspace):
+    with zipfile.ZipFile(Path(__file__).parent / "fixtures" / "workspace-format-1.zip") as stored:
+        stored.extractall(workspace.root)
+    opened, damaged = scan_runs(workspace)
+    assert not damaged
+    return {run.status: run for run in opened}
+
+
+def test_a_finished_run_scores_and_its_weights_predict_as_they_did(
+    runs, workspace, hierviz_command
+):
+    run = runs["done"]
+    scores = hierviz_command("score", run.id, "--json").json
+    assert (scores["accuracy"], scores["severity"]) == pytest.approx((0.265, 0.4093333333333333))
+    assert (run.settings.name, run.vectors.vectors.shape) == ("kept", (10, 384))
+    data = load_dataset(run.settings.data, cache=workspace.cache)
+    assert data.ids[data.split.validation].tolist() == run.split_ids("validation").tolist()
+    again = predict(load_network(run.weights_path), data.inputs, data.split.test)
+    np.testing.assert_allclose(again.probabilities, run.predictions().probabilities, atol=1e-4)
+
+
+def test_a_stopped_run_goes_on_from_its_checkpoint(runs, workspace, hierviz_command):
+    stopped = runs["stopped"]
+    frozen = load_file(stopped.checkpoint_path)["network:blocks.0.main.weights.weight"].copy()
+    assert hierviz_command("resume", stopped.id, "--json").json["samples"] == 2000
+    done = open_run(workspace, stopped.id)
+    assert done.history[0] == stopped.history[0]  # its duration too, so it was not trained again
+    assert [record.stage for record in done.history] == [0, 1]
+    assert np.array_equal(load_file(done.weights_path)["blocks.0.main.weights.weight"], frozen)
+
+
+def test_trees_data_and_studies_open(workspace):
+    tree = load_tree(workspace, "Œdème's tree")
+    assert ("clothing", "tops", "Coat") in tree.hierarchy.paths
+    assert tree.vectors.vectors.shape == (10, 384)
+    assert load_spec(workspace, "another split").split_seed == 3
+    [study] = list_studies(workspace)
+    assert [trial.variant for trial in study.trials] == ["e2e", "bcnn"]
+    assert study_from(study.spec).shift is not None
+
+
+def test_imported_predictions_keep_their_notes_and_costs(workspace, hierviz_command):
+    [imported] = list_imports(workspace)
+    scores = hierviz_command("score", imported.id, "--json").json
+    assert scores["accuracy"] == pytest.approx(55 / 60)
+    review = load_reviews(workspace, imported.id)["film-1"]
+    assert (review.mark, review.note) == ("harmful", "=recall")
+    assert load_normal_class(workspace, FINDINGS) == "No Finding"
+    assert load_costs(workspace, FINDINGS)[:, 0].tolist() == [0, 2, 3, 4, 5, 6]
