@@ -3,6 +3,7 @@
 import tomllib
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -43,9 +44,7 @@ def load_recipe(name_or_path: str | Path) -> Recipe:
             f"Give the path of a TOML file, or one of: {', '.join(names)}."
         )
     try:
-        fields = tomllib.loads(read_text(path))
-        require(bool(fields), f"{path.name} sets nothing. Start from a recipe in {RECIPE_FOLDER}.")
-        recipe = TypeAdapter(Recipe).validate_python({"name": path.stem, **fields})
+        recipe = TypeAdapter(Recipe).validate_python({"name": path.stem, **_fields(path)})
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{path.name} is not valid TOML: {error}.") from error
     except ValidationError as error:
@@ -56,6 +55,21 @@ def load_recipe(name_or_path: str | Path) -> Recipe:
         located = (path.parent / Path(weights).expanduser()).resolve()
         recipe = replace(recipe, network=replace(recipe.network, pretrained=str(located)))
     return recipe
+
+
+def _fields(path: Path) -> dict[str, Any]:
+    """A file's keys, laid over those of the built-in recipe that it is based on."""
+    fields = tomllib.loads(read_text(path))
+    require(bool(fields), f"{path.name} sets nothing. Start from a recipe in {RECIPE_FOLDER}.")
+    if "based_on" not in fields:
+        return fields
+    name, names = fields.pop("based_on"), recipe_names()
+    require(name in names, f"{path.name}: based_on must be one of: {', '.join(names)}.")
+    merged = _fields(RECIPE_FOLDER / f"{name}.toml")
+    for key, value in fields.items():
+        both_tables = isinstance(value, dict) and isinstance(merged.get(key), dict)
+        merged[key] = merged[key] | value if both_tables else value
+    return merged
 
 
 def validation_problem(error: ValidationError) -> str:
