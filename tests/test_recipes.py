@@ -102,6 +102,15 @@ def test_a_recipe_file_can_combine_a_cascade_with_soft_labels(tmp_path):
     assert np.isclose(first_loss(recipe, soft_strength=1000), plain)
 
 
+def test_a_recipe_keeps_what_it_does_not_set_of_the_one_it_is_based_on(tmp_path):
+    (tmp_path / "mine.toml").write_text('based_on = "fast-narrow"\n[schedule]\nbatch_size = 7')
+    mine, fast = load_recipe(tmp_path / "mine.toml"), load_recipe("fast")
+    assert mine.name == "mine"
+    assert mine.schedule == replace(fast.schedule, epochs=6, batch_size=7)
+    assert mine.network == replace(fast.network, widths=(16, 32, 64, 128))
+    assert mine.loss == fast.loss != Recipe().loss
+
+
 def test_a_weights_file_is_found_beside_its_recipe(tmp_path):
     path = tmp_path / "mine.toml"
     path.write_text(
@@ -123,6 +132,8 @@ def test_a_weights_file_is_found_beside_its_recipe(tmp_path):
         ("[network]\nwidths = 64", "network.widths: Input should be a list"),
         ("[network]\nkind = 'vit'", "'resnet18'"),
         ("[network]\nkind = 'mlp'\n[augmentation]\nflip = 'random'", "cannot be flipped"),
+        ("based_on = '../mine'", "based_on must be one of: fast"),
+        ("based_on = ['fast']", "based_on must be one of: fast"),
         ("method = 'best'", "no method 'best'"),
     ],
 )
@@ -133,5 +144,5 @@ def test_a_mistake_in_a_recipe_is_named(text, message, tmp_path):
 
 
 def test_an_unknown_recipe_lists_the_known_ones():
-    with pytest.raises(InputError, match="fast, large-images"):
+    with pytest.raises(InputError, match="fast, fast-narrow, large-images"):
         load_recipe("quick")
