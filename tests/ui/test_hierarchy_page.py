@@ -1,6 +1,5 @@
 """The Hierarchy page through its ordinary widgets. Dragging is tested in a browser."""
 
-
 from hierviz.hierarchy.builtin import builtin_tree
 from hierviz.ui.session import CLASSROOM_VARIABLE
 from hierviz.workspace.imports import save_import
