@@ -7,6 +7,7 @@ from hierviz.studies.results import as_trials, runs_on, started_trials
 from hierviz.ui.compare import results, setup, status
 from hierviz.ui.layout import next_step, page_header, page_link
 from hierviz.ui.router import run_app
+from hierviz.ui.selection_line import now_showing
 from hierviz.ui.session import is_classroom, workspace
 from hierviz.ui.state import current_dataset, current_tree, url_choice
 from hierviz.ui.text import md
@@ -47,6 +48,9 @@ def _view() -> str:
 
 def _study(study: StudyRecord) -> None:
     started = started_trials(workspace(), study)
+    now_showing(tree=study.tree_name, run=f"the study {study.name}")
+    if started:
+        now_showing(data=started[0][1].record.data.name)
     status.render(study, started)
     if finished := [pair for pair in started if pair[1].status == "done"]:
         st.caption(f"Every run is scored on this tree: **{md(study.tree_name)}**.")

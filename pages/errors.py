@@ -33,11 +33,7 @@ VIEWS: dict[str, tuple[str, Callable[[Subject], None]]] = {
 
 
 def render() -> None:
-    page_header(
-        "Errors",
-        "Which mistakes a model makes, which of them matter, and what to do.",
-        follows_run=True,
-    )
+    page_header("Errors", "Which mistakes a model makes, which of them matter, and what to do.")
     results = list_results(workspace())
     if not results:
         st.info("There is nothing to review yet. A file of any model's predictions is enough.")

@@ -9,6 +9,7 @@ from hierviz.ui.hierarchy.editing import editing_section
 from hierviz.ui.hierarchy.start import choose_start
 from hierviz.ui.layout import next_step, page_header
 from hierviz.ui.router import run_app
+from hierviz.ui.selection_line import now_showing
 from hierviz.ui.session import workspace
 from hierviz.ui.state import selection
 from hierviz.ui.text import md
@@ -40,9 +41,13 @@ def render() -> None:
         and (missing := match_names(classes.names, saved.hierarchy.classes).missing)
     ):
         st.info(f"This tree lacks {md(listing(missing, 3))}. For those classes, start above.")
-    if current_draft(saved, proposal, classes.subject if classes else "") is None:
+    draft = current_draft(saved, proposal, classes.subject if classes else "")
+    if classes and classes.imported:
+        now_showing(data="imported predictions")
+    if draft is None:
         st.info("Choose a way to start above, and the tree appears here.")
     else:
+        now_showing(tree=draft.name if draft.saved else "not saved yet")
         editing_section(proposal, selection("tree"))
     page, step = (
         ("errors", "review the errors") if classes and classes.imported else ("train", "train")

@@ -25,7 +25,6 @@ def render() -> None:
     page_header(
         "Saliency",
         "See where a model looks, and whether that beats a guess that never saw the image.",
-        follows_run=True,
     )
     origins = known_origins()
     chosen = choose_origins(origins) if origins else []

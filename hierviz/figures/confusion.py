@@ -97,13 +97,13 @@ def confusion_figure(
     }  # fmt: skip
     # Names go below and to the right, which leaves the other two sides to the tree.
     figure.update_xaxes(
-        title_text=f"Predicted, on the {tree_text(hierarchy)}", tickangle=-45,
-        range=[-1.25 * reach, axis.size * 1.005], **shared,
+        title_text=f"Rows: true. Columns: predicted.<br>On the {tree_text(hierarchy)}",
+        tickangle=-45, range=[-1.25 * reach, axis.size * 1.005], **shared,
     )  # fmt: skip
+    # No title here: on a square plot, Plotly draws it across the names.
     figure.update_yaxes(
-        title_text="True", range=[axis.size * 1.005, -1.25 * reach], side="right", scaleanchor="x",
-        **shared,
-    )  # fmt: skip
+        range=[axis.size * 1.005, -1.25 * reach], side="right", scaleanchor="x", **shared
+    )
     figure.update_layout(title=title and plotly_text(title), showlegend=False)
     return styled(figure, height=520 if len(names) <= 12 else 760)
 

@@ -40,8 +40,8 @@ def curves_figure(history: Sequence[EpochRecord], hierarchy: Hierarchy) -> go.Fi
         traces.append({"x": [None], "y": [None], "name": split, **_look(NEUTRAL, split, 1)})
     epochs = {"title": {"text": "Epochs"}, "rangemode": "tozero"}
     layout = {
-        "xaxis": {"domain": [0, 0.43], **epochs},
-        "xaxis2": {"domain": [0.57, 1], "anchor": "y2", **epochs},
+        "xaxis": {"domain": [0, 0.41], **epochs},
+        "xaxis2": {"domain": [0.59, 1], "anchor": "y2", **epochs},
         "yaxis": {"title": {"text": "Loss"}},
         "yaxis2": {
             "title": {"text": "Accuracy on the stage's level"},

@@ -7,6 +7,7 @@ import streamlit as st
 from hierviz.app_files import APP_ROOT
 from hierviz.ui.layout import user_errors
 from hierviz.ui.privacy import stop_address_lookups
+from hierviz.ui.selection_line import write_line
 from hierviz.ui.session import workspace
 from hierviz.ui.state import carry_selection
 from hierviz.workspace.examples import offer_examples
@@ -46,4 +47,5 @@ def run_app() -> None:
         offer_examples(workspace())
     with user_errors():
         import_module(f"pages.{chosen.title.lower()}").render()
+    write_line()
     st.caption("hierviz is for research and teaching, not for diagnosis.")

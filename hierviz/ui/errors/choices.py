@@ -11,6 +11,7 @@ from hierviz.evaluation.wording import level_name
 from hierviz.hierarchy.tree import Hierarchy
 from hierviz.ui.errors.subject import Subject, predictions_of, remember
 from hierviz.ui.layout import page_link
+from hierviz.ui.selection_line import now_showing
 from hierviz.ui.session import workspace
 from hierviz.ui.state import known_trees, select, selection, url_choice
 from hierviz.ui.text import md
@@ -74,6 +75,8 @@ def choose_subject(results: Sequence[Result]) -> Subject:
             help="The tree groups similar classes. The further apart two classes are in it, the "
             "more severe it is to mix them up. Choose another to score the same answers on it.",
         )
+    data = result.run.record.data.name if result.run else "imported predictions"
+    now_showing(data=data, tree=name, run=result.label)
     subject = Subject.of(result, trees[name], name)
     with normal_column:
         _choose_normal_class(subject)

@@ -24,7 +24,7 @@ def stage_by_stage() -> None:
     plans = {name: plan_for(runs[name].settings, runs[name].tree, dataset) for name in _TITLES}
     count = st.slider("Stage", 1, len(plans["scl"].stages), 1, width=400)
     groups = runs["scl"].tree.group_names(plans["scl"].stages[count - 1].level)
-    st.markdown(f"Stage {count} tells apart: {', '.join(f'**{md(name)}**' for name in groups)}")
+    st.markdown(f"Stage {count} tells apart: {' · '.join(f'**{md(name)}**' for name in groups)}")
     for column, (name, plan) in zip(st.columns(2), plans.items(), strict=True):
         last_epoch = [epoch for epoch in runs[name].history if epoch.stage == count - 1][-1]
         column.subheader(_TITLES[name], anchor=False)

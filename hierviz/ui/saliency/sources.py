@@ -6,6 +6,7 @@ from hierviz.data.dataset import Dataset
 from hierviz.data.spec import DataSpec
 from hierviz.running.data import run_dataset
 from hierviz.running.explain import FileMaps, MapSource, RunMaps
+from hierviz.ui.selection_line import now_showing
 from hierviz.ui.session import workspace
 from hierviz.ui.state import dataset_for, selection, url_choice
 from hierviz.workspace.imported_maps import ImportedMaps, list_imported_maps
@@ -40,6 +41,11 @@ def choose_origins(origins: dict[str, Origin]) -> list[Origin]:
             format_func=lambda key: origins[key].label,
         )
     first = origins[chosen]
+    now_showing(run=first.label)
+    if isinstance(first, Run):
+        now_showing(data=first.record.data.name, tree=first.tree_name)
+    else:
+        now_showing(data="imported maps")
     others = [origin.id for origin in on_same_data(first, origins) if origin is not first]
     beside = right.multiselect(
         "Beside it",

@@ -11,6 +11,7 @@ from hierviz.evaluation.wording import counted, percent, tree_text
 from hierviz.figures.curves import curves_figure, reach_figure
 from hierviz.running.background import job_of, stop_run
 from hierviz.training.methods import METHODS
+from hierviz.ui.selection_line import now_showing
 from hierviz.ui.session import is_classroom, workspace
 from hierviz.ui.state import select, selection
 from hierviz.ui.text import md
@@ -39,6 +40,7 @@ def runs_panel() -> None:
     st.fragment(_queue, run_every=pause if active else None)(active)
     if runs:
         shown = _choose_run(runs)
+        now_showing(run=shown.label)
         st.fragment(_details, run_every=2 * pause if shown.status == "running" else None)(shown)
         actions.run_actions(shown)
         for run in runs[:_RECENT_RUNS]:

@@ -1,0 +1,50 @@
+"""The line beside a page's title that names the current data, tree and run.
+
+It is written last, so that it names what the page really showed.
+"""
+
+from contextlib import suppress
+
+import streamlit as st
+
+from hierviz.errors import InputError
+from hierviz.ui.session import workspace
+from hierviz.ui.state import current_data_name, current_spec, current_tree, selection
+from hierviz.ui.text import md
+from hierviz.workspace.results import list_results, stored_result
+
+_PLACE, _SHOWN = "_selection_place", "_selection_shown"
+_NONE = "none yet"
+
+
+def reserve_line() -> None:
+    st.session_state[_PLACE] = st.container(width="content")
+    st.session_state[_SHOWN] = {}
+
+
+def now_showing(**names: str) -> None:
+    """Name the `data`, `tree` or `run` on this page, in place of the one that all pages share."""
+    st.session_state[_SHOWN].update(names)
+
+
+def write_line() -> None:
+    shared = {"data": current_data_name, "tree": _tree_name, "run": _run_label}
+    names = dict.fromkeys(shared, _NONE)
+    for part, shared_name in shared.items():
+        with suppress(InputError, OSError):  # The page itself reports what cannot be opened.
+            names[part] = st.session_state[_SHOWN].get(part) or shared_name()
+    line = " · ".join(f"{part.title()}: **{md(name)}**" for part, name in names.items())
+    st.session_state.pop(_PLACE).caption(line, width="content")
+
+
+def _tree_name() -> str:
+    return named[0] if (named := current_tree()) else _NONE
+
+
+def _run_label() -> str:
+    """The chosen one, or else the latest on the current data."""
+    if chosen := selection("run"):
+        return stored_result(workspace(), chosen).label
+    spec = current_spec()
+    runs = (result.run for result in list_results(workspace()) if result.run)
+    return next((run.label for run in runs if run.settings.data == spec), _NONE)

@@ -1,0 +1,28 @@
+import pytest
+
+from hierviz.data.spec import DataSpec
+from hierviz.workspace.datasets import save_spec
+from hierviz.workspace.trees import save_tree
+from tests.running.tiny import TREE, write_table
+from tests.ui.chest_predictions import chest_table, import_table
+from tests.ui.driving import labelled, open_app
+
+
+def line(app):
+    text = next(each.value for each in app.caption if each.value.startswith("Data: "))
+    return text.translate(str.maketrans("", "", "\\*\u2060"))
+
+
+@pytest.mark.parametrize("page", ["data", "compare", "learn"])
+def test_a_run_on_other_data_is_not_named_as_current(page, workspace, tmp_path):
+    assert line(open_app(page)).endswith("on fashion (example)")
+    save_spec(workspace, "rows", DataSpec(source=str(write_table(tmp_path)), target="target"))
+    save_tree(workspace, "mine", TREE, revision=None)
+    assert line(open_app(page, data="rows")) == "Data: rows · Tree: mine · Run: none yet"
+
+
+def test_errors_names_the_tree_that_it_scores_on(workspace):
+    import_table(workspace, chest_table())
+    app = open_app("errors", tree="a tree that is gone")
+    tree = labelled(app.selectbox, "Tree").value
+    assert line(app).startswith(f"Data: imported predictions · Tree: {tree} · Run: ")
