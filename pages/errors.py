@@ -17,6 +17,7 @@ from hierviz.ui.imports import findings
 from hierviz.ui.layout import next_step, page_header, page_link, user_errors
 from hierviz.ui.router import run_app
 from hierviz.ui.session import workspace
+from hierviz.ui.state import select
 from hierviz.ui.text import md
 from hierviz.workspace.results import list_results
 
@@ -51,6 +52,9 @@ def render() -> None:
         views[view][1](subject)
     if subject.result.run is not None:
         next_step("saliency", "see what the model looked at")
+    elif view != "report":
+        st.divider()
+        st.button("Next: make a report to share", on_click=select, args=("view", "report"))
 
 
 if __name__ == "__main__":

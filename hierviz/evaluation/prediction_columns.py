@@ -42,7 +42,8 @@ ROLES: Mapping[str, tuple[str, ...]] = {
 Roles = Mapping[str, str | None]
 """The column for some roles; None says that the file has none."""
 
-_ROLE_KEYS = frozenset(name for names in ROLES.values() for name in names)
+_EXAM_NAMES = ("studyid", "examid", "accessionnumber", "accession")
+_ROLE_KEYS = frozenset(name for names in (*ROLES.values(), _EXAM_NAMES) for name in names)
 _MARKERS = {
     "probability": "probability|probas?|probs?|confidence|conf|scores?|predicted|preds?|p",
     "logit": "logits?",
@@ -94,6 +95,11 @@ def assign_roles(frame: pd.DataFrame, chosen: Roles | None = None) -> dict[str, 
             roles[role] = column
     if "split" in roles.keys() - chosen and not table_columns.names_a_split(frame[roles["split"]]):
         del roles["split"]
+    # An exam may hold several images, so its number is the id only where nothing finer is.
+    if not {"id", "path"} & {*roles, *chosen}:
+        free = (column for column in columns if column not in roles.values())
+        if column := recognise_column(free, _EXAM_NAMES):
+            roles["id"] = column
     return roles
 
 

@@ -162,6 +162,12 @@ def test_a_split_column_gives_test_and_validation(read):
     assert (len(only.test), only.validation) == (1, None)
 
 
+@pytest.mark.parametrize(("second", "ids"), [("site", ["007", "008"]), ("path", ["a", "b"])])
+def test_an_exam_number_is_the_id_unless_a_path_is_finer(read, second, ids):
+    text = f"Study ID,{second},true,predicted\n007,a,cat,cat\n008,b,dog,cat\n"
+    assert read(text).test.ids.tolist() == ids
+
+
 def test_repeated_ids_are_told_apart(read):
     found = read("id,true,predicted\nx,a,a\nx,a,b\n")
     assert found.test.ids.tolist() == ["x", "x #2"]
