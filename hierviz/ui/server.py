@@ -1,9 +1,12 @@
 """The web server behind `hierviz app`: Streamlit, with a Host check on every request."""
 
+import asyncio
 import secrets
 import signal
 import sys
+import threading
 from collections.abc import Sequence
+from importlib import import_module
 
 import streamlit as st
 from starlette.datastructures import MutableHeaders
@@ -41,11 +44,27 @@ class BrowserCookie:
         await self.app(scope, receive, send_with_cookie)
 
 
+class EarlyImport:
+    """Imports what every page needs while the browser is still loading Streamlit's scripts."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        self.app = app
+        self.importing = threading.Thread(target=import_module, args=("hierviz.ui.router",))
+        self.importing.start()
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        # No page runs meanwhile: two threads that import at once can see half-made modules.
+        if scope["type"] == "websocket":
+            await asyncio.to_thread(self.importing.join)
+        await self.app(scope, receive, send)
+
+
 def serve(*, address: str, port: int | None, hosts: Sequence[str], open_browser: bool) -> None:
     """Serve until interrupted, answering only to the names in `hosts`."""
     stop_address_lookups()
     # Streamlit's own check covers the WebSocket but not images and downloads.
-    middleware = [Middleware(TrustedHostMiddleware, allowed_hosts=hosts, www_redirect=False)]
+    host_check = Middleware(TrustedHostMiddleware, allowed_hosts=hosts, www_redirect=False)
+    middleware = [host_check, Middleware(EarlyImport)]
     options: dict[str, object] = {
         "server.address": address,
         "server.allowedHosts": list(hosts),

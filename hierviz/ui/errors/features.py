@@ -32,7 +32,7 @@ def show_features(subject: Subject) -> None:
     method = method_column.segmented_control(
         "Layout", list(_METHODS), default="pca", required=True, format_func=_METHODS.__getitem__
     )
-    with st.spinner("Placing the cases. UMAP's first use takes a minute or so.", show_time=True):
+    with st.spinner("Placing the cases. UMAP's first use takes a minute or two.", show_time=True):
         rows, points = remember(
             ("map", subject.result.id, method), lambda: place_cases(predictions, str(method))
         )

@@ -34,7 +34,7 @@ def map_view(draft: Draft) -> None:
         level = st.selectbox(
             "Colour by", range(tree.depth), format_func=partial(level_name, tree), width=260
         )
-    waiting = "UMAP's first use takes about a minute…" if method == "umap" else "Projecting…"
+    waiting = "UMAP's first use takes a minute or two…" if method == "umap" else "Projecting…"
     with st.spinner(waiting, show_time=True):
         points = _project(vectors.vectors, method, dimensions)
     show_figure(label_map(points, tree, level), "label-map")
