@@ -38,7 +38,10 @@ def type_in(page, label, text):
 
 
 def choose(page, label, option):
-    page.get_by_role("combobox", name=re.compile(rf"\b{label}$")).click()
+    box = page.get_by_role("combobox", name=re.compile(rf"\b{label}$"))
+    box.scroll_into_view_if_needed()
+    settle(page)  # a scroll that ends after the click closes the list
+    box.click()
     page.get_by_role("option", name=option).first.click()
     page.keyboard.press("Escape")
     settle(page)
