@@ -114,7 +114,7 @@ function drawBlocks(grid, data, { cell, side }) {
   for (const { name, start, stop } of cell >= 44 ? named.values() : []) {
     // A name stays within its corner's cell, clear of other names and of the diagonal.
     const corner = { x: stop * cell - 4, y: start * cell + 8, class: "block-name" };
-    if (stop - start > 1) add(grid, "text", corner, shorten(name, Math.floor(cell / 5.2)));
+    if (stop - start > 1) add(grid, "text", corner, shorten(name, Math.floor((cell - 6) / 5.2)));
   }
   add(grid, "rect", { width: side, height: side, class: "frame" });
   for (const { start, stop, depth } of data.blocks) {
