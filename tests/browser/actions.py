@@ -1,6 +1,7 @@
 """What several browser tests do to a page."""
 
 import json
+import re
 
 from playwright.sync_api import expect
 
@@ -17,6 +18,15 @@ def type_in(page, label, text):
     field = page.get_by_label(label, exact=True).locator("visible=true")
     field.fill(str(text))
     field.press("Enter")
+    settle(page)
+
+
+def choose(page, label, option):
+    box = page.get_by_role("combobox", name=re.compile(rf"\b{label}$"))
+    box.scroll_into_view_if_needed()
+    settle(page)  # a scroll that ends after the click closes the list
+    box.click()
+    page.get_by_role("option", name=option, exact=True).click()
     settle(page)
 
 

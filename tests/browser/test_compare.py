@@ -3,6 +3,7 @@ from playwright.sync_api import expect
 from benchmarks.harness import settle
 from hierviz.workspace.home import Workspace
 from hierviz.workspace.runs import list_runs
+from tests.browser.actions import choose
 
 
 def fill(page, label, value):
@@ -13,8 +14,7 @@ def fill(page, label, value):
 
 def test_a_shift_study_is_set_up_stopped_resumed_and_read(server, open_page, screenshot):
     page = open_page(f"{server.url}/compare?view=new", height=1500)
-    page.get_by_role("combobox", name="Start from").click()
-    page.get_by_role("option", name="Subpopulation shift").click()
+    choose(page, "Start from", "Subpopulation shift")
     expect(page.get_by_text("Hidden from training and validation")).to_be_visible()
     fill(page, "Compute, in flat epochs", "0.2")
     fill(page, "Seeds", "2")

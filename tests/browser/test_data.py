@@ -3,6 +3,7 @@ import shutil
 from playwright.sync_api import expect
 
 from benchmarks.harness import app_server, settle
+from tests.browser.actions import choose
 from tests.data.chexpert_folder import write_chexpert_folder
 from tests.data.image_helpers import write_class_folders
 
@@ -16,12 +17,6 @@ def give_path(page, path):
     box = page.get_by_role("textbox", name="Folder or file")
     box.fill(str(path))
     box.press("Enter")
-    settle(page)
-
-
-def choose(page, label, option):
-    page.get_by_role("combobox", name=label).click()
-    page.get_by_role("option", name=option, exact=True).click()
     settle(page)
 
 

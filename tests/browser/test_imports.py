@@ -6,6 +6,7 @@ from playwright.sync_api import expect
 from benchmarks.harness import settle
 from hierviz.workspace.home import Workspace
 from hierviz.workspace.results import list_results
+from tests.browser.actions import choose
 
 FINDINGS = ["Cardiomegaly", "Edema", "Pleural Effusion", "Atelectasis", "Consolidation"]
 
@@ -40,8 +41,7 @@ def test_numbered_classes_under_odd_headings_are_uploaded_reviewed_and_removed(
     path.write_text("Reader 1;Prediction;sex\n0;0;F\n1;2;M\n2;2;F\n2;2;M\n", encoding="utf-8")
     page.locator("input[type=file]").set_input_files(path)
     expect(page.get_by_text("has no column of true classes")).to_be_visible()
-    page.get_by_role("combobox", name="True class").click()
-    page.get_by_role("option", name="Reader 1").click()
+    choose(page, "True class", "Reader 1")
 
     names = page.get_by_role("textbox", name="Class names, one a line")
     expect(names).to_be_visible()

@@ -10,6 +10,7 @@ from hierviz.saliency.scores import Scoring
 from hierviz.workspace.home import Workspace
 from hierviz.workspace.overlaps import latest_overlaps
 from hierviz.workspace.runs import delete_run, list_runs, rename_run
+from tests.browser.actions import choose, type_in
 from tests.data.chexpert_folder import BOXES, HEIGHT, WIDTH, write_chexpert_folder
 from tests.saliency.planted import train, write_contours
 from tests.training.toys import TABLE
@@ -27,23 +28,6 @@ def workspace(server):
 
 def click(page, name, role="button"):
     page.get_by_role(role, name=re.compile(name)).first.click()
-    settle(page)
-
-
-def type_in(page, label, text):
-    field = page.get_by_role("textbox", name=label, exact=True)
-    field.fill(str(text))
-    field.press("Enter")
-    settle(page)
-
-
-def choose(page, label, option):
-    box = page.get_by_role("combobox", name=re.compile(rf"\b{label}$"))
-    box.scroll_into_view_if_needed()
-    settle(page)  # a scroll that ends after the click closes the list
-    box.click()
-    page.get_by_role("option", name=option).first.click()
-    page.keyboard.press("Escape")
     settle(page)
 
 
@@ -105,6 +89,7 @@ def test_a_chexpert_folder_goes_from_the_data_page_to_overlap_scores(
     expect(page.get_by_text("No such maps were given")).to_be_visible()
     settle(page)
     choose(page, "Beside it", runs[1].label)
+    page.keyboard.press("Escape")  # a multiselect stays open
     choose(page, "Mask", "Threshold")
     expect(pictures(page)).to_have_count(6)
     screenshot(page, "saliency-viewer")
@@ -130,7 +115,7 @@ def test_a_link_opens_its_case_and_tables_get_columns(
     expect(page.get_by_role("combobox", name=re.compile("Case$"))).to_have_value(case)
     page.get_by_text("Block by block").click()
     expect(page.get_by_text("By its own head")).to_have_count(3)
-    choose(page, "At", "Stage 1")
+    choose(page, "At", "Stage 1 (level 1)")
     choose(page, "Method", "Occlusion")
     choose(page, "Explain", "The predicted class")
     expect(pictures(page)).to_have_count(7)
