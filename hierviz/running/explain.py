@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import asdict
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
@@ -246,7 +246,14 @@ class RunMaps(MapSource):
         run = self.run
         model = load_model(run, device or next(iter(usable_cards()), "cpu"))
         shuffled = run.method_facts.random_tree
-        return Explainer(model, run.tree.shuffled(self._seed) if shuffled else run.tree)
+        tree = run.tree.shuffled(self._seed) if shuffled else run.tree
+        return Explainer(model, tree, grids=_found_grids(run.folder))
+
+
+@lru_cache(maxsize=32)
+def _found_grids(run_folder: Path) -> dict[tuple[int | None, int], "Grid"]:
+    """Shared by the copies of a run's model, as finding a grid takes longer than making a map."""
+    return {}
 
 
 class FileMaps(MapSource):

@@ -59,6 +59,14 @@ def first_map(study, **choice):
     return next(study.source.maps(study.task.rows()[:1], MapChoice(**choice)))[0]
 
 
+def test_a_runs_layer_is_looked_for_once_however_often_its_page_is_drawn(study, monkeypatch):
+    first = first_map(study)
+    monkeypatch.delattr("hierviz.saliency.methods.explainer.find_grid")
+    redrawn = RunMaps(study.run, lambda: study.dataset)
+    again, _ = next(redrawn.maps(study.task.rows()[:1], MapChoice()))
+    np.testing.assert_array_equal(again, first)
+
+
 def test_a_set_is_scored_in_the_queue_and_kept(study):
     job = study.task.submit(study.workspace)
     assert job.wait(120)

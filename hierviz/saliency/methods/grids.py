@@ -148,12 +148,15 @@ def _best_reading(
     tokens = values.shape[1 if len(values) == _PROBES else 0] if values.ndim == 3 else 0
     if readings and tokens in settled:
         readings = [replace(settled[tokens], layer=name, layout=readings[0].layout)]
+    # Deep in a small network every cell sees the whole image, so a convolution is believed.
+    is_map = is_convolved and values.ndim == 4 and min(values.shape[2:]) > 1
+    believed = Grid(name, "channels-first", *values.shape[2:]) if is_map else None
+    if readings == [believed]:
+        return believed
     evidence = {grid: _evidence(grid.cells(values)) for grid in readings}
     best = max(evidence, key=evidence.__getitem__, default=None)
     if best is None or not evidence[best] > _LEAST_EVIDENCE:
-        # Deep in a small network every cell sees the whole image, so a convolution is believed.
-        is_map = is_convolved and values.ndim == 4 and min(values.shape[2:]) > 1
-        return Grid(name, "channels-first", *values.shape[2:]) if is_map else None
+        return believed
     if tokens:
         settled.setdefault(tokens, best)
     return best
