@@ -60,6 +60,11 @@ def show_table(frame: pd.DataFrame, name: str, **dataframe_options: Any) -> None
     download_button("Download CSV", lambda: csv_bytes(frame), f"{name}.csv")
 
 
+def show_text_table(frame: pd.DataFrame) -> None:
+    """A short table whose cells wrap, so that none is cut off."""
+    st.table(frame.map(md).rename(columns=md), border="horizontal", hide_index=True)
+
+
 def download_button(label: str, content: bytes | Callable[[], bytes], file_name: str) -> None:
     st.download_button(
         label, content, download_name(file_name), key=f"download_{file_name}", on_click="ignore",

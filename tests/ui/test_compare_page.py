@@ -13,6 +13,7 @@ from hierviz.running.prepare import create_run
 from hierviz.studies.jobs import queue_study, study_job
 from hierviz.studies.planning import plan_study
 from hierviz.studies.spec import study_from
+from hierviz.ui.text import md
 from hierviz.workspace.datasets import save_spec
 from hierviz.workspace.examples import example_import
 from hierviz.workspace.queue import job_queue
@@ -48,13 +49,13 @@ def test_single_runs_are_grouped_by_all_but_their_seed(workspace, tmp_path):
         last = execute_run(workspace, create_run(workspace, settings, tree=TREE, vectors=vectors))
     save_spec(workspace, "tiny", settings.data)
     app = open_app("compare", data="tiny")
-    assert app.dataframe[0].value[["Method", "Runs"]].to_numpy().tolist() == [
-        ["e2e", "2"], [example.label, "1"], ["he2e", "1"], [last.label, "1"],
+    assert app.table[0].value[["Method", "Runs"]].to_numpy().tolist() == [
+        ["e2e", "2"], [md(example.label), "1"], ["he2e", "1"], [md(last.label), "1"],
     ]  # fmt: skip
     assert "compute is unequal" in app.warning[0].value
     assert "lowest severity" in app.subheader[0].value
     rename_run(last, "Mine")
-    assert ran(app).dataframe[0].value["Method"].tolist()[-1] == "Mine"
+    assert ran(app).table[0].value["Method"].tolist()[-1] == "Mine"
 
 
 def test_a_study_is_scored_on_the_built_in_tree_that_was_chosen(workspace, tmp_path):
@@ -94,7 +95,7 @@ def test_a_study_is_not_replaced_while_under_way_and_resumes_a_deleted_run(works
     assert "1 of 2 runs done." in [text.value for text in app.markdown]
     ran(labelled(app.button, "Resume").click())
     assert study_job(workspace, "s").wait(60)
-    assert ran(app).dataframe[0].value["Runs"].tolist() == ["2"]
+    assert ran(app).table[0].value["Runs"].tolist() == ["2"]
 
     delete_run(workspace, list_runs(workspace)[0].id)
     with (tmp_path / "mine.csv").open("a", encoding="utf-8") as file:

@@ -77,8 +77,9 @@ def render(top: DeltaGenerator) -> None:
         results.show_verdict(verdict(compared.summary), top)
         _show_left_out(compared.notes)
         caption = summary_caption(compared.summary, split, tree.name, compared.cases)
+        results.show_differences(compared.rows, compared.summary)
         results.show_summary(compared.summary, compared.rows, tree.hierarchy, caption, notes)
-    results.show_figures(compared.rows, compared.summary, tree.hierarchy)
+    results.show_trade_offs(compared.rows, compared.summary, tree.hierarchy)
     results.show_rows(compared.rows)
 
 

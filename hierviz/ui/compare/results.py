@@ -36,7 +36,7 @@ from hierviz.studies.summary import (
 )
 from hierviz.ui.address import url_toggle
 from hierviz.ui.text import md
-from hierviz.ui.widgets import download_button, show_figure, show_table
+from hierviz.ui.widgets import download_button, show_figure, show_table, show_text_table
 from hierviz.workspace.runs import Run
 from hierviz.workspace.studies import StudyRecord, Trial
 
@@ -65,8 +65,9 @@ def render_study(study: StudyRecord, finished: Finished, top: DeltaGenerator) ->
     show_verdict(verdict(_where(summary, condition)), top)
     caption = summary_caption(summary, split, study.tree_name, None)
     notes = [text for _, run in finished for text in run.warnings]
+    show_differences(_where(rows, condition), _where(summary, condition))
     show_summary(summary, rows, tree, caption, notes)
-    show_figures(_where(rows, condition), _where(summary, condition), tree)
+    show_trade_offs(_where(rows, condition), _where(summary, condition), tree)
     if shifted and split == "test":
         _unseen(finished, tree, bool(condition["swapped"]))
     show_rows(rows)
@@ -117,7 +118,7 @@ def show_summary(
     summary: pd.DataFrame, rows: pd.DataFrame, tree: Hierarchy, caption: str, notes: Sequence[str]
 ) -> None:
     table, name = readable_summary(summary), f"summary-{rows['split'].iloc[0]}"
-    st.dataframe(table, hide_index=True, height="content")
+    show_text_table(table)
     st.caption(md(" ".join([caption, *dict.fromkeys(notes)])))
     for warning in filter(None, [flat_tree_warning(tree), compute_warning(rows)]):
         st.warning(warning)
@@ -127,12 +128,12 @@ def show_summary(
         download_button("LaTeX", summary_latex(table, caption).encode(), f"{name}.tex")
 
 
-def show_figures(rows: pd.DataFrame, summary: pd.DataFrame, tree: Hierarchy) -> None:
+def show_differences(rows: pd.DataFrame, summary: pd.DataFrame) -> None:
+    left, right = st.columns(2)
     metric = st.radio(
         "Measure", METRICS, 1, format_func=lambda name: GLOSSARY[name].title, horizontal=True
     )
     st.caption(GLOSSARY[metric].explanation)
-    left, right = st.columns(2)
     with left:
         st.markdown("**Every run**, with the mean and spread")
         show_figure(repeats_figure(rows, metric), "every-run")
@@ -142,6 +143,9 @@ def show_figures(rows: pd.DataFrame, summary: pd.DataFrame, tree: Hierarchy) -> 
         else:
             st.markdown(f"**Difference from {md(baseline.iloc[0])}**")
             show_figure(change_figure(with_possible_changes(summary), metric), "differences")
+
+
+def show_trade_offs(rows: pd.DataFrame, summary: pd.DataFrame, tree: Hierarchy) -> None:
     left, right = st.columns(2)
     with left:
         st.markdown("**Accuracy against severity**: better is right and down")

@@ -12,7 +12,7 @@ from hierviz.evaluation.wording import estimate_text, readable, title_of
 from hierviz.files.tables.reading import csv_bytes
 from hierviz.ui.address import url_choice
 from hierviz.ui.text import md
-from hierviz.ui.widgets import download_button
+from hierviz.ui.widgets import download_button, show_text_table
 
 
 def section(title: str, explanation: str) -> None:
@@ -40,7 +40,7 @@ def show_estimates(table: pd.DataFrame, name: str, *, brief: bool = False) -> No
 
 def show_explained(table: pd.DataFrame, name: str) -> None:
     """A short table of text that has its own explanations, which need room to wrap."""
-    st.table(table.map(md).rename(columns=md), border="horizontal", hide_index=True)
+    show_text_table(table)
     download_button("Download CSV", lambda: csv_bytes(table), f"{name}.csv")
 
 
