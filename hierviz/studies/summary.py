@@ -112,13 +112,12 @@ def verdict(summary: pd.DataFrame) -> str:
     ranked = summary.assign(name=variant_names(summary)).sort_values("severity", kind="stable")
     best, baselines = ranked.iloc[0], ranked["name"][ranked["is_baseline"]]
     figures = f"{best['severity']:.3f}, at {best['accuracy']:.1%} accuracy"
+    subject = _condition_text(best) + best["name"]
     if len(ranked) == 1:
-        return f"{best['name']} has a severity of {figures}, with nothing yet to compare it with."
-    lead = f"{best['name']} has the lowest severity ({figures})"
+        return f"{subject} has a severity of {figures}, with nothing yet to compare it with."
+    lead = f"{subject} has the lowest severity ({figures})"
     if ranked["severity"].iloc[1] == best["severity"]:
-        return (
-            f"{best['name']} and {ranked['name'].iloc[1]} tie for the lowest severity ({figures})."
-        )
+        return f"{subject} and {ranked['name'].iloc[1]} tie for the lowest severity ({figures})."
     if baselines.empty:
         return f"{lead}, but there is no E2E run to test that against."
     if best["is_baseline"]:
@@ -131,6 +130,17 @@ def verdict(summary: pd.DataFrame) -> str:
         return f"{lead}, but its lead over {other} could be luck."
     by_cases = (ranked if best["is_baseline"] else ranked.iloc[:1]).get("interval_over", [])
     return f"{lead}, clearly lower than {other}{' on these cases' * ('cases' in list(by_cases))}."
+
+
+def _condition_text(row: pd.Series) -> str:
+    """`With 2 samples a class, `, or nothing for a study of one condition."""
+    count, parts = row.get("per_class"), []
+    if count is not None:
+        amount = "a long tail" if count == "tail" else f"{counted(int(count), 'sample')} a class"
+        parts.append(f"with {amount}, ")
+    if "exposure" in row:
+        parts.append(f"on {row['exposure']} subpopulations{' (swapped)' * bool(row['swapped'])}, ")
+    return "".join(parts).capitalize()
 
 
 def compute_warning(rows: pd.DataFrame) -> str | None:

@@ -21,6 +21,20 @@ def rows_of(method, severities, seeds=(0, 1, 2)):
     return pd.DataFrame({"method": method, "seed": seeds, "severity": severities} | shared | effort)
 
 
+@pytest.mark.parametrize(
+    ("condition", "opening"),
+    [
+        ({"per_class": "1"}, "With 1 sample a class, e2e has"),
+        ({"per_class": "tail"}, "With a long tail, e2e has"),
+        ({"exposure": "unseen", "swapped": False}, "On unseen subpopulations, e2e has"),
+        ({"exposure": "seen", "swapped": True}, "On seen subpopulations (swapped), e2e has"),
+    ],
+)
+def test_a_verdict_names_the_condition_that_it_holds_for(condition, opening):
+    rows = rows_of("e2e", [0.3, 0.4, 0.5]).assign(**condition)
+    assert verdict(summarise(rows)).startswith(opening)
+
+
 def test_differences_are_paired_by_seed_and_match_scipy():
     flat, nested = [0.30, 0.40, 0.50], [0.29, 0.388, 0.491]
     rows = [rows_of("nscl", nested[::-1], (2, 1, 0)), rows_of("e2e", flat)]

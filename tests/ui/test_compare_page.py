@@ -68,6 +68,23 @@ def test_a_study_is_scored_on_the_built_in_tree_that_was_chosen(workspace, tmp_p
     assert top == {"cat": "animals", "dog": "animals", "ship": "vehicles", "truck": "vehicles"}
 
 
+def test_the_ready_made_grid_asks_whether_the_tree_helps(workspace, tmp_path):
+    paths = [("a", "cat"), ("a", "dog"), ("b", "ship"), ("b", "truck")]
+    save_table(workspace, tmp_path, "kind,label", paths, hierarchy_columns=("kind",))
+    app = open_app("compare", view="new", data="mine")
+    ran(labelled(app.selectbox, "Start from").set_value("scarce"))
+    ran(labelled(app.text_input, "Training samples").set_value("2, tail"))
+    ran(labelled(app.number_input, "Seeds").set_value(1))
+    ran(labelled(app.button, "Start the study").click())
+    assert study_job(workspace, "scarce on mine").wait(60)
+
+    app = open_app("compare")
+    methods = ["linear", *(f"prior, {tree} tree" for tree in ("reference", "random", "flat"))]
+    shown = app.table[0].value[["Per class", "Method"]].to_numpy().tolist()
+    assert shown == [[count, md(method)] for count in ("2", "tail") for method in methods]
+    assert app.subheader[0].value.startswith("With 2 samples a class")
+
+
 def test_the_cifar100_shift_has_groups_above_its_classes(workspace, tmp_path):
     save_table(workspace, tmp_path, "label", [[name] for name in builtin_tree("cifar100").classes])
     app = open_app("compare", view="new", data="mine")
