@@ -1,4 +1,5 @@
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -17,7 +18,8 @@ wait_out_stale_twins(PATIENCE_MS / 1000)
 
 @pytest.fixture(scope="module")
 def browser():
-    with chromium() as launched:
+    # The same engine without the browser's own windows, which takes less of the processor.
+    with chromium(shutil.which("chromium-headless-shell")) as launched:
         yield launched
 
 
