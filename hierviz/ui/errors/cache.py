@@ -9,6 +9,7 @@ from weakref import WeakKeyDictionary
 import streamlit as st
 
 from hierviz.answering.kept_rule import keep_rule, threshold_rule
+from hierviz.evaluation.findings.assessment import Evidence
 from hierviz.evaluation.findings.thresholds import Rule
 from hierviz.hierarchy.tree import Hierarchy
 from hierviz.review.findings import AnyReview, FindingReview
@@ -43,9 +44,13 @@ def answers_of(result: Result) -> Answers:
 
 
 def classes_of(result: Result) -> list[tuple[str, ...]]:
-    return remember(
-        ("classes", result.id), lambda: class_lists(result.predictions(), result.findings())
-    )
+    def read() -> list[tuple[str, ...]]:
+        answers = answers_of(result)  # The review needs them next, and they can be large.
+        if isinstance(answers, Evidence):
+            return class_lists(result.predictions(), answers.scores)
+        return class_lists(answers, None)
+
+    return remember(("classes", result.id), read)
 
 
 def review_of(

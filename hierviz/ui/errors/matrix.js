@@ -333,7 +333,8 @@ export default function ({ data, parentElement, setTriggerValue }) {
     const height = Math.round(heightFor(root));
     const wanted = `${data.id} at ${root.clientWidth} by ${height}`;
     if (root.drawn !== wanted) {
-      [root.drawn, root.marks] = [wanted, draw(root, data, height, send)];
+      const drawing = { ...JSON.parse(data.json), isStill: data.isStill };
+      [root.drawn, root.marks] = [wanted, draw(root, drawing, height, send)];
     }
     root.marks.outline(data.selected);
     root.marks.highlight(root.nodes ?? []);

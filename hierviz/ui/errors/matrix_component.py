@@ -1,5 +1,6 @@
 """The clickable matrix: what `matrix.js` is sent, and what it sends back."""
 
+import json
 import secrets
 from collections.abc import Callable
 from importlib.resources import files
@@ -13,7 +14,7 @@ from hierviz.evaluation.confusion import Confusion, Scale
 from hierviz.figures.confusion import BAD, GOOD, block_height, branches, colour_strips, legend_text
 from hierviz.hierarchy.tree import Hierarchy
 
-Drawing = dict[str, object]
+Drawing = dict[str, str]
 Cell = tuple[int, int]
 
 _ASSETS = files("hierviz.ui.errors")
@@ -37,8 +38,7 @@ def drawing_of(
     cells = np.flatnonzero(confusion.counts)
     tones = confusion.tones(scale, diagonal, peak).ravel()
     cells = cells[np.argsort(np.abs(tones[cells]), kind="stable")]
-    return {
-        "id": secrets.token_hex(8),
+    content = {
         "names": axis.names,
         "columnNames": axis.column_names,
         "paths": axis.paths,
@@ -65,6 +65,8 @@ def drawing_of(
         "good": GOOD,
         "bad": BAD,
     }
+    # Encoded here, once: Streamlit would encode every number twice on each click.
+    return {"id": secrets.token_hex(8), "json": json.dumps(content, separators=(",", ":"))}
 
 
 def clickable_matrix(

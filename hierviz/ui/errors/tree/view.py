@@ -20,7 +20,7 @@ from hierviz.ui.address import select, selection
 from hierviz.ui.errors.cache import drawn_for, scorer_beside
 from hierviz.ui.errors.choices import comparable_results, trees_for
 from hierviz.ui.errors.cost_editor import offer_to_follow
-from hierviz.ui.errors.matrix_component import drawing_of
+from hierviz.ui.errors.matrix_component import Drawing, drawing_of
 from hierviz.ui.errors.matrix_view import choose_matrix_view, selected_cell, show_matrix
 from hierviz.ui.errors.tree.figures import show_every_tree, show_figures, show_ranking
 from hierviz.ui.errors.tree.retrain import offer_retraining
@@ -137,7 +137,7 @@ def _matrix(review: AnyReview, before: Hierarchy) -> None:
             return count_confusions(review.answers, view.axis)
         return review.assessment.sets.confusion(view.axis)
 
-    def draw() -> dict[str, object]:
+    def draw() -> Drawing:
         confusion = counted()
         peak = confusion.peak(view.scale, view.diagonal)
         return drawing_of(confusion, view.tree, view.scale, view.diagonal, peak)
