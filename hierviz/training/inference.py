@@ -27,18 +27,25 @@ def predict(
     rows = np.arange(len(inputs)) if rows is None else np.asarray(rows, dtype=np.int64)
     heads = [-1] if spec.random_tree else range(len(spec.heads))
     network.eval()
-    probabilities, features, guesses = [], [], []
+    results: list[torch.Tensor] = []
     # With no rows, one empty pass still gives arrays of the right widths.
     for span in chunks(max(len(rows), 1), spec, on_gpu=network.device.type == "cuda"):
         progress(span.start, max(len(rows), 1))
         outputs = network.run(network.prepare(torch.tensor(inputs[rows[span]])), heads)
         logits = outputs[-1].logits
-        probabilities.append((logits.sigmoid() if multi_label else logits.softmax(1)).cpu())
-        features.append(outputs[-1].features.cpu())
-        guesses.append(torch.stack([output.logits.argmax(1) for output in outputs]).cpu())
-    named = zip(spec.heads, torch.cat(guesses, 1).numpy(), strict=True) if len(heads) > 1 else ()
+        parts = (
+            logits.sigmoid() if multi_label else logits.softmax(1),
+            outputs[-1].features,
+            torch.stack([output.logits.argmax(1) for output in outputs], 1),
+        )
+        # Filled in place: small results kept from each pass would fragment the heap.
+        results = results or [torch.empty(len(rows), p.shape[1], dtype=p.dtype) for p in parts]
+        for result, part in zip(results, parts, strict=True):
+            result[span] = part.cpu()
+    probabilities, features, guesses = (result.numpy() for result in results)
+    named = zip(spec.heads, guesses.T, strict=True) if len(heads) > 1 else ()
     return Outputs(
-        torch.cat(probabilities).numpy(),
-        torch.cat(features).numpy(),
+        probabilities,
+        features,
         tuple(HeadGuesses(head.stage, head.level, predicted) for head, predicted in named),
     )
