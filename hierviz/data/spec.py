@@ -39,8 +39,8 @@ class DataSpec(BaseModel):
     fold: int | None = None
     multi_label: bool = False
     uncertain: Uncertain = "ignore"
-    first_release: bool = Field(default=False, exclude=True)
-    """Read the files as the first release did, to rebuild one of its runs. Never stored."""
+    as_release: Literal[1, 2] | None = Field(default=None, exclude=True)
+    """Read the files as that earlier release did, to rebuild one of its runs. Never stored."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:

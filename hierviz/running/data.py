@@ -103,9 +103,9 @@ def _load(run: Run, spec: DataSpec, read: Callable[..., Dataset]) -> Dataset:
     try:
         return _rebuilt(run, _read(run, spec, read))
     except InputError:
-        if run_samples(run).labels is None:
+        for release in (2, 1) if run_samples(run).labels is None else (2,):
             with suppress(InputError):
-                as_then = _read(run, spec.model_copy(update={"first_release": True}), read)
+                as_then = _read(run, spec.model_copy(update={"as_release": release}), read)
                 return _rebuilt(run, replace(as_then, spec=spec))
         raise
 

@@ -31,7 +31,7 @@ RELEASED = {
 def test_a_released_run_trains_and_explains_on_what_it_saw(workspace, tmp_path, name):
     spec = DataSpec(source=str(tmp_path / name), drop=write_newly_readable(tmp_path)[name])
     then = read_dataset(
-        spec.model_copy(update={"first_release": True}),
+        spec.model_copy(update={"as_release": 1}),
         cache=workspace.cache,
         as_table=name == "dicom_path.csv",
     )

@@ -46,7 +46,7 @@ def class_folder_samples(folder: Path, spec: DataSpec) -> ImageSamples:
         parts = path.parts[len(root.parts) :]
         # Unzipping `train.zip` into a folder of its name leaves `train/train/cat`.
         class_depth = has_splits + (has_splits and parts[0] in doubled)
-        if not is_image(path) or (spec.first_release and path.suffix.lower() in PHONE_SUFFIXES):
+        if not is_image(path) or (spec.as_release == 1 and path.suffix.lower() in PHONE_SUFFIXES):
             left_out["not an image file"] += 1
         elif has_splits and _split_of(parts[0]) is None:
             left_out["outside the train, val and test folders"] += 1

@@ -80,13 +80,13 @@ def load_image_files(
         cache,
         spec.model_dump_json(include={"source", "target", "findings", "frontal_only", "image_size"})
         + " with several labels" * spec.multi_label
-        + " as first released" * spec.first_release
+        + " as first released" * (spec.as_release == 1)
         + (f" at {shape}" if shape else ""),
         file_stamp(paths),
         lambda: decoded_files(
             paths,
             shape or shape_for_files(paths, spec.image_size, samples.channels, progress),
-            spec.first_release,
+            spec.as_release == 1,
         ),
         progress,
     )

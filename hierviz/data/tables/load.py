@@ -50,7 +50,7 @@ def load_table(path: Path, spec: DataSpec) -> Dataset:
     if not is_labelled.any():
         raise InputError(f"The target column '{roles.target}' is empty. Choose another.")
     frame = whole if is_labelled.all() else whole[is_labelled]
-    classes = read_classes(frame[roles.target], unwrap=not spec.first_release)
+    classes = read_classes(frame[roles.target], unwrap=spec.as_release != 1)
     labels = classes.codes[0]
     columns = sort_columns(frame, [name for name in frame.columns if name not in roles.taken])
     if not columns.features:
