@@ -23,12 +23,14 @@ def command(
     from hierviz.answering.predictor import NO_FAMILIAR
     from hierviz.running.predict import export_onnx, opened_run
     from hierviz.workspace.bundles import export_run
+    from hierviz.workspace.outputs import check_output
 
     ending = out.suffix.lower()
     if ending not in (".onnx", ".zip"):
         raise InputError(f"End --out in .onnx or .zip, not '{out.name}'.")
     if ending == ".zip" and correctness is not None:
         raise InputError("A zip holds the run as it is. Give --correctness when you predict.")
+    check_output("--out", out, run)
     with opened_run(run) as opened:
         if ending == ".zip":
             export_run(opened, out)

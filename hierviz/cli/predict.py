@@ -35,11 +35,12 @@ def command(
     from hierviz.files.tables.reading import csv_bytes
     from hierviz.running.predict import load
     from hierviz.wording import counted
+    from hierviz.workspace.outputs import check_output
 
     if out.suffix.lower() != ".csv":
         raise InputError(f"The answers are written as CSV. End --out in .csv, not '{out.name}'.")
-    if out.resolve() == source.resolve():
-        raise InputError(f"--out would overwrite the source, {source.name}. Choose another file.")
+    # Of a folder only the images are read, so the answers may lie among them.
+    check_output("--out", out, run, None if source.is_dir() else source)
     predictor = load(run, correctness=correctness, download=download)
     with (
         tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch,

@@ -54,7 +54,7 @@ def command(
     if out is not None and out.suffix.lower() not in (".csv", ".md", ".tex"):
         raise InputError(f"Cannot write {out.name}. End the name with .csv, .md or .tex.")
     workspace = Workspace.open()
-    spec, study = _store(workspace, file, download)
+    spec, study = _store(workspace, file, out, download)
     record, tree = study.record, Hierarchy.from_paths(study.record.tree)
     done = len(finished_trials(workspace, record))
     note(f"{spec.name}: {len(record.trials)} runs, {done} done. Scored on: {record.tree_name}.")
@@ -95,17 +95,21 @@ def command(
 
 
 def _store(
-    workspace: "Workspace", file: Path, download: bool
+    workspace: "Workspace", file: Path, out: Path | None, download: bool
 ) -> tuple["StudySpec", "PlannedStudy"]:
     """Plan and store the file's study. An unchanged file resumes the stored one."""
     from hierviz.studies.planning import plan_study
     from hierviz.studies.resuming import changed_sources, dropped_runs
     from hierviz.studies.spec import read_study
+    from hierviz.workspace.outputs import check_output
     from hierviz.workspace.studies import list_studies, save_study
 
     stored = {study.name: study for study in list_studies(workspace)}
     copied = [key for one in stored.values() for key in (one.spec.get("tree", ""), *one.trees)]
     spec = read_study(file, copied)
+    if out is not None:
+        trees = [spec.tree, *spec.trees, *(variant.tree for variant in spec.variants)]
+        check_output("--out", out, file, spec.data.source, spec.vectors, *trees)
     earlier = stored.get(spec.name)
     resumed = earlier if earlier and earlier.spec == spec.as_table() else None
     with progress_bar("Planning") as progress:

@@ -89,8 +89,10 @@ def command(
     from hierviz.hierarchy.naming import Naming
     from hierviz.hierarchy.prefixes import group_by_prefix
     from hierviz.wordnet.own_tree import are_ids, own_tree
+    from hierviz.workspace.outputs import check_output
 
     format_for(out)  # Refuse a wrong ending before the work, not after it.
+    check_output("--out", out, labels, data, from_tree, vectors, descriptions, backbone)
     counts = None if levels is None else parse_counts(levels)
     names, ids, dataset = _classes(labels, data, target, download)
     asks_for_vectors = vectors or template or descriptions or backbone
