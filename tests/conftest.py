@@ -83,6 +83,11 @@ class CommandResult:
         assert self.status == 0, self.stderr
         return json.loads(self.stdout)
 
+    @property
+    def figures(self):
+        """The JSON without what the command said on the way."""
+        return {key: value for key, value in self.json.items() if key != "notes"}
+
 
 @pytest.fixture
 def hierviz_command(capsys):

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 import hierviz
-from hierviz.cli.output import note, write_any_text
+from hierviz.cli.output import command_output, note, write_any_text
 from hierviz.errors import InputError
 from hierviz.workspace.damage import forget_damage, found_damage
 
@@ -38,6 +38,7 @@ def _start(
         import_module("hierviz.cli.app").command()
 
 
+@command_output()
 def main(arguments: list[str] | None = None) -> None:
     write_any_text()
     forget_damage()

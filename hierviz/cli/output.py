@@ -3,15 +3,19 @@
 import io
 import json
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from hierviz.progress import Progress
 
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print one JSON value and nothing else.")]
+Json = Mapping[str, Any] | Sequence[Mapping[str, Any]]
+
+_results: list[Json] = []
+_notes: list[str] = []
 
 
 def write_any_text() -> None:
@@ -22,13 +26,33 @@ def write_any_text() -> None:
             stream.reconfigure(encoding=encoding, errors="backslashreplace")
 
 
-def print_json(value: object) -> None:
-    print(json.dumps(value, allow_nan=False))
+def print_json(value: Json) -> None:
+    """The result. It is printed when the command ends, so that later notes are in it too."""
+    _results.append(value)
 
 
 def note(message: str) -> None:
     """Tell the user something that is not the result."""
     print(message, file=sys.stderr)
+    _notes.extend(filter(None, map(str.strip, message.splitlines())))
+
+
+@contextmanager
+def command_output() -> Iterator[None]:
+    """Around a command: prints its JSON result, with every note under `notes`."""
+    _results.clear()
+    _notes.clear()
+    try:
+        yield
+    finally:
+        for value in _results:
+            told = _with_notes(value) if isinstance(value, Mapping) else [*map(_with_notes, value)]
+            print(json.dumps(told, allow_nan=False))
+
+
+def _with_notes(value: Mapping[str, Any]) -> dict[str, Any]:
+    notes = list(dict.fromkeys([*value.get("notes", ()), *_notes]))
+    return {**value, "notes": notes} if notes else dict(value)
 
 
 @contextmanager

@@ -134,7 +134,7 @@ def open_reviews(
             _require_promise(review)
     for review in reviews:
         for message in review.notes:
-            note(f"{review.result.label}: {message}")
+            note(f"{review.result.label}: {message}" if len(reviews) > 1 else message)
     return reviews
 
 

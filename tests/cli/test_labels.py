@@ -27,10 +27,10 @@ def test_rank_edit_import_export_and_undo(hierviz_command, tmp_path):
     assert ranked["suspicion"].is_monotonic_decreasing
     ranked.loc[0, "label"] = 0
     ranked.to_csv(out, index=False)
-    assert labels("--corrections", out, "--export", kept, "--json").json == {"corrections": 1}
+    assert labels("--corrections", out, "--export", kept, "--json").figures == {"corrections": 1}
     assert kept.read_text() == "id,action,label,was\ncase-4,relabel,0,3\n"
     assert labels("--json").json["likely_wrong"] == 0
-    assert labels("--undo", "--json").json == {"corrections": 0}
+    assert labels("--undo", "--json").figures == {"corrections": 0}
     assert "Nothing to undo" in labels("--undo").stderr
     for flags in (["--out", path], ["--export", path], ["--out", tmp_path / "ranked.xlsx"]):
         assert labels(*flags).status == 2

@@ -75,9 +75,9 @@ def test_a_failed_run_says_why_there_and_in_the_list(tmp_path, hierviz_command):
 
 def test_resume_prints_what_train_would_have(workspace, tmp_path, hierviz_command):
     stopped = stopped_run(workspace, tmp_path)
-    unbroken = hierviz_command(*train_arguments(tmp_path), "--json").json
+    unbroken = hierviz_command(*train_arguments(tmp_path), "--json").figures
     for _ in range(2):
-        assert hierviz_command("resume", stopped.id, "--json").json == unbroken | {
+        assert hierviz_command("resume", stopped.id, "--json").figures == unbroken | {
             "run": stopped.id
         }
 

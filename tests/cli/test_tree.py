@@ -26,7 +26,7 @@ def test_cifar10_splits_into_vehicles_and_animals(tree_command, levels):
 
 def test_the_samples_names_make_a_path_table(tree_command, tmp_path):
     result = tree_command("--data fashion --levels 2,4 --out t.csv --json")
-    assert result.json == {"out": "t.csv", "classes": 10, "levels": [2, 4, 10]}
+    assert result.figures == {"out": "t.csv", "classes": 10, "levels": [2, 4, 10]}
     header, first, *_ = (tmp_path / "t.csv").read_text().splitlines()
     assert header == "level1,level2,class"
     assert first.endswith(",T-shirt/top")

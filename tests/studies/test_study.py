@@ -35,7 +35,7 @@ def test_a_study_gives_validation_figures_until_asked_and_trains_nothing_twice(
     path = write_study(
         'methods = ["e2e", "nscl"]\nseeds = [0, 1]\ndecisions = ["top1", "min-risk"]'
     )
-    first = hierviz_command("study", path, "--json").json
+    first = hierviz_command("study", path, "--json").figures
     assert first["split"] == "validation"
     assert (len(first["runs"]), len(first["summary"]), len(list_runs(workspace))) == (8, 4, 4)
     flops = [row["flops"] for row in first["runs"]]
@@ -125,7 +125,7 @@ def test_an_unchanged_file_resumes_on_the_studys_own_trees(
     scoring.unlink()
     tree.shuffled(2).write(other)
     again = hierviz_command("study", path, "--json")
-    assert again.json == first.json
+    assert again.figures == first.figures
     assert again.stderr.count("uses its own copy") == 2
 
     tree.write(scoring)
@@ -138,11 +138,11 @@ def test_a_study_that_stored_only_its_scoring_tree_resumes_on_that(
     shift, write_study, hierviz_command, workspace, tmp_path
 ):
     path = write_study('methods = "hxe"', shift)
-    first = hierviz_command("study", path, "--json").json
+    first = hierviz_command("study", path, "--json").figures
     [study] = list_studies(workspace)
     save_study(workspace, study.model_copy(update={"format": 1, "trees": {}}))
     Hierarchy.read(tmp_path / "tree.csv").shuffled(1).write(tmp_path / "tree.csv")
-    assert hierviz_command("study", path, "--json").json == first
+    assert hierviz_command("study", path, "--json").figures == first
     [resumed] = list_studies(workspace)
     assert (resumed.trials, resumed.tree) == (study.trials, study.tree)
 

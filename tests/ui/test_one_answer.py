@@ -60,7 +60,7 @@ def test_every_setting_reaches_the_report_and_the_command(
     run = import_table(workspace, table, "new", CHEST)
     worse = table.assign(predicted=table["predicted"].where(table.index % 7 > 0, "Edema"))
     other = import_table(workspace, worse[["id", "true", "predicted"]], "old", CHEST)
-    default_scores = hierviz_command("score", run, "--json").json
+    default_scores = hierviz_command("score", run, "--json").figures
 
     app = open_app("errors", run=run, view="remedies")
     ran(labelled(app.selectbox, "Normal class").set_value("No Finding"))
@@ -86,8 +86,10 @@ def test_every_setting_reaches_the_report_and_the_command(
     assert set(re.findall(FIGURE, commanded)) == set(re.findall(FIGURE, report))
     printed = plain(hierviz_command("score", run, "--saved").stdout)
     assert all(figure in printed for figure in figures_on(open_app("errors", run=run)))
-    assert hierviz_command("score", run, "--json").json == default_scores
-    assert (hierviz_command("score", run, "--saved", "--json").json != default_scores) == min_risk
+    assert hierviz_command("score", run, "--json").figures == default_scores
+    assert (
+        hierviz_command("score", run, "--saved", "--json").figures != default_scores
+    ) == min_risk
 
 
 def test_thresholds_are_kept_and_every_view_follows_them(workspace, page_report, hierviz_command):
@@ -116,14 +118,14 @@ def test_thresholds_are_kept_and_every_view_follows_them(workspace, page_report,
         return report
 
     assert "proposes 90% specificity" in agreed_report()
-    assert hierviz_command("score", run, "--json").json["findings"]["Edema"]["threshold"] == 0.5
+    assert hierviz_command("score", run, "--json").figures["findings"]["Edema"]["threshold"] == 0.5
     ran(labelled(open_app("errors", run=run).number_input, "Threshold").set_value(0.4))
     app, report = open_app("errors", run=run), agreed_report()
     assert labelled(app.number_input, "Threshold").value == 0.4
     assert "Threshold of Edema: fixed at 0.4" in report
     printed = plain(hierviz_command("score", run, "--saved").stdout)
     assert [figure for figure in figures_on(app) if figure not in printed] == []
-    saved = hierviz_command("score", run, "--saved", "--json").json["findings"]
+    saved = hierviz_command("score", run, "--saved", "--json").figures["findings"]
     assert (
         saved["Edema"]["sensitivity"] == (scores.scores[scores.truth[:, 0] == 1, 0] >= 0.4).mean()
     )

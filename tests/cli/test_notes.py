@@ -1,0 +1,27 @@
+"""A program that reads a command's JSON learns all that a person reads beside it."""
+
+import pytest
+
+from tests.support.runs import train_arguments
+
+
+def told(result):
+    return [line.strip() for line in result.stderr.splitlines() if line.strip()]
+
+
+@pytest.mark.parametrize(
+    "text", ["true,predicted\ncat,dog\ndog,dog\n", "true:Edema,p:Edema\n1,.9\n0,\n0,.1\n"]
+)
+def test_a_score_holds_each_note_once(hierviz_command, tmp_path, text):
+    (tmp_path / "model.csv").write_text(text)
+    result = hierviz_command("score", tmp_path / "model.csv", "--json")
+    assert any("No --tree was given" in line for line in told(result))
+    assert sorted(result.json["notes"]) == sorted(told(result))
+
+
+def test_notes_that_follow_the_result_are_in_it_too(hierviz_command, workspace, tmp_path):
+    trained = hierviz_command(*train_arguments(tmp_path), "--json")
+    assert trained.json["notes"] == list(dict.fromkeys(told(trained)))
+    run = trained.json["run"]
+    stopped = hierviz_command("runs", run, "--stop", "--json")
+    assert stopped.json[0]["notes"] == [f"{run} is not running."]
