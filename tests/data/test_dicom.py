@@ -56,10 +56,11 @@ def test_a_ramp_stays_a_ramp(tmp_path, tags):
         ("MONOCHROME2", "IDENTITY", False),
         ("MONOCHROME1", "INVERSE", True),
         ("MONOCHROME2", "INVERSE", True),
-        ("MONOCHROME1", "IDENTITY", False),
+        ("MONOCHROME1", "IDENTITY", True),
+        ("MONOCHROME1", "", True),
     ],
 )
-def test_the_presentation_shape_decides_what_is_white(tmp_path, photometric, shape, inverted):
+def test_either_tag_inverts_a_film_and_both_invert_it_once(tmp_path, photometric, shape, inverted):
     path = write_dicom(tmp_path / "scan.dcm", STORED, photometric, PresentationLUTShape=shape)
     assert read_image(path).ravel().tolist() == (GREYS[::-1] if inverted else GREYS)
     assert read_original(path).inverted == inverted

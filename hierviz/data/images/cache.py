@@ -22,6 +22,7 @@ from hierviz.data.dataset import Pixels, fingerprint, row_digests
 from hierviz.data.images.files import Decoded, decode_image, image_shape
 from hierviz.data.images.pixels import ImageShape, common_shape
 from hierviz.data.patients import Patient
+from hierviz.data.spec import DataSpec
 from hierviz.errors import InputError
 from hierviz.files.archives import extract_zip, require_space
 from hierviz.files.atomic import atomic_path, write_bytes, write_json
@@ -29,7 +30,7 @@ from hierviz.files.text import read_json
 from hierviz.progress import Progress
 
 # Raise it when decoding changes, so that old caches are rebuilt.
-_DECODER_VERSION = 2
+_DECODER_VERSION = 3
 _THREADS = min(os.cpu_count() or 1, 8)
 _FILES_PER_TASK = 16
 _REPORT_EVERY = 256
@@ -56,14 +57,48 @@ class ImageStream:
 
 def file_stamp(paths: Iterable[Path]) -> str:
     """Changes when a file is added, removed, renamed or rewritten."""
-    facts = ["1"]  # Runs have stored paths into unpacked zips, whose folders have this name.
+    facts = []
     for path in paths:
         try:
-            status = path.stat()
-            facts.append(f"{path}|{status.st_size}|{status.st_mtime_ns}|{status.st_mode}")
+            facts.append(path_stamp(path))
         except OSError:
             facts.append(str(path))
     return fingerprint(facts)[:24]
+
+
+def path_stamp(path: Path) -> str:
+    """Size and time alone would miss a replacement by `cp -p`, `rsync` or `mv`."""
+    status = path.stat()
+    return f"{path}|{status.st_size}|{status.st_mtime_ns}|{status.st_ctime_ns}|{status.st_ino}"
+
+
+def cached_files(
+    cache: Path,
+    paths: Sequence[Path],
+    spec: DataSpec,
+    shape: ImageShape | None,
+    channels: int | None,
+    progress: Progress,
+) -> Images:
+    """The files of `spec`, decoded to `shape`. With no shape, they and `channels` set it."""
+    stamp = file_stamp(paths)
+
+    def unchanged(images: Iterable[Decoded | InputError]) -> Iterator[Decoded | InputError]:
+        yield from images
+        if file_stamp(paths) != stamp:
+            raise InputError(
+                f"Images of {spec.source} changed while they were being read. Wait until nothing "
+                "is writing to them, and try again."
+            )
+
+    def stream() -> ImageStream:
+        wanted = shape or shape_for_files(paths, spec.image_size, channels, progress)
+        decoded = decoded_files(paths, wanted, spec.as_release)
+        return replace(decoded, images=unchanged(decoded.images))
+
+    chosen = {"source", "target", "findings", "frontal_only", "image_size", "multi_label"}
+    subject = f"{spec.model_dump_json(include=chosen)} {shape} {channels} {spec.as_release}"
+    return cached_images(cache, subject, stamp, stream, progress)
 
 
 def cached_images(
@@ -83,7 +118,10 @@ def cached_images(
 def unpacked_zip(path: Path, cache: Path, progress: Progress) -> Path:
     """The folder that holds the archive's present contents."""
     folder = _folder_for(cache / "archives", str(path))
-    contents = folder / file_stamp([path])
+    status = path.stat()
+    # Runs have stored paths into this folder, so its name must stay as it is made here.
+    facts = ["1", f"{path}|{status.st_size}|{status.st_mtime_ns}|{status.st_mode}"]
+    contents = folder / fingerprint(facts)[:24]
     with FileLock(folder.with_suffix(".lock")):
         if not contents.is_dir():
             _empty(folder)
@@ -135,10 +173,10 @@ def shape_for_files(
 
 
 def decoded_files(
-    paths: Sequence[Path], shape: ImageShape, first_release: bool = False
+    paths: Sequence[Path], shape: ImageShape, release: int | None = None
 ) -> ImageStream:
     size = shape.height, shape.width
-    decode = partial(decode_image, size=size, channels=shape.channels, first_release=first_release)
+    decode = partial(decode_image, size=size, channels=shape.channels, release=release)
     return ImageStream(shape, len(paths), _each_file(decode, paths))
 
 

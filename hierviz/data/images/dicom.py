@@ -38,21 +38,22 @@ def dicom_shape(path: Path) -> ImageShape:
     return ImageShape(header.Rows, header.Columns, 1 if is_grey else 3)
 
 
-def read_dicom(path: Path, first_release: bool = False) -> tuple[Pixels, Patient | None]:
+def read_dicom(path: Path, release: int | None = None) -> tuple[Pixels, Patient | None]:
+    """With `release`, as that earlier release read it."""
     is_grey = dicom_shape(path).channels == 1
     record = pydicom.dcmread(path)
-    if first_release and is_grey:
+    if release == 1 and is_grey:
         return dicom_greys.first_release_greys(stored_values(record), record), None
     dicom_greys.drop_empty_tags(record)
     values = stored_values(record)
     if is_grey:
-        pixels = dicom_greys.greys(values, record)
+        pixels = dicom_greys.greys(values, record, release)
     elif record.PhotometricInterpretation == "PALETTE COLOR":
         colours = processing.apply_color_lut(values, record)
         pixels = to_bytes(colours, 0, np.iinfo(colours.dtype).max)
     else:
         pixels = to_bytes(values, 0, 2**record.BitsStored - 1)
-    return pixels, None if first_release else _patient(record)
+    return pixels, None if release == 1 else _patient(record)
 
 
 def dicom_original(path: Path) -> Original:

@@ -36,7 +36,7 @@ def drop_empty_tags(record: Dataset) -> None:
         record.RescaleIntercept = record.get("RescaleIntercept", 0)
 
 
-def greys(stored: Values, record: Dataset) -> Pixels:
+def greys(stored: Values, record: Dataset, release: int | None = None) -> Pixels:
     values = real_values(stored, record)
     if "VOILUTSequence" in record:
         values, black, white = through_table(values, record)
@@ -44,7 +44,9 @@ def greys(stored: Values, record: Dataset) -> Pixels:
         values, black, white = through_window(values, record)
     else:
         black, white = unpadded_range(values, stored, record)
-    return to_bytes(values, *((white, black) if is_inverted(record) else (black, white)))
+    if is_inverted(record, release):
+        black, white = white, black
+    return to_bytes(values, black, white)
 
 
 def first_release_greys(stored: Values, record: Dataset) -> Pixels:
@@ -67,11 +69,16 @@ def real_values(stored: Values, record: Dataset) -> Values:
     return processing.apply_modality_lut(stored, record)
 
 
-def is_inverted(record: Dataset) -> bool:
-    """The shape has the last word. INVERSE restates MONOCHROME1, so the two invert once."""
-    if "PresentationLUTShape" in record:
-        return bool(record.PresentationLUTShape.upper() == "INVERSE")
-    return bool(record.PhotometricInterpretation == "MONOCHROME1")
+def is_inverted(record: Dataset, release: int | None = None) -> bool:
+    """Either tag asks for it, and the two together invert once.
+
+    C.7.6.1 pairs MONOCHROME1 with INVERSE, but some scanners write IDENTITY whatever their pixels
+    mean. The second release believed them, and its runs were trained on those negatives.
+    """
+    shape = record.get("PresentationLUTShape", "").upper()
+    if release == 2 and shape:
+        return bool(shape == "INVERSE")
+    return bool(shape == "INVERSE" or record.PhotometricInterpretation == "MONOCHROME1")
 
 
 def is_signed(record: Dataset) -> bool:

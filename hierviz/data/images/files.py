@@ -30,10 +30,11 @@ if _READS_HEIC:
 _FORMATS = ("PNG", "JPEG", "BMP", "TIFF", "WEBP", "GIF", "PPM", "JPEG2000", "AVIF")
 _HEIC_SUFFIXES = (".heic", ".heif", ".hif")
 PHONE_SUFFIXES = (*_HEIC_SUFFIXES, ".avif")
-IMAGE_SUFFIXES = (
+PICTURE_SUFFIXES = (
     ".png", ".jpg", ".jpeg", ".jfif", ".bmp", ".tif", ".tiff", ".webp", ".gif", ".pgm", ".ppm",
-    ".jp2", ".dcm", ".dicom", *PHONE_SUFFIXES,
+    ".jp2", *PHONE_SUFFIXES,
 )  # fmt: skip
+IMAGE_SUFFIXES = (*PICTURE_SUFFIXES, ".dcm", ".dicom")
 _QUARTER_TURNS = (5, 6, 7, 8)
 
 
@@ -58,14 +59,17 @@ def decode_image(
     channels: int | None,
     needed_side: int | None = None,
     *,
-    first_release: bool = False,
+    release: int | None = None,
 ) -> Decoded:
-    """A JPEG may be decoded at no less than twice `size`, or `needed_side`, which is quicker."""
+    """A JPEG may be decoded at no less than twice `size`, or `needed_side`, which is quicker.
+
+    With `release`, a DICOM file is shown as that earlier release showed it.
+    """
     with _readable(path):
         if _is_dicom(path):
             from hierviz.data.images.dicom import read_dicom
 
-            pixels, patient = read_dicom(path, first_release)
+            pixels, patient = read_dicom(path, release)
             return Decoded(fitted(Image.fromarray(pixels), size, channels), patient=patient)
         with _opened(path) as image:
             if side := max(size) if size else needed_side:
