@@ -66,9 +66,23 @@ listen("click", async (event) => {
 });
 
 // A restarted server ignores a page's fragments until the whole page has run again.
-let rerun;
-watch("data-test-connection-state", (state) => state === "CONNECTED" && rerun?.());
+let send;
+watch("data-test-connection-state", (state) => state === "CONNECTED" && send?.("reconnected", true));
 
-export default function ({ setTriggerValue }) {
-  rerun = () => setTriggerValue("reconnected", true);
+// A component that has been left can send nothing, so the edits still in its outbox go from here.
+const DELIVERY_MS = 1000;
+const outboxes = (window.outboxes ??= new Map());
+const stranded = () => [...outboxes.values()].find((each) => !each.root.isConnected && each.edits.length);
+setInterval(() => {
+  const outbox = app.dataset.testScriptState === "notRunning" && stranded();
+  if (outbox) send?.("left", { key: outbox.keptAs, edits: outbox.edits });
+}, DELIVERY_MS);
+listen("beforeunload", (event) => stranded() && event.preventDefault());
+
+export default function ({ data: { key, ids, taken }, setTriggerValue }) {
+  send = setTriggerValue;
+  const outbox = outboxes.get(key);
+  if (!outbox || outbox.root.isConnected || !outbox.edits.every(({ id }) => ids.includes(id))) return;
+  outboxes.delete(key);
+  if (taken) sessionStorage.removeItem(key);
 }

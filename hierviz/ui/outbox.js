@@ -8,10 +8,14 @@ class Outbox {
   inFlight = null;
 
   // `report` hears how many edits are unacknowledged, and whether the server is overdue.
-  // `isEdit` tells edits from events that may be lost. Under a name `keptAs`, they outlast a reload.
+  // `isEdit` tells edits from events that may be lost. With `keptAs`, the component's key, they
+  // outlast a reload, and `browser.js` delivers them if the component is left.
   constructor(root, report = () => {}, { isEdit = () => true, keptAs = null } = {}) {
     Object.assign(this, { root, report, isEdit, keptAs });
-    if (keptAs) this.waiting = JSON.parse(sessionStorage.getItem(keptAs)) ?? [];
+    if (keptAs) {
+      this.waiting = JSON.parse(sessionStorage.getItem(keptAs)) ?? [];
+      (window.outboxes ??= new Map()).set(keptAs, this);
+    }
     window.addEventListener("beforeunload", (event) => {
       if (root.isConnected && this.edits.length) event.preventDefault();
     });

@@ -1,32 +1,60 @@
 """Components whose events come through `outbox.js`: each is handled once, and acknowledged."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 import streamlit as st
 
+from hierviz.ui.text import md
+
 Event = dict[str, Any]
+Handler = Callable[[Event], str | None]
+"""It may return why it refused the event, which is shown if the component has been left."""
+
+_INBOXES, _DELIVERY = "_inboxes", "_delivery"
+
+
+@dataclass
+class _Inbox:
+    handle: Handler
+    done: set[str] = field(default_factory=set)
+    latest: str | None = None
+
+    def take(self, event: Event) -> str | None:
+        # A newer run can stop this one wherever it uses the session state. That is no `Exception`,
+        # so the event stays unacknowledged and comes again. One that fails would fail again.
+        try:
+            refusal = None if event["id"] in self.done else self.handle(event)
+        except Exception:
+            self._acknowledge(event["id"])
+            raise
+        self._acknowledge(event["id"])
+        return refusal
+
+    def _acknowledge(self, event_id: str) -> None:
+        self.done.add(event_id)
+        self.latest = event_id
 
 
 def mount(
     source: Path,
     data: Event,
     trigger: str,
-    handle: Callable[[Event], None],
+    handle: Handler,
     *,
     key: str,
     scripts: Sequence[str] = (),
 ) -> None:
     """Draw the component in `source`.html, .css and .js. The `scripts` beside it run before it."""
-    handled = f"{key}_handled"
+    inbox = st.session_state.setdefault(_INBOXES, {}).setdefault(key, _Inbox(handle))
+    inbox.handle = handle
 
     def receive() -> None:
-        event = st.session_state[key].get(trigger)
-        if event and event["id"] != st.session_state.get(handled):
-            st.session_state[handled] = event["id"]
-            handle(event)
+        if event := _sent(key, trigger):
+            inbox.take(event)
 
     parts = [Path(__file__).with_suffix(".js"), *map(source.with_name, scripts)]
     component = st.components.v2.component(
@@ -36,7 +64,37 @@ def mount(
         js="".join(map(_text, [*parts, source.with_suffix(".js")])),
     )
     callback: dict[str, Any] = {f"on_{trigger}_change": receive}
-    component(key=key, data=data | {"handled": st.session_state.get(handled)}, **callback)
+    component(key=key, data=data | {"handled": inbox.latest}, **callback)
+
+
+def mount_browser() -> None:
+    """Run `browser.js`, which also brings the edits that a component held when it was left."""
+
+    def receive() -> None:
+        if not (left := _sent("browser", "left")):
+            return
+        inbox = st.session_state.get(_INBOXES, {}).get(left["key"])
+        if inbox is None:  # The server has restarted since.
+            refusals = [
+                "Some changes are not saved yet. In this tab, go back to where you made them."
+            ]
+        else:
+            refusals = [inbox.take(each) for each in left["edits"]]
+        for refusal in filter(None, refusals):
+            st.toast(md(refusal), duration="infinite")
+        ids = [each["id"] for each in left["edits"]]
+        st.session_state[_DELIVERY] = {"key": left["key"], "ids": ids, "taken": inbox is not None}
+
+    component = st.components.v2.component(
+        "browser", js=_text(Path(__file__).with_name("browser.js"))
+    )
+    component(key="browser", data=st.session_state.get(_DELIVERY, {}), on_left_change=receive)
+
+
+def _sent(key: str, trigger: str) -> Event | None:
+    # Streamlit calls back a component that is no longer drawn too, after dropping its state.
+    event: Event | None = st.session_state.get(key, {}).get(trigger)
+    return event
 
 
 @cache

@@ -13,6 +13,7 @@ from hierviz.ui.damage import show_damage
 from hierviz.ui.downloads import name_downloads
 from hierviz.ui.kept import keep_changes
 from hierviz.ui.layout import LOGO, page_link, title_row, user_errors
+from hierviz.ui.outbox import mount_browser
 from hierviz.ui.permissions import permissions
 from hierviz.ui.privacy import stop_address_lookups
 from hierviz.ui.selection_line import forget_line, write_line
@@ -40,7 +41,6 @@ SECTIONS = {
 PAGES = {name: icon for pages in SECTIONS.values() for name, icon in pages.items()}
 _DATA_KEYS = {"data", "tree", "run", "view"}
 _STYLE = Path(__file__).with_name("style.css")
-_SCRIPT = Path(__file__).with_name("browser.js").read_text(encoding="utf-8")
 
 
 def run_app() -> None:
@@ -59,7 +59,7 @@ def run_app() -> None:
     st.set_page_config(page_title=f"{chosen.title} · hierviz")
     st.logo(LOGO)
     st.html(_STYLE)
-    st.components.v2.component("browser", js=_SCRIPT)(key="browser")
+    mount_browser()
     carry_selection(chosen.title, in_address=chosen.title != "Start")
     keep_changes()
     name_downloads()

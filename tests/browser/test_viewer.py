@@ -7,8 +7,9 @@ import pytest
 from playwright.sync_api import expect
 from pydicom import dcmread
 from pydicom.pixels import apply_modality_lut, apply_windowing
+from streamlit.proto.ForwardMsg_pb2 import ForwardMsg
 
-from hierviz.workspace.examples import OFFERED_MARKER
+from hierviz.workspace.examples import OFFERED_MARKER, example_import
 from hierviz.workspace.home import Workspace
 from hierviz.workspace.reviews import CaseReview, load_reviews, review_history
 from tests.support.images import write_dicom, write_image
@@ -200,3 +201,75 @@ def test_marks_made_while_the_server_is_down_are_saved_when_it_returns(open_page
         for _ in "cd":
             page.keyboard.press("ArrowRight")
         expect_film(page, "d")
+
+
+class SlowLine:
+    """Between `hold` and `release`, what the server says does not reach the page."""
+
+    def __init__(self, page):
+        self.page, self.held = page, None
+        page.route_web_socket(re.compile("stream"), self._connect)
+        page.reload()
+        settle(page)
+
+    def _connect(self, socket):
+        self.socket = socket
+        socket.connect_to_server().on_message(
+            lambda said: socket.send(said) if self.held is None else self.held.append(said)
+        )
+
+    def hold(self):
+        self.held = []
+
+    def await_run(self):
+        """Until the server has ended one more run."""
+        heard = len(self.held)
+        while not any(
+            ForwardMsg.FromString(m).HasField("script_finished") for m in self.held[heard:]
+        ):
+            self.page.wait_for_timeout(20)
+
+    def release(self):
+        held, self.held = self.held, None
+        for said in held:
+            self.socket.send(said)
+
+
+def test_marks_are_saved_though_the_page_is_left_before_the_server_answers(
+    server, open_page, photos
+):
+    home = Workspace.open(server.home)
+    run = import_films(home, photos)
+    page = open_page(worst_cases(server, run))
+    line = SlowLine(page)
+    open_case(page)
+    expect_film(page, "a")
+    settle(page)
+    line.hold()
+    for key in ("3", "ArrowRight", "2", "ArrowRight", "3", "Escape"):
+        page.keyboard.press(key)
+    line.await_run()
+    page.get_by_role("link", name="Learn").click()
+    line.await_run()
+    line.release()
+    expect(page.get_by_role("heading", level=1)).to_have_text("Learn")
+    page.wait_for_function("!Object.keys(sessionStorage).some(key => key.startsWith('viewer'))")
+    marks = [(each.case, each.mark) for each in review_history(home, run)]
+    assert marks == [("a", "harmful"), ("b", "acceptable"), ("c", "harmful")]
+    assert "case=" not in page.url
+
+
+def test_an_event_from_a_view_that_was_left_raises_nothing(server, open_page):
+    home = Workspace.open(server.home)
+    run = example_import(home).id
+    page = open_page(f"{server.url}/errors?run={run}")
+    line = SlowLine(page)
+    expect(page.get_by_role("spinbutton", name="Threshold")).to_be_visible()
+    line.hold()
+    page.get_by_role("tab", name="Confusions").click()
+    line.await_run()
+    page.get_by_role("slider").press("ArrowLeft")
+    line.await_run()
+    assert not any(b"KeyError" in said for said in line.held)
+    line.release()
+    settle(page)

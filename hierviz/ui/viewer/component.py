@@ -66,7 +66,7 @@ def _draw(
         state.has_changes = False
         st.rerun()
 
-    def handle(event: Event) -> None:
+    def handle(event: Event) -> str | None:
         if "view" in event:
             before = view_in_address(name)
             put_in_address(name, after := before.changed(event["view"]))
@@ -74,6 +74,9 @@ def _draw(
         elif "change" in event:
             state.outcome = _save(event["change"], places, marking)
             state.has_changes = True
+            if not state.outcome["saved"]:
+                return f"Not saved, on {event['change']['case']}: {state.outcome['text']}"
+        return None
 
     reader = marking.reader
     owner = repr((cases.source, reader and (reader.key, reader.final)))
