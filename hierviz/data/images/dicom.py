@@ -38,6 +38,11 @@ def dicom_shape(path: Path) -> ImageShape:
     return ImageShape(header.Rows, header.Columns, 1 if is_grey else 3)
 
 
+def declares_burned_in_text(path: Path) -> bool:
+    header = pydicom.dcmread(path, stop_before_pixels=True)
+    return str(header.get("BurnedInAnnotation") or "").strip().upper() == "YES"
+
+
 def read_dicom(path: Path, release: int | None = None) -> tuple[Pixels, Patient | None]:
     """With `release`, as that earlier release read it."""
     is_grey = dicom_shape(path).channels == 1

@@ -113,6 +113,16 @@ def image_shape(path: Path) -> ImageShape:
             return ImageShape(height, width, channel_count(image))
 
 
+def has_burned_in_text(path: Path) -> bool:
+    """Whether it is a DICOM file that declares text in its pixels, such as a patient's name."""
+    with _readable(path):
+        if not _is_dicom(path):
+            return False
+        from hierviz.data.images.dicom import declares_burned_in_text
+
+        return declares_burned_in_text(path)
+
+
 def is_image(path: Path) -> bool:
     """By its ending or, since DICOM files often have none, by DICOM's signature."""
     if path.name.lower().endswith(IMAGE_SUFFIXES):
