@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
+from tokenize import TokenError
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,9 @@ from hierviz.progress import Progress, no_progress
 # Python inflates these in bounded steps; one block of bzip2 or LZMA can expand to gigabytes.
 _SAFE_COMPRESSIONS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
 _ENCRYPTED, _UTF_8_NAME = 0x1, 0x800
+_LISTING = b"PK\x01\x02"
+# NumPy lets the last two out of an array's damaged header.
+_FAULTS = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, SyntaxError, TokenError)
 ARRAY_BYTES = limits.Limit(2 * limits.GIGABYTE, "bytes unpacked", "Split it into smaller files.")
 
 
@@ -29,12 +33,20 @@ def is_hidden(name: str) -> bool:
     return name.startswith(".") or name.lower() in {"__macosx", "thumbs.db", "desktop.ini"}
 
 
+def list_members(archive: zipfile.ZipFile) -> list[zipfile.ZipInfo]:
+    """A zip's list has no checksum, and one wrong length in it swallows the members that follow."""
+    members = archive.infolist()
+    if any(_LISTING in member.extra + member.comment for member in members):
+        raise zipfile.BadZipFile
+    return members
+
+
 @contextmanager
 def open_zip(path: Path) -> Iterator[zipfile.ZipFile]:
     """Open an archive that is within the limits. No member reads past its declared size."""
     try:
         with zipfile.ZipFile(path) as archive:
-            members = archive.infolist()
+            members = list_members(archive)
             limits.ARCHIVE_MEMBERS.check(len(members), path.name)
             limits.UNPACKED_BYTES.check(sum(member.file_size for member in members), path.name)
             if any(member.flag_bits & _ENCRYPTED for member in members):
@@ -44,7 +56,7 @@ def open_zip(path: Path) -> Iterator[zipfile.ZipFile]:
                     f"{path.name} uses an unusual compression. Unpack it and give the result."
                 )
             yield archive
-    except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError) as error:
+    except _FAULTS as error:
         is_arrays = path.suffix.lower().startswith(".np")
         raise InputError(
             f"{path.name} is damaged or not a {'.npz' if is_arrays else '.zip'} file."
@@ -119,6 +131,9 @@ class ArrayHeader:
 def array_headers(path: Path) -> dict[str, ArrayHeader]:
     """What an .npz file holds, read without unpacking the arrays."""
     with open_zip(path) as archive:
+        for member in archive.infolist():
+            if not member.filename.endswith(".npy"):
+                archive.open(member).close()  # It raises if this is an array's damaged name.
         return {
             member.filename.removesuffix(".npy"): _array_header(archive, member, path)
             for member in archive.infolist()
@@ -131,17 +146,30 @@ def read_arrays(path: Path, names: list[str] | None = None) -> dict[str, NDArray
     headers = array_headers(path)
     wanted = list(headers) if names is None else names
     ARRAY_BYTES.check(sum(headers[name].size_in_bytes for name in wanted), path.name)
-    arrays = {}
+    for name in wanted:
+        if headers[name].dtype.hasobject:
+            raise InputError(
+                f"'{name}' in {path.name} holds Python objects, which are unsafe to load. "
+                "Save it as numbers or text, such as array.astype(str)."
+            )
+    return stored_arrays(path, wanted)
+
+
+def stored_arrays(path: Path, names: list[str] | None = None) -> dict[str, NDArray[Any]]:
+    """Read an .npz file that hierviz wrote. `numpy.load` would let some damage through."""
     with open_zip(path) as archive:
-        for name in wanted:
-            if headers[name].dtype.hasobject:
-                raise InputError(
-                    f"'{name}' in {path.name} holds Python objects, which are unsafe to load. "
-                    "Save it as numbers or text, such as array.astype(str)."
-                )
-            with archive.open(f"{name}.npy") as packed:
-                arrays[name] = np.lib.format.read_array(packed, allow_pickle=False)
-    return arrays
+        if names is None:
+            names = [name.removesuffix(".npy") for name in archive.namelist()]
+        return {name: read_member(archive, name) for name in names}
+
+
+def read_member(archive: zipfile.ZipFile, name: str) -> NDArray[Any]:
+    with archive.open(f"{name}.npy") as packed:
+        array: NDArray[Any] = np.lib.format.read_array(packed, allow_pickle=False)
+        # The checksum is tested only at the member's end, which a damaged header stops short of.
+        if packed.read(1):
+            raise zipfile.BadZipFile
+    return array
 
 
 def read_array(path: Path) -> NDArray[Any]:

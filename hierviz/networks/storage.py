@@ -1,6 +1,5 @@
 """A network as one safetensors file that describes itself."""
 
-import json
 from collections.abc import Mapping
 from dataclasses import asdict
 from pathlib import Path
@@ -13,25 +12,26 @@ from torch import Tensor
 
 from hierviz.errors import InputError
 from hierviz.files.atomic import write_bytes
+from hierviz.files.checksums import sealed
 from hierviz.networks.architecture import NetworkSpec
-from hierviz.networks.header import FORMAT, KEY, header
+from hierviz.networks.header import FORMAT, checked_header, header
 from hierviz.networks.network import Network
 
 
 def write_tensors(path: Path, tensors: Mapping[str, Tensor], record: Mapping[str, object]) -> None:
     plain = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
     # Through Python's own write, so that a full disk is an OSError as it is everywhere else.
-    write_bytes(path, save(plain, header(record)))
+    write_bytes(path, sealed(save(plain, header(record))))
 
 
 def read_tensors(path: Path) -> tuple[dict[str, Tensor], dict[str, Any]]:
     try:
+        record = checked_header(path)
         with safe_open(path, "pt") as stored:
-            record = json.loads(stored.metadata()[KEY])
             # Copied, since Windows cannot replace a file that is still mapped.
             tensors = {name: stored.get_tensor(name).clone() for name in stored.offset_keys()}
         newer = record["format"] > FORMAT
-    except (OSError, SafetensorError, KeyError, TypeError, ValueError) as error:
+    except (OSError, SafetensorError, AttributeError, KeyError, TypeError, ValueError) as error:
         raise _damaged(path) from error
     if newer:
         raise InputError(f"{path.name} was written by a newer hierviz. Upgrade to open it.")

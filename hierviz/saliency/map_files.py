@@ -9,7 +9,7 @@ import numpy as np
 
 from hierviz import limits
 from hierviz.errors import InputError
-from hierviz.files.archives import array_headers, open_zip
+from hierviz.files.archives import array_headers, open_zip, read_member
 from hierviz.hierarchy.names import finding_key
 from hierviz.saliency.masks import Heatmap
 from hierviz.saliency.regions.index import ImageIndex
@@ -56,8 +56,7 @@ class MapFile:
     def read(self, keys: Iterable[str]) -> Iterator[Heatmap]:
         with open_zip(self.path) as archive:
             for key in keys:
-                with archive.open(f"{key}.npy") as packed:
-                    values = np.lib.format.read_array(packed, allow_pickle=False)
+                values = read_member(archive, key)
                 if not (np.abs(values.astype(np.float64)) < _LARGEST_VALUE).all():
                     raise InputError(
                         f"'{key}' in {self.path.name} holds NaN or infinity. Make that map again."

@@ -12,10 +12,10 @@ from typing import Any
 
 import streamlit as st
 
-from hierviz.errors import InputError
-from hierviz.files.atomic import write_json
-from hierviz.files.text import read_json
+from hierviz.files.atomic import read_bytes, write_bytes
+from hierviz.files.checksums import sealed_json, unsealed_json
 from hierviz.ui.session import BROWSER_COOKIE, workspace
+from hierviz.workspace.damage import Damaged, note_damage, set_aside
 from hierviz.workspace.home import file_stem
 
 _VALUES, _SHOWN = "_kept_values", "_kept_shown"
@@ -47,7 +47,7 @@ def keep(key: str, value: object) -> None:
         _values()[key] = value
         # On a full disk it still lasts as long as the tab.
         with suppress(OSError), workspace().lock("typed"):
-            write_json(_file(), _stored() | {key: value})
+            write_bytes(_file(), sealed_json(_stored() | {key: value}))
 
 
 def recall(key: str, default: Any = None) -> Any:
@@ -67,9 +67,14 @@ def _values() -> dict[str, Any]:
 
 
 def _stored() -> dict[str, Any]:
-    with suppress(InputError, OSError):
-        if isinstance(stored := read_json(_file()), dict):
-            return stored
+    try:
+        return unsealed_json(read_bytes(_file()))[0]
+    except ValueError:
+        remedy = "It holds text that was typed into pages. Copy what you need, and delete it."
+        with suppress(OSError):
+            note_damage(Damaged(set_aside(_file()), "is damaged", remedy))
+    except OSError:
+        pass
     return {}
 
 

@@ -9,11 +9,14 @@ from pathlib import Path
 
 from hierviz import limits
 from hierviz.errors import InputError, listing
-from hierviz.files.atomic import atomic_path, move
+from hierviz.files.archives import list_members
+from hierviz.files.atomic import atomic_path, move, write_bytes
+from hierviz.files.checksums import checksum_beside, unsealed_json
 from hierviz.workspace import claims
 from hierviz.workspace.damage import Damaged, set_aside
 from hierviz.workspace.folders import draft_folder, new_folder
 from hierviz.workspace.home import Workspace
+from hierviz.workspace.migrations.steps import missing_checksums
 from hierviz.workspace.run_checks import RUN_FILES, damaged_files
 from hierviz.workspace.run_records import RECORD_FILE, STATE_FILE, RunRecord, read_stored
 from hierviz.workspace.runs import (
@@ -78,7 +81,9 @@ def import_run(
 class _Bundle:
     def __init__(self, archive: zipfile.ZipFile, name: str) -> None:
         self.archive, self.name = archive, name
-        places = [(*member.filename.partition("/")[::2], member) for member in archive.infolist()]
+        places = [(*each.filename.partition("/")[::2], each) for each in list_members(archive)]
+        for *_, member in places:
+            archive.open(member).close()  # It raises for a damaged name, which would hide a file.
         ids = [folder for folder, file, _ in places if file == RECORD_FILE]
         if (run_id := next(filter(RUN_ID.fullmatch, ids), None)) is None:
             raise InputError(f"{name} holds no run, or is damaged. Choose an exported run.")
@@ -102,6 +107,8 @@ class _Bundle:
             raise InputError(
                 f"Nothing was imported: in {self.name}, {name} {damage.problem}. Export it again."
             )
+        for path, content in list(missing_checksums(folder)):
+            write_bytes(path, content)
 
     def is_of(self, folder: Path) -> bool:
         """Whether the folder holds this run at the same progress, as far as it can still say.
@@ -120,16 +127,20 @@ class _Bundle:
         return True
 
     def changed_in(self, folder: Path) -> list[str]:
-        """The files that a run never rewrites, and yet differ. Only so do altered weights show."""
+        """The files that a run never rewrites, and yet differ."""
         lasting = (name for name in self.members if name not in _CHANGEABLE)
         return [name for name in lasting if not self._equals(folder / name)]
 
     def _equals(self, file: Path) -> bool:
         checksum, member = 0, self.members.get(file.name)
-        with suppress(OSError), file.open("rb") as ours:
+        if member is None:
+            return False
+        with suppress(OSError, ValueError), file.open("rb") as ours:
+            if file.suffix == ".json":  # One of the two may have been given its checksum since.
+                return unsealed_json(ours.read())[0] == unsealed_json(self.archive.read(member))[0]
             while part := ours.read(2**20):
                 checksum = zlib.crc32(part, checksum)
-            return member is not None and (member.file_size, member.CRC) == (ours.tell(), checksum)
+            return (member.file_size, member.CRC) == (ours.tell(), checksum)
         return False
 
 
@@ -166,6 +177,8 @@ def _restore(workspace: Workspace, bundle: _Bundle) -> str:
                     set_aside(folder / name)
                 if name in bundle.members:
                     move(draft / name, folder / name)
+                if (checksum := checksum_beside(draft / name)).exists():
+                    move(checksum, folder / checksum.name)
     finally:
         claims.release(workspace, run_id)
     return (

@@ -13,6 +13,7 @@ from pathlib import Path
 
 from hierviz.errors import InputError
 from hierviz.files.atomic import move
+from hierviz.files.checksums import VOUCHED
 
 _FAULTS = (
     ArithmeticError, AttributeError, EOFError, LookupError, RuntimeError, TypeError, ValueError,
@@ -24,6 +25,9 @@ _REMEDIES = {
     "maps": "Restore it from a backup, or import the maps again.",
 }
 _USUAL_REMEDY = "It is kept as it is. Restore it from a backup, or move it away to start afresh."
+_BY_HAND = (
+    f' To keep what it holds, correct it in a text editor and set its "checksum" to "{VOUCHED}".'
+)
 
 _found: dict[Path, "Damaged"] = {}
 
@@ -36,7 +40,10 @@ class Damaged(InputError):
     """A stored file that cannot be read. The message gives its path and a remedy."""
 
     def __init__(self, path: Path, problem: str = "is damaged", remedy: str = "") -> None:
-        remedy = remedy or _REMEDIES.get(path.parent.parent.name, _USUAL_REMEDY)
+        if not remedy:
+            remedy = _REMEDIES.get(path.parent.parent.name, _USUAL_REMEDY)
+            if path.suffix == ".json" and problem == "is damaged":
+                remedy += _BY_HAND
         super().__init__(path, problem, remedy)
         self.path, self.problem, self.remedy = path, problem, remedy
         self._stamp = _stamp(path)

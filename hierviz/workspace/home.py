@@ -2,21 +2,22 @@
 
 import errno
 import hashlib
-import json
 import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import platformdirs
 from filelock import FileLock
 
 from hierviz.errors import InputError
-from hierviz.files.atomic import read_bytes, write_json
+from hierviz.files.atomic import read_bytes, write_bytes
+from hierviz.files.checksums import sealed_json, unsealed_json
 from hierviz.files.paths import user_path
 from hierviz.workspace.damage import Damaged, NewerFormat, note_damage, set_aside
 from hierviz.workspace.migrations.apply import MARKER_FILE, migrate
-from hierviz.workspace.migrations.steps import STEPS
+from hierviz.workspace.migrations.steps import FIRST_SEALED, STEPS
 
 FORMAT_VERSION = max(STEPS) + 1
 
@@ -59,8 +60,8 @@ class Workspace:
     def _stored_format(self) -> int | None:
         """None if the marker is missing or damaged."""
         try:
-            record = json.loads(read_bytes(self.root / MARKER_FILE))
-            return check_format(record, f"The workspace at {self.root}")
+            content = read_bytes(self.root / MARKER_FILE)
+            return int(checked_record(content, f"The workspace at {self.root}")["format"])
         except NewerFormat:
             raise
         except (FileNotFoundError, ValueError):
@@ -74,8 +75,16 @@ class Workspace:
                 note_damage(Damaged(set_aside(marker), f"was a damaged {MARKER_FILE}", remedy))
             # Each record states its own format, so migrating those that are current does no harm.
             is_new = all(path.name == "locks" for path in self.root.iterdir())
-            write_json(marker, {"format": FORMAT_VERSION if is_new else min(STEPS)})
+            write_bytes(marker, sealed_json({"format": FORMAT_VERSION if is_new else min(STEPS)}))
         migrate(self.root, STEPS)
+
+
+def checked_record(content: bytes, subject: str) -> dict[str, Any]:
+    """A stored JSON record. The checksum is tested first, so it covers the format's number."""
+    record, is_sealed = unsealed_json(content)
+    if check_format(record, subject) >= FIRST_SEALED and not is_sealed:
+        raise InputError(f"{subject} is damaged: it has lost its checksum.")
+    return record
 
 
 def check_format(record: object, subject: str) -> int:

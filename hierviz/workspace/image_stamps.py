@@ -8,17 +8,19 @@ import os
 import stat
 import zlib
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from functools import lru_cache
 from pathlib import Path
 from typing import Literal, NamedTuple, Protocol, runtime_checkable
 
-from hierviz.errors import InputError
-from hierviz.files.atomic import write_json
-from hierviz.files.text import read_json
+from hierviz.files.atomic import write_bytes
+from hierviz.files.checksums import sealed_json
 from hierviz.predictions.cases import Cases, Texts
-from hierviz.workspace.home import FORMAT_VERSION, check_format
+from hierviz.workspace.damage import passing_over
+from hierviz.workspace.home import FORMAT_VERSION
+from hierviz.workspace.records import open_record
 
 STAMPS_FILE = "images.json"
 Change = Literal["changed", "rewritten", "newer", "added"]
@@ -87,7 +89,7 @@ def stamp_images(folder: Path, paths: Texts | None) -> None:
         is_whole = all_whole or status.st_size <= 3 * _PART_BYTES
         if (checksum := _checksum(path, status.st_size, is_whole)) is not None:
             stamps[path] = _Stamp(status.st_size, status.st_mtime_ns, is_whole, checksum)
-    write_json(folder / STAMPS_FILE, {"format": FORMAT_VERSION, "files": stamps})
+    write_bytes(folder / STAMPS_FILE, sealed_json({"format": FORMAT_VERSION, "files": stamps}))
 
 
 def image_changes(result: object, cases: Cases) -> ImageChanges:
@@ -146,14 +148,13 @@ def _checksum(path: str, size: int, is_whole: bool) -> int | None:
 
 def _stamps_in(folder: Path) -> dict[str, _Stamp] | None:
     """None if there are none, or they are damaged."""
-    try:
+    with passing_over(), suppress(OSError):
         return _read_stamps(folder / STAMPS_FILE, (folder / STAMPS_FILE).stat().st_mtime_ns)
-    except (OSError, InputError, KeyError, TypeError, AttributeError):
-        return None
+    return None
 
 
 @lru_cache(maxsize=4)
 def _read_stamps(file: Path, modified: int) -> dict[str, _Stamp]:
-    record = read_json(file)
-    check_format(record, file.name)
-    return {path: _Stamp(*stamp) for path, stamp in record["files"].items()}
+    return open_record(
+        file, lambda record: {path: _Stamp(*stamp) for path, stamp in record["files"].items()}
+    )

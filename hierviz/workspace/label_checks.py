@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from hierviz.files.archives import stored_arrays
 from hierviz.files.atomic import atomic_path
 from hierviz.hierarchy.tree import Hierarchy
 from hierviz.labels.check import LabelCheck
@@ -38,7 +39,8 @@ def save_check(known: KnownData, kept: KeptCheck) -> None:
 
 def load_check(known: KnownData) -> KeptCheck | None:
     if (path := check_path(known)).exists():
-        with passing_over(), reading(path), np.load(path, allow_pickle=False) as stored:
+        with passing_over(), reading(path):
+            stored = stored_arrays(path)
             paths, basis, notes, files, corrected = json.loads(str(stored["about"]))
             tree, arrays = Hierarchy(tuple(map(tuple, paths))), {n: stored[n] for n in _ARRAYS}
             check = LabelCheck(**arrays, tree=tree, basis=basis, notes=tuple(notes))

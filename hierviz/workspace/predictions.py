@@ -12,6 +12,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from hierviz import limits
+from hierviz.files.archives import stored_arrays
 from hierviz.files.atomic import atomic_path
 from hierviz.files.tables.columns import unit_named
 from hierviz.predictions.classes import HeadPredictions, Predictions
@@ -147,12 +148,13 @@ def _stored(path: Path) -> Iterator[tuple[dict[str, Any], Arrays]]:
     with reading(path), zipfile.ZipFile(path) as archive:
         size = sum(member.file_size for member in archive.infolist())
     limits.UNPACKED_BYTES.check(size, path.name)
-    with reading(path), np.load(path, allow_pickle=False) as stored:
-        if "record" not in stored.files:
+    with reading(path):
+        arrays = stored_arrays(path)
+        if "record" not in arrays:
             raise Damaged(path, "is damaged or not a hierviz predictions file", "Make it again.")
-        record = json.loads(stored["record"].tobytes())
+        record = json.loads(arrays.pop("record").tobytes())
         check_format(record, str(path))
-        yield record, {name: stored[name] for name in stored.files if name != "record"}
+        yield record, arrays
 
 
 def _case_fields(record: Mapping[str, Any], arrays: Arrays) -> dict[str, Any]:

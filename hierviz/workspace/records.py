@@ -1,13 +1,13 @@
-"""The workspace's JSON records: the one way to read, write and delete them."""
+"""The workspace's JSON records, each with a checksum: the one way to read, write and delete."""
 
-import json
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
-from hierviz.files.atomic import read_bytes, write_json
+from hierviz.files.atomic import read_bytes, write_bytes
+from hierviz.files.checksums import sealed_json
 from hierviz.workspace.damage import found_damage, passing_over, reading
-from hierviz.workspace.home import FORMAT_VERSION, check_format
+from hierviz.workspace.home import FORMAT_VERSION, checked_record
 from hierviz.workspace.migrations.steps import upgraded
 
 Record = dict[str, Any]
@@ -21,8 +21,7 @@ def open_record(path: Path, parse: Callable[[Record], Value]) -> Value:
     Give one file one `parse`, so that it is either sound or damaged for all its readers.
     """
     with reading(path):
-        record = json.loads(read_bytes(path))
-        check_format(record, path.name)
+        record = checked_record(read_bytes(path), path.name)
         # Not yet migrated if the workspace is read-only, or the file came back from a backup.
         return parse(upgraded(path, record))
 
@@ -47,7 +46,7 @@ def write_record(path: Path, fields: Mapping[str, object]) -> None:
         for damage in found_damage(path):
             raise type(damage)(*damage.args)
         open_record(path, len)
-    write_json(path, {"format": FORMAT_VERSION, **fields})
+    write_bytes(path, sealed_json({"format": FORMAT_VERSION, **fields}))
 
 
 def delete_record(path: Path) -> None:

@@ -7,10 +7,11 @@ from pathlib import Path
 from safetensors import SafetensorError, safe_open
 
 from hierviz.files.archives import open_zip
-from hierviz.files.text import read_json
+from hierviz.networks.header import checked_header
 from hierviz.workspace.damage import Damaged, passing_over, reading
 from hierviz.workspace.image_stamps import STAMPS_FILE
 from hierviz.workspace.predictions import FINDING_FILES, PREDICTION_FILES
+from hierviz.workspace.records import open_record
 from hierviz.workspace.run_records import RECORD_FILE, STATE_FILE, RunRecord, RunState, read_stored
 from hierviz.workspace.runs import (
     CHECKPOINT_FILE,
@@ -30,24 +31,18 @@ def _check_arrays(path: Path) -> None:
 
 
 def _check_tensors(path: Path) -> None:
-    """The format has no checksum, so this tests only its header and its length."""
     try:
         with reading(path), safe_open(path, "numpy"):
-            pass
+            checked_header(path)
     except SafetensorError as error:
         raise Damaged(path) from error
-
-
-def _check_json(path: Path) -> None:
-    with reading(path):
-        read_json(path)
 
 
 _ARRAY_FILES = (SPLIT_FILE, VECTORS_FILE, *PREDICTION_FILES.values(), *FINDING_FILES.values())
 RUN_FILES: dict[str, Callable[[Path], object]] = {
     RECORD_FILE: partial(read_stored, RunRecord),
     STATE_FILE: partial(read_stored, RunState),
-    **dict.fromkeys((STAMPS_FILE, RULE_FILE), _check_json),
+    **dict.fromkeys((STAMPS_FILE, RULE_FILE), partial(open_record, parse=len)),
     **dict.fromkeys((*_ARRAY_FILES, FAMILIAR_FILE), _check_arrays),
     **dict.fromkeys((WEIGHTS_FILE, CHECKPOINT_FILE), _check_tensors),
 }

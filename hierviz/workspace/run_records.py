@@ -1,5 +1,6 @@
 """What a run keeps as JSON: what was asked for (`run.json`) and how far it got (`state.json`)."""
 
+import json
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Literal, TypeVar
@@ -9,7 +10,8 @@ from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, field_validato
 from hierviz.data.scarcity import PerClass
 from hierviz.data.shift import ShiftSpec
 from hierviz.data.spec import DataSpec
-from hierviz.files.atomic import write_text
+from hierviz.files.atomic import write_bytes
+from hierviz.files.checksums import sealed_json
 from hierviz.hierarchy.levelling import NamePath
 from hierviz.hierarchy.tree import Hierarchy
 from hierviz.networks.architecture import Architecture
@@ -88,6 +90,8 @@ class RunRecord(_Frozen):
     flops: float
     is_example: bool = False
     backbone_revision: str | None = None
+    whole_images: bool = False
+    """Whether its backbone is given each image whole, in place of its own centre crop."""
 
     @field_validator("tree")
     @classmethod
@@ -122,4 +126,4 @@ def read_stored(kind: type[Stored], path: Path) -> Stored:
 
 
 def write_stored(value: BaseModel, path: Path) -> None:
-    write_text(path, value.model_dump_json(indent=1) + "\n")
+    write_bytes(path, sealed_json(json.loads(value.model_dump_json())))

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from hierviz.backbones.catalog import title_of
 from hierviz.embeddings.vectors import LabelVectors
 from hierviz.errors import InputError, listing
+from hierviz.files.archives import stored_arrays
 from hierviz.hierarchy.tree import Hierarchy
 from hierviz.predictions.classes import Predictions
 from hierviz.predictions.findings import FindingScores
@@ -204,8 +205,8 @@ class Run:
 
     def _array(self, file_name: str, key: str) -> NDArray[Any]:
         path = self.folder / file_name
-        with reading(path), np.load(path, allow_pickle=False) as arrays:
-            return np.asarray(arrays[key])
+        with reading(path):
+            return stored_arrays(path, [key])[key]
 
 
 def run_folder(workspace: Workspace, run_id: str) -> Path:

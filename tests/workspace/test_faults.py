@@ -149,7 +149,7 @@ DAMAGES = {
     "emptied": lambda whole: b"",
     "cut short": lambda whole: whole[: len(whole) // 2],
     "zeroed": lambda whole: bytes(len(whole)),
-    "another file": lambda whole: b'{"format": "2"}' if len(whole) < 30 else b'{"format": 2}',
+    "another file": lambda whole: b'{"format": "2"}' if len(whole) < 50 else b'{"format": 2}',
 }
 
 

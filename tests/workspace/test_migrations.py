@@ -5,11 +5,12 @@ from pathlib import Path
 
 import pytest
 
+from hierviz.files.checksums import sealed_json
 from hierviz.workspace.home import FORMAT_VERSION, Workspace
 from hierviz.workspace.migrations.apply import migrate
 
 OLD = {"workspace.json": '{"format": 1}', "a.txt": "a", "b.txt": "b"}
-NEW = {"workspace.json": '{"format": 3}', "a.txt": "a12", "c/b.txt": "b"}
+NEW = {"workspace.json": sealed_json({"format": 3}).decode(), "a.txt": "a12", "c/b.txt": "b"}
 
 
 def first_step(root):
@@ -91,5 +92,6 @@ def test_a_released_import_no_longer_names_its_first_threshold(tmp_path):
     Workspace.open(tmp_path)
     after = contents(tmp_path)
     assert json.loads(after["imports/findings/import.json"])["warnings"] == ["kept"]
-    assert (after["imports/one/import.json"], after["imports/damaged/import.json"]) == (record, "{")
-    assert json.loads(after["workspace.json"]) == {"format": FORMAT_VERSION}
+    assert after["imports/one/import.json"] == sealed_json(json.loads(record)).decode()
+    assert after["imports/damaged/import.json"] == "{"
+    assert json.loads(after["workspace.json"])["format"] == FORMAT_VERSION

@@ -1,4 +1,3 @@
-import json
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
 
@@ -6,6 +5,7 @@ import pytest
 
 from hierviz import limits
 from hierviz.errors import InputError
+from hierviz.files.checksums import sealed_json, unsealed_json
 from hierviz.running.execute import execute_run
 from hierviz.workspace import claims
 from hierviz.workspace.bundles import export_run, import_run
@@ -57,7 +57,7 @@ def test_a_damaged_run_hides_no_other(workspace, tmp_path, file_name, content):
 
 def test_a_damaged_tree_is_noticed_on_opening(workspace, tmp_path):
     path = stopped_run(workspace, tmp_path, 0).folder / "run.json"
-    path.write_text(json.dumps(json.loads(path.read_bytes()) | {"tree": [["one"]]}))
+    path.write_bytes(sealed_json(unsealed_json(path.read_bytes())[0] | {"tree": [["one"]]}))
     assert list_runs(workspace) == []
 
 

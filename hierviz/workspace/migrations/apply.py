@@ -4,12 +4,13 @@ New files are written to a side folder first. Only when all are whole is the pla
 then is anything replaced. Whoever opens the workspace next finishes a plan that they find.
 """
 
-import json
+import os
 import shutil
 from collections.abc import Mapping
 from pathlib import Path
 
 from hierviz.files.atomic import move, write_bytes, write_json
+from hierviz.files.checksums import sealed_json
 from hierviz.files.text import read_json
 from hierviz.workspace.migrations.steps import Step
 
@@ -33,11 +34,14 @@ def _prepare(root: Path, step: Step, version: int) -> None:
         plan[name] = content is not None
         if content is not None:
             write_bytes(side / "new" / name, content)
+            if path.exists():  # Trees and studies are listed by the times of their files.
+                times = path.stat()
+                os.utime(side / "new" / name, ns=(times.st_atime_ns, times.st_mtime_ns))
 
     for path, content in step(root):
         stage(path, content)
     # Last, so that the new format is stated only once all else is in place.
-    stage(root / MARKER_FILE, json.dumps({"format": version}).encode())
+    stage(root / MARKER_FILE, sealed_json({"format": version}))
     write_json(side / _PLAN_FILE, plan)
 
 

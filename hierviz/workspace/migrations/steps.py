@@ -3,14 +3,21 @@
 A step only reads. It returns the files to write, and leaves alone those that it cannot read.
 """
 
-import json
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from hierviz.files.checksums import checksum_beside, checksum_of, sealed_json, unsealed_json
+
 Step = Callable[[Path], Iterator[tuple[Path, bytes | None]]]
 """From a workspace's root to each file's new content, or None to delete it."""
+
+FIRST_SEALED = 3
+"""From this format on, a record without a checksum is damaged."""
+_RECORD_FOLDERS = (
+    "datasets", "imports", "maps", "regions", "reviews", "runs", "samples", "studies", "trees",
+)  # fmt: skip
 
 
 def upgraded(path: Path, record: dict[str, Any]) -> dict[str, Any]:
@@ -30,10 +37,32 @@ def upgraded(path: Path, record: dict[str, Any]) -> dict[str, Any]:
 def _from_format_1(root: Path) -> Iterator[tuple[Path, bytes | None]]:
     for path in (*root.glob("imports/*/import.json"), *root.glob("reviews/cases-*.json")):
         with suppress(AttributeError, FileNotFoundError, KeyError, TypeError, ValueError):
-            record = json.loads(path.read_bytes())
+            record, _ = unsealed_json(path.read_bytes())
             if (new := upgraded(path, record)) is not record:
-                yield path, json.dumps(new, indent=1).encode()
+                yield path, sealed_json(new)
 
 
-STEPS: dict[int, Step] = {1: _from_format_1}
+def missing_checksums(folder: Path) -> Iterator[tuple[Path, bytes]]:
+    """The files to write so that all in a folder have checksums. None is ever made afresh.
+
+    A record keeps the format that it states. Weights stay as they are, since reports list them.
+    """
+    for path in folder.rglob("[!.]*.json"):
+        with suppress(KeyError, OSError, TypeError, ValueError):
+            record, is_sealed = unsealed_json(path.read_bytes())
+            if not is_sealed and record["format"] < FIRST_SEALED:
+                yield path, sealed_json(record)
+    for path in folder.rglob("[!.]*.safetensors"):
+        with suppress(OSError), path.open("rb") as file:
+            start = file.read(100)
+            if b"checksum" not in start and not checksum_beside(path).exists():
+                yield checksum_beside(path), checksum_of(start, file).encode()
+
+
+def _from_format_2(root: Path) -> Iterator[tuple[Path, bytes | None]]:
+    for name in _RECORD_FOLDERS:
+        yield from missing_checksums(root / name)
+
+
+STEPS: dict[int, Step] = {1: _from_format_1, 2: _from_format_2}
 """By the format that each starts from."""
