@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 from hierviz.data.encoding import CategoryColumn, NumberColumn, TableEncoder, category_codes
 from hierviz.data.images.files import is_image
 from hierviz.errors import InputError, listing
-from hierviz.files.tables.columns import ID_NAMES, is_id_name, recognise_column
+from hierviz.files.tables.columns import ID_NAMES, column_key, is_id_name
 from hierviz.files.tables.numbers import numbers_and_text
-from hierviz.files.tables.reading import read_table
+from hierviz.files.tables.reading import read_table, with_empty_rows
 
 Values = NDArray[np.float64]
 _NOT_ROWS = (
@@ -42,6 +42,13 @@ def read_rows(source: object, encoder: TableEncoder) -> NewRows:
     warnings = list(rows.attrs.get("notes", ()))
     if missing:
         warnings.append(f"{lacks}. Every row is answered without them, and so less reliably.")
+    id_column, id_like = _id_column(rows.drop(columns=list(names.values())))
+    if id_column is None and isinstance(source, Path):
+        rows = with_empty_rows(rows, source)  # Only its place tells which row an answer is for.
+    if id_column is None and id_like:
+        warnings.append(
+            f"Rows are numbered from 1, since values repeat or are missing in {listing(id_like)}."
+        )
     values, blank = np.full((len(rows), len(encoder.columns)), np.nan), []
     for at, column in enumerate(encoder.columns):
         cells = rows[names[column.name]] if column.name in names else pd.Series("", rows.index)
@@ -51,7 +58,8 @@ def read_rows(source: object, encoder: TableEncoder) -> NewRows:
         else:
             values[:, at], warning, is_blank = _categories(cells, column)
         warnings += filter(None, [warning])
-        blank += [column.name] * bool(is_blank and column.name in names)
+        if is_blank and column.name in names:
+            blank.append(column.name)
     if blank:
         warnings.append(
             f"{subject} has nothing at all in the columns {listing(blank)}. Every row is answered "
@@ -62,9 +70,18 @@ def read_rows(source: object, encoder: TableEncoder) -> NewRows:
             f"The model can use no value on line {listing(rows.index[empty])}, so its answer "
             "there is a guess."
         )
-    id_column = recognise_column(rows, ID_NAMES) or next(filter(is_id_name, rows), None)
     ids = list(range(1, len(rows) + 1)) if id_column is None else rows[id_column].tolist()
     return NewRows(ids, values, tuple(warnings))
+
+
+def _id_column(others: pd.DataFrame) -> tuple[str | None, list[str]]:
+    """The first column that is named as an id and tells all rows apart, and all so named."""
+    usual = [name for key in ID_NAMES for name in others if column_key(name) == key]
+    named = list(dict.fromkeys([*usual, *filter(is_id_name, others)]))
+    for name in named:
+        if (texts := _texts(others[name])).is_unique and (texts != "").all():
+            return name, named
+    return None, named
 
 
 def _table(source: object) -> pd.DataFrame:

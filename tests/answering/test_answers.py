@@ -101,6 +101,31 @@ def test_rows_can_be_given_in_any_usual_form(people_model, tmp_path):
         people_model.predict(["a.png"])
 
 
+@pytest.mark.parametrize("ending", [".csv", ".xlsx", ".parquet", None])
+def test_rows_keep_their_numbers_past_an_empty_one_and_a_repeating_column_is_no_id(
+    people_model, tmp_path, ending
+):
+    whole = people(5, 3).drop(columns="target")
+    given = rows = whole.assign(clinic_id=["a", "a", "b", "b", "c"]).drop(1).reindex(range(5))
+    if ending:
+        write = {".csv": rows.to_csv, ".xlsx": rows.to_excel, ".parquet": rows.to_parquet}[ending]
+        write(given := tmp_path / f"new{ending}", index=False)
+    with pytest.warns(UserWarning, match="repeat or are missing in 'clinic_id'|no value on line"):
+        table = people_model.predict(given)
+    assert table["id"].tolist() == [1, 2, 3, 4, 5]
+    pd.testing.assert_frame_equal(table.drop(1), people_model.predict(whole).drop(1))
+    assert table["unfamiliar"][1]
+
+
+def test_the_id_is_the_column_that_tells_rows_apart(people_model, tmp_path):
+    rows = people(3, 4).assign(sample=["blood", "urine", "blood"], visit_id=["v7", "v2", "v5"])
+    assert people_model.predict(rows)["id"].tolist() == ["v7", "v2", "v5"]
+    (path := tmp_path / "new.csv").write_text(
+        'height,weight,town,note\n1.6,60,Ayr,"two\nlines"\n\n1.7,70,Bath,\n,,,\n'
+    )
+    assert people_model.predict(path)["id"].tolist() == [1, 2]
+
+
 def test_features_of_another_class_are_unfamiliar_and_few_ordinary_ones():
     random = np.random.default_rng(0)
     means, labels = random.normal(size=(6, 100)), np.arange(3000) % 6

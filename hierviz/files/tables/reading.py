@@ -16,7 +16,7 @@ from hierviz.errors import InputError, listing
 from hierviz.files.tables.formats import read_arff, read_parquet, read_workbook
 from hierviz.files.tables.layout import SAMPLE_ROWS, Cells
 from hierviz.files.tables.numbers import MISSING, is_number
-from hierviz.files.tables.text import read_delimited, read_delimited_start
+from hierviz.files.tables.text import empty_rows, read_delimited, read_delimited_start
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".data", ".dat", ".xlsx", ".parquet", ".arff")
 """The usual endings; a text table may also end in .gz."""
@@ -25,6 +25,7 @@ _UNREADABLE = (
     ".xls", ".xlsb", ".ods", ".numbers", ".json", ".jsonl",
     ".pkl", ".pickle", ".pt", ".npy", ".npz",
 )  # fmt: skip
+_WORKBOOKS, _PARQUET = (".xlsx", ".xlsm"), (".parquet", ".pq")
 _PADDING = " \t\r\n\x00\x0b\x0c\xa0\u2007\u202f\u3000\ufeff"
 # Text that a spreadsheet would run, behind any apostrophes, so that guarding can be undone.
 _FORMULA = r"'*[ \t\r\n]*[=+@-]"
@@ -59,9 +60,10 @@ def read_table(
     Columns whose name satisfies `numeric` may come back as floats, which spares a large file's
     numbers from ever being strings; `numbers.numbers` takes either.
 
-    `attrs` holds `source` (the file's name), `header` (whether there was one), `decimal` (the
-    decimal mark, if known) and `notes` (sentences about anything that was left out). For a
-    workbook, `sheet` is the one that was read, and `sheets` are all that could be chosen.
+    `attrs` holds `source` (the file's name), `header` (whether there was one), `start` (the first
+    line below it), `decimal` (the decimal mark, if known) and `notes` (sentences about anything
+    that was left out). For a workbook, `sheet` is the one that was read, and `sheets` are all that
+    could be chosen.
     """
     return _read(path, header, numeric, None, sheet)
 
@@ -69,6 +71,15 @@ def read_table(
 def first_rows(path: Path) -> pd.DataFrame:
     """The start of `read_table(path)`, at the cost of a few hundred rows."""
     return _read(path, None, None, SAMPLE_ROWS)
+
+
+def with_empty_rows(frame: pd.DataFrame, path: Path) -> pd.DataFrame:
+    """A table from `read_table(path)`, with the empty rows above its last one back in place."""
+    gaps = pd.RangeIndex(frame.attrs["start"], frame.index[-1]).difference(frame.index)
+    is_text = table_suffix(path) not in (*_WORKBOOKS, *_PARQUET)
+    if len(gaps) and is_text and frame.shape[1] > 1:
+        gaps = gaps.intersection(empty_rows(path))
+    return frame.reindex(frame.index.union(gaps), fill_value="")
 
 
 def _read(
@@ -86,6 +97,7 @@ def _read(
     frame.attrs = {
         "source": path.name,
         "header": cells.layout.names is not None,
+        "start": cells.layout.header_line + 1,
         "decimal": cells.layout.decimal,
         "notes": [*cells.layout.notes, *cells.notes],
         "sheet": cells.sheet,
@@ -134,11 +146,11 @@ def _read_cells(
     suffix = table_suffix(path)
     if suffix in _UNREADABLE:
         raise InputError(f"{path.name} is a {suffix} file, not read as a table. Save it as CSV.")
-    if suffix in (".xlsx", ".xlsm"):
+    if suffix in _WORKBOOKS:
         return read_workbook(path, header, most_rows, sheet)
     if sheet is not None:
         raise InputError(f"{path.name} is not a workbook, so it has no sheet '{sheet}'.")
-    if suffix in (".parquet", ".pq"):
+    if suffix in _PARQUET:
         return read_parquet(path, numeric, most_rows)
     if suffix == ".arff":
         return read_arff(path, most_rows)

@@ -65,6 +65,13 @@ def read_delimited(path: Path, header: bool | None, numeric: Callable[[str], boo
     return cells
 
 
+def empty_rows(path: Path) -> list[int]:
+    """The lines that hold separators and nothing else. A blank line is no row."""
+    text = table_text(path).text
+    rows = _rows(text, _find_delimiter(text), path.name)
+    return [line for line, cells in rows if len(cells) > 1 and not "".join(cells).strip()]
+
+
 def _with_doubt(layout: Layout, delimiter: str) -> Layout:
     """Semicolons come from places where `1.500` may be fifteen hundred."""
     return replace(layout, decimal=DOUBTFUL) if delimiter == ";" and not layout.decimal else layout
