@@ -1,6 +1,7 @@
 """How good a finished run is against the simplest guess, and what would help.
 
-It reads only the validation split, so that acting on it does not tune on the test split.
+It goes by the validation split, so that acting on it does not tune on the test split. That is named
+only where it contradicts the validation figure.
 """
 
 from collections.abc import Iterator
@@ -45,7 +46,13 @@ def verdict(run: Run) -> Verdict:
         f"{'against' if beats else 'not clearly better than the'} {percent(guess)} for always "
         f"answering '{cases.class_names[counts.argmax()]}'."
     )
-    return Verdict(sentence, tuple(_advice(run, accuracy.value, noun)), beats)
+    advice, test = tuple(_advice(run, accuracy.value, noun)), run.predictions()
+    tested = proportion(test.true == test.predicted, test.groups)
+    if tested.high < accuracy.value:
+        sentence += f" On {counted(len(test), f'test {noun}')} it falls to {percent(tested.value)}."
+        advice = (_go_by_the_test(noun), *advice)
+        beats &= bool(tested.low > np.bincount(test.true).max() / len(test))
+    return Verdict(sentence, advice, beats)
 
 
 def _finding_verdict(run: Run, scores: FindingScores) -> Verdict:
@@ -58,7 +65,16 @@ def _finding_verdict(run: Run, scores: FindingScores) -> Verdict:
         f"Its mean AUC over the findings is {auc.value:.2f} on {images}, "
         f"{'against' if beats else 'not clearly better than the'} 0.50 for guessing."
     )
+    test = run.findings()
+    assert test is not None
+    if (tested := mean_auc(rank_findings(test)).share).high < auc.value:
+        sentence += f" On {counted(len(test), 'test image')} it falls to {tested.value:.2f}."
+        advice, beats = (_go_by_the_test("image"), *advice), beats and bool(tested.low > 0.5)
     return Verdict(sentence, advice, beats)
+
+
+def _go_by_the_test(noun: str) -> str:
+    return f"Go by the test figure: the validation {noun}s are too few, or easier."
 
 
 def _advice(run: Run, accuracy: float | None, noun: str) -> Iterator[str]:

@@ -5,6 +5,7 @@ import pytest
 
 from hierviz.running.verdict import verdict
 from hierviz.workspace.predictions import save_predictions
+from hierviz.workspace.runs import list_runs
 from tests.support.runs import tiny_run
 
 
@@ -12,6 +13,7 @@ from tests.support.runs import tiny_run
 def judged(workspace, tmp_path):
     run = tiny_run(workspace, tmp_path, "e2e")
     cases = run.predictions("test")  # 40, of four equal classes
+    save_predictions(run.folder / "test.npz", replace(cases, predicted=cases.true))
 
     def judge(right, trained, count=40):
         guesses = np.where(np.arange(40) < right, cases.true, (cases.true + 1) % 4)
@@ -34,3 +36,20 @@ def test_a_run_is_set_against_the_simplest_guess_with_what_would_help(judged):
     assert "not clearly better" in lost.sentence
     assert "about 27 images a class" in lost.advice[1]
     assert "cannot be judged" in judged(3, 1.0, count=3).sentence
+
+
+def test_a_fall_on_the_test_split_is_stated(judged, workspace):
+    [run] = list_runs(workspace)
+    cases = run.predictions()
+
+    def tested(right):
+        guesses = np.where(np.arange(40) < right, cases.true, (cases.true + 1) % 4)
+        save_predictions(run.folder / "test.npz", replace(cases, predicted=guesses))
+        return judged(40, 1.0, count=21)
+
+    fallen = tested(33)
+    assert "right on 100.0% of 21 validation images" in fallen.sentence
+    assert fallen.sentence.endswith("On 40 test images it falls to 82.5%.")
+    assert fallen.advice[0].startswith("Go by the test figure")
+    assert (fallen.beats_guess, tested(11).beats_guess) == (True, False)
+    assert "test" not in tested(40).sentence

@@ -12,6 +12,7 @@ from hierviz.figures.curves import curves_figure, reach_figure
 from hierviz.running.background import job_of
 from hierviz.running.verdict import verdict
 from hierviz.ui.address import selection, url_choice, url_toggle
+from hierviz.ui.cache import remember
 from hierviz.ui.downloads import name_downloads
 from hierviz.ui.jobs import jobs_panel, refresh_seconds
 from hierviz.ui.layout import user_errors
@@ -148,7 +149,7 @@ def _details(run: Run) -> None:
 
 
 def _verdict(run: Run) -> None:
-    judged = verdict(run)
+    judged = remember(("verdict", run.id, run.created), lambda: verdict(run))
     text = "  \n".join([f"**{md(judged.sentence)}**", *map(md, judged.advice)])
     (st.success if judged.beats_guess else st.warning)(text)
     for warning in run.warnings:
