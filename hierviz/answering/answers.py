@@ -78,6 +78,7 @@ class Answers:
                 beyond = farthest[self.distances[row, farthest] > 1]
                 named[row] = FINDING_SEPARATOR.join(names[beyond])
             columns["unfamiliar_columns"] = named
+        columns["unsure"] = decided.unsure
         return pd.DataFrame(columns).round(_DECIMALS)
 
 

@@ -1,15 +1,19 @@
-"""The decision rule that a run keeps, fitted on its validation cases."""
+"""The decision rule that a run keeps, and what its test cases say of a promise."""
+
+from dataclasses import replace
 
 from hierviz.answering.rule import DecisionRule
 from hierviz.errors import InputError
-from hierviz.evaluation.decisions.calibration import fit_temperature
+from hierviz.evaluation.decisions.back_off import back_off_at
+from hierviz.evaluation.decisions.calibration import fit_temperature, with_temperature
 from hierviz.evaluation.decisions.costs import Costs
-from hierviz.evaluation.decisions.promise import promised_threshold
+from hierviz.evaluation.wording import share_text
 from hierviz.hierarchy.tree import Hierarchy
 from hierviz.review.findings import FindingReview
 from hierviz.review.opening import open_review
+from hierviz.review.review import Review
 from hierviz.workspace.damage import Damaged, note_damage, set_aside
-from hierviz.workspace.review_settings import SavedSettings
+from hierviz.workspace.review_settings import ReviewSettings, SavedSettings
 from hierviz.workspace.run_records import read_stored, write_stored
 from hierviz.workspace.runs import RULE_FILE, Run
 
@@ -21,7 +25,7 @@ def run_rule(run: Run, correctness: float | None = None) -> DecisionRule:
     else:
         rule = threshold_rule(run) if run.multi_label else DecisionRule(paths=run.tree.paths)
     if correctness is None:
-        return rule
+        return _judged(rule, _review(run, rule.tree)) if rule.decision == "promise" else rule
     return fit_rule(run, rule.tree, correctness=correctness, calibrated=rule.temperature != 1)
 
 
@@ -45,7 +49,10 @@ def fit_rule(
     costs: Costs | None = None,
     correctness: float | None = None,
 ) -> DecisionRule:
-    """With `correctness` a promise, else min-risk or top-1. `costs` are in `tree`'s order."""
+    """With `correctness` a promise, else min-risk or top-1. `costs` are in `tree`'s order.
+
+    Where the test cases contradict a promise's threshold, the one that they support is taken.
+    """
     if run.multi_label:
         raise InputError(
             f"Run {run.id} scores each finding on its own, so it cannot promise a correctness. "
@@ -54,15 +61,63 @@ def fit_rule(
     own, validation = tree.aligned_to(run.tree.classes), run.validation()
     temperature = fit_temperature(validation) if calibrated else 1.0
     rule = DecisionRule(paths=own.paths, temperature=temperature)
-    changes: dict[str, object] = {}
     if correctness is not None:
-        threshold = promised_threshold(validation, own, correctness, calibrated=calibrated)
-        changes = {"decision": "promise", "correctness": correctness, "thresholds": (threshold,)}
-    elif min_risk:
-        places = tree.class_indices(own.classes)
-        rows = None if costs is None else costs[places][:, places].tolist()
-        changes = {"decision": "min-risk", "costs": rows}
-    return DecisionRule.model_validate(rule.model_dump() | changes)
+        return _promise(rule, _review(run, own), correctness, calibrated)
+    if not min_risk:
+        return rule
+    places = tree.class_indices(own.classes)
+    rows = None if costs is None else costs[places][:, places].tolist()
+    return DecisionRule.model_validate(rule.model_dump() | {"decision": "min-risk", "costs": rows})
+
+
+def _review(run: Run, tree: Hierarchy) -> Review:
+    """Of the test cases, with the truth that the Errors page uses."""
+    truth = SavedSettings(run.workspace, run.id, tree, run.tree.classes).truth()
+    review = open_review(run, tree, run.tree_name, ReviewSettings(truth=truth))
+    assert isinstance(review, Review)
+    return review
+
+
+def _promise(
+    rule: DecisionRule, review: Review, correctness: float, calibrated: bool
+) -> DecisionRule:
+    settings = replace(review.settings, correctness=correctness, calibrated=calibrated)
+    fitted = replace(review, settings=settings).remedies.back_off
+    chosen = fitted if fitted.promised else fitted.supported
+    if chosen is None:
+        raise InputError(fitted.rule)
+    changes = {
+        "decision": "promise",
+        "correctness": correctness,
+        "thresholds": (chosen.threshold,),
+        "is_set_on_test": chosen is not fitted,
+    }
+    return _judged(rule.model_copy(update=changes), review)
+
+
+def _judged(rule: DecisionRule, review: Review) -> DecisionRule:
+    """Done at each use, since a stored rule may be older than its cases' truth, or this check."""
+    cases = with_temperature(review.stored, rule.temperature)
+    answers, claimed = back_off_at(cases, rule.tree, rule.thresholds[0]), rule.correctness
+    measured = f"{share_text(answers.correct)} of its {len(cases):,} test cases get no wrong answer"
+    if claimed is None or answers.contradicts(claimed):
+        claimed = None
+        evidence = (
+            f"It makes no promise, since only {measured}. Ask for the promise again, on the Errors "
+            "page or with --correctness, to get the threshold that they support."
+        )
+    elif rule.is_set_on_test:
+        evidence = (
+            "Its test cases contradict the threshold from its validation cases, so this one was "
+            f"set on them, to keep {100 * claimed:g}% of answers right. No other cases have "
+            "tested it."
+        )
+    else:
+        evidence = (
+            f"That keeps {100 * claimed:g}% of answers right on cases like its validation ones, "
+            f"and {measured}."
+        )
+    return rule.model_copy(update={"correctness": claimed, "evidence": evidence})
 
 
 def threshold_rule(run: Run) -> DecisionRule:

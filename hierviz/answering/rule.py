@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, PositiveFloat, model_validator
 
 from hierviz.evaluation.decisions.promise import (
+    DECIMALS,
     NOT_SURE,
     answer_names,
     best_paths,
@@ -22,7 +23,7 @@ from hierviz.workspace.home import FORMAT_VERSION
 SMALLEST_PROBABILITY = 1e-37
 FINDING_SEPARATOR = "|"
 SURE_FROM = 0.8
-"""Below this probability a class is an unsure answer, unless a promise allows it."""
+"""Below this probability a class is an unsure answer, by any rule. So is every group."""
 CLOSE_ODDS = 2.0
 """A finding is unsure if its odds are within this factor of its threshold's."""
 
@@ -49,6 +50,11 @@ class DecisionRule(BaseModel, frozen=True):
     costs: tuple[tuple[float, ...], ...] | None = None
     """For min-risk: rows true and columns answered. None stands for the tree's distances."""
     correctness: float | None = None
+    """The share of right answers that a promise claims. None once test cases contradict it."""
+    is_set_on_test: bool = False
+    """Whether test cases set a promise's threshold, as they contradicted the validation cases'."""
+    evidence: str = ""
+    """What the run's test cases say of a promise. Without it, nothing is claimed."""
     thresholds: tuple[float, ...] = ()
     """For a promise, the one that an answer must pass. For findings, what each must reach."""
 
@@ -72,17 +78,15 @@ class DecisionRule(BaseModel, frozen=True):
             each = ", ".join(f"{name} {threshold:g}" for name, threshold in pairs)
             return f"It reports each finding whose score reaches its threshold: {each}."
         if self.decision == "promise":
-            answer = (
-                f"the finest class or group that keeps {100 * (self.correctness or 0):g}% of "
-                f'answers right on cases like its validation ones, or "{NOT_SURE}"'
-            )
+            least = f"{100 * self.thresholds[0]:g}%"
+            answer = f'the finest class or group that is over {least} probable, or "{NOT_SURE}"'
         elif self.decision == "min-risk":
             measure = "distance in the tree" if self.costs is None else "cost, by your costs"
             answer = f"the class of least expected {measure}"
         else:
             answer = "the most probable class"
-        rescaled = f", at temperature {self.temperature:.2f}" * (self.temperature != 1)
-        return f"It answers with {answer}{rescaled}."
+        rescaled = "" if self.temperature == 1 else f", at temperature {self.temperature:.2f}"
+        return f"It answers with {answer}{rescaled}. {self.evidence}".rstrip()
 
     def apply(self, probabilities: Floats) -> Decided:
         if self.decision == "thresholds":
@@ -96,11 +100,10 @@ class DecisionRule(BaseModel, frozen=True):
                 else (tempered @ np.array(self.costs)).argmin(axis=1)
             )
             along = path_probabilities(tempered, tree, classes)
+        levels = np.full(len(classes), tree.depth - 1)
         if self.decision == "promise":
             levels = levels_above(along, self.thresholds[0])
-            unsure = levels < tree.depth - 1
-        else:
-            levels, unsure = np.full(len(classes), tree.depth - 1), along[:, -1] < SURE_FROM
+        unsure = (levels < tree.depth - 1) | (along[:, -1].round(DECIMALS) < SURE_FROM)
         return Decided(answer_names(tree, classes, levels), levels + 1, classes, along, unsure)
 
     def _tempered(self, probabilities: Floats) -> Floats:

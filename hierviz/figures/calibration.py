@@ -56,7 +56,7 @@ def back_off_figure(curves: Mapping[str, pd.DataFrame], chosen: BackOff) -> go.F
     figure.add_scatter(
         x=[chosen.reach],
         y=[chosen.correct.value],
-        name="Your promise",
+        name="Your promise" if chosen.promised else "The fitted threshold",
         mode="markers",
         marker={"color": colour(1), "size": 12, "symbol": "diamond"},
         hovertemplate="%{y:.1%} correct, reach %{x:.1%}<extra></extra>",

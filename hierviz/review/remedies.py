@@ -64,16 +64,19 @@ class Remedies:
 
     @cached_property
     def back_off(self) -> BackOff:
-        """The answers that keep the promise of the settings."""
+        """The answers by the threshold that is fitted for the promise of the settings."""
         return self._promised(self.tree)
 
     @cached_property
     def abstaining(self) -> list[str]:
         """What the same promise would reach with no groups to answer with, if the tree has any."""
-        if self.tree.depth == 1:
+        if self.tree.depth == 1 or self.back_off.promised is None:
             return []
-        reach = self._promised(Hierarchy.flat(self.tree.classes)).reach
-        return [f"Answering only with a class or not at all, its reach would be {percent(reach)}."]
+        flat = self._promised(Hierarchy.flat(self.tree.classes))
+        if flat.promised is None:
+            return []
+        reach = percent(flat.reach)
+        return [f"Answering only with a class or not at all, its reach would be {reach}."]
 
     @cached_property
     def back_off_curves(self) -> dict[str, pd.DataFrame]:

@@ -46,7 +46,7 @@ def test_a_kept_promise_answers_dropped_photos_as_python_does(
     page.get_by_role("button", name="Next").click()
     expect(cards).to_have_count(2)
     page.get_by_text("Unsure", exact=True).click()
-    unsure = expected["answer"][expected["answer_level"] < run.tree.depth].tolist()
+    unsure = expected["answer"][expected["unsure"]].tolist()
     assert 0 < len(unsure) <= 8
     expect(cards.locator("strong")).to_have_text(unsure)
     page.reload()

@@ -1,6 +1,7 @@
 """Answers that may be a group or "not sure": how often they are right, and how far they reach."""
 
 import math
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -23,8 +24,7 @@ from hierviz.wording import percent
 THRESHOLDS = np.arange(101) / 100
 PROMISE_LIMITS = (
     "A promise holds on average over cases like those that set its threshold: not for each class, "
-    "and not once the data change. Cases that also chose the model's settings flatter it, so go "
-    "by the measured figure."
+    "and not once the data change."
 )
 
 
@@ -41,6 +41,9 @@ class BackOff:
     threshold: float | None = None
     """The one to use on new cases. None where the model itself gave these answers."""
     promised: float | None = None
+    """None too where these cases contradict the promise that was asked for."""
+    supported: "BackOff | None" = None
+    """Then what these cases support instead, if they are enough. Its answers are cross-fitted."""
 
     @cached_property
     def is_correct(self) -> NDArray[np.bool_]:
@@ -52,6 +55,10 @@ class BackOff:
     def correct(self) -> Estimate:
         return proportion(self.is_correct, self.patients)
 
+    def contradicts(self, correctness: float) -> bool:
+        """Whether these answers fall short of it by more than chance explains."""
+        return bool(self.correct.high < correctness)
+
     @property
     def reach(self) -> float:
         return float((self.levels + 1).mean()) / self.hierarchy.depth
@@ -61,18 +68,23 @@ class BackOff:
         named = float(np.mean(self.levels == self.hierarchy.depth - 1))
         silent = float(np.mean(self.levels < 0))
         grouped = float(np.mean((self.levels >= 0) & (self.levels < self.hierarchy.depth - 1)))
-        shortfall = (
-            " That falls short of the promise, by more than chance in these cases explains."
-        ) * (self.correct.high < (self.promised or 0))
         return (
             f"The model names a class for {percent(named)} of cases, only a group for "
             f"{percent(grouped)}, and is not sure of {percent(silent)}: its reach is "
             f"{percent(self.reach)}. {share_text(self.correct)} of all cases get no wrong "
-            f"answer.{shortfall}"
+            "answer."
         )
 
     def as_dict(self) -> dict[str, float | None]:
-        return {"correctness": self.correct.value, "reach": self.reach, "threshold": self.threshold}
+        found = {"correctness": self.correct.value, "reach": self.reach}
+        if self.threshold is None:
+            return {**found, "threshold": None}
+        return {
+            **found,
+            "threshold": self.threshold,
+            "promised": self.promised,
+            "supported_threshold": None if self.supported is None else self.supported.threshold,
+        }
 
     def answers(self) -> list[str]:
         return promise.answer_names(self.hierarchy, self.best, self.levels)
@@ -131,6 +143,7 @@ def promised_back_off(
 ) -> BackOff:
     """Back off just enough to promise `correctness`, by a threshold set on other cases than these.
 
+    If these cases contradict the promise, none is made, and `supported` is what they allow.
     With `calibrated`, `predictions` are rescaled already, and `validation` is as the model gave it.
     """
     paths = _Paths.of(predictions, hierarchy)
@@ -146,12 +159,34 @@ def promised_back_off(
             thresholds[held_out] = promise.threshold_of(paths.wrong[~held_out], correctness, others)
         for_new_cases = promise.threshold_of(paths.wrong, correctness, paths.patients)
     shown = " to ".join(dict.fromkeys(f"{end(thresholds):.1%}" for end in (np.min, np.max)))
+    source, asked = fitted_on(predictions, validation), f"{100 * correctness:g}%"
+    answered = replace(paths.answer(thresholds), threshold=for_new_cases)
+    if not answered.contradicts(correctness):
+        rule = (
+            f"To promise {asked} correct, an answer must be more than {shown} probable. "
+            f"That threshold was {source}."
+        )
+        return replace(answered, rule=rule, promised=correctness)
+    supported, offer = None, "These cases are too few to set another threshold on. Promise less."
+    with suppress(InputError):
+        if validation is not None:
+            supported = promised_back_off(predictions, None, hierarchy, correctness)
+            offer = (
+                f"They support a threshold of {supported.threshold:.1%}, which only new cases can "
+                "test, since it is set on these. With each fifth of them judged by a threshold "
+                f"from the others, {share_text(supported.correct)} get no wrong answer, at a reach "
+                f"of {percent(supported.reach)}."
+            )
     rule = (
-        f"To promise {100 * correctness:g}% correct, an answer must be more than {shown} probable. "
-        f"That threshold was {fitted_on(predictions, validation)}."
+        f"The threshold of {shown}, {source}, cannot promise {asked} correct: only "
+        f"{percent(answered.correct.value)} of these {len(predictions):,} cases get no wrong "
+        f"answer by it. {offer}"
     )
-    answered = paths.answer(thresholds)
-    return replace(answered, rule=rule, threshold=for_new_cases, promised=correctness)
+    return replace(answered, rule=rule, supported=supported)
+
+
+def back_off_at(predictions: Predictions, hierarchy: Hierarchy, threshold: float) -> BackOff:
+    return _Paths.of(predictions, hierarchy).answer(threshold)
 
 
 def back_off_curve(predictions: Predictions, hierarchy: Hierarchy) -> pd.DataFrame:

@@ -106,13 +106,15 @@ def _show_back_off(review: Review) -> None:
     except InputError as error:
         st.warning(md(str(error)))
         return
+    if chosen.promised is None:
+        st.warning(md(chosen.rule))
     accuracy = percent(float((predictions.true == predictions.predicted).mean()))
     st.markdown(f"**Before:** it names the right class for {md(accuracy)} of cases.")
     st.markdown(f"**After:** {md(' '.join([chosen.sentence, *remedies.abstaining]))}")
     left, right = st.columns(2, gap="medium")
     with left:
         show_figure(back_off_figure(remedies.back_off_curves, chosen), "back-off")
-    st.caption(md(f"{chosen.rule} {PROMISE_LIMITS}"))
+    st.caption(md(f"{chosen.rule} {PROMISE_LIMITS}" if chosen.promised else PROMISE_LIMITS))
     _show_back_off_tables(chosen, "back-off", right)
     download_button(
         "Download the new answers",

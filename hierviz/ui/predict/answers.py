@@ -18,10 +18,8 @@ from hierviz.ui.widgets import download_button
 from hierviz.wording import percent
 
 _ACROSS, _CARDS, _MOST_ROWS, _MOST_WARNINGS, _MOST_SCORES = 2, 8, 1000, 3, 4
-_UNSURE = {
-    "promise": 'it answers with a group, or "not sure"',
-    "thresholds": f"a finding's odds are within a factor of {CLOSE_ODDS:g} of its threshold's",
-}
+_UNSURE_CLASS = f'its answer is a group, "not sure", or under {SURE_FROM:.0%} probable'
+_UNSURE_FINDING = f"a finding's odds are within a factor of {CLOSE_ODDS:g} of its threshold's"
 
 
 def show_answers(asked: Asked) -> None:
@@ -36,9 +34,7 @@ def show_answers(asked: Asked) -> None:
         "unsure": answers.decided.unsure,
         "unfamiliar": answers.unfamiliar,
     }
-    unsure = _UNSURE.get(
-        answers.card.rule.decision, f"its answer is under {SURE_FROM:.0%} probable"
-    )
+    unsure = _UNSURE_FINDING if answers.card.multi_label else _UNSURE_CLASS
     with st.container(horizontal=True, vertical_alignment="center"):
         shown = url_choice(
             "Show",
@@ -68,7 +64,7 @@ def show_answers(asked: Asked) -> None:
 
 def _table(answers: Answers, rows: Indices) -> None:
     first = rows[:_MOST_ROWS]
-    table = answers.table.iloc[first].filter(regex="^(id$|answer$|answer_p|unfamiliar)")
+    table = answers.table.iloc[first].filter(regex="^(id$|answer$|answer_p|unfamiliar|unsure)")
     paths = (" → ".join(_steps(answers.card.rule, answers.decided, row)) for row in first)
     bar = st.column_config.ProgressColumn("probability", format="percent", min_value=0, max_value=1)
     st.dataframe(

@@ -1,8 +1,11 @@
 """The control on the Errors page that gives a run the decision rule on show."""
 
+from contextlib import suppress
+
 import streamlit as st
 
 from hierviz.answering.kept_rule import fit_rule, keep_rule, run_rule
+from hierviz.errors import InputError
 from hierviz.review.review import Review
 from hierviz.ui.layout import page_link, user_errors
 from hierviz.ui.text import md
@@ -14,9 +17,9 @@ def offer_to_keep(review: Review, remedy: str) -> None:
     if run is None or run.multi_label:
         return
     is_promise, is_min_risk = remedy == "back-off", settings.decision == "min-risk"
-    name = (
-        "this promise" if is_promise else "min-risk" if is_min_risk else "the most probable class"
-    )
+    name = "min-risk" if is_min_risk else "the most probable class"
+    if is_promise:
+        name = _promise_name(review)
     with st.container(border=True), user_errors():
         with st.container(horizontal=True, vertical_alignment="center"):
             is_pressed = st.button(f"Keep {name} as the run's rule", icon=":material/bookmark:")
@@ -32,3 +35,10 @@ def offer_to_keep(review: Review, remedy: str) -> None:
             )
             keep_rule(run, rule)
         st.caption(f"**On new data and in exports:** {md(run_rule(run).sentence)}")
+
+
+def _promise_name(review: Review) -> str:
+    with suppress(InputError):  # Too few cases, as the view says.
+        if supported := review.remedies.back_off.supported:
+            return f"the threshold of {supported.threshold:.1%}"
+    return "this promise"
