@@ -45,26 +45,27 @@ def command(
 
     With --corrections, --export or --undo, the labels are checked only if --out is given too.
     """
-    from hierviz.labels.corrections_file import corrections_table
     from hierviz.wording import counted
     from hierviz.workspace.corrections import load_corrections, undo_corrections
+    from hierviz.workspace.corrections_file import corrections_table, require_nothing_unsaved
     from hierviz.workspace.home import Workspace
 
     if undo and corrections:
         raise InputError("--undo would take back --corrections at once. Give one of them.")
-    read = [Path(data), Path(tree or data), corrections]
-    _check_output("--out", out, data, [*read, export])
-    _check_output("--export", export, data, read)
+    outputs = {flag: path for flag, path in (("--out", out), ("--export", export)) if path}
+    _check_outputs(outputs, data, tree, corrections)
     spec = shared.data_spec(data, **flags)
     known = shared.know_with_progress(
         Workspace.open(), spec, download=download, corrections=corrections
     )
+    for flag, path in outputs.items():
+        require_nothing_unsaved(flag, path, known)
     if undo:
         undone = undo_corrections(known)
         note(f"Undid the change to {counted(undone, 'sample')}." if undone else "Nothing to undo.")
     made = load_corrections(known)
     if export:
-        _write(export, corrections_table(made), "correction")
+        _write(export, corrections_table(known), "correction")
     found: dict[str, object] = {}
     if out or not (corrections or export or undo):
         found = _check(known, backbone, tree, out, download=download, is_quiet=as_json)
@@ -84,6 +85,7 @@ def _check(
     from hierviz.data.summary import sample_notes
     from hierviz.running.known_data import with_corrections
     from hierviz.running.label_check import run_check
+    from hierviz.workspace.corrections_file import editable_ranking
     from hierviz.workspace.tree_references import NamedTree, resolve_tree
 
     dataset = with_corrections(known)
@@ -99,7 +101,7 @@ def _check(
     parts = dataset.split.part_of_rows(len(dataset))
     table = check.table(parts)
     if out:
-        _write(out, table, "sample")
+        _write(out, editable_ranking(table, known), "sample")
     if not is_quiet:
         print(check.sentence(parts), end="\n\n")
         print(table.iloc[:_SHOWN, :6].to_string(index=False, float_format="{:.3f}".format))
@@ -122,18 +124,15 @@ def _backbone_at_hand(known: KnownData, download: bool) -> str | None:
     return usual and PIXELS
 
 
-def _check_output(flag: str, path: Path | None, data: str, others: list[Path | None]) -> None:
-    from hierviz.files.tables.reading import first_rows
+def _check_outputs(outputs: dict[str, Path], *inputs: str | Path | None) -> None:
+    from hierviz.workspace.outputs import check_output
 
-    if path is None:
-        return
-    if path.suffix.lower() != ".csv":
-        raise InputError(f"{flag} is written as CSV. End it in .csv, not '{path.name}'.")
-    if path.resolve() in [other.resolve() for other in others if other]:
-        raise InputError(f"{flag} would overwrite {path.name}, which is in use. Choose another.")
-    is_in_data = path.is_file() and path.resolve().is_relative_to(Path(data).resolve())
-    if is_in_data and not {"suspicion", "was"} & set(first_rows(path).columns):
-        raise InputError(f"{flag} would overwrite {path.name}, a file of the data. Choose another.")
+    if len({path.resolve() for path in outputs.values()}) < len(outputs):
+        raise InputError("--out and --export name the same file. Give each its own.")
+    for flag, path in outputs.items():
+        if path.suffix.lower() != ".csv":
+            raise InputError(f"{flag} is written as CSV. End it in .csv, not '{path.name}'.")
+        check_output(flag, path, *inputs)
 
 
 def _write(path: Path, table: pd.DataFrame, noun: str) -> None:

@@ -65,8 +65,11 @@ def _change(run: Run, name: str | None, stop: bool, data: str | None, export: Pa
     from hierviz.running.background import stop_run
     from hierviz.running.data import relink_data
     from hierviz.workspace.bundles import export_run
+    from hierviz.workspace.outputs import check_output
     from hierviz.workspace.runs import rename_run
 
+    if export is not None:
+        check_output("--export", export, data)
     if name is not None:
         run = rename_run(run, name)
     if data is not None:

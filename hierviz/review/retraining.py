@@ -32,11 +32,12 @@ def is_retrained(first: Result, second: Result) -> bool:
 def lasting_ids(review: Review, other: Review) -> Texts:
     """The ids that `other` has for the cases of `review`, whose files or rows may have moved."""
     ids, one, two = review.stored.ids, review.result.run, other.result.run
-    if one is None or two is None or not is_retrained(one, two):
+    if one is None or two is None or one.record.data.fingerprint == two.record.data.fingerprint:
+        return np.asarray(ids)
+    if _task(one) is None or _task(two) is None:
         return np.asarray(ids)
     mine, theirs = run_samples(one).roster, run_samples(two).roster
-    # A run does not record whether its ids are mere positions, so they are trusted no further.
-    rows = mine.rows_in(theirs, numbered=True)[pd.Index(mine.ids).get_indexer(ids)]
+    rows = mine.rows_in(theirs)[pd.Index(mine.ids).get_indexer(ids)]
     return np.where(rows == ABSENT, [f"{case} (removed)" for case in ids], theirs.ids[rows])
 
 

@@ -19,10 +19,10 @@ from hierviz.errors import InputError, listing
 from hierviz.progress import Progress, no_progress
 from hierviz.workspace.home import Workspace
 from hierviz.workspace.imported_maps import list_imported_maps, relink_maps
+from hierviz.workspace.moved_data import move_memory
 from hierviz.workspace.regions import load_region_paths, save_region_paths
 from hierviz.workspace.run_samples import RunSamples, run_samples
 from hierviz.workspace.runs import Run, RunSettings, list_runs, update_settings
-from hierviz.workspace.samples import move_memory
 from hierviz.workspace.studies import relink_studies
 
 
@@ -129,7 +129,7 @@ def _read(run: Run, spec: DataSpec, read: Callable[..., Dataset]) -> Dataset:
 def _rebuilt(run: Run, dataset: Dataset) -> Dataset:
     """The run's own samples, ids, labels and split, whatever else has become of the data."""
     seen, then = run_samples(run), run.record.data
-    rows = seen.roster.rows_in(Roster.of(dataset), numbered=dataset.is_numbered)
+    rows = seen.roster.rows_in(Roster.of(dataset))
     if lost := seen.roster.ids[rows == ABSENT].tolist():
         raise _changed(run, dataset, f"it lacks {len(lost):,} of its samples ({listing(lost, 3)})")
     rebuild = _from_ids if seen.labels is None else _from_contents

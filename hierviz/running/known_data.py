@@ -1,5 +1,6 @@
 """Data as a new run gets it: in its remembered split, with its corrections."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from hierviz.data.corrections import corrected
@@ -7,11 +8,13 @@ from hierviz.data.dataset import Dataset
 from hierviz.data.load import checked, read_dataset
 from hierviz.data.spec import DataSpec
 from hierviz.data.summary import correction_counts
-from hierviz.labels.corrections_file import read_corrections
 from hierviz.progress import Progress, no_progress
-from hierviz.workspace.corrections import load_corrections, save_corrections
+from hierviz.wording import counted
+from hierviz.workspace.corrections import load_corrections, save_corrections, standing
+from hierviz.workspace.corrections_file import read_corrections
 from hierviz.workspace.home import Workspace
-from hierviz.workspace.samples import KnownData, remembered
+from hierviz.workspace.moved_data import recognised
+from hierviz.workspace.samples import KnownData
 
 
 def open_dataset(
@@ -33,17 +36,24 @@ def know_data(
 ) -> KnownData:
     """With the labels of its files."""
     dataset = read_dataset(spec, cache=workspace.cache, progress=progress, download=download)
-    return remembered(workspace, dataset)
+    return recognised(workspace, dataset)
 
 
 def with_corrections(known: KnownData) -> Dataset:
-    return checked(corrected(known.dataset, load_corrections(known)))
+    dataset, made = known.dataset, load_corrections(known)
+    if waiting := len(standing(known.stem)) - len(made):
+        warning = (
+            f"Kept, but not applied: {counted(waiting, 'correction')} whose sample was removed, or "
+            "changed so much that it cannot be told from others."
+        )
+        dataset = replace(dataset, warnings=(*dataset.warnings, warning))
+    return checked(corrected(dataset, made))
 
 
 def import_corrections(known: KnownData, path: Path) -> list[str]:
     """Add a file's corrections to the data's as one change, and say what that did."""
     known.dataset.require_one_class("A correction")
-    wanted, notes = read_corrections(path, known.dataset, known.names.tolist())
+    wanted, notes = read_corrections(path, known)
     before = {each.id: each for each in load_corrections(known)}
     corrected(known.dataset, list((before | wanted).values()))  # Refuses to empty a split.
     save_corrections(known, wanted)

@@ -27,12 +27,13 @@ def confirm_delete(
     *,
     key: str = "run",
     place: str = "",
+    also: Callable[[], object] | None = None,
 ) -> None:
     """Ask "Delete LABEL EXTENT?", and afterwards take `stored_id` out of the URL parameter `key`.
 
     It acts while the page is drawn, not in a callback, so a click on something that another tab
     has deleted finds no button and only refreshes the page.
-    `place` tells apart two buttons for one thing.
+    `place` tells apart two buttons for one thing. `also` draws further choices in the question.
     """
     question = st.popover(
         "Delete", icon=":material/delete:", type="tertiary", key=f"ask_{place}{key}_{stored_id}",
@@ -45,6 +46,8 @@ def confirm_delete(
         if key == "run":
             with user_errors():
                 _offer_reviews(stored_id)
+        if also is not None:
+            also()
         if st.button("Delete for good", f"delete_{place}{key}_{stored_id}", type="primary"):
             with user_errors():
                 with suppress(FileNotFoundError):

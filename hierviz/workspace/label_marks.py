@@ -16,6 +16,7 @@ from hierviz.workspace.damage import passing_over
 from hierviz.workspace.results import Result, list_results
 from hierviz.workspace.reviews import LABEL_WRONG, CaseReview, shown_reviews
 from hierviz.workspace.run_samples import run_samples
+from hierviz.workspace.runs import Run
 from hierviz.workspace.samples import KnownData
 
 _AGREEING = 0.9
@@ -83,17 +84,26 @@ def _rows(dataset: Dataset, result: Result, cases: Sequence[str]) -> Indices:
     """Where some of a result's cases are in the data, or `ABSENT`."""
     if (run := result.run) is None:
         ids, rows = _imported_rows(dataset, result)
-    elif (
-        run.settings.data.source == dataset.spec.source
-        and run.record.data.target in (None, dataset.target)
-        and run.settings.shift is None
-    ):
-        roster = run_samples(run).roster
-        ids, rows = roster.ids, roster.rows_in(Roster.of(dataset), numbered=dataset.is_numbered)
+    elif _is_of(run, dataset):
+        ids, rows = (roster := run_samples(run).roster).ids, roster.rows_in(Roster.of(dataset))
     else:
         return np.full(len(cases), ABSENT)
     places = dict(zip(ids.tolist(), rows.tolist(), strict=True))
     return np.array([places.get(case, ABSENT) for case in cases])
+
+
+def _is_of(run: Run, dataset: Dataset) -> bool:
+    """Whether a run's cases can be looked up in this data, wherever its files now are."""
+    if run.record.data.target not in (None, dataset.target) or run.settings.shift is not None:
+        return False
+    roster = run_samples(run).roster
+    if roster.digests is None and dataset.is_numbered:
+        # The first release kept only the rows' numbers.
+        return run.record.data.fingerprint == dataset.fingerprint
+    if run.settings.data.source == dataset.spec.source:
+        return True
+    is_moved = run.settings.data.path is None and run.record.data.kind == dataset.kind
+    return is_moved and roster.digests is not None and roster.recognises(Roster.of(dataset))
 
 
 def _imported_rows(dataset: Dataset, result: Result) -> tuple[np.ndarray, Indices]:
@@ -107,4 +117,6 @@ def _imported_rows(dataset: Dataset, result: Result) -> tuple[np.ndarray, Indice
     rows = pd.Index(dataset.ids).get_indexer(cases.ids)
     mine, theirs = (np.array([*map(name_key, each.class_names)]) for each in (dataset, cases))
     agrees = (rows != ABSENT) & (mine[dataset.labels[rows]] == theirs[cases.true])
-    return cases.ids, rows if agrees.mean() > _AGREEING else np.full(len(rows), ABSENT)
+    # Rows that have shifted would still agree nearly everywhere, in a file sorted by class.
+    is_same = agrees.all() if dataset.is_numbered else agrees.mean() > _AGREEING
+    return cases.ids, rows if is_same else np.full(len(rows), ABSENT)

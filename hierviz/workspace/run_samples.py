@@ -1,6 +1,6 @@
 """The samples that a run saw: their ids, contents, labels and split, and the corrections."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hierviz.data.dataset import SPLIT_NAMES, Correction, Dataset, Indices
-from hierviz.data.roster import Roster
+from hierviz.data.roster import Roster, class_cells
 from hierviz.files.atomic import atomic_path
 from hierviz.workspace.damage import reading
 from hierviz.workspace.runs import SPLIT_FILE, Run
@@ -48,11 +48,11 @@ def run_samples(run: Run) -> RunSamples:
             ids = [arrays[name] for name in SPLIT_NAMES]
             parts = np.repeat(np.arange(len(ids)), [len(part) for part in ids])
             return RunSamples(Roster(np.concatenate(ids)), parts)
+        roster, labels = Roster.from_arrays(arrays), arrays["labels"]
+        classes = tuple(arrays["class_names"].tolist())
+        corrections = tuple(Correction(*fields) for fields in arrays["corrections"].tolist())
+        if not roster.cells:  # Format 2.
+            roster = replace(roster, cells=class_cells(roster.ids, labels, classes, corrections))
         return RunSamples(
-            Roster.from_arrays(arrays),
-            arrays["parts"],
-            arrays["labels"],
-            tuple(arrays["class_names"].tolist()),
-            tuple(Correction(*fields) for fields in arrays["corrections"].tolist()),
-            arrays.get("marks"),
+            roster, arrays["parts"], labels, classes, corrections, arrays.get("marks")
         )

@@ -1,17 +1,21 @@
 """What the workspace remembers of a data set: every sample that it has seen, and its split."""
 
-import shutil
+import ast
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from hierviz.data.dataset import Dataset, Indices, Texts, fingerprint
-from hierviz.data.roster import ABSENT, Roster
+from hierviz.data.load import read_dataset
+from hierviz.data.roster import ABSENT, UNKNOWN, Roster, class_cells
 from hierviz.data.spec import DataSpec
 from hierviz.data.splits import carried_parts
+from hierviz.errors import InputError
 from hierviz.files.atomic import atomic_path
 from hierviz.wording import counted
 from hierviz.workspace.damage import passing_over, reading
@@ -21,7 +25,9 @@ from hierviz.workspace.runs import list_runs
 
 FOLDER = "samples"
 _SPLIT = "split-"
-_KEEP_THE_SPLIT = {"source", "target", "drop", "hierarchy_columns", "image_size", "uncertain"}
+_KEEP_THE_SPLIT = {
+    "source", "target", "drop", "keep", "hierarchy_columns", "image_size", "uncertain"
+}  # fmt: skip
 """The options that can change while the samples stay in their parts."""
 
 Arrays = dict[str, NDArray[Any]]
@@ -34,24 +40,64 @@ class KnownData:
     workspace: Workspace
     dataset: Dataset
     names: Texts
-    """For each sample, a name that stays when its file moves: the id that it first had."""
+    """For each sample, a name that stays when it moves or changes: its `first_names` entry."""
+    has_shifted: bool = False
+    """Whether an id has ever passed from one sample to another."""
 
     @property
     def stem(self) -> Path:
-        """The start of the path of each file that is kept about this data."""
-        folder = _folder(self.workspace, self.dataset.spec.source)
-        return folder / file_stem(f"{self.dataset.target} {self.dataset.spec.multi_label}")
+        return memory_stem(self.workspace, self.dataset)
+
+
+def memory_folder(workspace: Workspace, source: str) -> Path:
+    # It starts with the name of the folder above, by which an upload's memory is found.
+    return workspace.folder(FOLDER) / file_stem(f"{Path(source).parent.name} {source}")
+
+
+def memory_stem(workspace: Workspace, dataset: Dataset) -> Path:
+    """The start of the path of each file that is kept about this data."""
+    name = file_stem(f"{dataset.target} {dataset.spec.multi_label}")
+    return memory_folder(workspace, dataset.spec.source) / name
+
+
+def read_memory(stem: Path) -> Arrays:
+    """Empty if there is none, or it is damaged."""
+    if (path := stem.with_suffix(".npz")).exists():
+        with passing_over(), reading(path), np.load(path, allow_pickle=False) as stored:
+            return {key: stored[key] for key in {*stored, "ids", "digests", "reading", "names"}}
+    return {}
+
+
+def write_memory(stem: Path, memory: Arrays) -> None:
+    with atomic_path(stem.with_suffix(".npz")) as draft:
+        np.savez_compressed(draft, allow_pickle=False, **memory)
+
+
+def has_numbers_for_ids(dataset: Dataset) -> bool:
+    """Whether its ids are positions, or numbers that a program may give out anew."""
+    return dataset.is_numbered or bool(np.char.isdigit(dataset.ids).all())
+
+
+def first_names(dataset: Dataset) -> Texts:
+    """The samples' ids or, in place of mere numbers, names made from their contents."""
+    if not has_numbers_for_ids(dataset):
+        return dataset.ids
+    [classes] = class_cells(dataset.ids, dataset.labels, dataset.class_names, ()).values()
+    contents = pd.Series(dataset.digests + classes)
+    copies = contents.groupby(contents).cumcount()
+    pairs = zip(contents.tolist(), copies.tolist(), strict=True)
+    # The letter keeps a spreadsheet from taking it for a number.
+    return np.array([f"k{content:016x}{copy or ''}" for content, copy in pairs], np.str_)
 
 
 def remembered(workspace: Workspace, dataset: Dataset) -> KnownData:
     """Put known samples where they were, and remember the new ones."""
-    path = KnownData(workspace, dataset, dataset.ids).stem.with_suffix(".npz")
+    path = memory_stem(workspace, dataset).with_suffix(".npz")
     try:
         with workspace.lock(f"samples of {dataset.spec.source}"):
             known, memory = _recall(workspace, dataset, path)
             if memory is not None:
-                with atomic_path(path) as draft:
-                    np.savez_compressed(draft, allow_pickle=False, **memory)
+                write_memory(path, memory)
             return known
     except OSError as error:  # A workspace that is read-only or full can still be looked at.
         warning = f"New samples cannot be remembered in {path}: {error.strerror or error}."
@@ -61,15 +107,13 @@ def remembered(workspace: Workspace, dataset: Dataset) -> KnownData:
 
 def _recall(workspace: Workspace, dataset: Dataset, path: Path) -> tuple[KnownData, Arrays | None]:
     """The data as remembered, and the new memory if it is to be stored."""
-    before: Arrays = {}
-    if path.exists():
-        with passing_over(), reading(path), np.load(path, allow_pickle=False) as stored:
-            before = {key: stored[key] for key in {*stored, "ids", "digests", "reading", "names"}}
-        if not before:
-            warning = "The remembered split cannot be read, so this is the split of a first load."
-            warned = replace(dataset, warnings=(*dataset.warnings, warning))
-            return KnownData(workspace, warned, dataset.ids), None
-    memory, places = _with_samples(before, dataset)
+    before = read_memory(path)
+    if path.exists() and not before:
+        warning = "The remembered split cannot be read, so this is the split of a first load."
+        warned = replace(dataset, warnings=(*dataset.warnings, warning))
+        return KnownData(workspace, warned, first_names(dataset)), None
+    memory, places = _with_samples(workspace, before, dataset)
+    memory["source"] = np.array(dataset.spec.source)
     if dataset.spec.folds is None:  # Folds must be drawn together, so each time afresh.
         key = _split_key(dataset)
         parts = memory.get(key, np.full(len(memory["ids"]), ABSENT, np.int8))
@@ -78,18 +122,8 @@ def _recall(workspace: Workspace, dataset: Dataset, path: Path) -> tuple[KnownDa
         parts[places] = dataset.split.part_of_rows(len(dataset))
         memory[key] = parts
     is_same = all(np.array_equal(values, before.get(key, ())) for key, values in memory.items())
-    return KnownData(workspace, dataset, memory["names"][places]), None if is_same else memory
-
-
-def move_memory(workspace: Workspace, old: str, new: str) -> None:
-    """Let the split and the corrections follow data to its new path, unless that has its own."""
-    if _folder(workspace, old).is_dir() and not _folder(workspace, new).exists():
-        shutil.copytree(_folder(workspace, old), _folder(workspace, new))
-
-
-def _folder(workspace: Workspace, source: str) -> Path:
-    # It starts with the name of the folder above, by which an upload's memory is deleted with it.
-    return workspace.folder(FOLDER) / file_stem(f"{Path(source).parent.name} {source}")
+    known_data = KnownData(workspace, dataset, memory["names"][places], "has_shifted" in memory)
+    return known_data, None if is_same else memory
 
 
 def _split_key(dataset: Dataset) -> str:
@@ -113,7 +147,7 @@ def _released_parts(workspace: Workspace, dataset: Dataset) -> Indices:
         with passing_over():
             if (seen := run_samples(run)).labels is not None:
                 continue
-            rows, known = seen.roster.rows_in(Roster.of(dataset), numbered=False), unknown.copy()
+            rows, known = seen.roster.rows_in(Roster.of(dataset)), unknown.copy()
             known[rows[rows != ABSENT]] = seen.parts[rows != ABSENT]
             groups = (dataset.ids if dataset.groups is None else dataset.groups)[known != ABSENT]
             # A split made before these groups could be read is not worth keeping.
@@ -122,30 +156,56 @@ def _released_parts(workspace: Workspace, dataset: Dataset) -> Indices:
     return unknown
 
 
-def _with_samples(memory: Arrays, dataset: Dataset) -> tuple[Arrays, Indices]:
+def comparable_roster(workspace: Workspace, dataset: Dataset, earlier: Roster) -> Roster:
+    """The data's roster, to look up `earlier` in.
+
+    Format 2 kept a table's rows only as digests of its features, so those columns are read again.
+    """
+    present = Roster.of(dataset)
+    if dataset.kind != "table" or earlier.cells or earlier.reading == present.reading:
+        return present
+    with suppress(InputError):
+        features = ast.literal_eval(earlier.reading)
+        others = tuple(name for name in pd.DataFrame(dataset.columns) if name not in features)
+        as_then = {"as_release": 2, "drop": others, "hierarchy_columns": (), "keep": ()}
+        spec = dataset.spec.model_copy(update={**as_then, "target": dataset.target})
+        then = read_dataset(spec, cache=workspace.cache, as_table=True)
+        if len(then) == len(dataset):
+            return replace(present, digests=then.digests, reading=repr(then.feature_names))
+    return present
+
+
+def _with_samples(workspace: Workspace, memory: Arrays, dataset: Dataset) -> tuple[Arrays, Indices]:
     """The memory brought up to date, and each sample's place in it. Removed samples stay."""
     present = Roster.of(dataset)
     if not memory:
-        return present.arrays() | {"names": dataset.ids}, np.arange(len(dataset))
-    rows = Roster.from_arrays(memory).rows_in(present, numbered=dataset.is_numbered)
+        return present.arrays() | {"names": first_names(dataset)}, np.arange(len(dataset))
+    earlier = Roster.from_arrays(memory)
+    rows = earlier.rows_in(
+        present if earlier.cells else comparable_roster(workspace, dataset, earlier)
+    )
     new = np.setdiff1d(np.arange(len(dataset)), rows)
-    taken = np.isin(dataset.ids[new], memory["names"])
-    names = [
-        f"{name} #{len(rows) + at}" if taken[at] else name
-        for at, name in enumerate(dataset.ids[new].tolist())
-    ]
+    wanted = first_names(dataset)[new].tolist() if len(new) else []
+    taken = pd.Index(wanted, dtype=object).isin(memory["names"])
+    names = [f"{name} #{len(rows) + at}" if taken[at] else name for at, name in enumerate(wanted)]
     rows = np.concatenate([rows, new])
     is_here = rows != ABSENT
 
-    def grown(key: str, filler: object) -> NDArray[Any]:
-        return np.concatenate([memory[key], np.full(len(new), filler, memory[key].dtype)])
+    def grown(values: NDArray[Any], filler: object) -> NDArray[Any]:
+        return np.concatenate([values, np.full(len(new), filler, values.dtype)])
 
-    updated = {key: grown(key, ABSENT) for key in memory if key.startswith(_SPLIT)}
-    # The number of a removed row now belongs to another.
-    last_ids = "" if dataset.is_numbered else grown("ids", "")
-    ids = np.where(is_here, dataset.ids[rows], last_ids)
-    digests = np.where(is_here, dataset.digests[rows], grown("digests", 0))
-    updated |= Roster(ids, digests, present.reading).arrays()
+    updated = {key: grown(memory[key], ABSENT) for key in memory if key.startswith(_SPLIT)}
+    # A removed sample gives up its id if that is a row's number, or has passed to another.
+    is_lost = dataset.is_numbered | pd.Index(earlier.ids).isin(dataset.ids)
+    ids = np.where(is_here, dataset.ids[rows], grown(np.where(is_lost, "", earlier.ids), ""))
+    digests = np.where(is_here, dataset.digests[rows], grown(memory["digests"], 0))
+    cells = {name: grown(values, UNKNOWN) for name, values in earlier.cells.items()}
+    for name, values in present.cells.items():
+        cells[name] = np.where(is_here, values[rows], cells.get(name, UNKNOWN))
+    updated |= replace(present, ids=ids, digests=digests, cells=cells).arrays()
+    holders = pd.Index(dataset.ids).get_indexer(earlier.ids)
+    if "has_shifted" in memory or ((holders != ABSENT) & (holders != rows[: len(holders)])).any():
+        updated["has_shifted"] = np.array(True)
     updated["names"] = np.concatenate([memory["names"], np.array(names, np.str_)])
     return updated, np.argsort(rows)[len(rows) - len(dataset) :]
 
@@ -156,9 +216,11 @@ def _carried_over(dataset: Dataset, known: Indices) -> Dataset:
     moved = int((parts != dataset.split.part_of_rows(len(dataset))).sum())
     if not moved:
         return dataset
+    stayed = int((parts == known).sum())
     note = (
-        "The split was carried over from before the files changed: known samples stayed where "
-        f"they were. A first load of these files would put {counted(moved, 'sample')} elsewhere."
+        f"The split was carried over from an earlier load: {stayed:,} of {len(parts):,} samples "
+        "were recognised and stayed where they were. A first load of these files would put "
+        f"{counted(moved, 'sample')} elsewhere."
     )
     return replace(
         dataset.rearranged(np.arange(len(dataset)), parts),

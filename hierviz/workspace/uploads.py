@@ -16,6 +16,9 @@ from hierviz.backbones.forgetting import forget_features
 from hierviz.data.images.cache import forget_cached, unpacked_from
 from hierviz.embeddings.vectors import forget_vectors
 from hierviz.files.atomic import write_bytes
+from hierviz.wording import counted
+from hierviz.workspace.corrections import correction_count
+from hierviz.workspace.damage import found_damage
 from hierviz.workspace.home import Workspace, file_stem
 from hierviz.workspace.samples import FOLDER as SAMPLES
 
@@ -70,8 +73,13 @@ def _remove(workspace: Workspace, released: set[str]) -> list[str]:
             is_abandoned = time.time() - folder.stat().st_mtime > _UNUSED_SECONDS
             if not needs[folder.name] and (folder.name in released or is_abandoned):
                 _forget_all_made_from(workspace, folder)
+                kept = _forget_uncorrected(workspace, folder)
                 shutil.rmtree(folder)
                 notes.append(f"The uploaded copy of {files} is removed.")
+                if kept:
+                    notes.append(
+                        f"Add that data again to get back its {counted(kept, 'correction')}."
+                    )
             elif folder.name in released:
                 users = ", ".join(f"{kind} ({count})" for kind, count in needs[folder.name].items())
                 notes.append(f"The uploaded copy of {files} stays, as these need it: {users}.")
@@ -84,8 +92,18 @@ def _forget_all_made_from(workspace: Workspace, upload: Path) -> None:
     for file in files:
         forget_vectors(cache, file)
     forget_cached(cache, upload)
-    for memory in workspace.folder(SAMPLES).glob(f"{upload.name}-*"):
-        shutil.rmtree(memory)
+
+
+def _forget_uncorrected(workspace: Workspace, upload: Path) -> int:
+    """Forget the upload's samples unless corrections depend on them, and count those."""
+    counts = {
+        memory: correction_count(memory)
+        for memory in workspace.folder(SAMPLES).glob(f"{upload.name}-*")
+    }
+    for memory, count in counts.items():
+        if not count and not found_damage(memory):
+            shutil.rmtree(memory)
+    return sum(counts.values())
 
 
 def _needs(workspace: Workspace) -> defaultdict[str, Counter[str]]:

@@ -63,4 +63,4 @@ def test_a_table_among_the_data_is_not_overwritten(hierviz_command, tmp_path):
     (table := tmp_path / "labels.csv").write_text(text := "path,label\na.png,cat\n")
     refused = hierviz_command("labels", "--data", tmp_path, "--out", table)
     assert (refused.status, table.read_text()) == (2, text)
-    assert "a file of the data" in refused.stderr
+    assert "would overwrite labels.csv" in refused.stderr

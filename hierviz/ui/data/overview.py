@@ -17,7 +17,10 @@ from hierviz.ui.session import workspace
 from hierviz.ui.state import choose_data, current_dataset, current_spec, forget_datasets
 from hierviz.ui.text import md
 from hierviz.ui.widgets import show_table
+from hierviz.wording import counted
+from hierviz.workspace.corrections import correction_count, delete_corrections
 from hierviz.workspace.datasets import forget_spec
+from hierviz.workspace.samples import memory_folder
 
 EDITING = "data_to_edit"
 """The session key of the name and spec whose options are being changed."""
@@ -56,9 +59,25 @@ def _choose_data() -> str:
         if name != SAMPLE:
             st.button("Change options", icon=":material/tune:", on_click=_edit, args=(name,))
             st.button("Read again", icon=":material/refresh:", on_click=forget_datasets)
-            extent = "from this list, with any uploaded copy (your own files and its runs stay)"
-            confirm_delete(name, name, extent, lambda: forget_spec(workspace(), name), key="data")
+            _delete_button(name)
     return name
+
+
+def _delete_button(name: str) -> None:
+    key = f"delete_corrections_{name}"
+
+    def offer_corrections() -> None:
+        if count := correction_count(memory_folder(workspace(), current_spec().source)):
+            st.checkbox(f"Also delete its {counted(count, 'correction')}", key=key)
+            st.caption("Otherwise they come back when this data is added again.")
+
+    def delete() -> None:
+        if st.session_state.get(key):
+            delete_corrections(workspace(), current_spec().source)
+        forget_spec(workspace(), name)
+
+    extent = "from this list, with any uploaded copy (your own files and its runs stay)"
+    confirm_delete(name, name, extent, delete, key="data", also=offer_corrections)
 
 
 def _edit(name: str) -> None:

@@ -7,7 +7,6 @@ import streamlit as st
 
 from hierviz.data.dataset import RELABEL, Correction
 from hierviz.files.tables.reading import csv_bytes
-from hierviz.labels.corrections_file import corrections_table
 from hierviz.running.known_data import import_corrections
 from hierviz.ui.labels.samples import Opinion, show_samples
 from hierviz.ui.layout import user_errors
@@ -15,7 +14,8 @@ from hierviz.ui.permissions import permissions
 from hierviz.ui.text import md
 from hierviz.ui.widgets import download_button, path_or_upload, release_upload
 from hierviz.wording import counted
-from hierviz.workspace.corrections import change_count, load_corrections, undo_corrections
+from hierviz.workspace.corrections import change_count, undo_corrections
+from hierviz.workspace.corrections_file import corrections_table
 from hierviz.workspace.samples import KnownData
 
 _FILE, _SAID = "corrections_file", "corrections_said"
@@ -42,7 +42,7 @@ def show_corrections(known: KnownData, made: Sequence[Correction]) -> None:
         show_samples(known, rows, lambda row: Opinion(caption=words[row]), name="corrections")
         download_button(
             "Download the corrections",
-            lambda: csv_bytes(corrections_table(load_corrections(known))),
+            lambda: csv_bytes(corrections_table(known)),
             "corrections.csv",
         )
     else:

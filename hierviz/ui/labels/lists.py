@@ -16,6 +16,7 @@ from hierviz.ui.labels.samples import Opinion, show_samples
 from hierviz.ui.widgets import download_button
 from hierviz.wording import counted, percent
 from hierviz.workspace.corrections import load_corrections, save_corrections
+from hierviz.workspace.corrections_file import editable_ranking
 from hierviz.workspace.label_marks import Doubt, agreed_class, relabelling
 from hierviz.workspace.samples import KnownData
 
@@ -72,7 +73,9 @@ def show_suspects(checked: Checked) -> None:
     rows = checked.rows[ranked].tolist()
     show_samples(checked.known, rows, checked.opinion, name="suspects", orders=orders)
     download_button(
-        "Download the ranking", lambda: csv_bytes(check.table(checked.parts)), "labels.csv"
+        "Download the ranking",
+        lambda: csv_bytes(editable_ranking(check.table(checked.parts), checked.known)),
+        "labels.csv",
     )
 
 

@@ -4,9 +4,9 @@ from hierviz.data.dataset import Correction
 from hierviz.data.spec import DataSpec
 from hierviz.errors import InputError
 from hierviz.files.tables.reading import csv_bytes
-from hierviz.labels.corrections_file import corrections_table
 from hierviz.running.known_data import import_corrections, know_data, open_dataset
 from hierviz.workspace.corrections import load_corrections, undo_corrections
+from hierviz.workspace.corrections_file import corrections_table
 from tests.support.images import write_class_folders
 
 
@@ -32,7 +32,7 @@ def test_an_export_imports_whole_even_after_a_file_has_moved(workspace, known, t
         Correction(cats[1], "exclude", "", "cat"),
         Correction(cats[2], "keep", "cat", "cat"),
     }
-    (exported := tmp_path / "out.csv").write_bytes(csv_bytes(corrections_table(made)))
+    (exported := tmp_path / "out.csv").write_bytes(csv_bytes(corrections_table(known)))
     assert "no correction" in import_corrections(known, exported)[0]
     assert (undo_corrections(known), load_corrections(known)) == (3, [])
     import_corrections(known, exported)
