@@ -42,12 +42,17 @@ def run_dataset(
     run: Run,
     *,
     dataset: Dataset | None = None,
+    read: Callable[..., Dataset] | None = None,
     progress: Progress = no_progress,
 ) -> Dataset:
-    """The run's data, with its shift applied. `dataset` is `run.settings.data`, already loaded."""
+    """The run's data, with its shift applied.
+
+    `dataset` is `run.settings.data`, already loaded. `read` stands in for `read_dataset`, to share
+    one reading among runs.
+    """
     if dataset is not None and dataset.fingerprint == run.record.data.fingerprint:
         return _rebuilt(run, dataset)
-    return _load(run, run.settings.data, _reader(workspace, progress))
+    return _load(run, run.settings.data, read or _reader(workspace, progress))
 
 
 def relink_data(

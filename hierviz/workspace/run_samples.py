@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from hierviz.data.dataset import SPLIT_NAMES, Correction, Dataset, Indices
 from hierviz.data.roster import Roster, class_cells
+from hierviz.files.archives import stored_arrays
 from hierviz.files.atomic import atomic_path
 from hierviz.workspace.damage import reading
 from hierviz.workspace.runs import SPLIT_FILE, Run
@@ -43,7 +44,8 @@ def save_samples(folder: Path, dataset: Dataset, shifted: Dataset) -> None:
 
 def run_samples(run: Run) -> RunSamples:
     path = run.folder / SPLIT_FILE
-    with reading(path), np.load(path, allow_pickle=False) as arrays:
+    with reading(path):
+        arrays = stored_arrays(path)
         if "digests" not in arrays:
             ids = [arrays[name] for name in SPLIT_NAMES]
             parts = np.repeat(np.arange(len(ids)), [len(part) for part in ids])

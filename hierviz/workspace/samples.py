@@ -16,6 +16,7 @@ from hierviz.data.roster import ABSENT, UNKNOWN, Roster, class_cells
 from hierviz.data.spec import DataSpec
 from hierviz.data.splits import carried_parts
 from hierviz.errors import InputError
+from hierviz.files.archives import stored_arrays
 from hierviz.files.atomic import atomic_path
 from hierviz.wording import counted
 from hierviz.workspace.damage import passing_over, reading
@@ -63,7 +64,8 @@ def memory_stem(workspace: Workspace, dataset: Dataset) -> Path:
 def read_memory(stem: Path) -> Arrays:
     """Empty if there is none, or it is damaged."""
     if (path := stem.with_suffix(".npz")).exists():
-        with passing_over(), reading(path), np.load(path, allow_pickle=False) as stored:
+        with passing_over(), reading(path):
+            stored = stored_arrays(path)
             return {key: stored[key] for key in {*stored, "ids", "digests", "reading", "names"}}
     return {}
 
