@@ -22,7 +22,8 @@ TreeOption = Annotated[
         metavar="FILE",
         help="A tree file, saved:NAME for one saved in the app, builtin:NAME, or dotted for "
         "names such as comp.sys.mac. completed:FILE adds a group for classes that it lacks. "
-        "Default: a run's own, else a built-in one that fits, else a flat one.",
+        "Default: with saved settings, the Errors page's; else a run's own, a built-in one that "
+        "fits, or a flat one.",
     ),
 ]
 ClassesOption = Annotated[
@@ -62,7 +63,8 @@ ThresholdOption = Annotated[
     typer.Option(
         "--threshold",
         metavar="X",
-        help="Report every finding from this score on. Default: 0.5, or as imported.",
+        help="Report every finding from this score on. Default: 0.5; 50 for percentages and 0 for "
+        "logits; on other scales, set for 90% specificity.",
     ),
 ]
 SpecificityOption = Annotated[
@@ -102,10 +104,10 @@ def open_reviews(
     from hierviz.review.retraining import is_retrained
     from hierviz.review.truth import shares_cases
     from hierviz.workspace.review_settings import ReviewSettings, SavedSettings
-    from hierviz.workspace.scoring import open_on_tree
+    from hierviz.workspace.scoring import chosen_tree, open_on_tree
 
     options = FileOptions(None if classes is None else read_class_list(classes), truth, sheet)
-    results, named = open_on_tree(workspace, references, tree, options)
+    results, named = open_on_tree(workspace, references, tree, options, saved=saved)
     for message in named.notes:
         note(message)
     hierarchy = named.hierarchy
@@ -116,7 +118,8 @@ def open_reviews(
     loaded = [load_answers(result) for result in results]
     for result, answers in zip(results, loaded, strict=True):
         kept = SavedSettings(workspace, result.id, hierarchy, answered_classes(answers))
-        if kept.stamp and not saved:
+        other_tree = chosen_tree(workspace, result.id) not in (None, named.reference)
+        if not saved and (kept.stamp or (other_tree and tree is None)):
             note(f"{result.label} has settings saved in the app. To use them, add --saved.")
         settings = replace(kept.load() if saved else ReviewSettings(), **changes)
         if reviews and (is_retrained(results[0], result) or shares_cases(loaded[0], answers)):

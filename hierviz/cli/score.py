@@ -16,12 +16,13 @@ from hierviz.cli.result_options import (
     TruthOption,
     open_reviews,
 )
+from hierviz.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from hierviz.evaluation.metrics import Scores
-    from hierviz.review.findings import FindingReview
+    from hierviz.review.findings import AnyReview, FindingReview
     from hierviz.review.remedies import Remedies
     from hierviz.review.review import Review
 
@@ -50,7 +51,8 @@ def command(
         typer.Option("--heads", help="Add head_severity, on the tree that the run was trained on."),
     ] = False,
     saved: Annotated[
-        bool, typer.Option("--saved", help="Use the settings saved in the app, as a report does.")
+        bool,
+        typer.Option("--saved", help="Use the Errors page's tree and settings, as a report does."),
     ] = False,
     truth: TruthOption = None,
     threshold: ThresholdOption = None,
@@ -73,9 +75,10 @@ def command(
         truth=truth, sheet=sheet, rule=one_rule(threshold, specificity, sensitivity),
         saved=saved, decision=decision, calibrated=calibrate or None, correctness=correctness,
     )  # fmt: skip
-    promised = None if correctness is None else as_classes(review).remedies
-    if isinstance(review, FindingReview) and review.is_unset:
-        note("0.5 seldom suits a rare finding. Try --specificity 0.9, which the app proposes.")
+    promised = _saved_promise(review) if correctness is None else as_classes(review).remedies
+    if isinstance(review, FindingReview) and review.is_unset and not review.is_proposal:
+        usual = f"{review.cases.cut:g}"
+        note(f"{usual} seldom suits a rare finding. Try --specificity 0.9, which the app proposes.")
     if as_json:
         figures = review.as_dict()
         if promised is not None:
@@ -97,6 +100,21 @@ def command(
         _print_classes(review, heads)
     if promised is not None:
         _print_promise(promised)
+
+
+def _saved_promise(review: "AnyReview") -> "Remedies | None":
+    """The promise that was set in the app, if these cases allow it."""
+    from hierviz.review.review import Review
+    from hierviz.workspace.review_settings import ReviewSettings
+
+    if not isinstance(review, Review) or review.settings.correctness == ReviewSettings.correctness:
+        return None
+    try:
+        _ = review.remedies.back_off
+    except InputError as error:
+        note(f"The promise that is saved in the app is left out. {error}")
+        return None
+    return review.remedies
 
 
 def _print_promise(remedies: "Remedies") -> None:

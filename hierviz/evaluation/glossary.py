@@ -118,6 +118,14 @@ GLOSSARY = {
         "Negative predictive value: of the cases with no report of it, the share free of it.",
         True,
     ),
+    **{
+        f"cross_fitted_{name.lower()}": Term(
+            f"Cross-fitted {name}",
+            f"The {name} to expect on new cases: each case is judged at a threshold set on others.",
+            True,
+        )
+        for name in ("sensitivity", "specificity", "PPV", "NPV")
+    },
     "false_reports": Term("False alarms", "Reports of a finding that the case does not have."),
     "share_missed": Term(
         "Share missed", "Of the true groups at this level, the share with no report in them.", True

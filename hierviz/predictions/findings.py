@@ -1,20 +1,51 @@
 """Independent scores, one per finding: a case may have several findings, or none."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from hierviz.errors import InputError
 from hierviz.hierarchy.names import name_key
 from hierviz.predictions.cases import Cases
 from hierviz.predictions.classes import Floats, Predictions
 from hierviz.predictions.normal import NO_FINDING, NORMAL_KEYS
-from hierviz.wording import percent
+from hierviz.wording import counted, percent
 
 PRESENT, ABSENT, UNCERTAIN = 1, 0, -1
 
 DEFAULT_THRESHOLD = 0.5
+_ROUNDING = 1e-6
+
+
+class Scale(NamedTuple):
+    middle: float
+    """Even odds on a known scale; on any other, only the middle of the scores."""
+    is_known: bool = True
+    notes: tuple[str, ...] = ()
+
+
+def scale_of(scores: Floats) -> Scale:
+    """Tell probabilities, percentages and logits from other scores, by their range."""
+    low, tops = (
+        np.fmin.reduce(scores, axis=None, initial=0),
+        np.fmax.reduce(scores, initial=-np.inf),
+    )
+    high = tops.max(initial=-np.inf)
+    if low >= -_ROUNDING and high <= 1 + _ROUNDING:
+        return Scale(DEFAULT_THRESHOLD)
+    low = np.nanmin(scores)
+    span = f"The scores run from {low:g} to {high:g}"
+    # Neither a rating out of 10, nor probabilities beside another scale or with a stray 99.
+    is_wide = high > 10 and not ((tops > 0) & (tops <= 1)).any() and (scores > 1).mean() > 0.05
+    if low >= 0 and high <= 100 and is_wide:
+        return Scale(50.0, notes=(f"{span}, so they are percentages, and so are thresholds.",))
+    if low < -1 and high > 0 and (scores < 0).mean() > 0.05:
+        return Scale(0.0, notes=(f"{span}, so they are taken for logits, with even odds at 0.",))
+    note = f"{span}, a scale with no usual threshold. Thresholds are on that scale."
+    return Scale(float(f"{(low + high) / 2:.3g}"), False, (note,))
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,12 +55,21 @@ class FindingScores(Cases):
     findings: tuple[str, ...]
     truth: NDArray[np.int8]
     scores: Floats
-    threshold: float = DEFAULT_THRESHOLD
-    """A score at or above it reports a finding for which the review sets no threshold."""
+    threshold: float | None = DEFAULT_THRESHOLD
+    """None for scores from outside, which may be on any `scale`."""
     normal_class: str | None = None
     """The class of a case that has no finding, if those cases are to count in the tree."""
     other_findings: NDArray[np.bool_] | None = None
     """The cases known to have a finding that has no score, and so are not normal."""
+
+    @cached_property
+    def scale(self) -> Scale:
+        return scale_of(self.scores)
+
+    @property
+    def cut(self) -> float:
+        """A score at or above it reports a finding for which no threshold is set or fitted."""
+        return self.scale.middle if self.threshold is None else self.threshold
 
     @property
     def can_have_normal_class(self) -> bool:
@@ -42,6 +82,24 @@ class FindingScores(Cases):
         if self.normal_class is None and len(self.findings) == 1:
             return NO_FINDING if self.can_have_normal_class else f"Not {self.findings[0]}"
         return self.normal_class
+
+
+def without_unread(
+    scores: FindingScores, unread: NDArray[np.bool_]
+) -> tuple[FindingScores, list[str]]:
+    """The cases that have a truth, and a note of how many have none."""
+    if not unread.any():
+        return scores, []
+    if unread.all():
+        raise InputError(
+            f"None of the {counted(len(scores), 'case')} to score has any truth. Fill it in, with "
+            "0 or No Finding where nothing was found."
+        )
+    note = (
+        f"Left out as unread: {counted(int(unread.sum()), 'case')} with no truth at all. For a "
+        "case that was read and is healthy, write 0 or No Finding."
+    )
+    return scores.subset(~unread), [note]
 
 
 class NotSingle(NamedTuple):
@@ -81,7 +139,7 @@ def single_finding_predictions(
     independent scores are not a distribution over the classes.
     """
     kept = ~np.any(list(left_out_cases(scores).values()), axis=0)
-    reported = scores.scores >= scores.threshold if reported is None else reported
+    reported = scores.scores >= scores.cut if reported is None else reported
     names, present, silent = scores.findings, scores.truth == PRESENT, reported.sum(axis=1) == 0
     true = present.argmax(axis=1)
     predicted = np.where(reported | silent[:, None], scores.scores, -np.inf).argmax(axis=1)

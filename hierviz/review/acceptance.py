@@ -19,6 +19,7 @@ from hierviz.evaluation.criteria import (
 from hierviz.evaluation.estimates import headline_estimates
 from hierviz.evaluation.findings.influence import Mask, Patients
 from hierviz.evaluation.findings.performance import performance
+from hierviz.evaluation.findings.thresholds import threshold_text
 from hierviz.evaluation.glossary import FEW_CASES
 from hierviz.evaluation.intervals import UNDEFINED, Estimate, groups_of, patient_codes, proportion
 from hierviz.evaluation.outcomes import outcomes
@@ -38,7 +39,7 @@ _BRIEF_GROUPS = 3
 _ORIGINS = {
     "given": "as given",
     "validation": "set on the validation rows",
-    "cross-fitted": "cross-fitted",
+    "cross-fitted": "set on these cases",
 }
 
 Measuring = Callable[[Mask], tuple[Estimate, int]]
@@ -116,9 +117,9 @@ def judge(review: AnyReview, criterion: Criterion, set_at: datetime) -> Judgemen
         if criterion.subject not in (None, *review.classes):
             raise InputError(f"the model does not answer '{criterion.subject}'")
         if isinstance(review, FindingReview):
-            measure, note = _of_finding(review, criterion)
+            measure, note, kind = _of_finding(review, criterion)
         else:
-            measure, note = _of_classes(review, criterion), ""
+            measure, note, kind = _of_classes(review, criterion), "", ""
     except InputError as reason:
         return Judgement(criterion, set_at, (Check("Not measured", "inconclusive", str(reason)),))
     unit = review.cases.units
@@ -127,7 +128,7 @@ def judge(review: AnyReview, criterion: Criterion, set_at: datetime) -> Judgemen
         estimate, patients = measure(rows)
         if patients < FEW_CASES:
             return Check(group, "inconclusive", f"fewer than {FEW_CASES} {unit} to measure it on")
-        text = estimate_text(criterion.measure, estimate, exact=True)
+        text = kind + estimate_text(criterion.measure, estimate, exact=True)
         return Check(group, criterion.verdict(estimate), text, estimate)
 
     checks = [check("Overall", np.ones(len(review.cases), bool))]
@@ -142,12 +143,15 @@ def judge(review: AnyReview, criterion: Criterion, set_at: datetime) -> Judgemen
     return Judgement(criterion, set_at, tuple(checks), note)
 
 
-def _of_finding(review: FindingReview, criterion: Criterion) -> tuple[Measuring, str]:
-    """Every group is judged at the threshold of all cases, as it would be in use."""
+def _of_finding(review: FindingReview, criterion: Criterion) -> tuple[Measuring, str, str]:
+    """The measure, a note on its threshold, and the word that goes before each of its figures.
+
+    All groups share a threshold, as in use. One that is set on these cases is cross-fitted.
+    """
     name, assessment = str(criterion.subject), review.assessment
     if criterion.target is not None:
         assessment = replace(assessment, rules={**assessment.rules, name: criterion.target})
-    reports, ranking = assessment.reports, review.evidence.rankings[name]
+    reports, ranking = assessment.reports.cross_fitted, review.evidence.rankings[name]
     column, figure = review.classes.index(name), criterion.measure.removeprefix("finding_")
     true, reported = reports.true[:, column], reports.reported[:, column]
     rests_on = {
@@ -164,14 +168,16 @@ def _of_finding(review: FindingReview, criterion: Criterion) -> tuple[Measuring,
         return getattr(performance(reports, name, ranking.among(rows)), figure), patients
 
     if not needs_threshold(criterion.measure):
-        return measure, ""
-    threshold, whole = reports.thresholds[name], performance(reports, name, ranking)
+        return measure, "", ""
+    threshold, whole = reports.thresholds[name], performance(assessment.reports, name, ranking)
     if threshold.origin == "unfitted":
         raise InputError(f"there are too few cases to set a threshold for {threshold.target}")
-    return measure, (
-        f"Threshold {threshold.value:g}, {_ORIGINS[threshold.origin]}: overall sensitivity "
-        f"{percent(whole.sensitivity.value)}, specificity {percent(whole.specificity.value)}."
+    note = (
+        f"Threshold {threshold_text(threshold.value)}, {_ORIGINS[threshold.origin]}: overall "
+        f"sensitivity {percent(whole.sensitivity.value)}, specificity "
+        f"{percent(whole.specificity.value)}."
     )
+    return measure, note, "cross-fitted " if threshold.origin == "cross-fitted" else ""
 
 
 def _of_classes(review: Review, criterion: Criterion) -> Measuring:

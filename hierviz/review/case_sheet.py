@@ -78,7 +78,7 @@ def map_subjects(review: AnyReview, row: int) -> list[str]:
 def _answer_text(review: AnyReview, row: int) -> str:
     if isinstance(review, Review):
         return review.predictions.class_names[int(review.predictions.predicted[row])]
-    reported = review.cases.scores[row] >= review.assessment.reports.case_thresholds[row]
+    reported = review.cases.scores[row] >= review.assessment.reports.levels
     return ", ".join(review.classes[k] for k in np.flatnonzero(reported)) or "Nothing reported"
 
 
@@ -187,7 +187,7 @@ def _path(review: Review, case: Predictions, end: int) -> str:
 
 def _finding_sheet(review: FindingReview, row: int) -> Sheet:
     reports, sets = review.assessment.reports, review.assessment.sets
-    scores, thresholds = review.cases.scores[row], reports.case_thresholds[row]
+    scores, thresholds = review.cases.scores[row], reports.levels
     true, reported = reports.true[row], scores >= thresholds
     kinds = {
         "missed": true & ~reported,

@@ -9,7 +9,7 @@ import numpy as np
 from hierviz.errors import InputError
 from hierviz.evaluation.findings.assessment import Assessment, Evidence
 from hierviz.evaluation.findings.influence import Codes
-from hierviz.evaluation.findings.thresholds import PROPOSED, Rule
+from hierviz.evaluation.findings.thresholds import PROPOSED, usual_rule
 from hierviz.evaluation.metrics import Scores
 from hierviz.evaluation.wording import number_text, share_text
 from hierviz.hierarchy.names import match_names
@@ -37,7 +37,7 @@ class FindingReview:
     tree_name: str
     settings: ReviewSettings
     may_propose: bool = False
-    """Whether thresholds that nobody has set are `PROPOSED`, as on the page, or stay 0.5."""
+    """Whether thresholds that nobody has set are `PROPOSED`, as on the page, or the usual."""
     basis: tuple[str, ...] = ()
     """Which truth `evidence` holds, if readers have corrected any."""
 
@@ -52,15 +52,15 @@ class FindingReview:
     @property
     def is_unset(self) -> bool:
         """Whether nobody has chosen a threshold."""
-        return not self.settings.thresholds and self.cases.threshold == DEFAULT_THRESHOLD
+        return not self.settings.thresholds and self.cases.threshold in (None, DEFAULT_THRESHOLD)
 
     @property
     def is_proposal(self) -> bool:
-        return self.may_propose and self.is_unset
+        return self.is_unset and (self.may_propose or usual_rule(self.cases) == PROPOSED)
 
     @cached_property
     def assessment(self) -> Assessment:
-        unset: Rule = PROPOSED if self.is_proposal else self.cases.threshold
+        unset = PROPOSED if self.is_proposal else usual_rule(self.cases)
         rules = {name: self.settings.thresholds.get(name, unset) for name in self.classes}
         return Assessment(self.evidence, self.tree, rules)
 

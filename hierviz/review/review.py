@@ -16,6 +16,7 @@ from hierviz.evaluation.class_curves import auc_table
 from hierviz.evaluation.confusion import Axis, count_confusions
 from hierviz.evaluation.decisions.back_off import BackOff, given_back_off
 from hierviz.evaluation.decisions.costs import Costs, following_costs
+from hierviz.evaluation.decisions.cross_fit import rows_to_fit_on
 from hierviz.evaluation.estimates import headline_estimates
 from hierviz.evaluation.intervals import Estimate, patient_codes
 from hierviz.evaluation.metrics import Scores, score_predictions
@@ -74,7 +75,12 @@ class Review:
     @cached_property
     def remedies(self) -> Remedies:
         settings = replace(self.settings, normal=self.normal)
-        return Remedies(self.stored, cache(self.result.validation), self.tree, settings)
+        return Remedies(self.stored, cache(self._validation), self.tree, settings)
+
+    def _validation(self) -> Predictions | None:
+        """A run's are those that its kept rule is fitted on. A file's can be any rows at all."""
+        rows = self.result.validation()
+        return rows if self.result.run else rows_to_fit_on(rows, self.stored)
 
     @cached_property
     def predictions(self) -> Predictions:

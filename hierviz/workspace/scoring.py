@@ -12,12 +12,16 @@ from hierviz.hierarchy.vague_answers import real_classes
 from hierviz.predictions.files.classes import PredictionFile
 from hierviz.predictions.files.opening import FileOptions
 from hierviz.wordnet.own_tree import are_ids
+from hierviz.workspace.damage import passing_over
 from hierviz.workspace.home import Workspace
+from hierviz.workspace.records import read_record, write_record
 from hierviz.workspace.results import FileResult, Result, class_lists, open_result
+from hierviz.workspace.review_files import review_path
 from hierviz.workspace.tree_references import (
     BUILT_IN,
     COMPLETED,
     DOTTED,
+    FLAT,
     OF_RUN,
     PRUNED,
     WORDNET,
@@ -38,9 +42,14 @@ def open_on_tree(
     references: Sequence[str],
     tree: str | None = None,
     options: FileOptions | None = None,
+    *,
+    saved: bool = False,
 ) -> tuple[list[Result], NamedTree]:
-    """Open results, and the tree that `tree` refers to; without it, the likeliest one."""
-    results, found = _opened_on_tree(workspace, references, tree, options or FileOptions())
+    """Open results, and the tree that `tree` refers to.
+
+    Without one it is the likeliest or, with `saved`, the one on which the app shows the first.
+    """
+    results, found = _opened_on_tree(workspace, references, tree, options or FileOptions(), saved)
     return [
         replace(each, content=each.content.named_by(found.hierarchy))
         if isinstance(each, FileResult)
@@ -50,7 +59,11 @@ def open_on_tree(
 
 
 def _opened_on_tree(
-    workspace: Workspace, references: Sequence[str], tree: str | None, options: FileOptions
+    workspace: Workspace,
+    references: Sequence[str],
+    tree: str | None,
+    options: FileOptions,
+    saved: bool,
 ) -> tuple[list[Result], NamedTree]:
     whole = None if tree is None else whole_tree(workspace, tree)
 
@@ -69,7 +82,9 @@ def _opened_on_tree(
     if (options.truth or options.sheet) and not any(isinstance(r, FileResult) for r in results):
         raise InputError("--truth and --sheet go with a file: a run or an import needs neither.")
     if tree is None:
-        return results, _likeliest_tree(workspace, results, wanted, needed).with_answers(wanted)
+        shown = _shown_tree(workspace, results[0], needed) if saved else None
+        named = shown or _likeliest_tree(workspace, results, wanted, needed)
+        return results, named.with_answers(wanted)
     if tree == WORDNET and whole is None:
         own = wordnet_tree(workspace, real_classes(wanted), _wordnet_ids(results))
         return results, own.with_answers(wanted)
@@ -106,6 +121,36 @@ def result_trees(
     return [own, *(tree for tree in trees if tree is not own)]
 
 
+def chosen_tree(workspace: Workspace, result_id: str) -> str | None:
+    """The reference of the tree that was last chosen for a result on the Errors page."""
+    path = review_path(workspace, "tree", result_id)
+    return read_record(path, lambda record: str(record["tree"]), None)
+
+
+def keep_chosen_tree(workspace: Workspace, result_id: str, reference: str) -> None:
+    if not workspace.is_read_only and chosen_tree(workspace, result_id) != reference:
+        with passing_over():
+            write_record(review_path(workspace, "tree", result_id), {"tree": reference})
+
+
+def chosen_first(
+    workspace: Workspace, result: Result, trees: list[NamedTree], classes: Sequence[str]
+) -> list[NamedTree]:
+    """`result_trees` led by the chosen one. If that is gone, the first has a note that says so."""
+    if (reference := chosen_tree(workspace, result.id)) is None:
+        return trees
+    chosen = next((tree for tree in trees if tree.reference == reference), None)
+    try:
+        chosen = chosen or stored_tree(workspace, reference, classes)
+    except InputError:
+        note = (
+            f"The tree that was chosen for {result.label}, {reference}, is gone or no longer "
+            f"covers its classes, so this is '{trees[0].name}'."
+        )
+        return [replace(trees[0], notes=(*trees[0].notes, note)), *trees[1:]]
+    return [chosen, *(tree for tree in trees if tree is not chosen)]
+
+
 def whole_tree(workspace: Workspace, reference: str) -> NamedTree | None:
     """None where a tree exists only once the classes are known."""
     with suppress(InputError):
@@ -135,13 +180,34 @@ def _wordnet_ids(results: Sequence[Result]) -> dict[str, str]:
     return {name: identifier for file in files for name, identifier in file.wordnet_ids.items()}
 
 
+def _shown_tree(workspace: Workspace, result: Result, needed: list[str]) -> NamedTree | None:
+    """The tree that the Errors page opens a result on, where that may not be the likeliest."""
+    if isinstance(result, FileResult):
+        return None
+    is_chosen = chosen_tree(workspace, result.id) is not None
+    if result.tree is not None and not is_chosen:
+        return None
+    wanted = class_lists(result.predictions(), result.findings())
+    shown = chosen_first(workspace, result, result_trees(workspace, result, wanted), wanted[-1])[0]
+    if not is_chosen:
+        return shown if shown.reference != FLAT and shown.covers(needed) else None
+    if shown.reference == FLAT:
+        return replace(flat_tree([*dict.fromkeys([*wanted[0], *needed])]), notes=shown.notes)
+    if lacking := shown.lacks(needed):
+        raise InputError(
+            f"The app shows {result.label} on the tree '{shown.name}', which lacks "
+            f"{listing(lacking)}. Give a --tree that covers every model."
+        )
+    return shown
+
+
 def _likeliest_tree(
     workspace: Workspace, results: list[Result], wanted: list[str], needed: list[str]
 ) -> NamedTree:
     """The first result's own, else a built-in one or WordNet's, else a flat one."""
     for result in results:
         if result.tree is not None:
-            return NamedTree(result.tree, result.tree_name)
+            return NamedTree(result.tree, result.tree_name, OF_RUN + result.id)
     for classes in map(real_classes, (wanted, needed)):
         if fitting := builtin_tree_for(classes):
             tree = stored_tree(workspace, BUILT_IN + fitting[0], classes, prune=True)

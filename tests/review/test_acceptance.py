@@ -71,7 +71,11 @@ def test_one_group_fails_a_criterion_that_is_met_overall():
     assert verdicts == {"Overall": "met", "A": "met", "B": "met", "C": "not met"}
     assert found.verdict == "not met"
     at_target = replace(review, settings=ReviewSettings(thresholds={"Finding 1": target}))
-    assert found.checks[0].estimate == at_target.assessment.findings["Finding 1"].sensitivity
+    counted = at_target.assessment.findings["Finding 1"].sensitivity
+    estimated = at_target.assessment.estimates["Finding 1"]["sensitivity"]
+    assert found.checks[0].estimate == estimated != counted
+    assert found.checks[0].evidence.startswith(f"cross-fitted {estimated.value:.1%}")
+    assert f"overall sensitivity {counted.value:.1%}" in found.basis
 
 
 def test_classes_are_judged_on_the_figures_of_the_page():

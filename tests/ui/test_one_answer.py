@@ -87,9 +87,9 @@ def test_every_setting_reaches_the_report_and_the_command(
     printed = plain(hierviz_command("score", run, "--saved").stdout)
     assert all(figure in printed for figure in figures_on(open_app("errors", run=run)))
     assert hierviz_command("score", run, "--json").figures == default_scores
-    assert (
-        hierviz_command("score", run, "--saved", "--json").figures != default_scores
-    ) == min_risk
+    saved = hierviz_command("score", run, "--saved", "--json").figures
+    assert saved.pop("back_off")["correctness"] == pytest.approx(0.8, abs=0.05)
+    assert (saved != default_scores) == min_risk
 
 
 def test_thresholds_are_kept_and_every_view_follows_them(workspace, page_report, hierviz_command):

@@ -1,15 +1,46 @@
 """Fitting a setting without ever looking at the cases that it is applied to."""
 
 from collections.abc import Iterator
+from typing import TypeVar
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from hierviz.errors import InputError
+from hierviz.evaluation.glossary import FEW_CASES
 from hierviz.evaluation.intervals import patient_codes
+from hierviz.predictions.cases import Cases
 from hierviz.predictions.classes import Predictions
 
 FOLDS = 5
+
+AnyCases = TypeVar("AnyCases", bound=Cases)
+
+
+def of_other_patients(validation: AnyCases, scored: Cases) -> AnyCases:
+    """The validation rows whose patient has no case among those that are scored."""
+    if validation.groups is None or scored.groups is None:
+        return validation
+    shared = pd.Index(validation.groups, dtype=object).isin(scored.groups)
+    return validation.subset(~shared) if shared.any() else validation
+
+
+def prefers_validation(validation_patients: int, scored_patients: int) -> bool:
+    """Whether to fit on so many validation patients, or else to cross-fit on those scored."""
+    is_most = validation_patients > 0 and (
+        validation_patients >= scored_patients or scored_patients < FOLDS
+    )
+    return validation_patients >= FEW_CASES or is_most
+
+
+def rows_to_fit_on(validation: Predictions | None, scored: Predictions) -> Predictions | None:
+    """The validation rows for a temperature or a promise. None says to cross-fit."""
+    if validation is None:
+        return None
+    others = of_other_patients(validation, scored)
+    counts = (len(each if each.groups is None else set(each.groups)) for each in (others, scored))
+    return others if prefers_validation(*counts) else None
 
 
 def folds(predictions: Predictions) -> Iterator[NDArray[np.bool_]]:
@@ -20,8 +51,9 @@ def folds(predictions: Predictions) -> Iterator[NDArray[np.bool_]]:
     count = int(units.max(initial=-1)) + 1
     if count < FOLDS:
         raise InputError(
-            f"With no validation rows, this is fitted on other {predictions.units} of the same "
-            f"file, and needs at least {FOLDS}. Add rows whose 'split' is 'validation'."
+            f"With no validation rows to use, this is fitted on other {predictions.units} of the "
+            f"same file, and needs at least {FOLDS}. Add other {predictions.units} whose 'split' "
+            "is 'validation'."
         )
     fold = fold_numbers(count)[units]
     return (fold == number for number in range(FOLDS))
@@ -35,8 +67,9 @@ def fold_numbers(units: int) -> NDArray[np.intp]:
 def fitted_on(predictions: Predictions, validation: Predictions | None) -> str:
     """Says where a setting came from; continues "The threshold was ..."."""
     if validation is not None:
-        return f"fitted on {len(validation):,} validation cases"
+        whose = "" if validation.groups is None else f" of other {validation.units}"
+        return f"fitted on {len(validation):,} validation cases{whose}"
     return (
-        f"cross-fitted, as there are no validation rows: for each fifth of the "
-        f"{predictions.units} it comes from the other four"
+        f"cross-fitted, for want of validation rows of {FEW_CASES} other {predictions.units}: for "
+        f"each fifth of the {predictions.units} it comes from the other four"
     )

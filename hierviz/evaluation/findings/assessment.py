@@ -8,6 +8,7 @@ from typing import Any
 
 import pandas as pd
 
+from hierviz.evaluation.decisions.cross_fit import of_other_patients
 from hierviz.evaluation.findings.gaps import GapScan, scan_gaps
 from hierviz.evaluation.findings.influence import Patients
 from hierviz.evaluation.findings.performance import (
@@ -27,8 +28,10 @@ from hierviz.evaluation.findings.thresholds import (
     threshold_notes,
 )
 from hierviz.evaluation.intervals import Estimate
+from hierviz.evaluation.wording import estimate_columns
 from hierviz.hierarchy.tree import Hierarchy
 from hierviz.predictions.findings import FindingScores
+from hierviz.wording import counted
 
 _KEPT_THRESHOLDS = 256
 
@@ -57,10 +60,15 @@ class Evidence:
         return find_splits(self.scores)
 
     @cached_property
+    def held_out(self) -> FindingScores | None:
+        """The validation rows that may set thresholds."""
+        return None if self.validation is None else of_other_patients(self.validation, self.scores)
+
+    @cached_property
     def threshold(self) -> Callable[[str, Rule], Threshold]:
         """A finding's threshold under a rule."""
-        rankings, fallback = self.rankings, self.scores.threshold
-        held_out = {} if self.validation is None else rank_findings(self.validation)
+        rankings, fallback = self.rankings, self.scores.cut
+        held_out = {} if self.held_out is None else rank_findings(self.held_out)
         return lru_cache(_KEPT_THRESHOLDS)(
             lambda name, rule: choose_threshold(rule, rankings[name], held_out.get(name), fallback)
         )
@@ -104,11 +112,29 @@ class Assessment:
     def table(self) -> pd.DataFrame:
         return performance_table(self.findings)
 
+    @cached_property
+    def estimates(self) -> dict[str, dict[str, Estimate]]:
+        """The cross-fitted rates of each finding whose threshold was set on the scored cases."""
+        return {
+            name: performance(self.reports.cross_fitted, name, ranking).rates
+            for name, ranking in self.evidence.rankings.items()
+            if self.reports.thresholds[name].origin == "cross-fitted"
+        }
+
+    @cached_property
+    def estimate_table(self) -> pd.DataFrame:
+        return pd.DataFrame(
+            {"finding": name}
+            | estimate_columns(**{f"cross_fitted_{key}": rate for key, rate in rates.items()})
+            for name, rates in self.estimates.items()
+        )
+
     @property
-    def tables(self) -> tuple[pd.DataFrame, pd.DataFrame]:
-        """`table` in two halves, for a sheet of paper or a terminal."""
+    def tables(self) -> list[pd.DataFrame]:
+        """For a sheet of paper or a terminal: `table` in two halves, then any estimates."""
         half = self.table.columns.get_loc("ppv")
-        return self.table.iloc[:, :half], self.table[["finding", *self.table.columns[half:]]]
+        halves = [self.table.iloc[:, :half], self.table[["finding", *self.table.columns[half:]]]]
+        return [*halves, self.estimate_table] if self.estimates else halves
 
     @cached_property
     def sets(self) -> FindingSets:
@@ -130,7 +156,15 @@ class Assessment:
 
     @property
     def threshold_notes(self) -> list[str]:
-        return threshold_notes(self.reports.thresholds, self.evidence.scores.units)
+        evidence, thresholds = self.evidence, self.reports.thresholds
+        notes = threshold_notes(thresholds, evidence.scores.units)
+        shared = len(evidence.validation or ()) - len(evidence.held_out or ())
+        if shared and any(each.target for each in thresholds.values()):
+            notes.append(
+                f"Not used for thresholds: {counted(shared, 'validation row')} of "
+                f"{evidence.scores.units} that are also scored."
+            )
+        return notes
 
     @property
     def limits(self) -> list[str]:
@@ -145,10 +179,10 @@ class Assessment:
                 "auc_interval": _interval(each.auc),
                 "average_precision": _number(each.average_precision.value),
                 "threshold": each.threshold,
-                "sensitivity": _number(each.sensitivity.value),
-                "specificity": _number(each.specificity.value),
-                "ppv": _number(each.ppv.value),
-                "npv": _number(each.npv.value),
+                **_numbers(each.rates),
+                "misses": each.misses,
+                "false_alarms": each.false_alarms,
+                "cross_fitted": _numbers(self.estimates.get(name, {})) or None,
             }
             for name, each in self.findings.items()
         }
@@ -163,6 +197,10 @@ class Assessment:
 
 def _number(value: float) -> float | None:
     return None if math.isnan(value) else float(value)
+
+
+def _numbers(rates: Mapping[str, Estimate]) -> dict[str, float | None]:
+    return {key: _number(rate.value) for key, rate in rates.items()}
 
 
 def _interval(estimate: Estimate) -> list[float] | None:

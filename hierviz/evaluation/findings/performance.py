@@ -11,6 +11,7 @@ from hierviz.errors import InputError
 from hierviz.evaluation.findings.influence import mean
 from hierviz.evaluation.findings.ranking import Ranking
 from hierviz.evaluation.findings.reports import Reports
+from hierviz.evaluation.findings.thresholds import threshold_text
 from hierviz.evaluation.glossary import FEW_CASES
 from hierviz.evaluation.intervals import UNDEFINED, Estimate
 from hierviz.evaluation.wording import estimate_columns
@@ -39,6 +40,11 @@ class Performance:
     notes: tuple[str, ...]
     patients: int
     """With the finding or without it, whichever are fewer."""
+
+    @property
+    def rates(self) -> dict[str, Estimate]:
+        """The figures that depend on the threshold."""
+        return {key: getattr(self, key) for key in ("sensitivity", "specificity", "ppv", "npv")}
 
     @property
     def prevalence(self) -> float:
@@ -99,7 +105,7 @@ def performance_table(findings: Mapping[str, Performance]) -> pd.DataFrame:
     return pd.DataFrame(
         {"finding": name, "positives": each.positives}
         | estimate_columns(auc=each.auc)
-        | {"finding_threshold": f"{each.threshold:.10g}"}
+        | {"finding_threshold": threshold_text(each.threshold)}
         | estimate_columns(
             finding_sensitivity=each.sensitivity,
             finding_specificity=each.specificity,

@@ -1,7 +1,7 @@
 """What a model reports at its thresholds, beside what is true."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
@@ -23,15 +23,18 @@ class Reports:
     scores: FindingScores
     thresholds: Mapping[str, Threshold]
     patients: Patients
+    is_cross_fitted: bool = False
 
     @cached_property
-    def case_thresholds(self) -> Floats:
-        """In the scores' own precision, so that a score written 0.7 reaches a threshold of 0.7."""
-        table = np.empty(self.scores.scores.shape, self.scores.scores.dtype, order="F")
-        for column, name in enumerate(self.scores.findings):
-            value, folded = self.thresholds[name].value, self.thresholds[name].by_patient
-            table[:, column] = value if folded is None else folded[self.patients.codes]
-        return table
+    def cross_fitted(self) -> "Reports":
+        """For estimates, never for counts: no case is judged at a threshold that it helped set."""
+        return replace(self, is_cross_fitted=True)
+
+    @cached_property
+    def levels(self) -> Floats:
+        """Each finding's threshold in the scores' precision, so that a score of 0.7 reaches 0.7."""
+        values = [self.thresholds[name].value for name in self.scores.findings]
+        return np.array(values, self.scores.scores.dtype)
 
     @cached_property
     def known(self) -> Mask:
@@ -43,7 +46,13 @@ class Reports:
 
     @cached_property
     def reported(self) -> Mask:
-        return np.asfortranarray(self.known & (self.scores.scores >= self.case_thresholds))
+        scores = self.scores.scores
+        reached = scores >= self.levels
+        for column, name in enumerate(self.scores.findings):
+            if self.is_cross_fitted and (folded := self.thresholds[name].by_patient) is not None:
+                own = folded.astype(scores.dtype)[self.patients.codes]
+                reached[:, column] = scores[:, column] >= own
+        return np.asfortranarray(self.known & reached)
 
     def mistakes(self, finding: str, kind: Mistake) -> Codes:
         """Rows, worst first: misses with the lowest score, false alarms with the highest."""

@@ -9,13 +9,14 @@ from numpy.typing import ArrayLike
 
 from hierviz.errors import InputError, listing
 from hierviz.evaluation.findings.assessment import Assessment, Evidence, FindingFigures
-from hierviz.evaluation.findings.thresholds import Rule, one_rule
+from hierviz.evaluation.findings.influence import Mask
+from hierviz.evaluation.findings.thresholds import Rule, one_rule, usual_rule
 from hierviz.evaluation.wording import tree_text
 from hierviz.hierarchy.builtin import builtin_tree_for
 from hierviz.hierarchy.names import check_distinct, match_names
 from hierviz.hierarchy.tree import Hierarchy
 from hierviz.predictions.classes import Floats
-from hierviz.predictions.findings import ABSENT, PRESENT, UNCERTAIN, FindingScores
+from hierviz.predictions.findings import ABSENT, PRESENT, UNCERTAIN, FindingScores, without_unread
 from hierviz.predictions.normal import NO_FINDING
 
 
@@ -36,7 +37,8 @@ def score_findings(
     Parameters
     ----------
     y_true : array or DataFrame of shape (cases, findings), or (cases,) for one finding
-        1 for present, 0 for absent, and -1 or NaN for uncertain.
+        1 for present, 0 for absent, and -1 or NaN for uncertain. A row of nothing but NaN is
+        unread, and is left out.
     y_score : array or DataFrame of the same shape
         Higher means likelier, on any scale; NaN is a missing score. The columns of two
         DataFrames are paired by name.
@@ -51,9 +53,11 @@ def score_findings(
     columns : DataFrame or dict of arrays, optional
         Facts such as sex, age or site, which are scanned for gaps.
     threshold : float or dict of finding to float, optional
-        A score at or above it reports the finding. Default: 0.5.
+        A score at or above it reports the finding. Default: 0.5; 50 for percentages and 0 for
+        logits; on any other scale, set for 90% specificity. A note names the scale.
     specificity, sensitivity : float, optional
-        In place of `threshold`, a share such as 0.9 to cross-fit each finding's threshold for.
+        In place of `threshold`, a share such as 0.9 to set each finding's threshold for. Figures
+        are counted at that threshold, and `cross_fitted` holds the estimate for new cases.
 
     Returns
     -------
@@ -70,14 +74,15 @@ def score_findings(
     >>> figures.findings["Edema"]["auc"], figures.findings["Edema"]["sensitivity"]
     (0.75, 0.5)
     """
-    scores = _scores(y_true, y_score, findings)
+    scores, unread = _scores(y_true, y_score, findings)
     facts = None if columns is None else pd.DataFrame(columns).reset_index(drop=True)
     patients = (
         None if groups is None else np.vectorize(str, [object])(np.asarray(groups, object)).ravel()
     )
     if any(each is not None and len(each) != len(scores) for each in (facts, patients)):
         raise InputError(f"groups and columns need one row for each of the {len(scores):,} cases.")
-    scores, notes = replace(scores, groups=patients, columns=facts), []
+    scores, notes = without_unread(replace(scores, groups=patients, columns=facts), unread)
+    notes += scores.scale.notes
     if hierarchy is None:
         classes = (*scores.findings, *[NO_FINDING] * scores.can_have_normal_class)
         name, hierarchy = builtin_tree_for(classes) or ("flat", Hierarchy.flat(classes))
@@ -87,7 +92,10 @@ def score_findings(
     return replace(figures, notes=notes + figures.notes)
 
 
-def _scores(y_true: ArrayLike, y_score: ArrayLike, findings: Sequence[str] | None) -> FindingScores:
+def _scores(
+    y_true: ArrayLike, y_score: ArrayLike, findings: Sequence[str] | None
+) -> tuple[FindingScores, Mask]:
+    """The cases, and which of them are unread."""
     tables = [each for each in (y_score, y_true) if isinstance(each, pd.DataFrame)]
     own = [list(map(str, table.columns)) for table in tables]
     truth, scores = _matrix(y_true, "y_true"), _matrix(y_score, "y_score")
@@ -103,12 +111,14 @@ def _scores(y_true: ArrayLike, y_score: ArrayLike, findings: Sequence[str] | Non
             f"y_true is {truth.shape} and y_score {scores.shape}, for {len(names)} findings. Give "
             "both a row for each case and a column for each finding."
         )
-    truth = np.nan_to_num(truth, nan=UNCERTAIN)
+    truth, unread = np.nan_to_num(truth, nan=UNCERTAIN), np.isnan(truth).all(axis=1)
     if len(odd := np.setdiff1d(truth, (PRESENT, ABSENT, UNCERTAIN))):
         raise InputError(f"y_true holds {listing(odd)}. Use 1, 0, or -1 for uncertain.")
     if np.isinf(scores).any():
         raise InputError("y_score holds an infinite score. Clip it, or make it NaN.")
-    return FindingScores(names, truth.astype(np.int8), scores, ids=np.arange(len(scores)))
+    return FindingScores(
+        names, truth.astype(np.int8), scores, None, ids=np.arange(len(scores))
+    ), unread
 
 
 def _matrix(values: ArrayLike, name: str) -> Floats:
@@ -126,9 +136,10 @@ def _rules(
     specificity: float | None,
     sensitivity: float | None,
 ) -> dict[str, Rule]:
-    shared = scores.threshold if isinstance(threshold, Mapping) else threshold
+    is_each = isinstance(threshold, Mapping)
+    shared = scores.cut if isinstance(threshold, Mapping) else threshold
     rule = one_rule(shared, specificity, sensitivity)
-    rules = dict.fromkeys(scores.findings, scores.threshold if rule is None else rule)
+    rules = dict.fromkeys(scores.findings, usual_rule(scores) if rule is None or is_each else rule)
     if isinstance(threshold, Mapping):
         match = match_names(threshold, scores.findings)
         match.require_all("y_score")

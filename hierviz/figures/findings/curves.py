@@ -9,6 +9,7 @@ from plotly.subplots import make_subplots
 
 from hierviz.evaluation.findings.performance import Performance
 from hierviz.evaluation.findings.ranking import Ranking
+from hierviz.evaluation.findings.thresholds import threshold_text
 from hierviz.figures.marks import error_bars
 from hierviz.figures.style import NEUTRAL, colour, plotly_text, styled
 
@@ -126,5 +127,5 @@ def _roc(name: str, ranking: Ranking, shade: str) -> go.Scatter:
 
 
 def _dot(x: float, y: float, at: Performance) -> go.Scatter:
-    text = f"Threshold {at.threshold:g}"
+    text = f"Threshold {threshold_text(at.threshold)}"
     return go.Scatter(x=[x], y=[y], mode="markers", marker=_MARK, hovertext=text, hoverinfo="text")

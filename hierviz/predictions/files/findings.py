@@ -23,8 +23,8 @@ from hierviz.predictions.files.columns import (
 from hierviz.predictions.files.joining import Join, join_rows, row_counters
 from hierviz.predictions.files.pairing import Pairing, fractions, likely_scores, pair_findings
 from hierviz.predictions.files.probabilities import has_independent_scores, score_matrix
-from hierviz.predictions.files.truth import has_blanks, share_of_marks
-from hierviz.predictions.findings import ABSENT, PRESENT, FindingScores
+from hierviz.predictions.files.truth import blank_cells, share_of_marks
+from hierviz.predictions.findings import ABSENT, PRESENT, FindingScores, without_unread
 from hierviz.wording import counted
 
 CASE_ROLES = ("id", "group", "path", "split")
@@ -88,7 +88,8 @@ def findings_from_tables(
     """
     found = pair_findings(frame, truth_frame, assign_roles(frame))
     pairing = _choose(found, pairs, findings, frame)
-    cases, join = case_table(frame, truth_frame, found.chosen(found.pairs | pairing.pairs), join_on)
+    every_pair = found.chosen(found.pairs | pairing.pairs)
+    cases, join = case_table(frame, truth_frame, every_pair, join_on)
     rows = np.arange(len(frame)) if join is None else np.flatnonzero(join.positions >= 0)
     truth_rows = rows if join is None else join.positions[rows]
     assigned = case_roles(cases, join, roles)
@@ -103,25 +104,33 @@ def findings_from_tables(
         names,
         np.column_stack([truth.marks(name) for name in pairing.pairs.values()])[truth_rows],
         values,
+        threshold=None,
         normal_class=None if truth.normal in pairing.pairs.values() else truth.normal,
         other_findings=_other_findings(pairing, found)[truth_rows],
         **fields,
     )
     test, validation, split_notes = split_rows(cases, assigned.get("split"))
+    unread = every_pair.unread
+    test = np.ones(len(everything), bool) if test is None else test
+    scored = everything if test.all() else everything.subset(test)
+    scored, unread_notes = without_unread(scored, unread[truth_rows][test])
+    held_out = None
+    if validation is not None:
+        read = validation & ~unread[truth_rows]
+        held_out = everything.subset(read) if read.any() else None
+        if lost := int(validation.sum() - read.sum()):
+            unread_notes.append(f"Left out as unread: {counted(lost, 'validation row')}.")
     warnings = (
         *([] if join is None else [join.sentence, *truth.table.attrs["notes"]]),
         *frame.attrs["notes"],
         *split_notes,
-        *_pairing_notes(found if pairs is None else pairing, frame),
+        *unread_notes,
+        *_pairing_notes(found if pairs is None else pairing, frame, unread),
         *score_notes,
+        *scored.scale.notes,
         *id_warnings,
     )
-    return FindingFile(
-        everything if test is None or test.all() else everything.subset(test),
-        warnings,
-        None if validation is None else everything.subset(validation),
-        join,
-    )
+    return FindingFile(scored, warnings, held_out, join)
 
 
 def case_table(
@@ -207,15 +216,9 @@ def _read_scores(frame: pd.DataFrame, pairing: Pairing) -> tuple[Floats, list[st
             f"{', '.join(f'{count:,} of {name}' for name, count in counts if count)}. "
             "Each leaves its case out of that finding's figures only."
         )
-    lowest, highest = np.nanmin(values), np.nanmax(values)
     if are_logits:
         values = 0.5 + 0.5 * np.tanh(values / 2)
         notes.append("Each logit was turned into a score from 0 to 1 by its own sigmoid.")
-    elif lowest < 0 or highest > 1:
-        notes.append(
-            f"The scores run from {lowest:g} to {highest:g}, not 0 to 1. "
-            "Set the threshold on that scale."
-        )
     return values, notes
 
 
@@ -232,13 +235,14 @@ def _other_findings(pairing: Pairing, found: Pairing) -> NDArray[np.bool_]:
     return others
 
 
-def _pairing_notes(pairing: Pairing, frame: pd.DataFrame) -> list[str]:
+def _pairing_notes(pairing: Pairing, frame: pd.DataFrame, unread: NDArray[np.bool_]) -> list[str]:
     truth, names = pairing.truth, pairing.scores.columns
     no_truth = [names[c] for c in likely_scores(frame, pairing.scores) if c not in pairing.pairs]
     no_score = [] if truth.kind == "bare" else pairing.unscored
     unlisted = [name for name in pairing.pairs.values() if name not in truth.columns]
     is_blank = truth.lists is None and any(
-        has_blanks(truth.table[truth.columns[name]]) for name in pairing.pairs.values()
+        blank_cells(truth.table[truth.columns[name]])[~unread].any()
+        for name in pairing.pairs.values()
     )
     notes = {
         f"Left out for having scores but no truth: {listing(no_truth, 20)}.": no_truth,

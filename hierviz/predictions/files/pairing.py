@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from hierviz.errors import InputError, listing
 from hierviz.files.tables.columns import column_key
@@ -19,7 +20,14 @@ from hierviz.predictions.files.columns import (
     families,
     is_marker,
 )
-from hierviz.predictions.files.truth import Lists, Marks, read_lists, read_marks, share_of_marks
+from hierviz.predictions.files.truth import (
+    Lists,
+    Marks,
+    read_lists,
+    read_marks,
+    share_of_marks,
+    unread_marks,
+)
 from hierviz.predictions.normal import NORMAL_KEYS
 
 UNNAMED = "Finding"
@@ -66,6 +74,17 @@ class Pairing:
         """The findings in the truth that have no score."""
         paired = {*self.pairs.values(), self.truth.normal}
         return [name for name in self.truth.columns if name not in paired]
+
+    @property
+    def unread(self) -> NDArray[np.bool_]:
+        """The truth's rows that nobody has filled in."""
+        truth = self.truth
+        if truth.lists is not None:
+            return truth.lists.unread
+        # A column of 0 and 1 with no mark and no partner may as well be a fact.
+        doubtful = [truth.columns[name] for name in self.unscored if truth.kind == "bare"]
+        sure = [column for column in truth.columns.values() if column not in doubtful]
+        return unread_marks(truth.table, sure, doubtful)
 
     def chosen(self, pairs: Mapping[str, str]) -> "Pairing":
         """With the user's own pairs in place of those found by name."""

@@ -11,8 +11,9 @@ from numpy.typing import NDArray
 from hierviz import limits
 from hierviz.files.tables.numbers import EXPORTED_GAPS, cell_error
 from hierviz.hierarchy.names import finding_key, name_key
+from hierviz.predictions.files.columns import families
 from hierviz.predictions.findings import ABSENT, PRESENT, UNCERTAIN
-from hierviz.predictions.normal import NO_FINDING
+from hierviz.predictions.normal import NO_FINDING, NORMAL_KEYS
 
 Marks = NDArray[np.int8]
 
@@ -45,8 +46,33 @@ def read_marks(column: pd.Series) -> Marks:
     return marks
 
 
-def has_blanks(column: pd.Series) -> bool:
-    return any(str(value).lower() in EXPORTED_GAPS for value in column.unique())
+def blank_cells(column: pd.Series) -> NDArray[np.bool_]:
+    codes, distinct = pd.factorize(column, use_na_sentinel=False)
+    return np.array([str(value).strip().lower() in EXPORTED_GAPS for value in distinct], bool)[
+        codes
+    ]
+
+
+def unread_marks(
+    table: pd.DataFrame, findings: Collection[str], others: Collection[str] = ()
+) -> NDArray[np.bool_]:
+    """The rows with no mark at all, in a table that elsewhere states absence outright.
+
+    `findings` names the columns that surely hold marks. Of `others`, one that is never blank is a
+    fact such as `smoker`, and does not show that a case was read.
+    """
+    blanks = {name: blank_cells(table[name]) for name in (*findings, *others)}
+    unread = np.all([b for name, b in blanks.items() if name in findings or b.any()], axis=0)
+    states_absence = unread.any() and any(
+        _is_normal_column(name) or (read_marks(table[name])[~blanks[name]] == ABSENT).any()
+        for name in findings
+    )
+    return np.asarray(unread & states_absence)
+
+
+def _is_normal_column(name: str) -> bool:
+    marked = (each for family in families([name], "truth") for each in family.columns.values())
+    return not NORMAL_KEYS.isdisjoint(map(name_key, (name, *marked)))
 
 
 class Lists(NamedTuple):
@@ -56,6 +82,8 @@ class Lists(NamedTuple):
     """The first spelling of each finding, by its `finding_key`."""
     cells: list[set[str]]
     codes: NDArray[np.intp]
+    unread: NDArray[np.bool_]
+    """The rows that are empty, if others say outright that they have no finding."""
 
     def marks(self, name: str) -> Marks:
         key = finding_key(name)
@@ -76,7 +104,10 @@ def read_lists(column: pd.Series, known: Iterable[str] = ()) -> Lists:
         for part in parts:
             names.setdefault(finding_key(part), part)
     limits.CLASSES.check(len(names), f"Column '{column.name}'")
-    return Lists(names, split, codes)
+    blank = blank_cells(pd.Series(cells, dtype=object))
+    normal = {key for key, name in names.items() if name_key(name) in NORMAL_KEYS}
+    states_absence = any(keys <= normal for keys, gap in zip(split, blank, strict=True) if not gap)
+    return Lists(names, split, codes, blank[codes] & states_absence)
 
 
 def _separator(cells: Collection[str]) -> str:

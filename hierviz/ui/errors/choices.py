@@ -15,7 +15,7 @@ from hierviz.predictions.normal import likely_normal_class
 from hierviz.review.comparison import is_rival
 from hierviz.review.findings import AnyReview
 from hierviz.review.review import Review
-from hierviz.ui.address import select, url_choice, url_choices
+from hierviz.ui.address import select, selection, url_choice, url_choices
 from hierviz.ui.cache import remember
 from hierviz.ui.downloads import name_downloads
 from hierviz.ui.errors.cache import (
@@ -30,11 +30,11 @@ from hierviz.ui.layout import page_link
 from hierviz.ui.selection_line import now_showing
 from hierviz.ui.session import workspace
 from hierviz.ui.text import md
-from hierviz.ui.tree_choice import choose_tree
+from hierviz.ui.tree_choice import OWN, choose_tree
 from hierviz.ui.truth_choice import choose_truth
 from hierviz.workspace.damage import passing_over
 from hierviz.workspace.results import Result, list_results
-from hierviz.workspace.scoring import result_trees
+from hierviz.workspace.scoring import chosen_first, keep_chosen_tree, result_trees
 from hierviz.workspace.tree_references import (
     NamedTree,
 )
@@ -102,6 +102,10 @@ def choose_review(results: Sequence[Result]) -> AnyReview:
             "The tree groups similar classes. The further apart two classes are in it, the more "
             "severe it is to mix them up. Choose another to score the same answers on it.",
         )
+    if tree.reference and selection("tree"):
+        keep_chosen_tree(workspace(), result.id, tree.reference)
+    for note in tree.notes:
+        st.caption(md(note))
     data = result.run.record.data.name if result.run else "imported predictions"
     now_showing(data=data, tree=tree.name, run=result.label)
     name_downloads(result.label, "test" if result.run else "")
@@ -165,4 +169,8 @@ def choose_level(tree: Hierarchy, default: int, label: str = "Level") -> int:
 
 
 def trees_for(result: Result) -> list[NamedTree]:
-    return result_trees(workspace(), result, classes_of(result))
+    """The first is the one to show if the address names none."""
+    trees = result_trees(workspace(), result, classes_of(result))
+    if selection("tree") in (OWN, *(tree.reference for tree in trees)):
+        return trees  # A box whose options move is drawn anew.
+    return chosen_first(workspace(), result, trees, classes_of(result)[-1])

@@ -102,7 +102,10 @@ def test_a_patients_own_scores_never_move_their_threshold():
     scores = simulated_study(4, 100, 1)
     theirs = scores.groups == np.bincount(scores.groups).argmax()
     moved = replace(scores, scores=scores.scores + 9 * theirs[:, None].astype(np.float32))
-    before, after = (reports_at(each, PROPOSED)[0].case_thresholds for each in (scores, moved))
+    before, after = (
+        reports_at(each, PROPOSED)[0].thresholds["Finding 1"].by_patient[scores.groups]
+        for each in (scores, moved)
+    )
     assert (before[theirs] == after[theirs]).all()
     assert (before != after).any()
 

@@ -68,7 +68,7 @@ export default function ({ data, parentElement, setTriggerValue }) {
   const root = parentElement.querySelector(".curve");
   const svg = root.querySelector("svg");
   const warn = () => show(root, root.shown, "The threshold is not saved yet. Waiting for the server…");
-  const outbox = (root.outbox ??= new Outbox(root, (_, overdue) => overdue && warn()));
+  const outbox = (root.outbox ??= new Outbox(root, (_, overdue) => overdue && warn(), { keptAs: "roc_curve" }));
   const { result, finding } = data;
   // The same finding has another curve once its labels are corrected.
   const subject = JSON.stringify([result, finding, data.stops, data.others]);

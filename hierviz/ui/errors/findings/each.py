@@ -6,6 +6,7 @@ from hierviz.evaluation.findings.performance import Performance, calibration_tab
 from hierviz.evaluation.findings.reports import Mistake
 from hierviz.evaluation.glossary import INTERVALS
 from hierviz.evaluation.intervals import Estimate
+from hierviz.evaluation.wording import share_text
 from hierviz.figures.findings.curves import (
     calibration_figure,
     precision_recall_figure,
@@ -46,6 +47,9 @@ def show_each_finding(review: FindingReview) -> None:
             _show_more(review, at)
     section("All findings", md(f"{review.auc_sentence} {INTERVALS}"))
     show_estimates(review.assessment.table, "findings", brief=True)
+    if review.assessment.estimates:
+        st.caption("Cross-fitted estimates: what to expect of these thresholds on new cases.")
+        show_estimates(review.assessment.estimate_table, "cross-fitted", brief=True)
     curves = st.expander("All ROC curves", key="all_curves", on_change="rerun")
     if curves.open:
         with curves:
@@ -74,6 +78,12 @@ def _show_figures(review: FindingReview, at: Performance) -> None:
     )
     _tiles(finding_sensitivity=at.sensitivity, finding_specificity=at.specificity, auc=at.auc)
     _tiles(ppv=at.ppv, npv=at.npv, average_precision=at.average_precision)
+    if rates := review.assessment.estimates.get(at.finding):
+        st.markdown(
+            f"**Cross-fitted estimate** for new cases: sensitivity "
+            f"{md(share_text(rates['sensitivity']))}, specificity "
+            f"{md(share_text(rates['specificity']))}."
+        )
     set_one_threshold(review, at.finding)
     show_threshold_notes(review)
     if limits := limit_notes([at], review.cases.units):

@@ -32,7 +32,7 @@ def set_all_thresholds(review: FindingReview) -> None:
         if way == _FROM_TABLE:
             _from_table(review)
         elif way == _ONE_NUMBER:
-            value = st.number_input("Report from", value=0.5, step=0.05, format="%g")
+            value = st.number_input("Report from", value=review.cases.cut, step=0.05, format="%g")
             _set_button(review, review.classes, value, "all")
         else:
             _for_target(review, review.classes, "all")
@@ -48,16 +48,23 @@ def show_threshold_notes(review: FindingReview) -> None:
 
 
 def set_one_threshold(review: FindingReview, finding: str) -> None:
-    # A key of its own, so that a number left in the box never lands on the next finding.
-    key = f"threshold_{review.result.id}_{finding}"
-    value = st.session_state[key] = float(review.assessment.reports.thresholds[finding].value)
+    value = float(review.assessment.reports.thresholds[finding].value)
+    # A box that is no longer drawn can still report the value that it was drawn with, which is no
+    # choice, and must not land on another finding or on a threshold that has moved.
+    key = f"threshold_{review.result.id}_{finding}_{value}"
+    st.session_state[key] = value
+
+    def choose() -> None:
+        if st.session_state[key] != value:
+            change_thresholds(review, {finding: st.session_state[key]})
+
     with st.container(horizontal=True, vertical_alignment="bottom"):
         st.number_input(
             "Threshold",
             key=key,
             step=0.01 if abs(value) >= 0.02 or value == 0 else 0.001,
             format="%g",
-            on_change=lambda: change_thresholds(review, {finding: st.session_state[key]}),
+            on_change=choose,
             help="A score at or above this reports the finding. A lower threshold misses fewer "
             "cases and raises more false alarms. One that you pick by looking at these cases will "
             "do a little worse on new ones.",
