@@ -76,11 +76,19 @@ def _read(chosen: ReadingList, reader: Reader) -> None:
         preview_cases(review, rows, hide_answer=chosen.hide_answer)
         return
     st.markdown(
-        "This list is **blind**: only you see your marks, until its owner ends that."
+        "This list is **blind**: you mark each case afresh, and only you see those marks until "
+        "its owner ends that."
         if chosen.blind
         else "This list is **open**: you see the other readers' marks, and they see yours."
     )
-    show_viewer(review, rows, name=chosen.id, reader=reader, hide_answer=chosen.hide_answer)
+    show_viewer(
+        review,
+        rows,
+        name=chosen.id,
+        reader=reader,
+        within=chosen.id,
+        hide_answer=chosen.hide_answer,
+    )
 
 
 def _new(chooser: DeltaGenerator) -> None:

@@ -1,7 +1,7 @@
 """How far the readers of a list agree, and the cases that need a final verdict."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -16,10 +16,11 @@ from hierviz.predictions.classes import Indices
 from hierviz.review.findings import AnyReview
 from hierviz.review.truth import FLATTERY
 from hierviz.wording import counted, percent
+from hierviz.workspace.adjudication import deciding_marks, finished_cases, has_verdict
 from hierviz.workspace.home import Workspace
-from hierviz.workspace.readers import VERDICT, Reader
+from hierviz.workspace.readers import VERDICT
 from hierviz.workspace.reading_lists import MISTAKES, RANDOM, ReadingList, reading_lists
-from hierviz.workspace.reviews import LABEL_WRONG, CaseReview, blind_cases, shown_reviews
+from hierviz.workspace.reviews import LABEL_WRONG, CaseReview, Marks, blind_marks, shown_reviews
 
 _ORIGINS = {RANDOM: "drawn at random", MISTAKES: "from the model's mistakes"}
 
@@ -35,8 +36,14 @@ def list_agreements(workspace: Workspace, review: AnyReview) -> "list[ListAgreem
 
 
 def list_agreement(workspace: Workspace, cases: Cases, chosen: ReadingList) -> "ListAgreement":
-    withheld = len(blind_cases(workspace, chosen.result_id).intersection(chosen.cases))
-    return ListAgreement(chosen, cases, shown_reviews(workspace, chosen.result_id), withheld)
+    shown = shown_reviews(workspace, chosen.result_id)
+    deciding = deciding_marks(reading_lists(workspace, chosen.result_id), shown)
+    return ListAgreement(
+        chosen,
+        cases,
+        blind_marks(workspace, chosen) if chosen.was_blind else shown,
+        {case: deciding[case] for case in finished_cases(chosen, shown) if case in deciding},
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,9 +53,10 @@ class ListAgreement:
     reading_list: ReadingList
     cases: Cases
     """All of the result's."""
-    marks: Mapping[str, Mapping[Reader, CaseReview]]
-    withheld: int
-    """How many of the list's cases are in a blind list, this or another."""
+    marks: Marks
+    """Those to measure agreement on. Of a blind list, only what was said blind."""
+    deciding: Marks
+    """What now decides each case that the list has finished, with other lists' readers."""
 
     @property
     def name(self) -> str:
@@ -69,18 +77,22 @@ class ListAgreement:
     def disputed_rows(self) -> Indices:
         """Where the marks differ, or what is right differs or is not said."""
 
-        def is_disputed(marks: list[CaseReview]) -> bool:
-            said = {(each.mark, each.right) for each in marks}
-            return len(said) > 1 or (LABEL_WRONG, None) in said
+        def is_disputed(case: str) -> bool:
+            marks = self.deciding[case]
+            # Other lists may offer other marks, so only what they say of the label is compared.
+            of_label = {(each.mark == LABEL_WRONG, each.right) for each in marks.values()}
+            own = {marks[reader].mark for reader in self.reading_list.readers}
+            return len(own) > 1 or len(of_label) > 1 or (True, None) in of_label
 
-        return np.array([row for row, marks in self.read.items() if is_disputed(marks)], np.intp)
+        return list_rows(self.cases, list(filter(is_disputed, self.deciding)))
 
     @cached_property
     def disagreements(self) -> pd.DataFrame:
         """The disputed cases by id, with each reader's mark and the final verdict."""
         ids = self.cases.ids[self.disputed_rows].tolist()
-        readers = [*self.reading_list.readers, VERDICT]
-        rows = [[case, *(str(self.marks[case].get(r, "")) for r in readers)] for case in ids]
+        others = (reader for case in ids for reader in self.deciding[case] if not reader.final)
+        readers = [*dict.fromkeys([*self.reading_list.readers, *others]), VERDICT]
+        rows = [[case, *(str(self.deciding[case].get(r, "")) for r in readers)] for case in ids]
         return pd.DataFrame(rows, columns=["Case", *map(str, readers)])
 
     @cached_property
@@ -110,7 +122,7 @@ class ListAgreement:
     @property
     def design(self) -> str:
         chosen = self.reading_list
-        manner = "blind to each other" if chosen.blind or chosen.unblinded else "in the open"
+        manner = "blind to each other" if chosen.was_blind else "in the open"
         return (
             f"{counted(len(chosen.cases), 'case')}, {_ORIGINS.get(chosen.origin, 'picked by hand')}"
             f", for {counted(len(chosen.readers), 'reader')}, {manner} and "
@@ -121,29 +133,42 @@ class ListAgreement:
     def findings(self) -> list[str]:
         if self.reading_list.blind:
             return ["The list is still blind, so no mark and no agreement is shown."]
-        if not self.read:
-            return ["No case has been marked by every reader yet."]
-        if not (disputed := self.cases.ids[self.disputed_rows].tolist()):
-            return [self._kappa_sentence, "No case needs a final verdict."]
-        decided = sum(bool(self.marks[case].get(VERDICT, CaseReview()).mark) for case in disputed)
-        return [
-            self._kappa_sentence,
-            f"Final verdicts: {decided:,} of the {counted(len(disputed), 'case')} in dispute.",
-        ]
+        said = [self._kappa_sentence]
+        if self.reading_list.was_blind and (late := self._late_marks):
+            said.append(f"Kappa leaves out {counted(late, 'mark')} made or changed afterwards.")
+        disputed = [self.deciding[case] for case in self.cases.ids[self.disputed_rows].tolist()]
+        if not disputed:
+            return [*said, "No case needs a final verdict."] if self.deciding else said
+        settled = sum(map(has_verdict, disputed))
+        said.append(
+            f"Final verdicts: {settled:,} of the {counted(len(disputed), 'case')} in dispute."
+        )
+        if vague := sum(VERDICT in marks for marks in disputed) - settled:
+            said.append(
+                f"Still open: {counted(vague, 'verdict')} of a wrong label without what is right."
+            )
+        return said
 
     @property
     def cautions(self) -> list[str]:
-        chosen = self.reading_list
-        cautions = [] if chosen.origin == RANDOM else [FLATTERY]
-        if self.withheld and not chosen.blind:
-            cautions.append(f"Left out while in a blind list: {counted(self.withheld, 'case')}.")
-        theirs = [each for marks in self.read.values() for each in marks]
-        if chosen.unblinded and (late := sum((e.time or "") > chosen.unblinded for e in theirs)):
-            cautions.append(f"Made or changed after the blind reading: {counted(late, 'mark')}.")
-        return cautions
+        return [] if self.reading_list.origin == RANDOM else [FLATTERY]
+
+    @property
+    def _late_marks(self) -> int:
+        def said(marks: Marks, case: str) -> list[object]:
+            theirs = (marks.get(case, {}).get(r, CaseReview()) for r in self.reading_list.readers)
+            return [(each.mark, each.right) for each in theirs]
+
+        pairs = (
+            zip(said(self.marks, c), said(self.deciding, c), strict=True) for c in self.deciding
+        )
+        return sum(then != now for each in pairs for then, now in each)
 
     @property
     def _kappa_sentence(self) -> str:
+        if not self.read:
+            when = "while it was blind" if self.reading_list.was_blind else "yet"
+            return f"No case has been marked by every reader {when}."
         if not self.kappas:
             return "With one reader there is no agreement to measure."
         alike, estimate = next(iter(self.kappas.values()))

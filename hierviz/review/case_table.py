@@ -14,6 +14,7 @@ from hierviz.review.findings import AnyReview, FindingReview
 from hierviz.review.review import Review
 from hierviz.workspace.home import Workspace
 from hierviz.workspace.readers import Reader
+from hierviz.workspace.reading_lists import reading_lists
 from hierviz.workspace.reviews import CaseReview, review_history, shown_reviews
 
 _MARK_COLUMNS = ["mark", "note", "right", "reader", "time"]
@@ -38,13 +39,20 @@ def marked_cases(
 
 
 def marks_csv(
-    workspace: Workspace, result_id: str, reader: Reader, cases: Collection[str] | None = None
+    workspace: Workspace,
+    result_id: str,
+    reader: Reader | None,
+    cases: Collection[str] | None = None,
 ) -> bytes:
     """Every change that `reader` may see, on some cases or all, oldest first."""
     history, wanted = review_history(workspace, result_id, reader), set(cases or ())
     entries = [each for each in history if cases is None or each.case in wanted]
     table = _marks(entries)
     table.insert(0, "id", [each.case for each in entries])
+    lists = reading_lists(workspace, result_id)
+    table["blind_list"] = [
+        " | ".join(one.name for one in lists if each.was_made_blind_in(one)) for each in entries
+    ]
     return csv_bytes(table)
 
 

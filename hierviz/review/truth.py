@@ -1,13 +1,14 @@
 """Scoring on the adjudicated truth: the labels as readers have corrected them."""
 
 from dataclasses import replace
+from pathlib import PureWindowsPath
 
 import numpy as np
 import pandas as pd
 
 from hierviz.errors import listing
 from hierviz.evaluation.findings.assessment import Evidence
-from hierviz.hierarchy.names import name_key
+from hierviz.hierarchy.names import match_names, name_key
 from hierviz.predictions.cases import Cases
 from hierviz.predictions.classes import Predictions
 from hierviz.predictions.findings import FindingScores
@@ -37,6 +38,11 @@ def on_truth(answers: Answers, truth: Truth) -> tuple[Answers, tuple[str, ...]]:
         cases, unknown = _corrected_classes(answers, truth)
         answers, changed = cases, int((cases.true != answers.true).sum())
     notes = [f"Scored on the adjudicated truth: readers changed {counted(changed, 'label')}."]
+    if truth.unsettled:
+        notes.append(
+            f"Kept until a final verdict says what is right: {counted(truth.unsettled, 'label')} "
+            "marked wrong."
+        )
     if unknown:
         notes.append(f"Not applied, as the model has no such answer: {listing(sorted(unknown))}.")
     if changed and truth.is_selective:
@@ -47,17 +53,30 @@ def on_truth(answers: Answers, truth: Truth) -> tuple[Answers, tuple[str, ...]]:
 def shares_cases(first: Answers, second: Answers) -> bool:
     """Whether two models were tested on the same cases, and so belong on one truth.
 
-    Ids alone do not tell: two data sets may both number their cases.
+    Ids alone do not tell: two data sets, or one file before and after sorting, may both number
+    their cases. Numbers must also stand for the same labels and the same images.
     """
-    if isinstance(first, Evidence) or isinstance(second, Evidence):
-        ids = [pd.Index((e.scores if isinstance(e, Evidence) else e).ids) for e in (first, second)]
-        return bool(ids[0].isin(ids[1]).any())
-    one, other = (
-        pd.DataFrame({"id": e.ids, "key": np.array([*map(name_key, e.class_names)])[e.true]})
-        for e in (first, second)
+    one, other = (e.scores if isinstance(e, Evidence) else e for e in (first, second))
+    pairs = pd.merge(
+        *(pd.DataFrame({"id": e.ids, "row": np.arange(len(e))}) for e in (one, other)), on="id"
     )
-    both = one.merge(other, on="id")
-    return len(both) > 0 and bool((both["key_x"] == both["key_y"]).all())
+    if pairs.empty:
+        return False
+    mine, theirs = pairs["row_x"].to_numpy(), pairs["row_y"].to_numpy()
+    is_numbered = pairs["id"].astype(str).str.isdecimal().all()
+    if is_numbered and one.paths is not None and other.paths is not None:
+        files = zip(one.paths[mine], other.paths[theirs], strict=True)
+        if any(PureWindowsPath(a).stem != PureWindowsPath(b).stem for a, b in files):
+            return False
+    if isinstance(one, Predictions) and isinstance(other, Predictions):
+        keys = [np.array([*map(name_key, e.class_names)])[e.true] for e in (one, other)]
+        return bool((keys[0][mine] == keys[1][theirs]).all())
+    if is_numbered and isinstance(one, FindingScores) and isinstance(other, FindingScores):
+        places = match_names(one.findings, other.findings).positions
+        a = one.truth[mine][:, [one.findings.index(name) for name in places]]
+        b = other.truth[theirs][:, list(places.values())]
+        return not ((a != b) & (a >= 0) & (b >= 0)).any()
+    return True
 
 
 def _by_row(cases: Cases, truth: Truth) -> dict[int, tuple[str, ...]]:

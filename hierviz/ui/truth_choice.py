@@ -25,5 +25,5 @@ def choose_truth(review: AnyReview) -> None:
         key=key,
         on_change=choose,
         help="A label is corrected by a final verdict, or by all the readers of a list alike. "
-        "Cases in a blind list keep their original label.",
+        "Marks in a blind list count once it has ended.",
     )

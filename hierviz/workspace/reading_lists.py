@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field, replace
 from datetime import UTC, datetime
+from functools import cached_property
 
 from hierviz.errors import InputError
 from hierviz.workspace.home import Workspace, file_stem
@@ -14,7 +15,7 @@ RANDOM, MISTAKES, PICKED = "random", "mistakes", "picked"
 
 
 def now() -> str:
-    return datetime.now(UTC).isoformat(timespec="seconds")
+    return datetime.now(UTC).isoformat(timespec="microseconds")
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,7 @@ class ReadingList:
     origin: str = PICKED
     """How its cases were chosen: `RANDOM`, `MISTAKES` or `PICKED`."""
     blind: bool = True
-    """While it is, a mark on one of its cases is shown to its author alone."""
+    """While it is, its readers mark its cases afresh, and each mark is its author's secret."""
     hide_answer: bool = False
     created: str = field(default_factory=now)
     unblinded: str | None = None
@@ -35,6 +36,23 @@ class ReadingList:
     @property
     def id(self) -> str:
         return file_stem(f"{self.name}\n{self.result_id}")
+
+    @cached_property
+    def token(self) -> str:
+        """Unlike `id`, it tells this list from a deleted one of the same name."""
+        return f"{self.id} {self.created}"
+
+    @property
+    def was_blind(self) -> bool:
+        """Whether it was made blind, even if that has ended."""
+        return self.blind or self.unblinded is not None
+
+    def asks(self, reader: Reader, case: str) -> bool:
+        return case in self._cases and reader in self.readers
+
+    @cached_property
+    def _cases(self) -> frozenset[str]:
+        return frozenset(self.cases)
 
 
 def reading_lists(workspace: Workspace, result_id: str) -> list[ReadingList]:

@@ -273,3 +273,38 @@ def test_an_event_from_a_view_that_was_left_raises_nothing(server, open_page):
     assert not any(b"KeyError" in said for said in line.held)
     line.release()
     settle(page)
+
+
+def test_keys_pressed_while_a_case_loads_mark_that_case_and_no_other(
+    server, open_page, screenshot, tmp_path
+):
+    paths = [tmp_path / f"film{number:02}.png" for number in range(30)]
+    for path in paths:
+        write_image(path)
+    home = Workspace.open(server.home)
+    run = import_films(home, paths)
+    page = open_page(worst_cases(server, run))
+    line = SlowLine(page)
+    dialog = open_case(page)
+    expect_film(page, "film00")
+    settle(page)
+    line.hold()
+    for keys in ("", "", "", "3", "1nod\n", "2nlater\n", "4"):
+        page.keyboard.type(keys)
+        page.keyboard.press("ArrowRight")
+    for _ in range(20):  # past the last case that the page has been told of
+        page.keyboard.press("ArrowRight")
+    page.keyboard.press("3")
+    expect(dialog.locator(".status")).to_contain_text("this is still film24")
+    line.release()
+    expect(dialog.locator(".status")).to_contain_text("on film06: 'label right' is not on offer")
+    expect_film(page, "film24")
+    assert load_reviews(home, run) == {
+        "film03": CaseReview("harmful"),
+        "film04": CaseReview("label wrong", right=("Nodule",)),
+        "film05": CaseReview("acceptable", "later"),
+    }
+    page.keyboard.press("ArrowLeft")
+    page.keyboard.press("1")
+    expect(dialog.get_by_text("the label stays as it is")).to_be_visible()
+    screenshot(page, "viewer-unsaid")

@@ -3,11 +3,15 @@
 import html
 import json
 import re
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
+from hierviz.evaluation.findings.assessment import Evidence
+from hierviz.predictions.classes import Predictions
 from hierviz.predictions.files.classes import PredictionFile
+from hierviz.review.truth import shares_cases
 from hierviz.workspace.imports import save_import
 from hierviz.workspace.readers import Reader
 from hierviz.workspace.reading_lists import MISTAKES, ReadingList, save_list
@@ -68,3 +72,19 @@ def test_findings(workspace, hierviz_command, tmp_path):
     assert hierviz_command("score", run, "--json").json["set_severity"] > 0
     assert hierviz_command("score", run, "--saved", "--json").json["set_severity"] == 0
     assert "adjudicated truth" in report_text(hierviz_command, tmp_path / "report.html", run)
+
+
+def test_corrections_do_not_pass_by_row_number_to_a_sorted_copy():
+    numbers, truth = np.array([*"0123"], object), np.array([[0, 0], [1, 0], [0, 1], [1, 1]])
+
+    def findings(rows):
+        return Evidence(replace(scores_of(["Edema", "Mass"], rows, rows * 0.8), ids=numbers))
+
+    def photos(*paths):
+        true = np.array([0, 0, 1, 1])
+        return Predictions(("cat", "dog"), true, true, ids=numbers, paths=np.array(paths, object))
+
+    assert shares_cases(findings(truth), findings(truth))
+    assert not shares_cases(findings(truth), findings(truth[::-1]))
+    assert shares_cases(photos(*"abcd"), photos(*(f"moved/{name}" for name in "abcd")))
+    assert not shares_cases(photos(*"abcd"), photos(*"bacd"))

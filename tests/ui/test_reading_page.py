@@ -3,7 +3,9 @@ import re
 import pytest
 
 from hierviz.review.agreement import list_agreement
+from hierviz.review.truth import on_truth
 from hierviz.ui.permissions import SIGN_IN_VARIABLE
+from hierviz.workspace.adjudication import load_truth
 from hierviz.workspace.readers import VERDICT, Reader
 from hierviz.workspace.reading_lists import (
     RANDOM,
@@ -13,10 +15,10 @@ from hierviz.workspace.reading_lists import (
     unblind,
 )
 from hierviz.workspace.results import stored_result
-from hierviz.workspace.reviews import update_review
+from hierviz.workspace.reviews import cases_read, load_reviews, update_review
 from hierviz.workspace.sign_in import Person, SignIn
 from tests.support.chest_predictions import MISTAKES, chest_table, import_table
-from tests.support.driving import labelled, open_app, ran, tile_ids
+from tests.support.driving import labelled, open_app, ran, tile_ids, viewer_of
 from tests.support.sign_in import FIRST, sign_in_text
 
 A, B, C = map(Reader, "ABC")
@@ -105,12 +107,66 @@ def test_what_kappa_is_or_why_there_is_none(workspace, run, marks, sentence):
     assert sentence in " ".join(agreement_of(workspace, run).sentences)
 
 
-def test_an_open_list_does_not_give_away_a_blind_one(workspace, run):
+def test_a_second_blind_list_neither_shows_in_the_first_nor_changes_it(workspace, run):
     unblind(workspace, read(workspace, run, {A: "rww", B: "rrw"}))
-    read(workspace, run, {A: "rw", C: "rr"}, "second")
+    before = agreement_of(workspace, run)
+    second = read(workspace, run, {A: "wr", C: "wr"}, "second")
+    during = agreement_of(workspace, run)
+    assert during.sentences == before.sentences
+    assert during.disagreements.to_numpy().tolist() == [
+        ["film-1", "label wrong (Edema)", "label right", ""]
+    ]
+    unblind(workspace, second)
+    after = agreement_of(workspace, run)
+    assert after.table.equals(before.table)
+    assert after.disagreements.to_numpy().tolist() == [
+        ["film-0", "label wrong (Edema)", "label right", "label wrong (Edema)", ""]
+    ]
+
+
+def test_marks_made_in_the_open_are_no_blind_reading(workspace, run):
+    for reader in (A, B):
+        update_review(workspace, run, "film-0", reader, mark="label wrong", right=("Edema",))
+        update_review(workspace, run, "film-1", reader, mark="label right")
+    made = ReadingList(run, "later", ("film-0", "film-1"), (A, B))
+    save_list(workspace, made)
+    app = open_app("reading")
+    assert viewer_of(ran(labelled(app.text_input, "Your name").set_value("A")))["marked"] == 0
+    assert cases_read(workspace, made) == {A: 0, B: 0}
+    unblind(workspace, made)
     agreement = agreement_of(workspace, run)
-    assert (list(agreement.read), len(agreement.disagreements)) == ([2], 0)
-    assert agreement.cautions == ["Left out while in a blind list: 2 cases."]
+    assert agreement.kappas == {}
+    assert agreement.findings == ["No case has been marked by every reader while it was blind."]
+    assert load_truth(workspace, run, True, ()).corrections == ()
+    assert load_reviews(workspace, run, A)["film-1"].mark == "label right"
+
+
+def test_kappa_is_of_the_marks_as_they_stood_when_the_blind_reading_ended(workspace, run):
+    unblind(workspace, read(workspace, run, {A: "wwrr", B: "wrrr"}))
+    update_review(workspace, run, "film-1", B, mark="label wrong", right=("Edema",))
+    kappa, *rest = agreement_of(workspace, run).findings
+    assert "Cohen's kappa is 0.50" in kappa
+    assert rest == [
+        "Kappa leaves out 1 mark made or changed afterwards.",
+        "No case needs a final verdict.",
+    ]
+    assert len(load_truth(workspace, run, True, ()).corrections) == 2
+
+
+def test_a_verdict_of_a_wrong_label_settles_nothing_until_it_says_what_is_right(workspace, run):
+    unblind(workspace, read(workspace, run, {A: "wr", B: "rr"}))
+    update_review(workspace, run, "film-0", VERDICT, mark="label wrong")
+    assert agreement_of(workspace, run).findings[1:] == [
+        "Final verdicts: 0 of the 1 case in dispute.",
+        "Still open: 1 verdict of a wrong label without what is right.",
+    ]
+    answers = stored_result(workspace, run).predictions()
+    _, notes = on_truth(answers, load_truth(workspace, run, True, ()))
+    assert "Kept until a final verdict says what is right: 1 label marked wrong." in notes
+    update_review(workspace, run, "film-0", VERDICT, right=("Edema",))
+    assert agreement_of(workspace, run).findings[1:] == [
+        "Final verdicts: 1 of the 1 case in dispute."
+    ]
 
 
 def test_a_signed_in_reader_sees_their_list(workspace, run, tmp_path, monkeypatch):

@@ -39,7 +39,7 @@ def show_outcome(review: AnyReview, chosen: ReadingList, owner: Reader) -> None:
         else:
             download_button(
                 "Download every mark, with its history",
-                lambda: marks_csv(home, chosen.result_id, owner, chosen.cases),
+                lambda: marks_csv(home, chosen.result_id, None, chosen.cases),
                 "marks.csv",
             )
         _offer_deleting(chosen)
@@ -65,7 +65,10 @@ def _show_disagreements(review: AnyReview, agreement: ListAgreement, owner: Read
 
 def _offer_unblinding(chosen: ReadingList) -> None:
     with st.popover("End the blind reading", icon=":material/visibility:"):
-        st.markdown("Every reader will see the others' marks. This cannot be undone.")
+        st.markdown(
+            "Every reader will see the others' marks, and kappa is fixed on them as they stand. "
+            "This cannot be undone."
+        )
         st.button("Show the marks", type="primary", on_click=unblind, args=(workspace(), chosen))
 
 

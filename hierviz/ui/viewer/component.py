@@ -9,7 +9,7 @@ from typing import Any
 
 import streamlit as st
 
-from hierviz.errors import InputError
+from hierviz.errors import InputError, listing
 from hierviz.predictions.classes import Indices
 from hierviz.ui.layout import user_errors
 from hierviz.ui.outbox import Event, mount
@@ -20,7 +20,7 @@ from hierviz.workspace.reviews import CaseReview
 
 _PAGE_SIZE = 60
 _REACH = 25
-"""The browser knows this many ids on each side of the open case, so keys never wait for Python."""
+"""The browser knows this many cases on each side of any it can open, so keys need not wait."""
 _SCRIPTS = ("film.js", "stage.js", "sheet.js", "marking.js")
 _LOOK_ONLY = Marking((), dict, lambda *_, **__: None, notes=False)
 
@@ -72,7 +72,7 @@ def _draw(
             put_in_address(name, after := before.changed(event["view"]))
             state.has_changes |= after.arrangement != before.arrangement
         elif "change" in event:
-            state.outcome = _save(event["change"], places, marking)
+            state.outcome = _save(event["change"], cases, places, marking)
             state.has_changes = True
             if not state.outcome["saved"]:
                 return f"Not saved, on {event['change']['case']}: {state.outcome['text']}"
@@ -89,7 +89,9 @@ def _draw(
         )
 
 
-def _save(change: Event, places: Mapping[str, int], marking: Marking) -> dict[str, object]:
+def _save(
+    change: Event, cases: CaseSet, places: Mapping[str, int], marking: Marking
+) -> dict[str, object]:
     case, field, value = change["case"], change["field"], change["value"]
     try:
         if case not in places:
@@ -102,6 +104,11 @@ def _save(change: Event, places: Mapping[str, int], marking: Marking) -> dict[st
         if not allowed.get(field, bool)():
             raise InputError("That is not on offer here any more. Reload the page.")
         seen = CaseReview(**{name: _stored(change["seen"][name]) for name in allowed})
+        # A key can be pressed before the browser knows which marks its case has on offer.
+        if field == "mark" and value not in (None, seen.mark):
+            offered = cases.sheet(places[case]).actions
+            if offered is not None and value not in offered:
+                raise InputError(f"'{value}' is not on offer for it. Mark it {listing(offered)}.")
         return {"saved": True, "text": marking.save(case, seen, **{field: _stored(value)})}
     except (InputError, OSError) as error:
         return {"saved": False, "text": told(error)}
@@ -132,7 +139,11 @@ def _contents(
     view = replace(view, page=min(view.page, max(len(shown) - 1, 0) // _PAGE_SIZE))
     ids = [cases.ids[at] for at in shown]
     position = ids.index(view.case) if view.case else view.page * _PAGE_SIZE
-    first = max(position - _REACH, 0)
+    start = next((at for at, case in enumerate(ids) if case not in marks), 0)
+    around = {*range(position - _REACH, position + _REACH)}
+    if not view.case:
+        around.update(range(position, position + _PAGE_SIZE + _REACH))
+        around.update(range(start - _REACH, start + _REACH))
     entries, tiles = [], []
     if view.case:
         near = [
@@ -155,9 +166,12 @@ def _contents(
         "chosen": len(chosen),
         "shown": len(shown),
         "marked": sum(cases.ids[at] in marks for at in chosen.tolist()),
-        "start": next((case for case in ids if case not in marks), ids[0] if ids else None),
-        "around": ids[first : position + _REACH],
-        "aroundFrom": first,
+        "start": ids[start] if ids else None,
+        "around": [
+            {"at": at, "id": ids[at], "mine": _mine(reviews, ids[at])}
+            for at in around
+            if 0 <= at < len(ids)
+        ],
         "pageSize": _PAGE_SIZE,
         "cases": entries,
         "tiles": tiles,
@@ -184,12 +198,17 @@ def _entry(
     at: int,
 ) -> Event:
     case, sheet = cases.ids[at], cases.sheet(at)
-    mine, changes = reviews.get(case, CaseReview()), [each for each in history if each.case == case]
+    changes = [each for each in history if each.case == case]
     others = {each.reader: each for each in changes if each.reader != marking.reader}
     return asdict(sheet) | {
         "id": case,
         "headline": list(sheet.headline.items()),
-        "mine": {"mark": mine.mark, "note": mine.note, "right": mine.right},
+        "mine": _mine(reviews, case),
         "others": [(str(e.reader), str(e)) for e in others.values() if e.mark or e.note],
         "history": [(each.time, str(each.reader), str(each)) for each in reversed(changes)],
     }
+
+
+def _mine(reviews: Mapping[str, CaseReview], case: str) -> Event:
+    mine = reviews.get(case, CaseReview())
+    return {"mark": mine.mark, "note": mine.note, "right": mine.right}

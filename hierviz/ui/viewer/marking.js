@@ -93,7 +93,7 @@ class Marking {
     const button = ({ name, key }) =>
       Object.assign(node("button", "", node("kbd", "", key.toUpperCase()), " ", capitalised(name)), { value: name });
     redraw(this.buttons, this.offered(entry), (offered) => offered.map(button));
-    for (const each of this.buttons.children) Object.assign(each, { disabled: !entry, ariaPressed: each.value === mine.mark });
+    for (const each of this.buttons.children) Object.assign(each, { disabled: !entry?.headline, ariaPressed: each.value === mine.mark });
     Object.assign(this.note, { readOnly: !entry, hidden: !notes });
     if (!this.typing && this.note.value !== mine.note) this.note.value = mine.note;
     this.right.hidden = !actions.some(({ name, asks }) => asks && name === mine.mark);
@@ -110,7 +110,9 @@ class Marking {
     redraw(this.right, [this.entry.id, choices], () => [
       node("legend", "", noneOfThem ? "What is right? Tick all that are present." : "What is right?"),
       ...(noneOfThem ? [...choices, ""].map(box) : field()),
+      node("small", "unsaid", "Until you say, the label stays as it is."),
     ]);
+    this.right.querySelector(".unsaid").hidden = Boolean(right);
     for (const input of this.right.querySelectorAll("input")) {
       if (noneOfThem) input.checked = input.value ? Boolean(right?.includes(input.value)) : right?.length === 0;
       else if (!input.matches(":focus")) input.sent = input.value = right?.[0] ?? "";

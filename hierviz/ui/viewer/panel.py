@@ -30,17 +30,19 @@ from hierviz.ui.viewer.cases import Action, CaseSet, Maps, Marking
 from hierviz.ui.viewer.component import shown_places, view_cases
 from hierviz.ui.widgets import download_button
 from hierviz.workspace.image_stamps import image_changes
+from hierviz.workspace.imports import has_import
 from hierviz.workspace.readers import Reader
 from hierviz.workspace.reading_lists import reading_lists
 from hierviz.workspace.reviews import (
     LABEL_WRONG,
     MARKS,
+    NO_LIST,
     CaseReview,
     load_reviews,
     review_history,
     update_review,
 )
-from hierviz.workspace.runs import Run
+from hierviz.workspace.runs import Run, has_run
 
 _ACTIONS = [Action(mark, str(key), mark == LABEL_WRONG) for key, mark in enumerate(MARKS, 1)]
 
@@ -51,6 +53,7 @@ def show_viewer(
     *,
     name: str,
     reader: Reader | None = None,
+    within: str = NO_LIST,
     hide_answer: bool = False,
     remarks: Mapping[int, str] | None = None,
     title: str = "",
@@ -58,13 +61,13 @@ def show_viewer(
     """Returns the rows as the viewer has filtered, sampled and sorted them.
 
     `name` is unique on the page. `remarks` are further lines of plain text, by row.
-    `title` names the download.
+    `within` is the id of the reading list that is being read. `title` names the download.
     """
     corrects = reader is None and permissions().owner_pages  # A reading list changes no data.
     reader, listed = reader or current_reader(), CaseList(review, rows, hide_answer)
     cases = _case_set(listed, remarks or {})
-    view_cases(cases, _marking(review, reader, set(cases.ids), corrects), name=name)
-    marks = partial(load_reviews, workspace(), review.result.id, reader)
+    view_cases(cases, _marking(review, reader, within, set(cases.ids), corrects), name=name)
+    marks = partial(load_reviews, workspace(), review.result.id, reader, within)
     rows = listed.rows[shown_places(cases, marks(), name)]
     if hide_answer or not permissions().owner_pages:
         return rows  # The table holds the model's answers, and paths on the server.
@@ -119,11 +122,15 @@ def _case_set(listed: CaseList, remarks: Mapping[int, str]) -> CaseSet:
     )
 
 
-def _marking(review: AnyReview, reader: Reader, ids: set[str], corrects: bool) -> Marking:
+def _marking(
+    review: AnyReview, reader: Reader, within: str, ids: set[str], corrects: bool
+) -> Marking:
     home, result_id = workspace(), review.result.id
 
     # The viewer outlives the run of the page that let it be drawn, so it checks each time.
     def check() -> None:
+        if not (has_import(home, result_id) or has_run(home, result_id)):
+            raise InputError("This model has been deleted, with its marks. Reload the page.")
         if not permissions().owner_pages:
             own = (each for each in reading_lists(home, result_id) if reader in each.readers)
             if not any(ids <= set(each.cases) for each in own):
@@ -131,11 +138,11 @@ def _marking(review: AnyReview, reader: Reader, ids: set[str], corrects: bool) -
 
     def load() -> dict[str, CaseReview]:
         check()
-        return load_reviews(home, result_id, reader)
+        return load_reviews(home, result_id, reader, within)
 
     def save(case: str, seen: CaseReview, **fields: Any) -> str | None:
         before = load().get(case, CaseReview())
-        said = [update_review(home, result_id, case, reader, seen=seen, **fields)]
+        said = [update_review(home, result_id, case, reader, seen=seen, within=within, **fields)]
         if corrects:
             said.append(correct_data(review.result, case, before, load().get(case, CaseReview())))
         return " ".join(filter(None, said)) or None
@@ -148,7 +155,7 @@ def _marking(review: AnyReview, reader: Reader, ids: set[str], corrects: bool) -
         choices=review.stored.class_names if isinstance(review, Review) else review.classes,
         none_of_them=None if is_single else NO_FINDING,
         reader=reader,
-        history=partial(review_history, home, result_id, reader),
+        history=partial(review_history, home, result_id, reader, within),
     )
 
 

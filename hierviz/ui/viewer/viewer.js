@@ -68,6 +68,7 @@ class Viewer {
 
   look(view) {
     this.marking.sendNote();
+    if ("case" in view) this.isBehind = false;
     const waiting = this.outbox.waiting;
     if (waiting.at(-1)?.view) view = { ...waiting.pop().view, ...view };
     if ("case" in view && !this.outbox.edits.length) this.message = this.hasSaved = null;
@@ -92,15 +93,22 @@ class Viewer {
     return 1 + Math.floor(Math.random() * 99999);
   }
 
-  // Where the open case stands in the list, if Python has said so yet.
-  get position() {
-    const at = this.data.around.indexOf(this.view.case);
-    return at < 0 ? null : this.data.aroundFrom + at;
+  // The open case's place and marks, which are known long before its sheet and its film.
+  get near() {
+    const id = this.view.case;
+    return this.data.around.find((each) => each.id === id);
   }
 
+  get position() {
+    return this.near?.at ?? null;
+  }
+
+  // Past the cases that Python has named, the viewer cannot follow the reader, who may not notice.
   step(by) {
-    const id = this.position === null ? undefined : this.data.around[this.position - this.data.aroundFrom + by];
+    const to = this.position + by;
+    const id = this.near && this.data.around.find((each) => each.at === to)?.id;
     if (id !== undefined) this.look({ case: id });
+    else if (!this.near || (to >= 0 && to < this.data.shown)) this.isBehind = true;
   }
 
   act(action) {
@@ -142,7 +150,7 @@ class Viewer {
     if (event.ctrlKey || event.metaKey || event.altKey || !(action || mark)) return;
     event.preventDefault();
     if (action) this.act(action);
-    else if (!event.repeat) this.marking.press(mark);
+    else if (!event.repeat && !this.isBehind) this.marking.press(mark);
   }
 
   showStatus(overdue = this.overdue) {
@@ -152,11 +160,12 @@ class Viewer {
     let text = [this.hasSaved && "Saved.", this.message].filter(Boolean).join(" ");
     if (unsaved || typing) text = "Saving…";
     if (overdue) text = unsaved ? `${changes} not saved yet. This tab keeps trying until the server answers.` : "Waiting for the server…";
+    if (this.isBehind) text = `The server has not kept up, and this is still ${this.view.case}. Keys mark nothing until you move to another case.`;
     if (refused.length) text = `Not saved, on ${[...new Set(refused.map((each) => each.case))].join(", ")}: ${refused[0].cause}`;
     for (const status of this.root.querySelectorAll(".status")) {
       status.firstElementChild.textContent = text;
       status.lastElementChild.hidden = !refused.length;
-      status.classList.toggle("warning", Boolean(overdue || refused.length || (this.message && !unsaved)));
+      status.classList.toggle("warning", Boolean(overdue || this.isBehind || refused.length || (this.message && !unsaved)));
     }
   }
 
@@ -209,7 +218,9 @@ class Viewer {
     const { picture, mine, ...words } = entry ?? {};
     redraw(this.part(".verdict"), words, entry ? verdictOf : () => []);
     redraw(this.part(".details"), words, entry ? detailsOf : () => []);
-    this.marking.show(entry, data);
+    // A key is meant for the case that is named, though its sheet and its film may be on their way.
+    const unknown = view.case ? { id: view.case, mine: { mark: null, note: "", right: null } } : undefined;
+    this.marking.show(entry ?? this.near ?? unknown, data);
     this.drawPicture(picture);
     // A control that has gone must not take the keys with it.
     if (this.dialog.open && document.hasFocus() && !this.dialog.matches(":focus-within")) this.dialog.focus();
