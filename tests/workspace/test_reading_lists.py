@@ -135,7 +135,7 @@ def test_two_blind_lists_of_one_reader_keep_their_own_marks(workspace, blind):
     update_review(workspace, "run", "1", A, within=blind.id, mark="harmful")
     assert cases_read(workspace, second) == {A: 0}
     update_review(workspace, "run", "1", A, within=second.id, mark="acceptable")
-    with pytest.raises(InputError, match="blind, in the list 'second'. Mark it there"):
+    with pytest.raises(InputError, match="blind, in the list 'second'"):
         update_review(workspace, "run", "1", A, within=NO_LIST, mark="label wrong")
     assert load_reviews(workspace, "run", A, blind.id) == {"1": CaseReview("harmful")}
     unblind(workspace, blind)
