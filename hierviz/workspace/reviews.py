@@ -63,11 +63,6 @@ Marks = dict[str, dict[Reader, CaseReview]]
 """By case id and author."""
 
 
-def blind_cases(workspace: Workspace, result_id: str) -> set[str]:
-    lists = reading_lists(workspace, result_id)
-    return {case for each in lists if each.blind for case in each.cases}
-
-
 def review_history(
     workspace: Workspace, result_id: str, reader: Reader | None = None, within: str = NO_LIST
 ) -> list[CaseReview]:

@@ -13,7 +13,7 @@ from hierviz.ui.state import source_stamp
 from hierviz.wording import counted
 from hierviz.workspace.label_marks import follow_mark
 from hierviz.workspace.results import Result
-from hierviz.workspace.reviews import LABEL_WRONG, CaseReview, blind_cases
+from hierviz.workspace.reviews import LABEL_WRONG, CaseReview
 from hierviz.workspace.samples import KnownData
 
 
@@ -21,8 +21,6 @@ def correct_data(result: Result, case: str, before: CaseReview, after: CaseRevie
     """Carry the class that the owner names on a run's case over to its data, and say so."""
     run = result.run
     if run is None or run.multi_label or run.settings.shift or before.right == after.right:
-        return ""
-    if case in blind_cases(workspace(), run.id):
         return ""
     try:
         spec = run.settings.data
