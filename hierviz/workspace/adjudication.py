@@ -28,6 +28,26 @@ def load_truth(
 ) -> Truth:
     """A label is corrected by the case's final verdict, or else by its deciding readers alike."""
     lists, shown = reading_lists(workspace, result_id), shown_reviews(workspace, result_id)
+    corrected, unsettled = _corrections(lists, shown)
+    sampled = {case for e in lists if e.origin == RANDOM for case in finished_cases(e, shown)}
+    is_selective = not sampled.issuperset(corrected)
+    return Truth(adjudicated, tuple(corrected.items()), is_selective, judged, unsettled)
+
+
+def corrections_resting_on(workspace: Workspace, chosen: ReadingList) -> int:
+    """How many corrections have no verdict and no other list, and so would go with this one."""
+    lists = reading_lists(workspace, chosen.result_id)
+    shown, others = (
+        shown_reviews(workspace, chosen.result_id),
+        [e for e in lists if e.id != chosen.id],
+    )
+    return len(_corrections(lists, shown)[0].keys() - _corrections(others, shown)[0].keys())
+
+
+def _corrections(
+    lists: Sequence[ReadingList], shown: Marks
+) -> tuple[dict[str, tuple[str, ...]], int]:
+    """What is right by case, and how many more labels are called wrong without being settled."""
     corrected, unsettled = {}, 0
     for case, marks in deciding_marks(lists, shown).items():
         deciding = [marks[VERDICT]] if has_verdict(marks) else list(marks.values())
@@ -36,9 +56,7 @@ def load_truth(
             corrected[case] = right
         elif any(each.mark == LABEL_WRONG for each in deciding):
             unsettled += 1
-    sampled = {case for e in lists if e.origin == RANDOM for case in finished_cases(e, shown)}
-    is_selective = not sampled.issuperset(corrected)
-    return Truth(adjudicated, tuple(corrected.items()), is_selective, judged, unsettled)
+    return corrected, unsettled
 
 
 def finished_cases(chosen: ReadingList, shown: Marks) -> list[str]:

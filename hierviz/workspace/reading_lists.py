@@ -94,7 +94,7 @@ def unblind(workspace: Workspace, chosen: ReadingList) -> None:
     """Let everyone see the marks. There is no way back, as what was seen cannot be unseen."""
 
     def opened(each: ReadingList) -> ReadingList:
-        is_due = each.id == chosen.id and each.blind
+        is_due = each.token == chosen.token and each.blind
         return replace(each, blind=False, unblinded=now()) if is_due else each
 
     _change(workspace, chosen.result_id, lambda lists: [opened(each) for each in lists])
@@ -102,7 +102,9 @@ def unblind(workspace: Workspace, chosen: ReadingList) -> None:
 
 def delete_list(workspace: Workspace, chosen: ReadingList) -> None:
     """Its marks stay with their readers."""
-    _change(workspace, chosen.result_id, lambda lists: [e for e in lists if e.id != chosen.id])
+    _change(
+        workspace, chosen.result_id, lambda lists: [e for e in lists if e.token != chosen.token]
+    )
 
 
 def _change(

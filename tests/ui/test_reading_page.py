@@ -169,6 +169,15 @@ def test_a_verdict_of_a_wrong_label_settles_nothing_until_it_says_what_is_right(
     ]
 
 
+def test_deleting_a_list_counts_the_corrections_that_rest_on_it_alone(workspace, run):
+    unblind(workspace, read(workspace, run, {A: "www", B: "wwr"}))
+    update_review(workspace, run, "film-2", VERDICT, mark="label wrong", right=("Edema",))
+    app = open_app("reading", view="agreement")
+    assert "will lose 2 corrections" in words(app)
+    ran(labelled(app.button, "Delete for good").click())
+    assert load_truth(workspace, run, True, ()).corrections == (("film-2", ("Edema",)),)
+
+
 def test_a_signed_in_reader_sees_their_list(workspace, run, tmp_path, monkeypatch):
     people = tmp_path / "sign-in.toml"
     people.write_text(sign_in_text("http://127.0.0.1:8501", "http://127.0.0.1:9400"), "utf-8")

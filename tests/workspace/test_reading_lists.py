@@ -126,6 +126,9 @@ def test_a_blind_list_starts_blank_and_what_it_leaves_blank_stays(workspace):
     assert marks_csv(workspace, "run", None).count(b"later") == 3
     delete_list(workspace, made)
     save_list(workspace, again := ReadingList("run", "later", ("1",), (A, B)))
+    for stale in (unblind, delete_list):  # from a tab that still shows the deleted one
+        stale(workspace, made)
+    assert all_reading_lists(workspace) == [again]
     assert cases_read(workspace, again) == {A: 0, B: 0}
     assert shown_reviews(workspace, "run") == both
 

@@ -14,6 +14,8 @@ from hierviz.ui.text import md
 from hierviz.ui.truth_choice import choose_truth
 from hierviz.ui.viewer.panel import show_viewer
 from hierviz.ui.widgets import download_button, show_table
+from hierviz.wording import counted
+from hierviz.workspace.adjudication import corrections_resting_on
 from hierviz.workspace.readers import Reader
 from hierviz.workspace.reading_lists import ReadingList, delete_list, unblind
 from hierviz.workspace.reviews import cases_read
@@ -79,7 +81,12 @@ def _offer_deleting(chosen: ReadingList) -> None:
 
     with st.popover("Delete the list", icon=":material/delete:", type="tertiary", key=chosen.id):
         st.markdown(
-            f"Delete **{md(chosen.name)}**? Its marks and final verdicts stay, no longer blind. "
-            "Corrections that rest on its readers' agreement leave the adjudicated truth."
+            f"Delete **{md(chosen.name)}**, with its agreement figures? Its marks and final "
+            "verdicts stay, no longer blind."
         )
+        if resting := corrections_resting_on(workspace(), chosen):
+            st.warning(
+                f"The adjudicated truth will lose {counted(resting, 'correction')}, on which only "
+                "this list's readers agreed."
+            )
         st.button("Delete for good", type="primary", on_click=delete)
