@@ -13,7 +13,7 @@ from hierviz.errors import InputError, listing
 from hierviz.files.tables.columns import recognise_column
 from hierviz.hierarchy.label_columns import natural_order
 from hierviz.hierarchy.names import match_names, name_key
-from hierviz.predictions.files.truth import read_lists, read_marks, share_of_marks
+from hierviz.predictions.files.truth import read_lists, read_marks, share_of_marks, unread_marks
 from hierviz.predictions.findings import ABSENT, PRESENT, UNCERTAIN
 from hierviz.predictions.normal import NORMAL_KEYS
 
@@ -24,6 +24,8 @@ class TableMarks(NamedTuple):
     marks: pd.DataFrame
     """A row for each image, in order of first mention, and a column for each chosen finding."""
     is_normal: NDArray[np.bool_]
+    is_unread: NDArray[np.bool_]
+    """The images with no mark at all, where the table states absence outright for others."""
     columns: list[str]
     """The table's columns that were read."""
     notes: list[str]
@@ -46,12 +48,16 @@ def table_marks(
     if target is None or target in flags:
         columns = [target] if target else flags
         marks = {name: read_marks(table[name]) for name in columns}
+        named = match_names(spec.findings or (), columns).positions.values()
+        unread = unread_marks(table, [columns[at] for at in named] or columns, columns)
         note = f"The columns {listing(spec.findings or columns, 20)} were taken as the findings."
     else:
         columns, lists = [target], read_lists(table[target], spec.findings or ())
         names = sorted(lists.names.values(), key=natural_order)
         marks = {name: lists.marks(name) for name in names}
-        note = f"Column '{target}' was read as lists of findings; an empty cell lists none."
+        unread = lists.unread
+        empty = "is unread" if unread.any() else "lists none"
+        note = f"Column '{target}' was read as lists of findings; an empty cell {empty}."
     merged = _by_image(pd.DataFrame(marks), images)
     normal = [name for name in merged if name_key(name) in NORMAL_KEYS]
     findings = merged.drop(columns=normal)
@@ -59,7 +65,10 @@ def table_marks(
         (merged[normal] == PRESENT).any(axis=1) if normal else (findings == ABSENT).all(axis=1)
     )
     chosen = choose_findings(spec.findings, list(findings.columns))
-    return TableMarks(findings[chosen], is_normal.to_numpy(), columns, [note])
+    # Earlier releases took such images for healthy, and their runs must find them again.
+    unread = unread & (spec.as_release is None)
+    is_unread = pd.Series(unread).groupby(images.to_numpy(), sort=False).all().to_numpy()
+    return TableMarks(findings[chosen], is_normal.to_numpy(), is_unread, columns, [note])
 
 
 def choose_findings(wanted: Sequence[str] | None, offered: Sequence[str]) -> list[str]:
