@@ -16,6 +16,7 @@ from hierviz.data.scarcity import with_fewer
 from hierviz.data.shift import apply_shift
 from hierviz.data.spec import DataSpec
 from hierviz.errors import InputError, listing
+from hierviz.hierarchy.vague_answers import without_vague
 from hierviz.progress import Progress, no_progress
 from hierviz.workspace.home import Workspace
 from hierviz.workspace.imported_maps import list_imported_maps, relink_maps
@@ -141,7 +142,7 @@ def _rebuilt(run: Run, dataset: Dataset) -> Dataset:
     if (own := rebuild(run, dataset, seen, rows)) is not None:
         own = replace(own, fingerprint=then.fingerprint, corrections=seen.corrections)
         used = as_trained_on(own, run.settings)
-        if used.class_names == run.tree.classes:
+        if used.class_names == without_vague(run.tree).classes:
             return used
     raise _changed(run, dataset, "its samples have changed")
 
@@ -170,7 +171,7 @@ def _from_ids(run: Run, dataset: Dataset, seen: RunSamples, rows: Indices) -> Da
         for at in moved:
             labels[at] = next((step for step in steps[at] if step in run.tree.classes), labels[at])
     own = replace(dataset.rearranged(rows[order], seen.parts[order]), ids=ids[order])
-    if not set(labels).issubset(classes := run.tree.classes):
+    if not set(labels).issubset(classes := without_vague(run.tree).classes):
         return None
     own = _relabelled(own, np.array([classes.index(name) for name in labels[order]]), classes)
     # Groups that are read now may not have been then.

@@ -125,7 +125,7 @@ def _rows(table: pd.DataFrame, known: KnownData, path: Path) -> dict[int, int]:
         return {line: by_id[case] for line, case in table["id"].items() if case in by_id}
     has_key = table["key"] != ""
     keys, numbers = table["key"][has_key], table["id"][~has_key]
-    if len(numbers) and _may_have_shifted(known, path):
+    if len(numbers) and known.may_have_shifted(path.stat().st_mtime):
         raise InputError(
             f"{path.name} names rows by their numbers alone, and is older than the last change to "
             f"{dataset.name}, so they may be other rows now. Make your changes in a new ranking "
@@ -137,11 +137,6 @@ def _rows(table: pd.DataFrame, known: KnownData, path: Path) -> dict[int, int]:
     by_id = _places(numbers.tolist(), [dataset.ids.tolist()])
     rows = {line: by_key[key] for line, key in keys.items() if key in by_key}
     return rows | {line: by_id[case] for line, case in numbers.items() if case in by_id}
-
-
-def _may_have_shifted(known: KnownData, path: Path) -> bool:
-    data = known.dataset.spec.path
-    return known.has_shifted and data is not None and path.stat().st_mtime < data.stat().st_mtime
 
 
 def _places(cases: Sequence[str], offered: Sequence[Sequence[str]]) -> dict[str, int]:

@@ -17,7 +17,7 @@ from hierviz.workspace.results import Result, list_results
 from hierviz.workspace.reviews import LABEL_WRONG, CaseReview, shown_reviews
 from hierviz.workspace.run_samples import run_samples
 from hierviz.workspace.runs import Run
-from hierviz.workspace.samples import KnownData
+from hierviz.workspace.samples import KnownData, has_numbers_for_ids
 
 _AGREEING = 0.9
 
@@ -37,7 +37,7 @@ def marked_wrong(known: KnownData) -> dict[int, list[Doubt]]:
         with passing_over():
             shown = shown_reviews(known.workspace, result.id).values()
             marks = [one for each in shown for one in each.values() if one.mark == LABEL_WRONG]
-            rows = _rows(dataset, result, [one.case for one in marks]).tolist() if marks else []
+            rows = _rows(known, result, [one.case for one in marks]).tolist() if marks else []
             for mark, row in zip(marks, rows, strict=True):
                 if row != ABSENT:
                     doubt = Doubt(result.label, mark, _class_of(dataset, mark))
@@ -59,7 +59,7 @@ def relabelling(dataset: Dataset, row: int, label: str) -> Correction:
 def follow_mark(known: KnownData, result: Result, before: CaseReview, after: CaseReview) -> str:
     """Make or take back the correction that a change of mark calls for, and say what was done."""
     dataset = known.dataset
-    row = int(_rows(dataset, result, [after.case or before.case])[0])
+    row = int(_rows(known, result, [after.case or before.case])[0])
     if row == ABSENT:
         raise InputError(f"This case is no longer in {dataset.name}.")
     case = str(dataset.ids[row])
@@ -80,10 +80,11 @@ def _class_of(dataset: Dataset, mark: CaseReview) -> str | None:
     return dataset.class_names[found[mark.right_text]] if found else None
 
 
-def _rows(dataset: Dataset, result: Result, cases: Sequence[str]) -> Indices:
+def _rows(known: KnownData, result: Result, cases: Sequence[str]) -> Indices:
     """Where some of a result's cases are in the data, or `ABSENT`."""
+    dataset = known.dataset
     if (run := result.run) is None:
-        ids, rows = _imported_rows(dataset, result)
+        ids, rows = _imported_rows(known, result)
     elif _is_of(run, dataset):
         ids, rows = (roster := run_samples(run).roster).ids, roster.rows_in(Roster.of(dataset))
     else:
@@ -106,9 +107,9 @@ def _is_of(run: Run, dataset: Dataset) -> bool:
     return is_moved and roster.digests is not None and roster.recognises(Roster.of(dataset))
 
 
-def _imported_rows(dataset: Dataset, result: Result) -> tuple[np.ndarray, Indices]:
+def _imported_rows(known: KnownData, result: Result) -> tuple[np.ndarray, Indices]:
     """By the same file, else by the same id if most labels agree: any data may number its cases."""
-    cases = result.predictions()
+    dataset, cases = known.dataset, result.predictions()
     if cases.paths is not None and dataset.paths is not None:
         files = {Path(path): row for row, path in enumerate(dataset.paths.tolist())}
         rows = np.array([files.get(Path(path), ABSENT) for path in cases.paths.tolist()])
@@ -118,5 +119,7 @@ def _imported_rows(dataset: Dataset, result: Result) -> tuple[np.ndarray, Indice
     mine, theirs = (np.array([*map(name_key, each.class_names)]) for each in (dataset, cases))
     agrees = (rows != ABSENT) & (mine[dataset.labels[rows]] == theirs[cases.true])
     # Rows that have shifted would still agree nearly everywhere, in a file sorted by class.
-    is_same = agrees.all() if dataset.is_numbered else agrees.mean() > _AGREEING
-    return cases.ids, rows if is_same else np.full(len(rows), ABSENT)
+    is_same = agrees.all() if has_numbers_for_ids(dataset) else agrees.mean() > _AGREEING
+    if is_same and not known.may_have_shifted(result.created.timestamp()):
+        return cases.ids, rows
+    return cases.ids, np.full(len(rows), ABSENT)

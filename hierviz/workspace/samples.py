@@ -49,6 +49,12 @@ class KnownData:
     def stem(self) -> Path:
         return memory_stem(self.workspace, self.dataset)
 
+    def may_have_shifted(self, since: float) -> bool:
+        """Whether a row's number from that time may now be another row's."""
+        path = self.dataset.spec.path
+        is_changed = path is not None and path.stat().st_mtime > since
+        return self.has_shifted and is_changed and has_numbers_for_ids(self.dataset)
+
 
 def memory_folder(workspace: Workspace, source: str) -> Path:
     # It starts with the name of the folder above, by which an upload's memory is found.

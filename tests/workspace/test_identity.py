@@ -18,8 +18,11 @@ from hierviz.workspace.corrections import (
     undo_corrections,
 )
 from hierviz.workspace.datasets import forget_spec, save_spec
+from hierviz.workspace.label_marks import marked_wrong
+from hierviz.workspace.reviews import update_review
 from hierviz.workspace.samples import read_memory
 from hierviz.workspace.uploads import delete_with_uploads, keep_upload
+from tests.support.chest_predictions import import_table
 
 EXCLUDED = range(3, 180, 18)
 
@@ -232,3 +235,16 @@ def test_a_ranking_that_was_edited_is_replaced_only_once_imported(tmp_path, tabl
     ranked.to_csv(out)
     labels("--corrections", out, "--export", tmp_path / "kept.csv")
     assert set(pd.read_csv(tmp_path / "kept.csv")["action"]) == {"keep"}
+
+
+def test_marks_on_an_import_of_numbered_rows_do_not_pass_to_shifted_rows(
+    workspace, tmp_path, table
+):
+    table = table.sort_values("kind")
+    known = know_data(workspace, saved(table, tmp_path / "t.csv"))
+    answers = pd.DataFrame({"id": range(1, 30), "true": "a", "predicted": "b"})
+    result = import_table(workspace, answers)
+    update_review(workspace, result, "5", mark="label wrong", right=("b",))
+    assert list(marked_wrong(known)) == [4]
+    spec = saved(table[1:], tmp_path / "t.csv")
+    assert marked_wrong(know_data(workspace, spec)) == {}
