@@ -22,7 +22,7 @@ _MOST_NAMED = 6
 
 
 def gap_sentences(scan: GapScan, most: int = MOST_LEADS) -> list[str]:
-    """Each is about another finding or column."""
+    """The largest first."""
     if not scan.comparisons:
         return ["There is no column, such as sex, age, view or site, to look for gaps in."]
     if not scan.judged:

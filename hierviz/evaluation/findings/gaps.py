@@ -57,20 +57,14 @@ class GapScan:
     def too_small(self) -> list[Gap]:
         return [each for each in self.comparisons if not each.is_judged]
 
-    @property
-    def distinct(self) -> list[Gap]:
-        """The largest gap of each finding and column: the others mostly retell it."""
-        largest: dict[tuple[str, str], Gap] = {}
-        for gap in self.gaps:
-            largest.setdefault((gap.finding, gap.column), gap)
-        return list(largest.values())
-
     def leads(self, most: int = MOST_LEADS) -> list[Gap]:
-        """The largest distinct gaps; each column's largest comes before any column's second."""
-        distinct = self.distinct
-        firsts = {gap.column: gap for gap in reversed(distinct)}.values()
-        chosen = sorted(distinct, key=lambda gap: gap not in firsts)[:most]
-        return sorted(chosen, key=distinct.index)
+        """The largest gaps. One in AUC only retells a group's gap in sensitivity or specificity."""
+        told = {(gap.finding, gap.column, gap.value) for gap in self.gaps if gap.measure != "auc"}
+        return [
+            gap
+            for gap in self.gaps
+            if gap.measure != "auc" or (gap.finding, gap.column, gap.value) not in told
+        ][:most]
 
 
 def scan_gaps(

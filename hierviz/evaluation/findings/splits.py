@@ -1,6 +1,7 @@
 """The ways of dividing cases that the gap scan tries: by sex, age, view, site and the like."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -44,18 +45,9 @@ def find_splits(scores: FindingScores) -> tuple[list[Split], list[str]]:
     splits: dict[frozenset[bytes], Split] = {}
     skipped = []
     table = pd.DataFrame() if scores.columns is None else scores.columns
-    has_width = any("width" in str(name).lower() for name in table)
-    outcomes = [set(_words(name).split()) for name in (*scores.findings, NO_FINDING)]
+    describing = describing_columns(table, scores.findings)
     for name in table:
-        words = _words(str(name))
-        is_bookkeeping = (
-            _BOOKKEEPING.search(words)
-            or (has_width and "height" in words and "patient" not in words)
-            or (_NUMBERING.search(words) and _COUNTED.search(words) and not _CODED.search(words))
-            or any(outcome <= set(words.split()) for outcome in outcomes)
-            or name_key(str(name)) in map(name_key, scores.findings)
-        )
-        values = None if is_bookkeeping else split_values(str(name), table[name])
+        values = split_values(str(name), table[name]) if name in describing else None
         found = [] if values is None else splits_by(str(name), values)
         for split in found:
             sides = frozenset(np.packbits(side).tobytes() for side in (split.inside, split.outside))
@@ -63,6 +55,25 @@ def find_splits(scores: FindingScores) -> tuple[list[Split], list[str]]:
         if not found:
             skipped.append(str(name))
     return list(splits.values()), skipped
+
+
+def describing_columns(table: pd.DataFrame, classes: Sequence[str]) -> set[str]:
+    """The columns that describe the cases, and not the file or the answer."""
+    has_width = any("width" in str(name).lower() for name in table)
+    outcomes = [words for name in (*classes, NO_FINDING) if (words := set(_words(name).split()))]
+    keys = set(map(name_key, classes))
+
+    def is_bookkeeping(name: str) -> bool:
+        words = _words(name)
+        return bool(
+            _BOOKKEEPING.search(words)
+            or (has_width and "height" in words and "patient" not in words)
+            or (_NUMBERING.search(words) and _COUNTED.search(words) and not _CODED.search(words))
+            or any(outcome <= set(words.split()) for outcome in outcomes)
+            or name_key(name) in keys
+        )
+
+    return {name for name in table if not is_bookkeeping(str(name))}
 
 
 def _words(name: str) -> str:
