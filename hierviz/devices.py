@@ -66,6 +66,12 @@ def channels_first(values: Tensor) -> Tensor:
     return moved
 
 
+def use_full_float32(device: str) -> None:
+    """cuDNN rounds float32 to 10 bits by default, and a CPU would then give other answers."""
+    if device.startswith("cuda"):
+        torch.backends.cudnn.allow_tf32 = False
+
+
 def has_native_bfloat16(device: str) -> bool:
     """torch accepts bfloat16 almost anywhere, but where it is emulated it is slower."""
     if device.startswith("cuda"):

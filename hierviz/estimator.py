@@ -15,7 +15,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from hierviz.backbones.locating import locate
-from hierviz.backbones.originals import ImageArrays
+from hierviz.backbones.originals import ImageArrays, are_grey
 from hierviz.embeddings.vectors import vectors_from_tree
 from hierviz.errors import InputError
 from hierviz.evaluation.metrics import score
@@ -81,6 +81,8 @@ class CascadeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     network_ : torch.nn.Module
         With a frozen backbone, it takes the backbone's features.
     backbone_ : Pretrained or None
+    whole_images_ : bool
+        With a backbone, whether it is given each image whole, as grey ones are, or its centre.
     history_ : list of EpochRecord
 
     Examples
@@ -170,7 +172,8 @@ class CascadeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if name := plan.recipe.network.backbone:
             files, cache = locate(name, download=self.download), Workspace.open().cache
             self.backbone_ = Pretrained(files, plan.recipe.network.fine_tune, cache, self.device)
-            inputs = self.backbone_.inputs(ImageArrays(inputs))
+            self.whole_images_ = are_grey(inputs)
+            inputs = self.backbone_.inputs(ImageArrays(inputs, whole=self.whole_images_))
             plan = build_plan(recipe, options, tree, shape, len(rows), self.backbone_.facts)
         vectors = self._vectors(tree) if plan.method.uses_vectors else None
         network, history = _fitted(
@@ -205,7 +208,7 @@ class CascadeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         inputs = _as_inputs(validate_data(self, X, reset=False, allow_nd=True), np.float64)
         if self.backbone_:
             _require_images(inputs)
-            inputs = self.backbone_.inputs(ImageArrays(inputs))
+            inputs = self.backbone_.inputs(ImageArrays(inputs, whole=self.whole_images_))
         return predict(self.network_, inputs).probabilities.astype(np.float64)
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:

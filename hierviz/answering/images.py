@@ -2,7 +2,8 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,7 @@ from hierviz.backbones.originals import ImageArrays, ImageFiles, Originals
 from hierviz.data.dataset import Pixels
 from hierviz.data.images.arrays import ArrayFile
 from hierviz.data.images.cache import unpacked_zip
-from hierviz.data.images.files import decode_image, is_image, visible_files
+from hierviz.data.images.files import decode_image, is_image, may_be_dicom, visible_files
 from hierviz.data.images.paths import locate_images, path_column
 from hierviz.data.images.pixels import as_image, fitted
 from hierviz.errors import InputError, listing
@@ -26,6 +27,22 @@ class NewImages:
     originals: Originals
     warnings: tuple[str, ...] = ()
 
+    def read_for(self, card: Card) -> "NewImages":
+        """A model that learned from an earlier release's DICOM pixels goes on getting those."""
+        now = self.originals
+        if card.dicom_release is None or not isinstance(now, ImageFiles):
+            return self
+        then, odd = replace(now, release=card.dicom_release), []
+        for at, path in enumerate(now.paths):
+            with suppress(InputError):  # It is named when it is answered.
+                if may_be_dicom(str(path)) and not np.array_equal(then.read(at), now.read(at)):
+                    odd.append(self.ids[at])
+        warning = (
+            f"This model learned from an earlier hierviz, which showed {listing(odd, 3)} wrongly, "
+            "and it is still shown them so. Train it again to have them read rightly."
+        )
+        return NewImages(self.ids, then, (*self.warnings, warning) if odd else self.warnings)
+
     def pixels(self, position: int, card: Card) -> Pixels:
         """One image as the model takes it, by the same steps as in training."""
         originals, steps = self.originals, card.preprocessing
@@ -33,7 +50,8 @@ class NewImages:
             return steps.pixels(originals.read(position, steps.needed_side))
         height, width, channels = card.input_shape
         if isinstance(originals, ImageFiles):
-            return decode_image(Path(originals.paths[position]), (height, width), channels).pixels
+            path = Path(originals.paths[position])
+            return decode_image(path, (height, width), channels, release=originals.release).pixels
         return fitted(as_image(originals.read(position)), (height, width), channels)
 
 

@@ -76,7 +76,7 @@ def answer(
         ids, images, places = rows.ids, None, list(range(len(rows.ids)))
         notes += rows.warnings
     else:
-        images = list_images(source, cache, progress)
+        images = list_images(source, cache, progress).read_for(card)
         failures: dict[int, str] = {}
         scores = [predictor.score(batch) for batch in _pixels(images, card, failures, progress)]
         if not scores:

@@ -11,7 +11,7 @@ import torch
 from safetensors.torch import load_file
 
 from hierviz.backbones.contents import WEIGHTS
-from hierviz.backbones.locating import ModelFiles
+from hierviz.backbones.locating import ModelFiles, require_intact
 from hierviz.errors import InputError, listing
 
 _NUMBERED_LAYER = re.compile(r"\.\d+\.")
@@ -76,6 +76,7 @@ def loading(model: ModelFiles) -> Iterator[None]:
     try:
         with _ONE_AT_A_TIME, torch.random.fork_rng(devices=[]):
             yield
+        require_intact(model)
     except (InputError, MemoryError):
         raise
     except Exception as error:  # On a model that they cannot build, both raise almost anything.

@@ -15,7 +15,7 @@ from hierviz.backbones.backbone import Backbone
 from hierviz.backbones.classifier import Classifier
 from hierviz.backbones.originals import Originals
 from hierviz.backbones.shortcuts import hastened
-from hierviz.devices import choose_device, has_native_bfloat16
+from hierviz.devices import choose_device, use_full_float32
 from hierviz.errors import InputError
 
 _Batch = tuple[list[int], NDArray[np.float32]]
@@ -34,7 +34,8 @@ class Extractor:
 
     def __init__(self, backbone: Backbone, device: str | None, precision: str | None) -> None:
         self._device = choose_device(device)
-        halved = precision == "bfloat16" if precision else has_native_bfloat16(self._device)
+        use_full_float32(self._device)
+        halved = precision == "bfloat16"
         self._dtype = torch.bfloat16 if halved else torch.float32
         # A classifier's logits must be its library's, so it gets no shortcuts.
         self._is_whole = isinstance(backbone, Classifier)

@@ -11,6 +11,7 @@ from hierviz.data.dataset import Indices, Pixels
 from hierviz.data.images.arrays import ArrayFile
 from hierviz.data.images.files import decode_image
 from hierviz.errors import InputError
+from hierviz.files.paths import path_stamp
 from hierviz.progress import no_progress
 
 DIGEST_BYTES = 16
@@ -21,22 +22,26 @@ class ImageFiles:
     """Image files of any format that hierviz reads."""
 
     paths: Sequence[str | Path]
+    whole: bool = False
+    """Whether a backbone is to be given each one whole, in place of its own centre crop."""
+    release: int | None = None
+    """The earlier release whose reading of DICOM files a run learned."""
 
     def __len__(self) -> int:
         return len(self.paths)
 
     def read(self, position: int, needed_side: int | None = None) -> Pixels:
         """H x W x C bytes. A JPEG may be decoded as small as twice `needed_side`, to save time."""
-        return decode_image(Path(self.paths[position]), None, None, needed_side).pixels
+        path = Path(self.paths[position])
+        return decode_image(path, None, None, needed_side, release=self.release).pixels
 
     def stamp(self, position: int) -> str | None:
         """Changes whenever the digest could, and costs no reading."""
         path = Path(self.paths[position]).absolute()
         try:
-            status = path.stat()
+            return path_stamp(path)
         except OSError as error:
             raise _unreadable(path, error) from error
-        return f"{path}|{status.st_size}|{status.st_mtime_ns}|{status.st_ctime_ns}"
 
     def digest(self, position: int) -> bytes:
         """Equal for equal contents, whatever the file's name."""
@@ -54,6 +59,7 @@ class ImageArrays:
 
     pixels: Pixels
     rows: Indices | None = None
+    whole: bool = False
 
     def __len__(self) -> int:
         return len(self.pixels if self.rows is None else self.rows)

@@ -10,11 +10,12 @@ from pathlib import Path
 from hierviz.backbones.catalog import DEFAULT_BACKBONE, SHORT_LIST, listed
 from hierviz.backbones.contents import Library, MissingFileError, needed_files
 from hierviz.errors import InputError
-from hierviz.files.paths import existing_path
+from hierviz.files.paths import existing_path, path_stamp
 from hierviz.progress import Progress, no_progress
 from hierviz.wording import megabytes
 
 _PREFIXES = re.compile(r"^(hf[-_]hub:|https://huggingface\.co/)")
+_SHA_256 = re.compile(r"[0-9a-f]{64}")
 _HUB_NAME = re.compile(r"(?!.*(--|\.\.))\w[\w.-]{0,95}/\w([\w.-]{0,94}\w)?", re.ASCII)
 
 
@@ -94,6 +95,22 @@ def locate(
     return model
 
 
+def require_intact(model: ModelFiles) -> None:
+    """Refuse files that are no longer those of `model.revision`, by which features are kept."""
+    if Path(model.name).is_absolute():
+        if _in_folder(model.name, model.folder, None).revision != model.revision:
+            raise InputError(f"The files of {model.name} have just changed. Start again.")
+        return
+    for weights in model.folder.glob("*.safetensors"):
+        # The hub's cache links to each large file under the name of its SHA-256.
+        stored = weights.resolve()
+        if _SHA_256.fullmatch(stored.name) and _sha_256(stored, path_stamp(stored)) != stored.name:
+            raise InputError(
+                f"The downloaded weights of {model.name} are damaged. Delete {stored}, and add "
+                "--download to fetch them again."
+            )
+
+
 def download_bytes(name: str) -> int:
     """0 for a model at hand. The hub is asked only about one that is not on the short list."""
     name = canonical_name(name)
@@ -121,19 +138,21 @@ def _in_folder(name: str, folder: Path, commit: str | None) -> ModelFiles:
     try:
         present = [path.name for path in folder.iterdir() if path.is_file()]
         library, files = needed_files(name, present, folder.joinpath)
-        statuses = [(folder / file).stat() for file in files]
-        stamp = tuple((one.st_size, one.st_mtime_ns, one.st_ctime_ns) for one in statuses)
-        revision = commit or _content_digest(folder, tuple(files), stamp)
+        paths = [folder / file for file in files]
+        size = sum(path.stat().st_size for path in paths)
+        revision = commit or _content_digest(paths)
     except OSError as error:
         raise InputError(f"Cannot read {error.filename}: {error.strerror}.") from error
-    return ModelFiles(name, folder, library, revision, sum(one.st_size for one in statuses))
+    return ModelFiles(name, folder, library, revision, size)
 
 
-@lru_cache(maxsize=16)
-def _content_digest(folder: Path, files: tuple[str, ...], stamp: object) -> str:
-    """`stamp` changes when the files do, so that they are read again."""
-    digest = hashlib.sha256()
-    for file in files:
-        with (folder / file).open("rb") as content:
-            digest.update(hashlib.file_digest(content, "sha256").digest())
-    return f"sha256:{digest.hexdigest()[:40]}"
+def _content_digest(paths: list[Path]) -> str:
+    each = bytes.fromhex("".join(_sha_256(path, path_stamp(path)) for path in paths))
+    return f"sha256:{hashlib.sha256(each).hexdigest()[:40]}"
+
+
+@lru_cache(maxsize=64)
+def _sha_256(path: Path, stamp: str) -> str:
+    """`stamp` changes when the file does, so that it is read again."""
+    with path.open("rb") as content:
+        return hashlib.file_digest(content, "sha256").hexdigest()

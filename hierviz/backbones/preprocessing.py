@@ -44,6 +44,12 @@ class Preprocessing(BaseModel):
         """Of what `pixels` returns."""
         return (*self.crop, len(self.mean))
 
+    def framed(self, whole: bool) -> "Preprocessing":
+        """With `whole`, steps that fit all of an image into the same input, and crop nothing."""
+        if not whole or (self.resize == self.crop and self.fit != "cover"):
+            return self
+        return self.model_copy(update={"resize": self.crop, "fit": "stretch"})
+
     def pixels(self, original: Pixels) -> Pixels:
         """Resize and crop H x W x C bytes, grey or RGB, to `shape`. Colours stay in RGB order."""
         mode = "L" if len(self.mean) == 1 else "RGB"

@@ -1,6 +1,10 @@
-"""Bytes by key in an SQLite file, which processes may share and a kill cannot tear."""
+"""Bytes by key in an SQLite file, which processes may share and a kill cannot tear.
+
+Each value ends with a checksum of itself and its key, since SQLite keeps none.
+"""
 
 import sqlite3
+import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
@@ -12,7 +16,12 @@ from hierviz.errors import InputError
 
 _KEYS_PER_QUERY = 500
 _WAIT_SECONDS = 120
-_DAMAGED = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+_CHECKSUM_BYTES = 4
+# A changed bit in the file's header or schema can cause almost any other error.
+_NOT_THE_FILES_FAULT = (
+    sqlite3.SQLITE_BUSY, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_FULL, sqlite3.SQLITE_INTERRUPT,
+    sqlite3.SQLITE_IOERR, sqlite3.SQLITE_LOCKED, sqlite3.SQLITE_PERM, sqlite3.SQLITE_PROTOCOL,
+)  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -20,8 +29,18 @@ class Store:
     path: Path
 
     def get(self, keys: Sequence[bytes]) -> Iterator[tuple[bytes, bytes]]:
-        """The keys that are stored with their values, a few in memory at a time."""
-        return self._select("key, value", keys)
+        """The stored keys with their values, a few in memory at a time. Damaged ones are erased."""
+        damaged = []
+        for key, stored in self._select("key, value", keys):
+            value = stored[:-_CHECKSUM_BYTES] if isinstance(stored, bytes) else b""
+            if stored == _sealed(key, value):
+                yield key, value
+            else:
+                damaged.append(key)
+        if damaged:
+            self.erase(damaged)
+            if self.absent(damaged) != set(damaged):
+                self.path.unlink(missing_ok=True)
 
     def absent(self, keys: Sequence[bytes]) -> set[bytes]:
         return set(keys).difference(key for key, _ in self._select("key, NULL", keys))
@@ -29,7 +48,8 @@ class Store:
     def add(self, entries: Iterable[tuple[bytes, bytes]]) -> None:
         """Store all or none. A key keeps its first value, so that every reader sees the same."""
         insert = "INSERT OR IGNORE INTO entries VALUES (?, ?)"
-        self._execute(methodcaller("executemany", insert, entries))
+        rows = ((key, _sealed(key, value)) for key, value in entries)
+        self._execute(methodcaller("executemany", insert, rows))
 
     def erase(self, digests: Sequence[bytes]) -> None:
         """Overwrite the entries whose key or value is one of these."""
@@ -38,7 +58,11 @@ class Store:
             database.execute("PRAGMA secure_delete = ON")
             database.execute("CREATE TEMPORARY TABLE gone (digest PRIMARY KEY)")
             database.executemany("INSERT OR IGNORE INTO gone VALUES (?)", zip(digests))
-            return database.execute("DELETE FROM entries WHERE key IN gone OR value IN gone")
+            # The last test is for the files of earlier releases, which have no checksums.
+            return database.execute(
+                "DELETE FROM entries WHERE key IN gone OR "
+                f"substr(value, 1, length(value) - {_CHECKSUM_BYTES}) IN gone OR value IN gone"
+            )
 
         self._execute(statement)
 
@@ -55,11 +79,20 @@ class Store:
             with closing(sqlite3.connect(self.path, timeout=_WAIT_SECONDS)) as database, database:
                 database.execute("CREATE TABLE IF NOT EXISTS entries (key PRIMARY KEY, value)")
                 return statement(database).fetchall()
-        except (sqlite3.DatabaseError, OSError) as error:
-            if getattr(error, "sqlite_errorcode", None) not in _DAMAGED:
+        except OSError as error:
+            raise unwritable(self.path.parent, error) from error
+        except (sqlite3.DatabaseError, UnicodeDecodeError) as error:
+            if getattr(error, "sqlite_errorcode", 0) % 256 in _NOT_THE_FILES_FAULT:
                 raise unwritable(self.path.parent, error) from error
-        self.path.unlink(missing_ok=True)
+        try:
+            self.path.unlink(missing_ok=True)
+        except OSError as error:
+            raise unwritable(self.path.parent, error) from error
         return []
+
+
+def _sealed(key: bytes, value: bytes) -> bytes:
+    return value + zlib.crc32(value, zlib.crc32(key)).to_bytes(_CHECKSUM_BYTES)
 
 
 def unwritable(folder: Path, error: Exception) -> InputError:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 from hierviz.errors import InputError, listing
-from hierviz.files.paths import existing_path, user_path
+from hierviz.files.paths import existing_path, path_stamp, user_path
 
 DEFAULT_SOURCE = "all-MiniLM-L6-v2"
 PHOTO_TEMPLATE = "a photo of a {}"
@@ -38,9 +38,9 @@ class Source:
         """Changes when the vectors may have."""
         if self.path is None:
             return self.name
-        files = sorted(self.path.glob("*.safetensors")) if self.path.is_dir() else [self.path]
-        stamps = [(file.stat().st_size, file.stat().st_mtime_ns) for file in files]
-        return f"{self.name} {self.path} {stamps}"
+        # A model's vocabulary, pooling and later layers shape its vectors as its weights do.
+        files = sorted(self.path.rglob("*")) if self.path.is_dir() else [self.path]
+        return " ".join([str(self.path), *(path_stamp(file) for file in files if file.is_file())])
 
     def not_downloaded(self) -> InputError:
         return InputError(f"{self.name} ({self.size}) has not been downloaded. {WORKS_OFFLINE}")

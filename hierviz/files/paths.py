@@ -20,3 +20,9 @@ def existing_path(text: str | Path) -> Path | None:
 def existing_file(text: str | Path) -> Path | None:
     path = existing_path(text)
     return path if path and path.is_file() else None
+
+
+def path_stamp(path: Path) -> str:
+    """Changes when the file does. Size and time alone would miss `cp -p`, `rsync` and `mv`."""
+    status = path.stat()
+    return f"{path}|{status.st_size}|{status.st_mtime_ns}|{status.st_ctime_ns}|{status.st_ino}"

@@ -1,11 +1,14 @@
-"""A run's backbone, found again, and the run as a model."""
+"""A run's backbone, found again, the images as it is given them, and the run as a model."""
 
 from contextlib import suppress
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from hierviz.backbones.features import describe
 from hierviz.backbones.locating import find_model, locate
+from hierviz.backbones.originals import ImageFiles, Originals, originals_of
+from hierviz.data.dataset import Dataset, Indices
+from hierviz.data.images.files import may_be_dicom
 from hierviz.errors import InputError
 from hierviz.networks.architecture import BackboneFacts
 from hierviz.progress import Progress, no_progress
@@ -14,6 +17,7 @@ from hierviz.workspace.home import Workspace
 from hierviz.workspace.runs import Run, RunSettings
 
 if TYPE_CHECKING:
+    from hierviz.backbones.backbone import Backbone
     from hierviz.networks.model import Model
 
 _SHOWN_DIGITS = 12
@@ -88,6 +92,26 @@ def unchanged_backbone(
     )
 
 
+def run_originals(run: Run, dataset: Dataset, rows: Indices | None = None) -> Originals:
+    """The run's own images, decoded and framed as when it was made."""
+    images = originals_of(dataset, run.workspace.cache, rows)
+    if isinstance(images, ImageFiles):
+        images = replace(images, release=_release(run))
+    return replace(images, whole=run.record.whole_images)
+
+
+def dicom_release(run: Run) -> Literal[1, 2] | None:
+    """The earlier release that showed a finished run DICOM files, if one did."""
+    if _release(run) is None or run.record.data.kind != "images":
+        return None
+    paths = (run.findings() or run.predictions()).paths
+    return _release(run) if paths is not None and any(map(may_be_dicom, paths.tolist())) else None
+
+
+def _release(run: Run) -> Literal[1, 2] | None:
+    return 1 if run.record.format == 1 else 2 if run.record.format == 2 else None
+
+
 def load_model(run: Run, device: str = "cpu") -> "Model":
     """A private copy of a finished run, from images or rows to logits."""
     from hierviz.backbones.backbone import load_backbone
@@ -96,11 +120,17 @@ def load_model(run: Run, device: str = "cpu") -> "Model":
     from hierviz.networks.model import BackboneWithHead
     from hierviz.networks.storage import load_network
 
+    def framed(loaded: "Backbone") -> "Backbone":
+        loaded.preprocessing = loaded.preprocessing.framed(run.record.whole_images)
+        return loaded
+
     backbone = unchanged_backbone(run)
     if backbone and run.is_collected:
         head: Any = MatchedOutputs.load(run.weights_path)
-        return CollectedModel(load_classifier(backbone.files), head).to(device)
+        return CollectedModel(framed(load_classifier(backbone.files)), head).to(device)
     network = load_network(run.weights_path).place(device)
+    if network.backbone:
+        framed(network.backbone)
     if backbone is None or backbone.fine_tune:
         return network
-    return BackboneWithHead(load_backbone(backbone.files).to(device), network)
+    return BackboneWithHead(framed(load_backbone(backbone.files)).to(device), network)

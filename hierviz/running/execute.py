@@ -16,14 +16,13 @@ import numpy as np
 
 import hierviz
 from hierviz.answering.familiar import fit_images, fit_inputs, save_familiar
-from hierviz.backbones.originals import originals_of
 from hierviz.data.dataset import Dataset, Indices
 from hierviz.errors import InputError
 from hierviz.networks.header import save_linear
 from hierviz.predictions.classes import HeadPredictions, Predictions
 from hierviz.predictions.files.classes import PredictionFile
 from hierviz.progress import Progress, no_progress
-from hierviz.running.backbone import unchanged_backbone
+from hierviz.running.backbone import run_originals, unchanged_backbone
 from hierviz.running.data import run_dataset
 from hierviz.running.findings import finding_scores, training_marks
 from hierviz.running.prepare import plan_for
@@ -175,7 +174,7 @@ def _collect(
     from hierviz.running.collected.scoring import match_and_save
 
     rows = np.union1d(dataset.split.validation, dataset.split.test)
-    images = originals_of(dataset, tracker.run.workspace.cache, rows)
+    images = run_originals(tracker.run, dataset, rows)
     with _torch_threads(threads):
         vectors = classifier.inputs(images, tracker.reporting("Running the model"))
     return match_and_save(tracker.run, dataset, rows, np.asarray(vectors))
@@ -184,10 +183,20 @@ def _collect(
 def _through_backbone(
     tracker: _Tracker, backbone: Pretrained, dataset: Dataset, threads: int
 ) -> tuple[Inputs, Plan]:
-    run = tracker.run
-    images = originals_of(dataset, run.workspace.cache)
-    with _torch_threads(threads) if backbone.must_compute(images) else nullcontext():
-        inputs = backbone.inputs(images, tracker.reporting("Computing features"))
+    run, split = tracker.run, dataset.split
+
+    def inputs_of(model: Pretrained, rows: Indices | None = None) -> Inputs:
+        images = run_originals(run, dataset, rows)
+        with _torch_threads(threads) if model.must_compute(images) else nullcontext():
+            return model.inputs(images, tracker.reporting("Computing features"))
+
+    if backbone.fine_tune or backbone.precision != "bfloat16":
+        inputs = inputs_of(backbone)
+    else:  # The stored answers must be those of the finished model, which runs in float32.
+        held_out = np.union1d(split.validation, split.test)
+        exact = inputs_of(replace(backbone, precision=None), held_out)
+        inputs = np.zeros((len(dataset), exact.shape[1]), np.float32)
+        inputs[held_out], inputs[split.train] = exact, inputs_of(backbone, split.train)
     plan = plan_for(run.settings, run.tree, dataset, backbone.facts)
     recorded = record_backbone(run, backbone.files.revision, plan.flops)
     tracker.run = replace(tracker.run, record=recorded.record)

@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from hierviz.backbones.originals import originals_of
 from hierviz.data.by_finding import by_finding, image_ids
 from hierviz.data.dataset import Dataset, Indices, fingerprint
 from hierviz.data.shift import ShiftSpec
@@ -19,7 +18,7 @@ from hierviz.errors import InputError, listing
 from hierviz.hierarchy.tree import Hierarchy
 from hierviz.networks.geometry import block_geometry
 from hierviz.predictions.classes import Predictions
-from hierviz.running.backbone import frozen_blocks, load_model
+from hierviz.running.backbone import frozen_blocks, load_model, run_originals
 from hierviz.running.explain_findings import finding_answers, finding_ids
 from hierviz.running.prepare import plan_for
 from hierviz.saliency.choices import FEWEST_CELLS, MapChoice
@@ -37,6 +36,7 @@ if TYPE_CHECKING:
     from hierviz.saliency.methods.grids import Grid
 
 HELD_OUT = ("test", "validation")
+_CROPS = "the run sees only the centre of each image"
 MapPairs = Iterator[tuple[Heatmap, Heatmap | None]]
 
 
@@ -130,13 +130,15 @@ class RunMaps(MapSource):
     def __init__(self, run: Run, load: Callable[[], Dataset]) -> None:
         self.run, self.load = run, load
         self._used: dict[MapChoice, Grid] = {}
+        self._crops = False
         self.id, self.label, self.folder, self.result_id = run.id, run.label, run.folder, run.id
         self.data, self.shift = run.settings.data, run.settings.shift
         self.method, self.tree, self.tree_name = run.method_facts.label, run.tree, run.tree_name
 
     def description(self, choice: MapChoice, of_every_finding: bool = False) -> str:
         text = choice.described("every marked finding") if of_every_finding else choice.description
-        return f"{text} ({layer})" if (layer := self.layer(choice)) else text
+        details = (self.layer(choice), _CROPS if self._crops else None)
+        return f"{text} ({'; '.join(filter(None, details))})" if any(details) else text
 
     def layer(self, choice: MapChoice) -> str | None:
         grid = self._used.get(choice)
@@ -178,12 +180,9 @@ class RunMaps(MapSource):
         members = self._members(rows, choice, labels)
         if choice.method == "grad-cam":
             self._used[choice] = trained.grid(choice, self.dataset.input_shape)
-        seen_whole = trained.model.preprocessing is None
-        images = (
-            self.dataset.inputs
-            if seen_whole
-            else originals_of(self.dataset, self.run.workspace.cache)
-        )
+        steps = trained.model.preprocessing
+        self._crops = steps is not None and steps != steps.framed(whole=True)
+        images = self.dataset.inputs if steps is None else run_originals(self.run, self.dataset)
         own, random = (
             explainer.maps(images, rows, members, choice)
             for explainer in (trained, trained.with_random_weights(self._seed))

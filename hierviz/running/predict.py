@@ -19,7 +19,7 @@ from hierviz.data.encoding import TableEncoder
 from hierviz.errors import InputError
 from hierviz.files.paths import existing_file
 from hierviz.progress import Progress, no_progress
-from hierviz.running.backbone import load_model, run_backbone
+from hierviz.running.backbone import dicom_release, load_model, run_backbone
 from hierviz.workspace.bundles import import_run
 from hierviz.workspace.home import Workspace
 from hierviz.workspace.runs import RUN_ID, Run, open_run
@@ -167,6 +167,7 @@ def _scorer(
         rule=rule,
         input_shape=shape if steps is None else steps.shape,
         preprocessing=steps,
+        dicom_release=dicom_release(run),
         encoder=encoder,
         knows_familiar=familiar is not None,
     )

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from hierviz.backbones.locating import canonical_name, find_model
+from hierviz.backbones.originals import needs_whole
 from hierviz.data.dataset import Dataset
 from hierviz.data.summary import sample_notes
 from hierviz.embeddings.vectors import LabelVectors, default_vectors, embed_labels
@@ -23,6 +24,7 @@ from hierviz.training.settings import Recipe
 from hierviz.workspace import claims
 from hierviz.workspace.folders import new_folder
 from hierviz.workspace.home import Workspace
+from hierviz.workspace.regions import region_paths
 from hierviz.workspace.run_records import (
     RECORD_FILE,
     STATE_FILE,
@@ -118,6 +120,7 @@ def create_run(
         vectors_source=None if vectors is None else vectors.source,
         flops=0 if backbone else plan.flops,
         backbone_revision=files.revision if files else None,
+        whole_images=_sees_whole(workspace, settings, dataset),
     )
     run_id = new_run_id(workspace, settings.method)
     run = Run(workspace, run_id, record, RunState(status="queued"))
@@ -131,6 +134,17 @@ def create_run(
         claims.release(workspace, run.id)
         raise
     return run
+
+
+def _sees_whole(workspace: Workspace, settings: RunSettings, dataset: Dataset) -> bool:
+    asked = settings.options.whole_images
+    if not settings.network.backbone or dataset.kind != "images":
+        if asked is False:
+            raise InputError("Only a backbone crops images. Add one, or leave whole-images out.")
+        return False
+    if asked is not None:
+        return asked
+    return needs_whole(dataset) or bool(region_paths(workspace, settings.data.resolved()))
 
 
 def _summary(dataset: Dataset) -> DataSummary:

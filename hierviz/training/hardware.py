@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import torch
 
-from hierviz.devices import choose_device, has_native_bfloat16, old_cards
+from hierviz.devices import choose_device, has_native_bfloat16, old_cards, use_full_float32
 from hierviz.errors import InputError
 from hierviz.training.plans import Plan
 
@@ -37,6 +37,7 @@ class Hardware:
         if not self.is_cuda:
             return nullcontext()
         torch.backends.cudnn.benchmark = True
+        use_full_float32(self.device)
         return torch.cuda.device(torch.device(self.device))
 
 

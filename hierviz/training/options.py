@@ -119,6 +119,11 @@ class TrainingOptions(Settings):
     fine_tune: int | None = _option(
         "Train the backbone's last blocks too.", "network", metavar="BLOCKS", applies=_always
     )
+    whole_images: bool | None = _option(
+        "Give a backbone each image whole, not its centre. By default: grey images, DICOM files "
+        "and data with regions.",
+        applies=_always,
+    )
 
     def __post_init__(self) -> None:
         method_named(self.method)

@@ -20,6 +20,7 @@ from hierviz.backbones.originals import Originals
 from hierviz.backbones.preprocessing import Preprocessing
 from hierviz.data.dataset import Pixels, fingerprint
 from hierviz.files.atomic import write_bytes
+from hierviz.files.checksums import sealed_json, unsealed_json
 from hierviz.networks.architecture import BackboneFacts, MeasuredBlock
 from hierviz.progress import Progress, no_progress
 from hierviz.training.data import Inputs
@@ -51,7 +52,8 @@ class Pretrained:
 
     def inputs(self, images: Originals, progress: Progress = no_progress) -> Inputs:
         if self.fine_tune:
-            return seen_pixels(images, describe(self.files, self.cache).preprocessing)
+            steps = describe(self.files, self.cache).preprocessing
+            return seen_pixels(images, steps.framed(images.whole))
         return image_features(
             self.files,
             images,
@@ -69,13 +71,13 @@ class Pretrained:
 
     def _measured(self) -> tuple[MeasuredBlock, ...]:
         file = self.blocks_file
-        with suppress(OSError, ValueError):
-            return _BLOCKS.validate_json(file.read_bytes())
+        with suppress(OSError, KeyError, ValueError):
+            return _BLOCKS.validate_python(unsealed_json(file.read_bytes())[0]["blocks"])
         from hierviz.backbones.backbone import load_backbone
         from hierviz.networks.tuning import measure_cut
 
         measured = measure_cut(load_backbone(self.files), self.fine_tune, self.files.name)
-        write_bytes(file, _BLOCKS.dump_json(measured))
+        write_bytes(file, sealed_json({"blocks": _BLOCKS.dump_python(measured)}))
         return measured
 
 

@@ -4,12 +4,13 @@ import math
 import os
 import shutil
 import tempfile
+import zlib
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import lru_cache, partial
 from itertools import chain
 from pathlib import Path
 from typing import TypeVar
@@ -25,8 +26,9 @@ from hierviz.data.patients import Patient
 from hierviz.data.spec import DataSpec
 from hierviz.errors import InputError
 from hierviz.files.archives import extract_zip, require_space
-from hierviz.files.atomic import atomic_path, write_bytes, write_json
-from hierviz.files.text import read_json
+from hierviz.files.atomic import atomic_path, write_bytes
+from hierviz.files.checksums import sealed_json, unsealed_json
+from hierviz.files.paths import path_stamp
 from hierviz.progress import Progress
 
 # Raise it when decoding changes, so that old caches are rebuilt.
@@ -64,12 +66,6 @@ def file_stamp(paths: Iterable[Path]) -> str:
         except OSError:
             facts.append(str(path))
     return fingerprint(facts)[:24]
-
-
-def path_stamp(path: Path) -> str:
-    """Size and time alone would miss a replacement by `cp -p`, `rsync` or `mv`."""
-    status = path.stat()
-    return f"{path}|{status.st_size}|{status.st_mtime_ns}|{status.st_ctime_ns}|{status.st_ino}"
 
 
 def cached_files(
@@ -112,7 +108,7 @@ def cached_images(
             return _read(file)
         _empty(folder)
         _write(file, stream(), progress)
-        return _read(file)
+        return _read(file, is_fresh=True)
 
 
 def unpacked_zip(path: Path, cache: Path, progress: Progress) -> Path:
@@ -213,12 +209,14 @@ def _write(file: Path, stream: ImageStream, progress: Progress) -> None:
     shape = stream.shape.as_tuple()
     require_space(file.parent, stream.count * math.prod(shape), "The image cache")
     digests, failures, white_levels, patients = [], {}, set(), []
+    checksum = 0
     with atomic_path(file) as draft, draft.open("wb") as output:
         for position, image in enumerate(stream.images):
             if isinstance(image, InputError):
                 failures[position] = str(image)
             else:
-                output.write(image.pixels.tobytes())
+                output.write(content := image.pixels.tobytes())
+                checksum = zlib.crc32(content, checksum)
                 digests.append(int(row_digests([image.pixels])[0]))
                 white_levels.add(image.white)
                 patients.append(image.patient)
@@ -228,16 +226,29 @@ def _write(file: Path, stream: ImageStream, progress: Progress) -> None:
             raise InputError(f"None of the {stream.count:,} images can be read. {failures[0]}")
     record = {
         "shape": shape,
+        "pixels": checksum,
         "digests": digests,
         "failures": failures,
         "white_levels": sorted(level for level in white_levels if level is not None),
         "patients": patients if any(patients) else [],
     }
-    write_json(file.with_suffix(".json"), record)
+    write_bytes(file.with_suffix(".json"), sealed_json(record))
 
 
-def _read(file: Path) -> Images:
-    record = read_json(file.with_suffix(".json"))
+@lru_cache(maxsize=64)
+def _checksum(file: Path, stamp: str) -> int:
+    """`stamp` changes with the file, so a process reads it whole only once."""
+    checksum = 0
+    with file.open("rb") as pixels:
+        while part := pixels.read(2**20):
+            checksum = zlib.crc32(part, checksum)
+    return checksum
+
+
+def _read(file: Path, *, is_fresh: bool = False) -> Images:
+    record, _ = unsealed_json(file.with_suffix(".json").read_bytes())
+    if not is_fresh and record["pixels"] != _checksum(file, path_stamp(file)):
+        raise ValueError("The pixels do not match their checksum.")
     digests = np.array(record["digests"], dtype=np.uint64)
     return Images(
         np.memmap(file, dtype=np.uint8, mode="r", shape=(len(digests), *record["shape"])),

@@ -30,11 +30,11 @@ if _READS_HEIC:
 _FORMATS = ("PNG", "JPEG", "BMP", "TIFF", "WEBP", "GIF", "PPM", "JPEG2000", "AVIF")
 _HEIC_SUFFIXES = (".heic", ".heif", ".hif")
 PHONE_SUFFIXES = (*_HEIC_SUFFIXES, ".avif")
-PICTURE_SUFFIXES = (
+_PICTURE_SUFFIXES = (
     ".png", ".jpg", ".jpeg", ".jfif", ".bmp", ".tif", ".tiff", ".webp", ".gif", ".pgm", ".ppm",
     ".jp2", *PHONE_SUFFIXES,
 )  # fmt: skip
-IMAGE_SUFFIXES = (*PICTURE_SUFFIXES, ".dcm", ".dicom")
+IMAGE_SUFFIXES = (*_PICTURE_SUFFIXES, ".dcm", ".dicom")
 _QUARTER_TURNS = (5, 6, 7, 8)
 
 
@@ -111,6 +111,11 @@ def image_shape(path: Path) -> ImageShape:
             if orientation in _QUARTER_TURNS and image.format != "TIFF":
                 width, height = height, width
             return ImageShape(height, width, channel_count(image))
+
+
+def may_be_dicom(image_name: str) -> bool:
+    """By its name alone: DICOM files often have no ending."""
+    return not image_name.lower().endswith(_PICTURE_SUFFIXES)
 
 
 def has_burned_in_text(path: Path) -> bool:
