@@ -11,7 +11,7 @@ from torch.nn import functional
 
 from hierviz.answering.card import Card
 from hierviz.answering.familiar import Familiar
-from hierviz.answering.rule import SMALLEST_PROBABILITY, DecisionRule
+from hierviz.answering.rule import CLOSE_ODDS, SMALLEST_PROBABILITY, SURE_FROM, DecisionRule
 from hierviz.data.encoding import FARTHEST, NumberColumn, TableEncoder
 from hierviz.evaluation.decisions.promise import DECIMALS
 from hierviz.networks.model import Model
@@ -39,6 +39,7 @@ class Scorer(nn.Module):
     def __init__(self, model: Model, card: Card, familiar: Familiar | None) -> None:
         super().__init__()
         self.model, self.multi_label = model, card.multi_label
+        self.class_count = len(card.paths)
         self.encoding = None if card.encoder is None else _Encoding(card.encoder)
         self.familiar = None if familiar is None else _WithArrays(**asdict(familiar))
         self.eval().requires_grad_(False)
@@ -47,7 +48,8 @@ class Scorer(nn.Module):
         encoded = inputs if self.encoding is None else self.encoding(inputs)
         logits, features = self.model.outputs(self.model.prepare(encoded))
         probabilities = logits.sigmoid() if self.multi_label else logits.softmax(1)
-        return probabilities, self._distances(inputs, features).float()
+        # A collected model's last logit may stand for outputs that cannot be the answer.
+        return probabilities[:, : self.class_count], self._distances(inputs, features).float()
 
     @torch.no_grad()
     def scores(self, inputs: NDArray[Any]) -> tuple[Floats, Floats]:
@@ -113,18 +115,21 @@ class Answerer(nn.Module):
     def output_names(self) -> list[str]:
         answers = ["node", "answer_level", "answer_probability"]
         shared = ["probabilities", "distances", "unfamiliar"]
-        return [*shared, *(["reported"] if self.scorer.multi_label else answers)]
+        return [*shared, *(["reported"] if self.scorer.multi_label else answers), "unsure"]
 
     def forward(self, inputs: Tensor) -> tuple[Tensor, ...]:
         probabilities, distances = self.scorer(inputs)
         shared = (probabilities, distances, distances.amax(1) > 1)
         if not self.scorer.multi_label:
             return *shared, *self._answers(probabilities)
-        reported = probabilities[:, 1:] >= self.arrays["thresholds"]
+        own, thresholds = probabilities[:, 1:], self.arrays["thresholds"]
+        reported = own >= thresholds
         nothing = reported.float().sum(1, keepdim=True) == 0
-        return *shared, torch.cat([nothing, reported], 1)
+        odds, limit = own * (1 - thresholds), thresholds * (1 - own)
+        close = (odds < CLOSE_ODDS * limit) & (limit < CLOSE_ODDS * odds)
+        return *shared, torch.cat([nothing, reported], 1), close.float().sum(1) > 0
 
-    def _answers(self, probabilities: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    def _answers(self, probabilities: Tensor) -> tuple[Tensor, ...]:
         rule, nodes = self.rule, self.arrays["nodes"]
         if rule.temperature != 1:
             logits = probabilities.clamp(min=SMALLEST_PROBABILITY).log()
@@ -138,13 +143,15 @@ class Answerer(nn.Module):
             classes = self._nearest(probabilities.float()).argmax(1)
         path = nodes.index_select(0, classes)
         along = (probabilities[:, :, None] * (nodes == path[:, None])).sum(1)
+        scale, depth = 10**DECIMALS, nodes.shape[1] - 1
+        rounded = (along[:, 1:].clamp(max=1) * scale).round()
         if rule.decision == "promise":
-            scale = 10**DECIMALS
-            rounded = (along[:, 1:].clamp(max=1) * scale).round()
             levels = (rounded / scale > self.arrays["thresholds"]).long().sum(1, keepdim=True)
         else:
-            levels = torch.full_like(path[:, :1], nodes.shape[1] - 1)
-        return path.gather(1, levels)[:, 0], levels[:, 0], along.gather(1, levels)[:, 0].float()
+            levels = torch.full_like(path[:, :1], depth)
+        unsure = (levels[:, 0] < depth) | (rounded[:, -1] < round(SURE_FROM * scale))
+        probability = along.gather(1, levels)[:, 0].float()
+        return path.gather(1, levels)[:, 0], levels[:, 0], probability, unsure
 
     def _nearest(self, probabilities: Tensor) -> Tensor:
         """For each class, the summed probability of the nodes on its path: L less its risk."""

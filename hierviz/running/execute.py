@@ -146,7 +146,9 @@ def _train_and_save(tracker: _Tracker, dataset: Dataset | None, download: bool) 
     dataset = run_dataset(run.workspace, run, dataset=dataset, progress=tracker.stop_if_asked)
     backbone = unchanged_backbone(run, download=download, progress=tracker.reporting("Downloading"))
     if backbone and run.is_collected:
-        save_answers(run.folder, _answers(_collect(tracker, backbone, dataset, threads), dataset))
+        outputs = _collect(tracker, backbone, dataset, threads)
+        answerable = replace(dataset, class_names=run.tree.classes)  # It may name another class.
+        save_answers(run.folder, _answers(outputs, answerable))
         return
     if backbone is None:
         inputs, plan = dataset.inputs, plan_for(run.settings, run.tree, dataset)

@@ -15,6 +15,7 @@ from hierviz.errors import InputError
 from hierviz.files.atomic import atomic_path
 from hierviz.hierarchy.clustering import cluster
 from hierviz.hierarchy.tree import Hierarchy
+from hierviz.hierarchy.vague_answers import with_vague
 from hierviz.networks.architecture import BackboneFacts
 from hierviz.running.data import as_trained_on
 from hierviz.running.known_data import open_dataset
@@ -100,7 +101,8 @@ def create_run(
     if tree is None:
         default = default_tree(workspace, dataset, settings.recipe, vectors)
         tree, tree_name, vectors = default.hierarchy, default.name, default.vectors
-    tree = tree.aligned_to(dataset.class_names)
+    answers = tree.classes if settings.collected else ()
+    tree = with_vague(tree.aligned_to(dataset.class_names), answers)
     plan = plan_for(settings, tree, dataset)
     if vectors is not None:
         vectors = vectors.aligned_to(tree.classes)
