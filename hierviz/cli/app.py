@@ -72,7 +72,7 @@ def _require_sign_in(path: Path) -> str:
     from hierviz.workspace.sign_in import read_sign_in
 
     if not all(map(find_spec, ("authlib", "httpx"))):
-        raise InputError("--sign-in needs an optional extra: pip install 'hierviz[sign-in]'.")
+        raise InputError('--sign-in needs an extra. In the clone, run: pip install -e ".[sign-in]"')
     settings = read_sign_in(path := user_path(path).absolute())
     os.environ[SIGN_IN_VARIABLE] = str(path)
     address = urlsplit(settings.address)

@@ -95,7 +95,8 @@ def _connect(address: str) -> Any:
         import ray
     except ImportError as error:
         raise InputError(
-            'Ray is not installed. With Python 3.14 or earlier, run: pip install ".[ray]"'
+            "Ray is not installed, and needs Python 3.14 or earlier. In the clone, run: "
+            'pip install ".[ray]"'
         ) from error
     try:
         ray.init(address, log_to_driver=False, logging_level=logging.ERROR)

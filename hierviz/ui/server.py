@@ -19,7 +19,9 @@ from hierviz.ui.permissions import classroom_folder, sign_in
 from hierviz.ui.privacy import stop_address_lookups
 from hierviz.ui.session import BROWSER_COOKIE
 from hierviz.ui.warming import Warming, import_for_good
+from hierviz.workspace.home import Workspace
 from hierviz.workspace.queue import job_queue
+from hierviz.workspace.sign_in import Sessions
 
 _CLASSROOM_JOBS = 40
 _JOBS_PER_BROWSER = 3
@@ -71,7 +73,7 @@ def serve(*, address: str, port: int | None, hosts: Sequence[str], open_browser:
     if (settings := sign_in()) is not None:
         from hierviz.ui.gate import Gate
 
-        middleware.insert(1, Middleware(Gate, settings=settings))
+        middleware.insert(1, Middleware(Gate, settings, Sessions(Workspace.open())))
         provider = {"auth": settings.provider}
     options: dict[str, object] = {
         "server.address": address,

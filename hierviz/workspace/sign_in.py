@@ -1,7 +1,12 @@
-"""The file behind `hierviz app --sign-in`: who may enter, and which provider vouches for them."""
+"""`hierviz app --sign-in`: who may enter, which provider vouches for them, and who is signed in."""
 
+import hashlib
+import json
 import re
+import tempfile
+import time
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,6 +14,7 @@ from urllib.parse import urlsplit
 
 from hierviz.errors import InputError, listing
 from hierviz.files.toml import read_toml
+from hierviz.workspace.home import Workspace
 
 CALLBACK = "/oauth2callback"
 _ROLES = ("owners", "readers")
@@ -17,6 +23,9 @@ _PROVIDER_KEYS = (
 )  # fmt: skip
 _ADDRESS = re.compile(r"[\w.!#$%&'+/=?^`{|}~-]+@[\w.-]+", re.ASCII)
 _SHORTEST_SECRET = 32
+_TRUSTED = "trusted_issuer"
+VERIFYING_CLAIMS = ("email_verified", "xms_edov")  # The standard's, and Microsoft Entra's.
+_SIGN_IN_SECONDS = 30 * 24 * 3600
 
 
 @dataclass(frozen=True)
@@ -31,6 +40,8 @@ class SignIn:
     """By e-mail address, in lower case."""
     provider: dict[str, Any]
     """Streamlit's `[auth]` settings."""
+    trusted_issuer: str | None = None
+    """The provider whose addresses count as verified when it does not say whether they are."""
 
     @property
     def address(self) -> str:
@@ -40,20 +51,63 @@ class SignIn:
     def admit(self, claims: Mapping[str, Any]) -> Person | None:
         """Who signed in, if the provider has verified their address and it is on the list."""
         email = claims.get("email")
-        is_verified = claims.get("is_logged_in") and claims.get("email_verified") in (True, "true")
+        is_verified = claims.get("is_logged_in") and self.is_verified(claims)
         # Some other letters turn into ASCII ones in lower case.
         if is_verified and isinstance(email, str) and email.isascii():
             return self.people.get(email.lower())
         return None
 
+    def is_verified(self, claims: Mapping[str, Any]) -> bool:
+        if stated := [claims[name] for name in VERIFYING_CLAIMS if name in claims]:
+            return all(str(each).lower() in ("true", "1") for each in stated)
+        return self.trusted_issuer is not None and claims.get("iss") == self.trusted_issuer
+
+
+class Sessions:
+    """The sign-ins that still hold, as an empty file each. A cookie alone admits nobody.
+
+    A sign-in is known by its claims, among which are its time and a random nonce.
+    """
+
+    def __init__(self, workspace: Workspace) -> None:
+        if workspace.is_read_only:  # They then end with the server.
+            self._scratch = tempfile.TemporaryDirectory(prefix="hierviz-")
+            workspace = Workspace(Path(self._scratch.name))
+        self._workspace = workspace
+
+    def begin(self, claims: Mapping[str, Any]) -> None:
+        for path in self._workspace.folder("signed-in").iterdir():
+            if not _is_recent(path):
+                path.unlink(missing_ok=True)
+        self._path(claims).touch()
+
+    def end(self, claims: Mapping[str, Any]) -> None:
+        self._path(claims).unlink(missing_ok=True)
+
+    def holds(self, claims: Mapping[str, Any]) -> bool:
+        return _is_recent(self._path(claims))
+
+    def _path(self, claims: Mapping[str, Any]) -> Path:
+        name = hashlib.sha256(json.dumps(claims, sort_keys=True).encode()).hexdigest()
+        return self._workspace.root / "signed-in" / name
+
+
+def _is_recent(path: Path) -> bool:
+    with suppress(OSError):
+        return time.time() - path.stat().st_mtime < _SIGN_IN_SECONDS
+    return False
+
 
 def read_sign_in(path: Path) -> SignIn:
     record = read_toml(path)
     try:
-        if unknown := set(record) - {*_ROLES, "auth"}:
-            raise _Wrong(f"has {listing(sorted(unknown))}; it takes owners, readers and [auth]")
-        provider = _provider(record.get("auth"))
-        return SignIn(_people(record), provider)
+        if unknown := set(record) - {*_ROLES, _TRUSTED, "auth"}:
+            known = f"owners, readers, {_TRUSTED} and [auth]"
+            raise _Wrong(f"has {listing(sorted(unknown))}; it takes {known}")
+        provider, issuer = _provider(record.get("auth")), record.get(_TRUSTED)
+        if issuer is not None and not re.fullmatch(r"https?://[^\s*{}]+", str(issuer)):
+            raise _Wrong(f'needs one address as its {_TRUSTED}, such as "https://example.okta.com"')
+        return SignIn(_people(record), provider, issuer)
     except _Wrong as error:
         problem = str(error)
     raise InputError(f"The sign-in file {path} {problem}. See docs/sharing.md for an example.")
@@ -81,7 +135,7 @@ def _people(record: Mapping[str, Any]) -> dict[str, Person]:
 
 def _provider(section: object) -> dict[str, Any]:
     given = section if isinstance(section, dict) else {}
-    if misplaced := [role for role in _ROLES if role in given]:
+    if misplaced := [key for key in (*_ROLES, _TRUSTED) if key in given]:
         raise _Wrong(f"has {listing(misplaced)} below [auth]; move that above it")
     if missing := [k for k in _PROVIDER_KEYS if not (given.get(k) and isinstance(given[k], str))]:
         raise _Wrong(f"lacks {listing(missing)} under [auth]")

@@ -1,6 +1,8 @@
+import os
+
 import pytest
 
-from hierviz.workspace.sign_in import Person, read_sign_in
+from hierviz.workspace.sign_in import Person, Sessions, read_sign_in
 from tests.support.sign_in import FIRST, OWNER, sign_in_text
 
 
@@ -25,6 +27,17 @@ def test_only_a_verified_address_on_the_list_is_admitted(path):
         assert settings.admit(claims) is None
 
 
+def test_a_read_only_workspace_keeps_sign_ins_only_while_its_server_runs(workspace, monkeypatch):
+    earlier, later = {"nonce": "a"}, {"nonce": "b"}
+    Sessions(workspace).begin(earlier)
+    # A stand-in, since permissions do not bind the root user.
+    monkeypatch.setattr(os, "access", lambda path, mode, **_: path != workspace.root)
+    sessions = Sessions(workspace)
+    sessions.begin(later)
+    assert (sessions.holds(earlier), sessions.holds(later)) == (False, True)
+    assert not Sessions(workspace).holds(later)
+
+
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
@@ -37,6 +50,9 @@ def test_only_a_verified_address_on_the_list_is_admitted(path):
         ("client_id", "client", "lacks 'client_id'"),
         ("client_id", "readers = []\nclient_id", "move that above"),
         ("/oauth2callback", "/", "needs a redirect_uri"),
+        ("client_id", 'trusted_issuer = "https://a.example.org"\nclient_id', "move that above"),
+        ("readers", "trusted_issuer = true\nreaders", "one address as its trusted_issuer"),
+        ("readers", 'trusted_issuer = ["https://a"]\nreaders', "one address as its trusted_issuer"),
         ("x" * 32, "short", "cookie_secret"),
     ],
 )
@@ -49,7 +65,7 @@ def test_a_missing_file_or_extra_and_a_classroom_are_refused(path, hierviz_comma
     assert "Cannot read" in refusal(hierviz_command, path.with_name("none.toml"))
     assert "classroom" in refusal(hierviz_command, path, "--classroom")
     monkeypatch.setattr("hierviz.cli.app.find_spec", lambda name: None)
-    assert "hierviz[sign-in]" in refusal(hierviz_command, path)
+    assert 'In the clone, run: pip install -e ".[sign-in]"' in refusal(hierviz_command, path)
 
 
 def refusal(hierviz_command, path, *flags):
