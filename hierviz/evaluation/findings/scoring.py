@@ -116,9 +116,8 @@ def _scores(
         raise InputError(f"y_true holds {listing(odd)}. Use 1, 0, or -1 for uncertain.")
     if np.isinf(scores).any():
         raise InputError("y_score holds an infinite score. Clip it, or make it NaN.")
-    return FindingScores(
-        names, truth.astype(np.int8), scores, None, ids=np.arange(len(scores))
-    ), unread
+    cases = FindingScores(names, truth.astype(np.int8), scores, None, ids=np.arange(len(scores)))
+    return cases, np.asarray(unread)
 
 
 def _matrix(values: ArrayLike, name: str) -> Floats:
