@@ -121,7 +121,8 @@ def open_reviews(
         other_tree = chosen_tree(workspace, result.id) not in (None, named.reference)
         if not saved and (kept.stamp or (other_tree and tree is None)):
             note(f"{result.label} has settings saved in the app. To use them, add --saved.")
-        settings = replace(kept.load() if saved else ReviewSettings(), **changes)
+        settings = kept.load(changes.get("normal")) if saved else ReviewSettings()
+        settings = replace(settings, **changes)
         if reviews and (is_retrained(results[0], result) or shares_cases(loaded[0], answers)):
             settings = replace(settings, truth=reviews[0].settings.truth)
         if rule is not None:

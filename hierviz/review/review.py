@@ -8,14 +8,13 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
 
-import numpy as np
 import pandas as pd
 
 from hierviz.evaluation import breakdown
 from hierviz.evaluation.class_curves import auc_table
 from hierviz.evaluation.confusion import Axis, count_confusions
 from hierviz.evaluation.decisions.back_off import BackOff, given_back_off
-from hierviz.evaluation.decisions.costs import Costs, following_costs
+from hierviz.evaluation.decisions.costs import Costs
 from hierviz.evaluation.decisions.cross_fit import rows_to_fit_on
 from hierviz.evaluation.estimates import headline_estimates
 from hierviz.evaluation.intervals import Estimate, patient_codes
@@ -62,15 +61,6 @@ class Review:
     @property
     def costs(self) -> Costs | None:
         return self.settings.costs
-
-    @cached_property
-    def followed_costs(self) -> Costs | None:
-        """The costs brought into line with this tree, if they were set on one that differs."""
-        costs, set_on = self.costs, self.settings.costs_set_on
-        if costs is None or set_on is None:
-            return None
-        followed = following_costs(costs, set_on, self.tree)
-        return None if np.allclose(followed, costs) else followed
 
     @cached_property
     def remedies(self) -> Remedies:

@@ -5,23 +5,23 @@ every model with those classes, on any tree. The other settings belong to one mo
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field
-from functools import lru_cache, partial
+from dataclasses import asdict, dataclass, field, replace
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from hierviz.evaluation.decisions.costs import (
+    ChosenCosts,
     Costs,
     checked_costs,
-    distance_costs,
-    pack_costs,
+    cost_matrix,
     unpack_costs,
 )
 from hierviz.evaluation.findings.thresholds import Rule, Target
 from hierviz.hierarchy.names import name_key
-from hierviz.hierarchy.tree import Hierarchy, Indices
+from hierviz.hierarchy.tree import Hierarchy
 from hierviz.workspace.adjudication import Truth, load_truth
 from hierviz.workspace.damage import found_damage
 from hierviz.workspace.home import Workspace
@@ -47,8 +47,8 @@ class ReviewSettings:
     truth: Truth = field(default_factory=Truth)
     notes: tuple[str, ...] = ()
     """What was saved and could not be read. Show these beside the figures."""
-    costs_set_on: Indices | None = None
-    """`group_index` of the tree that `costs` were last set on; -1 for classes with none saved."""
+    chosen_costs: ChosenCosts | None = None
+    """What `costs` follow from, given the normal class."""
 
 
 @dataclass(frozen=True)
@@ -60,9 +60,11 @@ class SavedSettings:
     tree: Hierarchy
     classes: Sequence[str]
 
-    def load(self) -> ReviewSettings:
+    def load(self, normal: str | None = None) -> ReviewSettings:
+        """`normal` stands in for the saved normal class, and the costs follow it."""
         of_model: dict[str, Any] = _parsed(self._of_model()) | {"truth": self.truth()}
-        normal, (costs, set_on) = self._normal(), self._costs()
+        normal, chosen = normal or self._normal(), self._chosen_costs()
+        costs = chosen and cost_matrix(chosen, self.tree, normal)
         files = self._files | {
             "readers' marks": review_path(self.workspace, "cases", self.result_id),
             "reading lists": review_path(self.workspace, "lists", self.result_id),
@@ -72,7 +74,7 @@ class SavedSettings:
             for subject, path in files.items()
             if found_damage(path)
         )
-        return ReviewSettings(normal, costs, notes=notes, costs_set_on=set_on, **of_model)
+        return ReviewSettings(normal, costs, notes=notes, chosen_costs=chosen, **of_model)
 
     def truth(self) -> Truth:
         """The saved choice, with the corrections as readers have made them so far."""
@@ -84,9 +86,14 @@ class SavedSettings:
     def save(self, **changes: Any) -> None:
         """Set some fields of `ReviewSettings`, keeping whatever another tab saved meanwhile."""
         if "normal" in changes:
+            # A bare matrix can be told apart only beside the normal class that it was made for.
+            if chosen := self._chosen_costs():
+                self._save_costs(chosen)
             write_record(self._task("normal")[0], {"class": changes.pop("normal")})
         if "costs" in changes:
-            self._save_costs(changes.pop("costs"))
+            self._save_matrix(changes.pop("costs"))
+        if "chosen_costs" in changes:
+            self._save_costs(changes.pop("chosen_costs"))
         if changes:
             ReviewSettings(**changes)  # Refuses a name that is no setting.
             with self.workspace.lock(self._model_path.stem):
@@ -122,15 +129,40 @@ class SavedSettings:
         saved = read_record(self._task("normal")[0], lambda record: record["class"], None)
         return saved and self.tree.classes[self.tree.class_indices([saved])[0]]
 
-    def _costs(self) -> tuple[Costs | None, Indices | None]:
-        return read_record(self._task("costs")[0], partial(_stored_costs, self.tree), (None, None))
+    def unset_costs(self) -> ChosenCosts:
+        return ChosenCosts.unset(self.tree, self._task("costs")[1])
 
-    def _save_costs(self, costs: Costs | None) -> None:
-        path, classes = self._task("costs")
-        places = np.ix_(*[self.tree.class_indices(classes)] * 2)
-        packed = None if costs is None else pack_costs(checked_costs(costs, self.tree)[places])
-        groups = self.tree.group_index[:, self.tree.class_indices(classes)].tolist()
-        write_record(path, {"classes": list(classes), "costs": packed, "groups": groups})
+    def _chosen_costs(self) -> ChosenCosts | None:
+        return read_record(self._task("costs")[0], self._stored_costs, None)
+
+    def _stored_costs(self, record: Record) -> ChosenCosts | None:
+        if "typed" not in record and record["costs"] is None:
+            return None
+        chosen = ChosenCosts.unset(self.tree, tuple(map(str, record["classes"])))
+        chosen = replace(chosen, groups=tuple(map(tuple, record.get("groups") or chosen.groups)))
+        if "typed" in record:
+            chosen = replace(chosen, typed=record["typed"], missed=record["missed"])
+        else:  # Format 2 kept the bare matrix, and format 1 a list for each of its rows.
+            stored = record["costs"]
+            costs = unpack_costs(stored) if isinstance(stored, str) else np.array(stored, float)
+            chosen = self._explained(chosen, costs)
+        cost_matrix(chosen, self.tree, self._normal())  # Damage shows only when it is unpacked.
+        return chosen
+
+    def _explained(self, unset: ChosenCosts, costs: Costs) -> ChosenCosts:
+        names = [self.tree.classes[index] for index in self.tree.class_indices(unset.classes)]
+        normal = self._normal()
+        return unset.explaining(costs, names.index(normal) if normal in names else None)
+
+    def _save_matrix(self, costs: Costs | None) -> None:
+        if costs is None:
+            return self._save_costs(None)
+        unset = self.unset_costs()
+        own = np.ix_(*[self.tree.class_indices(unset.classes)] * 2)
+        return self._save_costs(self._explained(unset, checked_costs(costs, self.tree)[own]))
+
+    def _save_costs(self, chosen: ChosenCosts | None) -> None:
+        write_record(self._task("costs")[0], {"costs": None} if chosen is None else vars(chosen))
 
     @property
     def _model_path(self) -> Path:
@@ -159,24 +191,3 @@ def _parsed(settings: Record) -> Record:
 def _model_settings(record: Record) -> Record:
     ReviewSettings(**_parsed(record["settings"]))
     return dict(record["settings"])
-
-
-def _stored_costs(tree: Hierarchy, record: Record) -> tuple[Costs | None, Indices | None]:
-    if (stored := record["costs"]) is None:
-        return None, None
-    # Format 1 has a list for each row.
-    packed = stored if isinstance(stored, str) else pack_costs(np.array(stored, float))
-    classes, set_on = tuple(map(str, record["classes"])), None
-    if groups := record.get("groups"):
-        set_on = np.full((len(groups), len(tree.classes)), -1)
-        set_on[:, tree.class_indices(classes)] = groups
-    return _on_tree(packed, classes, tree), set_on
-
-
-@lru_cache(maxsize=1)
-def _on_tree(packed: str, classes: tuple[str, ...], tree: Hierarchy) -> Costs:
-    """The reviews of several models share one matrix, which may take 200 MB."""
-    costs, places = distance_costs(tree), tree.class_indices(classes)
-    costs[np.ix_(places, places)] = unpack_costs(packed).reshape(len(classes), len(classes))
-    costs.flags.writeable = False
-    return costs

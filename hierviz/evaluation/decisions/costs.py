@@ -3,12 +3,16 @@
 import base64
 import math
 import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from hierviz.errors import InputError
-from hierviz.hierarchy.tree import Hierarchy, Indices
+from hierviz.hierarchy.tree import Hierarchy
 from hierviz.limits import Limit
 
 Costs = NDArray[np.float64]
@@ -22,15 +26,6 @@ def distance_costs(hierarchy: Hierarchy) -> Costs:
     return hierarchy.distance_matrix().astype(np.float64)
 
 
-def following_costs(costs: Costs, set_on: Indices, hierarchy: Hierarchy) -> Costs:
-    """Each cost keeps its ratio to the pair's distance, as it was among the groups `set_on`."""
-    known = np.flatnonzero(set_on[0] >= 0)
-    then = sum(groups[:, None] != groups for groups in set_on[:, known])
-    now, followed = hierarchy.distance(known[:, None], known), costs.copy()
-    followed[np.ix_(known, known)] *= np.maximum(now, 1) / np.maximum(then, 1)
-    return followed
-
-
 def screening_costs(
     hierarchy: Hierarchy, normal: str, *, missed: float, false_alarm: float = 1.0
 ) -> Costs:
@@ -41,15 +36,84 @@ def screening_costs(
     return checked_costs(costs, hierarchy)
 
 
-def miss_ratio(costs: Costs, hierarchy: Hierarchy, normal: str, among: ArrayLike) -> float | None:
-    """How many times a false alarm each miss costs, if that is the same for all these classes."""
-    index = normal_index(hierarchy, normal)
-    findings = np.setdiff1d(among, [index])
-    misses, alarms = costs[findings, index], costs[index, findings]
-    if len(findings) == 0 or not alarms.all():
+@dataclass(frozen=True)
+class ChosenCosts:
+    """What a reviewer chose, from which the matrix follows for any normal class.
+
+    A cost that was not typed is the pair's distance, times `missed` if the answer is normal.
+    """
+
+    classes: tuple[str, ...]
+    groups: tuple[tuple[int, ...], ...]
+    """The classes' group at each level of the tree that gives the distances."""
+    typed: str | None = None
+    """A packed matrix of `classes`, which is NaN where nothing was typed."""
+    missed: float | None = None
+    """How many times worse a missed finding is than a false alarm."""
+
+    @classmethod
+    def unset(cls, tree: Hierarchy, classes: Sequence[str]) -> Self:
+        groups = tree.group_index[:, tree.class_indices(classes)].tolist()
+        return cls(tuple(classes), tuple(map(tuple, groups)))
+
+    def explaining(self, costs: Costs, normal: int | None) -> Self:
+        """The choices behind a bare matrix of `classes`, among which `normal` is a place.
+
+        A ratio is seen only where it explains most misses, and distances most other mistakes.
+        """
+        derived, missed = self.distances(), None
+        if normal is not None and (apart := derived[:, normal] > 0).any():
+            ratios = costs[apart, normal] / derived[apart, normal]
+            ratio = float(np.median(ratios))
+            others = np.delete(costs == derived, normal, axis=1)[np.delete(derived > 0, normal, 1)]
+            if ratio != 1 and np.isclose(ratios, ratio).mean() > 0.5 and others.mean() >= 0.5:
+                missed = ratio
+                derived[:, normal] *= missed
+        typed = np.where(np.isclose(costs, derived, rtol=1e-12, atol=0), np.nan, costs)
+        return replace(self, typed=pack_costs(typed), missed=missed)
+
+    def with_typed(self, tree: Hierarchy, costs: Costs) -> Self:
+        """Adds the cells of a matrix on `tree` that are not NaN."""
+        checked_costs(np.where(np.isnan(costs), 0, costs), tree)
+        new = costs[np.ix_(*[tree.class_indices(self.classes)] * 2)]
+        if self.typed is not None:
+            new = np.where(np.isnan(new), unpack_costs(self.typed), new)
+        return replace(self, typed=pack_costs(new))
+
+    def is_on(self, tree: Hierarchy) -> bool:
+        """Whether the classes are as far apart in `tree` as where the costs were set."""
+        now = self.unset(tree, self.classes)
+        return now.groups == self.groups or np.array_equal(now.distances(), self.distances())
+
+    def following(self, tree: Hierarchy) -> Self:
+        """On another tree, where each cost keeps its ratio to the pair's distance."""
+        now = replace(self.unset(tree, self.classes), missed=self.missed)
+        if self.typed is None:
+            return now
+        growth = np.maximum(now.distances(), 1) / np.maximum(self.distances(), 1)
+        return replace(now, typed=pack_costs(unpack_costs(self.typed) * growth))
+
+    def distances(self) -> Costs:
+        distances = np.zeros((len(self.classes),) * 2)
+        for groups in np.array(self.groups):
+            distances += groups[:, None] != groups
+        return distances
+
+
+@lru_cache(maxsize=1)
+def cost_matrix(chosen: ChosenCosts, tree: Hierarchy, normal: str | None) -> Costs | None:
+    """None if no choice applies. The reviews of several models share it, as it may take 200 MB."""
+    if chosen.typed is None and (chosen.missed is None or normal is None):
         return None
-    ratios = misses / alarms
-    return float(ratios[0]) if np.allclose(ratios, ratios[0]) else None
+    costs, own = distance_costs(tree), np.ix_(*[tree.class_indices(chosen.classes)] * 2)
+    costs[own] = chosen.distances()
+    if chosen.missed is not None and normal is not None:
+        costs[:, normal_index(tree, normal)] *= chosen.missed
+    if chosen.typed is not None:
+        typed = unpack_costs(chosen.typed).reshape(len(chosen.classes), -1)
+        costs[own] = np.where(np.isnan(typed), costs[own], typed)
+    costs.flags.writeable = False
+    return costs
 
 
 def with_block_cost(
@@ -64,7 +128,7 @@ def with_block_cost(
     groups = hierarchy.group_index[level]
     block = (groups == true_group)[:, None] & (groups == predicted_group)
     np.fill_diagonal(block, False)
-    return checked_costs(np.where(block, value, costs), hierarchy)
+    return np.where(block, value, costs)
 
 
 def checked_costs(costs: ArrayLike, hierarchy: Hierarchy) -> Costs:

@@ -1,5 +1,6 @@
 """The cost matrix. Each change is saved at once, and can be undone."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -9,13 +10,10 @@ import streamlit as st
 from hierviz.evaluation.confusion import node_names
 from hierviz.evaluation.decisions.costs import (
     COSTED_CLASSES,
+    ChosenCosts,
     Costs,
     cost_limits,
     distance_costs,
-    miss_ratio,
-    pack_costs,
-    screening_costs,
-    unpack_costs,
     with_block_cost,
 )
 from hierviz.evaluation.wording import level_name
@@ -23,7 +21,10 @@ from hierviz.files.tables.reading import csv_bytes
 from hierviz.predictions.classes import Indices
 from hierviz.review.review import Review
 from hierviz.ui.errors.cache import change_settings, drawn_for
+from hierviz.ui.layout import user_errors
+from hierviz.ui.session import workspace
 from hierviz.ui.widgets import download_button
+from hierviz.workspace.review_settings import SavedSettings
 
 _MOST_CLASSES_IN_GRID = 100
 _MOST_UNDONE = 20
@@ -43,7 +44,7 @@ def edit_costs(review: Review) -> None:
     names = [tree.classes[index] for index in known]
     table = pd.DataFrame(costs[np.ix_(known, known)], pd.Index(names, name="true"), names)
     offer_to_follow(review)
-    _screening_form(review, known)
+    _screening_form(review)
     if len(known) <= _MOST_CLASSES_IN_GRID:
         _grid(review, costs, table, known)
     with st.expander("Set the cost between two groups or classes", len(known) > 20):
@@ -52,7 +53,7 @@ def edit_costs(review: Review) -> None:
         st.button("Undo", disabled=not _earlier(review), on_click=_undo, args=(review,))
         st.button(
             "Back to the tree's distances",
-            disabled=review.costs is None,
+            disabled=review.settings.chosen_costs is None,
             on_click=_replace,
             args=(review, None),
         )
@@ -64,7 +65,10 @@ def edit_costs(review: Review) -> None:
 
 
 def offer_to_follow(review: Review) -> None:
-    if (followed := review.followed_costs) is None:
+    chosen = review.settings.chosen_costs
+    if chosen is None or review.costs is None:
+        return
+    if drawn_for(review, "costs fit", partial(chosen.is_on, review.tree)):
         return
     with st.container(border=True, gap="xsmall"):
         st.markdown("Your costs were set on another tree.")
@@ -73,32 +77,36 @@ def offer_to_follow(review: Review) -> None:
             help="A pair of classes that is now twice as far apart will cost twice as much. Pairs "
             "that have not moved keep their costs. Undo is under 'Fewer bad mistakes'.",
         ):
-            _replace(review, followed)
+            _replace(review, chosen.following(review.tree))
             st.rerun()
 
 
-def _earlier(review: Review) -> list[str | None]:
-    earlier: list[str | None] = st.session_state.setdefault(
-        f"earlier_costs_{hash(review.tree.classes)}", []
+def _earlier(review: Review) -> list[ChosenCosts | None]:
+    earlier: list[ChosenCosts | None] = st.session_state.setdefault(
+        f"earlier_costs_{hash((review.tree.classes, review.classes))}", []
     )
     return earlier
 
 
-def _save(review: Review, costs: Costs | None) -> None:
-    present = None if review.costs is None else pack_costs(review.costs)
-    _earlier(review)[:] = [*_earlier(review), present][-_MOST_UNDONE:]
-    change_settings(review, costs=costs)
+def _chosen(review: Review) -> ChosenCosts:
+    """What an edit starts from."""
+    saved = SavedSettings(workspace(), review.result.id, review.tree, review.classes)
+    return review.settings.chosen_costs or saved.unset_costs()
 
 
-def _replace(review: Review, costs: Costs | None) -> None:
-    _save(review, costs)
+def _save(review: Review, chosen: ChosenCosts | None) -> None:
+    _earlier(review)[:] = [*_earlier(review), review.settings.chosen_costs][-_MOST_UNDONE:]
+    change_settings(review, chosen_costs=chosen)
+
+
+def _replace(review: Review, chosen: ChosenCosts | None) -> None:
+    _save(review, chosen)
     _reset_grid()
 
 
 def _undo(review: Review) -> None:
     if earlier := _earlier(review):
-        packed = earlier.pop()
-        change_settings(review, costs=None if packed is None else unpack_costs(packed))
+        change_settings(review, chosen_costs=earlier.pop())
         _reset_grid()
 
 
@@ -106,26 +114,26 @@ def _reset_grid() -> None:
     st.session_state[_GRID_EDITION] = st.session_state.get(_GRID_EDITION, 0) + 1
 
 
-def _screening_form(review: Review, known: Indices) -> None:
-    tree, normal = review.tree, review.normal
-    if normal is None:
+def _screening_form(review: Review) -> None:
+    if review.normal is None:
         return
-    ratio = None if review.costs is None else miss_ratio(review.costs, tree, normal, known)
+    chosen = _chosen(review)
     with st.container(horizontal=True, vertical_alignment="bottom"):
         missed = st.number_input(
             "A missed finding is how many times worse than a false alarm?",
             min_value=0.0,
-            value=ratio,
+            value=chosen.missed,
             step=1.0,
             format="%g",
-            placeholder="Such as 5" if review.costs is None else "It differs between findings",
+            placeholder="Such as 5",
+            help="It holds for whichever class is normal. Costs that you typed stay as they are.",
             width=420,
         )
         if st.button("Fill in the table"):
             if missed is None:
                 st.warning("Type a number first.")
                 return
-            _replace(review, screening_costs(tree, normal, missed=missed))
+            _replace(review, replace(chosen, missed=missed))
             st.rerun()
 
 
@@ -134,11 +142,14 @@ def _grid(review: Review, costs: Costs, table: pd.DataFrame, known: Indices) -> 
     titles = [f"Called {name}" for name in table.columns]
 
     def save() -> None:
-        edited = costs.copy()
+        edited = np.full_like(costs, np.nan)
         for row, cells in st.session_state[key]["edited_rows"].items():
             for title, cost in cells.items():
                 edited[known[row], known[titles.index(title)]] = np.nan if cost is None else cost
-        _save(review, edited)
+        edited[edited == costs] = np.nan  # The grid repeats its earlier edits.
+        if not np.isnan(edited).all():
+            with user_errors():
+                _save(review, _chosen(review).with_typed(review.tree, edited))
 
     number = st.column_config.NumberColumn(min_value=0, required=True, format="%g")
     st.data_editor(
@@ -159,7 +170,8 @@ def _block_form(review: Review, costs: Costs) -> None:
     predicted = columns[2].selectbox("but is called", groups, 1, format_func=names.__getitem__)
     cost = columns[3].number_input("it costs", min_value=0.0, value=10.0, step=1.0, format="%g")
     if columns[4].button("Set"):
-        _replace(review, with_block_cost(costs, tree, level, true, predicted, cost))
+        typed = with_block_cost(np.full_like(costs, np.nan), tree, level, true, predicted, cost)
+        _replace(review, _chosen(review).with_typed(tree, typed))
         st.rerun()
     group_of = tree.group_index[level]
     block = costs[np.ix_(group_of == true, group_of == predicted)]
