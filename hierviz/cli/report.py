@@ -46,6 +46,14 @@ def command(
             "--include-cases", help="Add case ids, images and notes, which may identify patients."
         ),
     ] = False,
+    names: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--name",
+            metavar="NAME",
+            help="What to call a model; once for each. A file's name is not used unasked.",
+        ),
+    ] = None,
     truth: TruthOption = None,
     threshold: ThresholdOption = None,
     specificity: SpecificityOption = None,
@@ -59,15 +67,19 @@ def command(
     from hierviz.figures.printing import print_pdf
     from hierviz.files.atomic import write_bytes
     from hierviz.predictions.normal import likely_normal_class
-    from hierviz.review.report.build import build_report
+    from hierviz.review.report.build import build_report, model_names
     from hierviz.review.review import Review
     from hierviz.running.case_images import case_images
     from hierviz.workspace.home import Workspace
+    from hierviz.workspace.outputs import check_output
 
     if out.suffix.lower() not in (".html", ".htm", ".pdf"):
         raise InputError(
             f"A report is an HTML or PDF file, so '{out.name}' must end in .html or .pdf."
         )
+    if names and not len(sources) == len(names) == len(set(names)):
+        raise InputError(f"Give --name once for each model, each different: {len(sources)} in all.")
+    check_output("--out", out, *sources, tree, truth, classes)
     workspace = Workspace.open()
     rule = one_rule(threshold, specificity, sensitivity)
     first, *later = open_reviews(
@@ -82,12 +94,18 @@ def command(
         normal=normal,
         correctness=correctness,
     )
+    if not names:
+        names = model_names([first, *later], include_cases)
+        for review, name in zip([first, *later], names, strict=True):
+            if name != review.result.label:
+                note(f"The report calls {review.result.label} '{name}'. --name gives another name.")
     report = build_report(
         workspace,
         [first, *later],
         [(first, other) for other in later],
         include_cases=include_cases,
         images=partial(case_images, workspace),
+        names=names,
     )
     write_bytes(out, print_pdf(report) if out.suffix.lower() == ".pdf" else report.encode("utf-8"))
     note(f"Wrote {out}.")

@@ -4,7 +4,6 @@ Blanking a small count would leave it to be had by subtraction. So small groups 
 the next smallest if need be, before anything is counted or measured.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,7 +13,8 @@ from hierviz.evaluation.class_gaps import scan_class_gaps
 from hierviz.evaluation.column_values import NOT_STATED, column_values
 from hierviz.evaluation.findings.gaps import GapScan, scan_gaps
 from hierviz.evaluation.findings.influence import Mask, Patients
-from hierviz.evaluation.findings.splits import split_values, splits_by
+from hierviz.evaluation.findings.splits import describing_columns, split_values, splits_by
+from hierviz.hierarchy.names import name_key
 from hierviz.review.findings import AnyReview, FindingReview
 
 FEWEST_SHOWN = 11
@@ -23,6 +23,14 @@ HOW_MASKED = (
     f"Groups of fewer than {FEWEST_SHOWN} independent cases are masked: they are pooled, with "
     "the next smallest group if need be, before anything is counted or measured."
 )
+_IMPERSONAL_COLUMNS = frozenset(
+    name_key(name)
+    for name in (
+        "sex", "gender", "patient sex", "patient gender", "age", "patient age", "age band",
+        "age group", "site", "hospital", "centre", "center", "scanner", "manufacturer", "view",
+        "view position", "projection", "frontal/lateral", "ap/pa", "race", "ethnicity",
+    )
+)  # fmt: skip
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,14 +52,27 @@ def subgroup_columns(review: AnyReview) -> list[str]:
     return review.columns
 
 
-def subgroups(review: AnyReview, column: str) -> Subgroups | None:
-    """None if the cases have no such column, or it makes no groups."""
+def subgroups(review: AnyReview, column: str, *, named: bool = True) -> Subgroups | None:
+    """None if the cases have no such column, or it makes no groups.
+
+    Unless they are `named`, the groups are numbered in the order of their values.
+    """
     table = review.cases.columns
     if table is None or column not in table:
         return None
     by_finding = isinstance(review, FindingReview)
     values = split_values(column, table[column]) if by_finding else column_values(table[column])
-    return None if values is None else pooled(column, values, Patients.of(review.cases))
+    if values is None:
+        return None
+    if not named:
+        stated = enumerate(values.categories.drop(NOT_STATED), start=1)
+        values = values.rename_categories({name: f"group {number}" for number, name in stated})
+    return pooled(column, values, Patients.of(review.cases))
+
+
+def is_impersonal(column: str) -> bool:
+    """Any other column might hold names or record numbers."""
+    return name_key(column) in _IMPERSONAL_COLUMNS
 
 
 def pooled(column: str, values: pd.Categorical, patients: Patients) -> Subgroups:
@@ -76,18 +97,23 @@ def patient_count(patients: Patients, rows: Mask) -> int:
     return len(np.unique(patients.codes[rows]))
 
 
-def masked_gaps(review: AnyReview, shown: Sequence[Subgroups]) -> tuple[GapScan, bool]:
+def masked_gaps(review: AnyReview, name_all: bool) -> tuple[GapScan, bool]:
     """The gap scan between groups as they may be shown, and whether any was masked for it.
 
-    Scores per finding are scanned by every column, as on the page; classes by the `shown` ones.
+    Every column that describes the cases is scanned, whether or not its values may be named.
     """
-    if isinstance(review, FindingReview):
-        shown = [each for name in subgroup_columns(review) if (each := subgroups(review, name))]
+    columns = subgroup_columns(review)
+    if columns and not isinstance(review, FindingReview):
+        describing = describing_columns(review.cases.columns, review.classes)
+        columns = [name for name in columns if name in describing]
+    named = {name: name_all or is_impersonal(name) for name in columns}
+    shown = [each for name in columns if (each := subgroups(review, name, named=named[name]))]
     is_masked = any(each.is_pooled for each in shown)
     splits = [split for each in shown for split in splits_by(each.column, each.values)]
     if not isinstance(review, FindingReview):
         return scan_class_gaps(review.answers, review.tree, review.normal, splits), is_masked
-    if not is_masked:
+    if all(named.values()) and not is_masked:
         return review.assessment.gaps, False
     evidence = review.evidence
-    return scan_gaps(review.assessment.reports, evidence.rankings, splits, evidence.splits[1]), True
+    scan = scan_gaps(review.assessment.reports, evidence.rankings, splits, evidence.splits[1])
+    return scan, is_masked

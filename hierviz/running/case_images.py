@@ -9,12 +9,13 @@ from PIL import Image
 
 from hierviz.data.dataset import Dataset, Pixels
 from hierviz.data.images.cache import file_stamp
-from hierviz.data.images.files import decode_image, read_original
+from hierviz.data.images.files import decode_image, has_burned_in_text, read_original
 from hierviz.data.images.originals import Original, original_of
 from hierviz.data.images.paths import is_file
 from hierviz.data.images.pixels import as_image
 from hierviz.errors import InputError
 from hierviz.predictions.cases import Cases
+from hierviz.review.report.case_sections import CaseImage
 from hierviz.running.data import run_dataset
 from hierviz.workspace.home import Workspace
 from hierviz.workspace.results import Result
@@ -79,13 +80,16 @@ def dataset_row(dataset: Dataset, case: str) -> int:
     return int(np.flatnonzero(dataset.ids == case)[0])
 
 
-def case_images(workspace: Workspace, result: Result, predictions: Cases) -> list[Pixels | None]:
-    """An image per case of `predictions`, with None for each that cannot be had."""
-    source = CaseImages(result, partial(run_dataset, workspace))
+def case_images(workspace: Workspace, result: Result, predictions: Cases) -> list[CaseImage]:
+    """For a report: an image per case of `predictions`, with None for each that cannot be had."""
+    images = CaseImages(result, partial(run_dataset, workspace))
 
-    def read(row: int) -> Pixels | None:
+    def read(row: int) -> CaseImage:
         try:
-            return source.read(predictions, row)
+            source = images.source(predictions, row)
+            if isinstance(source, Path) and has_burned_in_text(source):
+                return "burned-in text"
+            return images.read(predictions, row)
         except InputError:
             return None
 

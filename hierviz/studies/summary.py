@@ -9,6 +9,7 @@ import pandas as pd
 from hierviz.evaluation.intervals import UNDEFINED, Estimate
 from hierviz.evaluation.wording import variant_names
 from hierviz.hierarchy.tree import Hierarchy
+from hierviz.review.privacy import public_tree_name
 from hierviz.wording import counted
 
 METRICS = ("accuracy", "severity", "catastrophic_coefficient")
@@ -204,7 +205,8 @@ def change_text(change: Estimate, digits: int) -> str:
 def summary_caption(summary: pd.DataFrame, split: str, tree_name: str, cases: int | None) -> str:
     """What a reader of the table alone must know."""
     shared = "" if cases is None else f", {counted(cases, 'case')}"
-    text = f"{split.capitalize()} split{shared}; severity on the tree '{tree_name}'."
+    tree = f"the tree '{tree_name}'" if public_tree_name(tree_name) else "a custom tree"
+    text = f"{split.capitalize()} split{shared}; severity on {tree}."
     if (summary["runs"] > 1).any():
         text += " Mean ± standard deviation over runs."
     if len(summary) > 1 and summary["is_baseline"].any():

@@ -10,7 +10,7 @@ from PIL import Image
 from sklearn.metrics import cohen_kappa_score
 
 from hierviz.evaluation.criteria import Criterion
-from hierviz.evaluation.decisions.costs import screening_costs
+from hierviz.evaluation.decisions.costs import screening_costs, with_block_cost
 from hierviz.hierarchy.tree import Hierarchy
 from hierviz.predictions.files.classes import PredictionFile, prediction_table
 from hierviz.saliency.overlap.counts import Overlap
@@ -20,6 +20,7 @@ from hierviz.workspace.overlaps import overlaps_path, save_overlaps
 from hierviz.workspace.readers import Reader
 from hierviz.workspace.reading_lists import RANDOM, ReadingList, reading_lists, save_list, unblind
 from hierviz.workspace.report_documents import add_criterion
+from hierviz.workspace.review_settings import SavedSettings
 from hierviz.workspace.reviews import update_review
 from tests.support.chest_predictions import chest_table, import_table
 from tests.support.finding_scores import simulated_study
@@ -110,6 +111,26 @@ def test_a_gap_of_a_single_class_model_is_on_the_first_page(report):
     assert "right in 50% of the cases where sex is F, against 90% where it is M" in first_page
 
 
+@pytest.mark.parametrize("by_finding", [False, True])
+def test_the_largest_gaps_are_the_largest_of_any_column(report, by_finding):
+    rows = np.arange(3600)
+    ward, sex = np.array(list("abcd"))[rows % 4], np.array(["F", "M"])[rows // 4 % 2]
+    shares = np.array([0.85, 0.7, 0, 0])[rows % 4] + 0.1 * (sex == "F")
+    wrong = np.random.default_rng(0).random(3600) < shares
+    table = pd.DataFrame({"sex": sex, "ward": ward, "loss": wrong + rows / 1e4})
+    if by_finding:
+        table["true:Edema"] = has_it = rows // 8 % 2
+        table["score:Edema"] = np.where(has_it & ~wrong, 0.9, 0.1)
+    else:
+        table = table.assign(true="Edema", predicted=np.where(wrong, "Atelectasis", "Edema"))
+    right = pd.Series(~wrong)[has_it == 1 if by_finding else rows >= 0]
+    inside = {number: ward[right.index] == name for number, name in enumerate("abcd", start=1)}
+    gaps = {n: abs(right[rows].mean() - right[~rows].mean()) for n, rows in inside.items()}
+    first_page = words(report(table).partition("<article")[0])
+    told = re.findall(r"where (\w+) is (?:group )?(\w+), against", first_page)
+    assert told == [("ward", str(n)) for n in sorted(gaps, key=gaps.get, reverse=True)[:3]]
+
+
 def test_readers_marks_and_kappa_appear_once_the_list_is_open(report, workspace):
     run, readers = import_table(workspace, chest_table()), (Reader("SECRET A"), Reader("SECRET B"))
     ids = tuple(f"film-{number}" for number in range(20))
@@ -140,9 +161,31 @@ def test_saved_costs_and_the_normal_class_lead(report, table, workspace):
     assert "Cardiomegaly 21 0 2 2 2 2" in text
 
 
+def test_the_costs_are_stated_for_any_normal_class(report, table, workspace):
+    assert "Costs None are set, so a mistake counts by its distance" in words(report(table))
+    costs = screening_costs(CHEST, "No Finding", missed=7)
+    settings_of(workspace, CHEST.classes).save(normal="No Finding")
+    SavedSettings(workspace, "any", CHEST, CHEST.classes).save(costs=costs)
+    markup = report(table, more=["--normal", "cardiomegaly"])
+    first_page = words(markup.partition("<article")[0])
+    assert "its distance in the tree, and 7 times that if a finding is called 'Card" in first_page
+    assert "Cardiomegaly 3 0 2 2 2 2 Edema 3 14 0" in words(markup)
+
+
+def test_the_costs_of_many_classes_are_stated_by_their_exceptions(report, workspace, tmp_path):
+    tree = Hierarchy.from_paths((f"g{index // 2}", f"c{index}") for index in range(12))
+    tree.write(tmp_path / "many.csv")
+    costs = with_block_cost(screening_costs(tree, "c0", missed=5), tree, 0, 1, 2, 30)
+    SavedSettings(workspace, "any", tree, tree.classes).save(normal="c0", costs=costs)
+    table = pd.DataFrame({"true": tree.classes, "predicted": tree.classes[::-1]})
+    text = words(report(table, flags=["--tree", tmp_path / "many.csv"]))
+    assert "5 times that if a finding is called 'c0'. Other costs were set for 4 pairs" in text
+    assert "True Called Cost 'c2', 'c3' 'c4', 'c5' 30 File checksums" in text
+
+
 def test_two_models_are_compared_case_by_case(report, table):
     text = words(report(table, table[:50]))
-    assert "10 only in m0 and 0 only in m1" in text
+    assert "10 only in Model 1 and 0 only in Model 2" in text
     assert "Severity: no clear difference" in text
     assert "not for diagnosis" in text
 

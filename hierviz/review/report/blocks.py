@@ -26,7 +26,8 @@ class Text:
     sentences: Sequence[str]
     kind: str = "text"
     """`text` is a paragraph, `points` a list, `note` small print, `caution` a box, and
-    `prose` a person's text with its line breaks."""
+    `prose` a person's text with its line breaks. All but `prose`, and the `statement` that
+    people sign, pass through `privacy.blanking`."""
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,8 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
 
 import jinja2
@@ -12,9 +13,11 @@ import hierviz
 from hierviz.evaluation.glossary import DISCLAIMER
 from hierviz.review.acceptance import Judgement, judge_all
 from hierviz.review.findings import AnyReview, FindingReview
+from hierviz.review.privacy import blanking, public_label
 from hierviz.review.report import (
     case_sections,
     closing,
+    costs,
     cover,
     finding_sections,
     model_sections,
@@ -32,7 +35,6 @@ from hierviz.review.subgroups import masked_gaps
 from hierviz.workspace.home import Workspace
 from hierviz.workspace.overlaps import latest_overlaps
 from hierviz.workspace.report_documents import DEFAULT_TITLE, load_document
-from hierviz.workspace.results import Result
 from hierviz.workspace.reviews import shown_reviews
 
 _IDENTIFYING = "It may identify people: share it only as you would the data."
@@ -46,21 +48,19 @@ def build_report(
     *,
     include_cases: bool = False,
     images: CaseImages | None = None,
+    names: Sequence[str] = (),
 ) -> str:
     """Write out reviews on one tree, and compare each of `pairs`, whose baseline comes first.
 
     The first page, the texts and the signatures are those of the first review.
 
     Only `include_cases` lets in what could identify a patient: ids, `images`, the text of notes,
-    and columns other than the likes of sex and site.
+    the names of files, and the values of columns other than the likes of sex and site.
     """
-    uses = Counter(review.result.label for review in reviews)
-    labels = {
-        review: review.result.label + (f" ({number})" if uses[review.result.label] > 1 else "")
-        for number, review in enumerate(reviews, start=1)
-    }
+    labels = dict(zip(reviews, names or model_names(reviews, include_cases), strict=True))
     first, document = reviews[0], load_document(workspace, reviews[0].result.id)
-    parts = [_Part(workspace, review, include_cases, images) for review in reviews]
+    parts = [_Part(workspace, each, labels[each], include_cases, images) for each in reviews]
+    discreet = str if include_cases else blanking(n for part in parts for n in part.public_names())
     own, title = parts[0], document.title.strip() or DEFAULT_TITLE
     made = f"hierviz {hierviz.__version__} on {datetime.now(UTC):%Y-%m-%d at %H:%M} UTC"
     subject = f"“{title}”, the report on {labels[first]} made by {made}"
@@ -68,12 +68,14 @@ def build_report(
     chapters = [Chapter(f"Results: {labels[p.review]}", list(p.sections())) for p in parts]
     if pairs:
         chapters.append(Chapter("Side by side", list(_side_by_side(labels, pairs))))
-    method = [closing.method(first, document, include_cases), *shared_sections.weighing(first)]
+    truth = " ".join(map(discreet, first.basis))
+    method = [closing.method(first, truth, document, include_cases), shared_sections.tree(first)]
+    method += [*costs.costs(labels), closing.files(labels, include_cases)]
     signing = closing.signing(document, subject, own.judgements)
     chapters += [
-        *_overlap(workspace, [review.result for review in reviews]),
-        Chapter("Reader agreement", closing.agreement(workspace, labels)),
-        Chapter("Method", [*method, closing.files(labels)]),
+        *_overlap(workspace, labels),
+        Chapter("Reader agreement", closing.agreement(workspace, labels, include_cases)),
+        Chapter("Method", method),
         Chapter("Conclusion", signing, "whole"),
     ]
     facts = {
@@ -81,10 +83,11 @@ def build_report(
         "Model": labels[first],
         "Compared with": ", ".join(labels[each] for each in reviews[1:]),
         "Truth": "adjudicated by readers" * first.settings.truth.adjudicated,
+        "Costs": costs.in_brief(first),
         "Made by": made,
     }
     cautions = [closing.NOT_AN_APPROVAL, DISCLAIMER]
-    return _template().render(
+    return _template(discreet).render(
         title=title,
         facts={name: fact for name, fact in facts.items() if fact},
         cautions=cautions + [_IDENTIFYING] * include_cases,
@@ -97,6 +100,16 @@ def build_report(
     )
 
 
+def model_names(reviews: Sequence[AnyReview], include_cases: bool) -> list[str]:
+    """What a report calls its models, each differently."""
+    numbered = list(enumerate((review.result for review in reviews), start=1))
+    names = [
+        each.label if include_cases else public_label(each, f"Model {n}") for n, each in numbered
+    ]
+    uses = Counter(names)
+    return [name if uses[name] == 1 else f"{name} ({n})" for n, name in enumerate(names, start=1)]
+
+
 class _Part:
     """One model's part of the report, with the figures that the first page shares."""
 
@@ -104,18 +117,33 @@ class _Part:
         self,
         workspace: Workspace,
         review: AnyReview,
+        label: str,
         include_cases: bool,
         images: CaseImages | None,
     ) -> None:
         self.review, self._include_cases, self._images = review, include_cases, images
+        self._label = label
         self._marks = shown_reviews(workspace, review.result.id)
         self.judgements = judge_all(review, load_document(workspace, review.result.id))
+        if not include_cases:
+            self.judgements = [
+                case_sections.with_numbered_groups(review, each) for each in self.judgements
+            ]
         self.groups = case_sections.shown_groups(review, include_cases)
-        self.scan, self._is_masked = masked_gaps(review, self.groups)
+        self.scan, self._is_masked = masked_gaps(review, include_cases)
+
+    def public_names(self) -> Iterator[str]:
+        """The only texts of the user's that a sentence may hold without `include_cases`."""
+        review, columns = self.review, self.review.cases.columns
+        yield from (self._label, *review.classes)
+        yield from (name for path in review.tree.paths for name in path)
+        yield from () if columns is None else map(str, columns)
+        yield from (each.criterion.column or "" for each in self.judgements)
+        yield from (str(value) for each in self.groups for value in each.values.categories)
 
     def sections(self) -> Iterator[Section]:
         review, marks, include_cases = self.review, self._marks, self._include_cases
-        yield model_sections.opening(review, case_sections.warnings(review, include_cases))
+        yield model_sections.opening(review)
         yield from cover.criteria_in_detail(self.judgements)
         gaps = model_sections.gaps(self.scan, self._is_masked)
         if isinstance(review, FindingReview):
@@ -125,7 +153,7 @@ class _Part:
             yield from (*model_sections.aucs(review), *gaps)
             yield from (model_sections.split_by(review, each) for each in self.groups)
             yield model_sections.confusions(review)
-            yield model_sections.severity(review)
+            yield model_sections.severity(review, self._label)
             yield model_sections.nodes(review)
             yield from (*model_sections.heads(review), *remedy_sections.remedies(review))
         yield from case_sections.worst(review, marks, include_cases, self._images)
@@ -146,13 +174,13 @@ def _side_by_side(
             yield shared_sections.comparison(one, other, (labels[one], labels[other]))
 
 
-def _overlap(workspace: Workspace, results: Sequence[Result]) -> Iterator[Chapter]:
-    found = [latest_overlaps(workspace, result.id) for result in results]
-    if scores := [each for each in found if each is not None]:
+def _overlap(workspace: Workspace, labels: Mapping[AnyReview, str]) -> Iterator[Chapter]:
+    found = {label: latest_overlaps(workspace, each.result.id) for each, label in labels.items()}
+    if scores := [replace(each, label=label) for label, each in found.items() if each is not None]:
         yield Chapter("Where the model looks", [shared_sections.overlap(scores)])
 
 
-def _template() -> jinja2.Template:
+def _template(discreet: Callable[[str], str]) -> jinja2.Template:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, "."),
         autoescape=True,
@@ -160,6 +188,7 @@ def _template() -> jinja2.Template:
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    environment.filters["discreet"] = discreet
     environment.filters["apart"] = _value_and_interval
     environment.filters["span"] = _span
     return environment.get_template("report.html")

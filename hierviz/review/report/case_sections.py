@@ -1,17 +1,19 @@
 """The sections that can point at a person: single cases, reviewers' notes and users' columns.
 
-Ids, images, the text of notes and unfamiliar columns appear only with `include_cases`.
+Ids, images, the text of notes and the values of unfamiliar columns appear only with
+`include_cases`. Readers' names, and images that declare burned-in text, never do.
 """
 
-import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
-from hierviz.hierarchy.names import name_key
 from hierviz.predictions.cases import Cases
+from hierviz.review.acceptance import Judgement
 from hierviz.review.case_table import case_table, marked_cases
 from hierviz.review.findings import AnyReview, FindingReview
 from hierviz.review.report.blocks import (
@@ -23,55 +25,41 @@ from hierviz.review.report.blocks import (
     numeric_table,
     picture_address,
 )
-from hierviz.review.subgroups import Subgroups, subgroup_columns, subgroups
+from hierviz.review.subgroups import Subgroups, is_impersonal, subgroup_columns, subgroups
 from hierviz.wording import counted
 from hierviz.workspace.image_stamps import image_changes
-from hierviz.workspace.readers import Reader
+from hierviz.workspace.readers import VERDICT, Reader
 from hierviz.workspace.results import Result
 from hierviz.workspace.reviews import MARKS, CaseReview
 
 Marks = Mapping[str, Mapping[Reader, CaseReview]]
-CaseImages = Callable[[Result, Cases], Sequence[NDArray[np.uint8] | None]]
+CaseImage = NDArray[np.uint8] | Literal["burned-in text"] | None
+CaseImages = Callable[[Result, Cases], Sequence[CaseImage]]
 """Finds the image of each of these cases, where it has one."""
 
 WORST_CASES = 12
-_QUOTED = re.compile(r"(?<!\w)'(.*?)'(?!\w)")
-
-# Any other column might be a name or a record number, which a table of its values would print.
-_IMPERSONAL_COLUMNS = frozenset(
-    name_key(name)
-    for name in (
-        "sex", "gender", "patient sex", "patient gender", "age", "patient age", "age band",
-        "age group", "site", "hospital", "centre", "center", "scanner", "manufacturer", "view",
-        "view position", "projection", "frontal/lateral", "ap/pa", "race", "ethnicity",
-    )
-)  # fmt: skip
 
 
 def shown_groups(review: AnyReview, include_cases: bool) -> list[Subgroups]:
     return [
         groups
         for name in subgroup_columns(review)
-        if (include_cases or name_key(name) in _IMPERSONAL_COLUMNS)
-        and (groups := subgroups(review, name))
+        if (include_cases or is_impersonal(name)) and (groups := subgroups(review, name))
     ]
 
 
-def warnings(review: AnyReview, include_cases: bool) -> list[str]:
-    """What reading the file assumed. A warning may quote an id, which is then blanked."""
-    found = review.notes
-    if include_cases or not found:
-        return found
-    private: set[str] = set()
-    for cases in filter(
-        None, (review.cases, review.result.findings("validation") or review.result.validation())
-    ):
-        private.update(cases.ids, () if cases.groups is None else cases.groups)
-
-    def blanked(quote: re.Match[str]) -> str:
-        return "(an id)" if quote[1] in private else quote[0]
-
-    return [_QUOTED.sub(blanked, text) for text in found]
+def with_numbered_groups(review: AnyReview, judgement: Judgement) -> Judgement:
+    """Numbers a criterion's groups as the gaps do, if their values could be people's names."""
+    column = judgement.criterion.column
+    if column is None or is_impersonal(column):
+        return judgement
+    named, numbered = subgroups(review, column), subgroups(review, column, named=False)
+    if named is None or numbered is None:
+        return judgement
+    numbers = dict(zip(named.stated, numbered.stated, strict=True))
+    overall, *checks = judgement.checks
+    checks = [replace(each, group=numbers.get(each.group, each.group)) for each in checks]
+    return replace(judgement, checks=(overall, *checks))
 
 
 def worst(
@@ -97,14 +85,18 @@ def worst(
         pictures = [
             (picture_address(pixels), f"{row.id}: '{row.true}' called '{row.predicted}'", caution)
             for row, pixels, caution in zip(table.itertuples(), found, cautions, strict=True)
-            if pixels is not None
+            if isinstance(pixels, np.ndarray)
         ]
         blocks.append(Gallery(pictures))
+        if burned := sum(isinstance(each, str) for each in found):
+            why = "for declaring burned-in text, which may name the patient"
+            blocks.append(note(f"Left out {why}: {counted(burned, 'DICOM image')}."))
     yield Section("The worst cases", blocks)
 
 
 def reviewed(review: AnyReview, saved: Marks, include_cases: bool) -> Iterator[Section]:
-    table = marked_cases(review, saved)[["id", "true", "predicted", "reader", "mark", "note"]]
+    table = marked_cases(review, _with_numbered_readers(saved))
+    table = table[["id", "true", "predicted", "reader", "mark", "note"]]
     if table.empty:
         return
     marks = Counter(table["mark"])
@@ -123,3 +115,12 @@ def reviewed(review: AnyReview, saved: Marks, include_cases: bool) -> Iterator[S
             blocks.append(numeric_table(counts.reset_index(name="marks")))
         blocks.append(note("The text of notes is left out, as it may identify someone."))
     yield Section("Readers' marks and notes", blocks)
+
+
+def _with_numbered_readers(saved: Marks) -> Marks:
+    readers = dict.fromkeys(each for marks in saved.values() for each in marks if not each.final)
+    numbered = {each: Reader(f"Reader {number}") for number, each in enumerate(readers, start=1)}
+    return {
+        case: {who: replace(mark, reader=numbered.get(who, VERDICT)) for who, mark in marks.items()}
+        for case, marks in saved.items()
+    }

@@ -1,6 +1,7 @@
 """What lets others check and sign a report: readers' agreement, method, files and signatures."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
 from hierviz.evaluation.findings.gaps import FALSE_GAP_RATE
 from hierviz.evaluation.glossary import FEW_CASES, INTERVALS
@@ -9,6 +10,7 @@ from hierviz.files.checksums import Checksum, checksums
 from hierviz.review.acceptance import HOW_JUDGED, Judgement
 from hierviz.review.agreement import list_agreements
 from hierviz.review.findings import AnyReview, FindingReview
+from hierviz.review.privacy import public_tree_name
 from hierviz.review.report.blocks import (
     Block,
     Section,
@@ -31,23 +33,26 @@ NOT_AN_APPROVAL = "This report is not a regulatory approval."
 _FEWEST_SIGNATURES = 3
 
 
-def agreement(workspace: Workspace, labels: Mapping[AnyReview, str]) -> list[Section]:
+def agreement(
+    workspace: Workspace, labels: Mapping[AnyReview, str], include_cases: bool
+) -> list[Section]:
     sections = []
     for review, label in labels.items():
-        for each in list_agreements(workspace, review):
+        for number, each in enumerate(list_agreements(workspace, review), start=1):
+            name = each.name if include_cases else f"Reading list {number}"
             blocks: list[Block] = [points([each.design, *each.findings])]
             blocks += [text_table(each.table)] if each.kappas else []
-            title = each.name if len(labels) == 1 else f"{each.name}, for {label}"
+            title = name if len(labels) == 1 else f"{name}, for {label}"
             sections.append(Section(title, [*blocks, Text(each.cautions, "caution")]))
     unread = "There is no reading list, so the agreement of readers has not been measured."
     return sections or [Section("", [Text([unread], "prose")])]
 
 
-def method(review: AnyReview, document: Document, include_cases: bool) -> Section:
-    truth = " ".join(review.basis) or "The labels are taken as given; no reader has corrected one."
+def method(review: AnyReview, truth: str, document: Document, include_cases: bool) -> Section:
+    tree_name = review.tree_name if include_cases else public_tree_name(review.tree_name)
     topics = {
-        "Truth": truth,
-        "Tree": f"Every figure is scored on the {tree_text(review.tree, review.tree_name)}.",
+        "Truth": truth or "The labels are taken as given; no reader has corrected one.",
+        "Tree": f"Every figure is scored on the {tree_text(review.tree, tree_name)}.",
         "Intervals": INTERVALS,
     }
     if changes := image_changes(review.result, review.cases).sentence:
@@ -69,9 +74,14 @@ def method(review: AnyReview, document: Document, include_cases: bool) -> Sectio
     cases = (
         "It contains case ids, images and notes: share it only as you would the data."
         if include_cases
-        else "Case ids, images and the text of notes are left out."
+        else "Case ids, images, the text of notes and the names of files are left out: dots in "
+        "square brackets stand for such a name. Groups other than the likes of sex and site are "
+        "numbered, in the order of their values."
     )
-    topics["Privacy"] = f"{cases} {HOW_MASKED} Counts of classes and findings are not masked."
+    topics["Privacy"] = (
+        f"{cases} Readers are not named. {HOW_MASKED} Counts of classes and findings are not "
+        "masked."
+    )
     return Section("", [Table([], list(topics.items()), style="topics")])
 
 
@@ -87,11 +97,11 @@ def _criteria_method(document: Document, units: str) -> Iterator[str]:
         yield f"Criteria that were set and later withdrawn: {document.withdrawn:,}."
 
 
-def files(labels: Mapping[AnyReview, str]) -> Section:
+def files(labels: Mapping[AnyReview, str], include_cases: bool) -> Section:
     rows = [
         (f"{each.name}\n{origin}{f', {label}' * (len(labels) > 1)}", f"{each.size:,}", each.sha256)
         for review, label in labels.items()
-        for origin, found in _files_of(review.result).items()
+        for origin, found in _files_of(review.result, include_cases).items()
         for each in found
     ]
     unrecorded = [
@@ -103,12 +113,16 @@ def files(labels: Mapping[AnyReview, str]) -> Section:
     return Section("File checksums", [table, note("Check one with sha256sum.", *unrecorded)])
 
 
-def _files_of(result: Result) -> dict[str, tuple[Checksum, ...]]:
+def _files_of(result: Result, named: bool) -> dict[str, tuple[Checksum, ...]]:
+    def given(sources: Sequence[Checksum]) -> tuple[Checksum, ...]:
+        numbered = (replace(each, name=f"File {n}") for n, each in enumerate(sources, start=1))
+        return tuple(sources if named else numbered)
+
     if isinstance(result, FileResult):
-        return {"as read": result.sources}
+        return {"as read": given(result.sources)}
     if isinstance(result, Import):
         stored = checksums(*sorted(result.folder.glob("*.npz")))
-        return {"as imported": result.sources or (), "in the workspace": stored}
+        return {"as imported": given(result.sources or ()), "in the workspace": stored}
     run = result.run
     kept = [] if run is None else [run.weights_path, *sorted(run.folder.glob("*.npz"))]
     return {"in the workspace": checksums(*(path for path in kept if path.exists()))}
@@ -119,7 +133,7 @@ def signing(document: Document, subject: str, judgements: Sequence[Judgement]) -
     verdicts = points(f"{each.verdict.capitalize()}: {each.criterion}." for each in judgements)
     conclusion = prose(document.conclusion.strip() or "The authors have written no conclusion.")
     names = document.author_names + [""] * (_FEWEST_SIGNATURES - len(document.author_names))
-    statement = Text([f"We have read {subject}.", NOT_AN_APPROVAL])
+    statement = Text([f"We have read {subject}.", NOT_AN_APPROVAL], "statement")
     return [
         Section("", [conclusion, verdicts]),
         Section("Signatures", [statement, Signatures(names)]),

@@ -34,9 +34,9 @@ _LEGIBLE_ROWS, _LINEAR_ROWS = 200, 20
 _MOST_CURVES = 6
 
 
-def opening(review: AnyReview, warnings: list[str]) -> Section:
-    blocks = [Text(warnings, "caution"), points(review.sentences), note(*training_effort(review))]
-    return Section("In short", blocks)
+def opening(review: AnyReview) -> Section:
+    blocks = [Text(review.notes, "caution"), points(review.sentences)]
+    return Section("In short", [*blocks, note(*training_effort(review))])
 
 
 def training_effort(review: AnyReview) -> list[str]:
@@ -73,10 +73,10 @@ def _matrix(review: Review) -> Block:
     return matrix_chart(figure, rows, caption)
 
 
-def severity(review: Review) -> Section:
+def severity(review: Review, label: str) -> Section:
     blocks: list[Block] = [text_table(review.metrics)]
     if review.tree.depth > 1:
-        blocks += [per_level_chart({review: review.result.label}), numeric_table(review.levels)]
+        blocks += [per_level_chart({review: label}), numeric_table(review.levels)]
     return Section("How severe the mistakes are", blocks)
 
 

@@ -1,6 +1,6 @@
 """The sections that span models: the comparisons, and what every figure was measured against."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
@@ -34,10 +34,8 @@ from hierviz.saliency.overlap.summary import (
     summary_table,
     verdict_sentences,
 )
-from hierviz.wording import amount
 
 _LISTED_GROUPS, _LISTED_MEMBERS = 40, 12
-_COSTED_CLASSES = 10
 # In place of the error itself, which quotes ids that must not reach the report unasked.
 UNPAIRED = (
     "These two are not compared case by case: their cases do not pair up, or they disagree on the "
@@ -84,20 +82,8 @@ def comparison(one: AnyReview, other: AnyReview, labels: tuple[str, str]) -> Sec
     )
 
 
-def weighing(review: AnyReview) -> Iterator[Section]:
-    yield Section("The tree", _tree_blocks(review.tree))
-    if not isinstance(review, Review) or review.costs is None:
-        return
-    classes = review.tree.classes
-    if len(classes) > _COSTED_CLASSES:
-        size = (
-            f"The saved costs cover {len(classes):,} classes; download them from the Errors page."
-        )
-        yield Section("The costs", [Text([size])])
-        return
-    rows = [[name, *map(amount, row)] for name, row in zip(classes, review.costs, strict=True)]
-    reading = Text(["The cost of each answer (columns) for each true class (rows)."])
-    yield Section("The costs", [reading, Table(["True", *classes], rows)])
+def tree(review: AnyReview) -> Section:
+    return Section("The tree", _tree_blocks(review.tree))
 
 
 def _tree_blocks(hierarchy: Hierarchy) -> list[Block]:

@@ -47,6 +47,8 @@ def _text_box(
     state[f"{key}_shown"] = saved
 
     def save() -> None:
+        if state[key] == saved:  # A rerun can repeat the value that the box was drawn with.
+            return
         with user_errors():
             before = save_text(workspace(), result_id, name, state[key])
             state[f"{key}_replaced"] = "" if before in (saved, state[key]) else before
@@ -68,7 +70,7 @@ def _offer_files(review: AnyReview) -> None:
     if include_cases:
         st.warning("The file may then identify people. Share it as you would the data.")
     else:
-        st.caption("Ids, images and the text of notes are left out.")
+        st.caption("Ids, images, the text of notes and the names of files are left out.")
     with st.container(horizontal=True):
         as_pdf = permissions().export_figures and st.button("Make the PDF", type="primary")
         as_html = st.button("Make the HTML file")

@@ -28,6 +28,7 @@ def test_the_real_model_finds_edema_far_less_often_in_pa_films(shared_data):
     assert (gap.value, gap.other, gap.measure) == ("PA", "AP", "sensitivity")
     assert (gap.inside, gap.outside) == pytest.approx((0.28, 0.73), abs=0.03)
     assert len(gap_sentences(found)) == 5
+    assert found.leads() == sorted(found.gaps, key=lambda gap: -abs(gap.inside - gap.outside))[:5]
 
 
 def test_a_planted_gap_is_told_once():
