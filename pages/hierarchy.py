@@ -6,7 +6,7 @@ import streamlit as st
 
 from hierviz.errors import InputError, listing
 from hierviz.hierarchy.names import match_names
-from hierviz.ui.address import selection
+from hierviz.ui.address import selection, showing
 from hierviz.ui.hierarchy.draft import Draft, Proposal, current_draft, open_tree
 from hierviz.ui.hierarchy.editing import editing_section
 from hierviz.ui.hierarchy.start import Classes, choose_start, data_classes
@@ -99,17 +99,16 @@ def _use(draft: Draft, classes: Classes) -> None:
         draft.save_as(draft.name)
         if draft.problem:
             raise InputError(draft.problem)
-        st.switch_page(f"pages/{page}.py", query_params=chosen)
+        st.switch_page(f"pages/{page}.py", query_params={"tree": SAVED + draft.name, **chosen})
 
 
 def _saved_tree_chooser(opened: str | None) -> None:
-    key = "hierarchy_opened"
-    st.session_state[key] = opened
     if names := tree_names(workspace()):
+        # With the tree in its key, a request from before an edit cannot open the one before it.
         st.selectbox(
-            "Open a saved tree", names, index=None, key=key, placeholder="Open a saved tree",
+            "Open a saved tree", names, index=None, placeholder="Open a saved tree",
             label_visibility="collapsed", width=300,
-            on_change=lambda: open_tree(st.session_state[key]),
+            **showing(f"hierarchy_opened_{opened}", opened, open_tree),
         )  # fmt: skip
 
 

@@ -16,6 +16,7 @@ from hierviz.data.shift import ShiftSpec
 from hierviz.data.spec import DataSpec
 from hierviz.errors import InputError, listing
 from hierviz.hierarchy.tree import Hierarchy
+from hierviz.hierarchy.vague_answers import without_vague
 from hierviz.networks.geometry import block_geometry
 from hierviz.predictions.classes import Predictions
 from hierviz.running.backbone import frozen_blocks, load_model, run_originals
@@ -133,7 +134,8 @@ class RunMaps(MapSource):
         self._crops = False
         self.id, self.label, self.folder, self.result_id = run.id, run.label, run.folder, run.id
         self.data, self.shift = run.settings.data, run.settings.shift
-        self.method, self.tree, self.tree_name = run.method_facts.label, run.tree, run.tree_name
+        self.method, self.tree_name = run.method_facts.label, run.tree_name
+        self.tree = without_vague(run.tree)
 
     def description(self, choice: MapChoice, of_every_finding: bool = False) -> str:
         text = choice.described("every marked finding") if of_every_finding else choice.description
@@ -156,7 +158,7 @@ class RunMaps(MapSource):
         return asdict(choice)
 
     def has_map(self, row: int, label: int | None = None) -> bool:
-        return row in self._positions
+        return str(image_ids(self.dataset, slice(row, row + 1))[0]) in self._split_of
 
     def split_predictions(self, split: str) -> Predictions:
         return self.run.predictions(split)
@@ -166,8 +168,10 @@ class RunMaps(MapSource):
             raise InputError(f"{self.label} trained on this case. Choose a held-out one.")
         if self.run.multi_label:
             return finding_answers(self.run.workspace, self.run, self.dataset, rows)
-        splits, positions = zip(*(self._positions[row] for row in rows.tolist()), strict=True)
-        return self.split_predictions(splits[0]).subset(positions)
+        ids = self.dataset.ids[rows].tolist()
+        stored = self.split_predictions(self._split_of[ids[0]])
+        place = {case: at for at, case in enumerate(stored.ids.tolist())}
+        return stored.subset([place[case] for case in ids])
 
     def maps(
         self,
@@ -217,13 +221,9 @@ class RunMaps(MapSource):
         return self.run.settings.options.seed
 
     @cached_property
-    def _positions(self) -> dict[int, tuple[str, int]]:
-        """Where each held-out row is among the run's stored predictions."""
-        return {
-            row: (split, position)
-            for split in HELD_OUT
-            for position, row in enumerate(self.dataset.split.parts[split].tolist())
-        }
+    def _split_of(self) -> dict[str, str]:
+        """By id, the split of each case that the run held out."""
+        return {case: split for split in HELD_OUT for case in self.run.split_ids(split).tolist()}
 
     def _members(
         self, rows: Indices, choice: MapChoice, labels: Indices | None = None

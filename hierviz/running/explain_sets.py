@@ -1,9 +1,10 @@
 """Scoring every image's map against its region, in the background, and keeping it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from hierviz.data.by_finding import image_ids
 from hierviz.data.dataset import Indices
@@ -61,7 +62,16 @@ class SetScoring:
         return rows[some], labels[some]
 
     def stored(self) -> OverlapScores | None:
-        return load_overlaps(self.path, self.source.label)
+        """None unless they are of the cases that would be scored now."""
+        if (scores := load_overlaps(self.path, self.source.label)) is None:
+            return None
+        rows, labels = self.cases()
+        ids = describe_cases(self.source.dataset, rows, labels)["id"]
+        if ids.tolist() != scores.cases["id"].tolist():
+            return None
+        # Which findings are reported follows the thresholds, which may have moved since.
+        is_settled = not self.source.data.multi_label
+        return scores if is_settled else replace(scores, cases=self._described(rows, labels))
 
     def score(self, progress: Progress = no_progress, device: str | None = None) -> OverlapScores:
         source, regions, (rows, labels) = self.source, self.regions, self.cases()
@@ -77,16 +87,12 @@ class SetScoring:
             images = f"{len(rows):,} of {with_both:,} {images}, drawn at random"
         elif not source.keeps_to_split:
             images = "all the images that they cover"
-        cases = describe_cases(source.dataset, rows, labels)
-        answered = source.answered(rows)
-        if (predictions := source.predictions(rows[answered])) is not None:
-            cases = with_answers(cases, answered, predictions)
         maps = source.maps(rows, self.choice, device, labels if self.full else None)
         others = np.setdiff1d(np.arange(len(source.dataset.ids)), in_reach)
         scores = OverlapScores(
             source.label,
             f"{source.description(self.choice, self.full)}, against {regions.name}, on {images}",
-            cases.drop(columns="correct", errors="ignore") if self.full else cases,
+            self._described(rows, labels),
             count_overlaps(regions, rows, labels, maps, progress),
             without_region=0 if self.full else len(in_reach) - len(wanted[0]),
             without_map=len(wanted[0]) - with_both,
@@ -94,6 +100,13 @@ class SetScoring:
         )
         save_overlaps(self.path, scores)
         return scores
+
+    def _described(self, rows: Indices, labels: Indices) -> pd.DataFrame:
+        cases = describe_cases(self.source.dataset, rows, labels)
+        answered = self.source.answered(rows)
+        if (predictions := self.source.predictions(rows[answered])) is not None:
+            cases = with_answers(cases, answered, predictions)
+        return cases.drop(columns="correct", errors="ignore") if self.full else cases
 
     def _wanted(self) -> tuple[Indices, Indices]:
         dataset, rows = self.source.dataset, self.source.rows(self.split)

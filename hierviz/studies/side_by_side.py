@@ -21,6 +21,7 @@ from hierviz.workspace.imports import Import
 from hierviz.workspace.results import Result
 from hierviz.workspace.runs import Run
 
+_MOST_NAMED = 3
 _VARYING: dict[str, Any] = {"data": {"source"}, "threads": True, "options": {"seed": True}}
 
 
@@ -72,6 +73,20 @@ def entries(results: Sequence[Result]) -> tuple[list[Entry], list[str]]:
             notes.append(f"Left out {found[place].result.label}: {result.label} repeats its seed.")
         found[place] = Entry(result, *place)
     return list(found.values()), notes
+
+
+def named_warnings(results: Sequence[Result]) -> list[str]:
+    """Each warning once, after the models that it is about."""
+    about: dict[str, list[str]] = {}
+    for result in results:
+        for text in dict.fromkeys(result.warnings):
+            about.setdefault(text, []).append(result.label)
+    return [
+        f"Each of the {len(labels)} models: {text}"
+        if len(labels) == len(results) > _MOST_NAMED
+        else f"{', '.join(labels)}: {text}"
+        for text, labels in about.items()
+    ]
 
 
 def side_by_side(results: Sequence[Result], tree: Hierarchy, split: str) -> SideBySide:

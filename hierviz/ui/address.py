@@ -1,6 +1,7 @@
 """Choices that live in the page's address by their ids, so that a reload or a link keeps them."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import streamlit as st
@@ -10,7 +11,7 @@ from hierviz.errors import InputError
 from hierviz.ui.text import md
 
 _SHARED_KEYS = ("data", "tree", "run")
-_PAGE, _ADDRESSES = "_address_page", "_addresses"
+_PAGE, _ADDRESSES, _MOVES = "_address_page", "_addresses", "_address_moves"
 
 
 def selection(key: str) -> str | None:
@@ -19,6 +20,44 @@ def selection(key: str) -> str | None:
 
 def select(key: str, value: str | None) -> None:
     """Put a choice in the URL, or with None take it out. Safe in a widget's callback."""
+    if key == "tree" and selection(key) != value:
+        _tree_moves().clear()  # A tree that is chosen is meant, even if it has a copy.
+    _write(key, value)
+
+
+def tree_mover() -> Callable[[str], None]:
+    """A function that makes the present address mean another tree, such as its edited copy.
+
+    The old address comes back with Back, and with any request that the browser sent before it had
+    the new one. The function uses no session state, so a newer run cannot interrupt it.
+    """
+    moves, (data, asked, run) = _tree_moves(), _tree_address()
+    meant = moves.get((data, asked, run), asked)
+
+    def move(reference: str) -> None:
+        earlier = [address for address, tree in moves.items() if tree == meant]
+        moves.update(dict.fromkeys([*earlier, (data, meant, run)], reference))
+
+    return move
+
+
+def follow_tree() -> None:
+    """Put the tree that the address has come to mean into it. A fragment that edits calls this."""
+    if reference := _tree_moves().get(_tree_address()):
+        _write("tree", reference)
+
+
+def _tree_address() -> tuple[str | None, ...]:
+    return tuple(map(selection, _SHARED_KEYS))
+
+
+def _tree_moves() -> dict[tuple[str | None, ...], str]:
+    by_page = st.session_state.setdefault(_MOVES, {})
+    moves: dict[tuple[str | None, ...], str] = by_page.setdefault(st.session_state.get(_PAGE), {})
+    return moves
+
+
+def _write(key: str, value: str | None) -> None:
     if value is None:
         st.query_params.pop(key, None)
     elif selection(key) != value:
@@ -44,9 +83,11 @@ def carry_selection(page: str, *, in_address: bool = True) -> None:
         if same_subject and set(address) <= set(_SHARED_KEYS):
             address |= {key: values for key, values in own.items() if key not in _SHARED_KEYS}
         st.query_params.from_dict(address if in_address else {})
+        st.session_state.get(_MOVES, {}).pop(page, None)  # A link means the tree that it names.
     elif previous == page and not in_address:
         address = left[page]
     left[page], st.session_state[_PAGE] = address, page
+    follow_tree()
 
 
 def _remember(key: str) -> None:
@@ -54,6 +95,20 @@ def _remember(key: str) -> None:
     address.pop(key, None)
     if values := st.query_params.get_all(key):
         address[key] = values
+
+
+def showing(key: str, value: object, on_change: Callable[[Any], object]) -> dict[str, Any]:
+    """The arguments that make a widget show `value`, and report what the user changes it to."""
+    st.session_state[key] = last = value
+
+    def report() -> None:
+        # Streamlit also calls back a widget that is gone, with the value that it last had.
+        nonlocal last
+        if (now := st.session_state.get(key, last)) != last:
+            on_change(now)
+            last = now
+
+    return {"key": key, "on_change": report}
 
 
 def url_choice(
@@ -80,8 +135,8 @@ def url_choice(
     chosen = asked if asked in options else None if refused and why_not else usual
 
     def choose(value: str | None) -> None:
-        # A segmented control gives None when it is clicked again, and a widget that has been
-        # replaced can still report the value that it was drawn with.
+        # A segmented control gives None when it is clicked again. A request that left before the
+        # address changed has the old value in both the widget and the address.
         if value not in (None, st.query_params.get(key, chosen)):
             select(key, value)
             for other in clears:
@@ -90,16 +145,8 @@ def url_choice(
     # The browser sends back the label that it shows. Unless new labels or a new default make a new
     # widget, a rerun that was already on its way would pass off the old one as the user's choice.
     labels = tuple((option, format_func(option)) for option in options)
-    widget_key = f"choice_{key}_{hash((usual, labels))}"
-    st.session_state[widget_key] = chosen
-    widget(
-        label,
-        options,
-        format_func=format_func,
-        key=widget_key,
-        on_change=lambda: choose(st.session_state[widget_key]),
-        **widget_options,
-    )
+    state = showing(f"choice_{key}_{hash((usual, labels))}", chosen, choose)
+    widget(label, options, format_func=format_func, **state, **widget_options)
     if refused and why_not:
         st.button(f"Use {md(format_func(usual))} instead", on_click=select, args=(key, None))
         raise InputError(why_not(str(asked)))
@@ -121,15 +168,8 @@ def url_choices(
     asked = list(filter(None, st.query_params.get_all(key))) if key in st.query_params else default
     chosen = [value for value in asked if value in options]
     widget_key = f"choices_{key}_{hash(tuple((one, format_func(one)) for one in options))}"
-    st.session_state[widget_key] = chosen
-    st.multiselect(
-        label,
-        options,
-        format_func=format_func,
-        key=widget_key,
-        on_change=lambda: select_many(key, st.session_state[widget_key]),
-        **widget_options,
-    )
+    state = showing(widget_key, chosen, partial(select_many, key))
+    st.multiselect(label, options, format_func=format_func, **state, **widget_options)
     if absent := [value for value in asked if value not in options]:
         st.caption(f"Not available here: {md(', '.join(absent))}.")
     return chosen
@@ -143,22 +183,14 @@ def select_many(key: str, values: Sequence[str]) -> None:
 
 def url_toggle(label: str, *, key: str, default: bool = False, **widget_options: Any) -> bool:
     """A switch whose state is the URL parameter `key`, 1 or 0."""
-    widget_key = f"toggle_{key}"
-    st.session_state[widget_key] = {"1": True, "0": False}.get(selection(key) or "", default)
-    return st.toggle(
-        label,
-        key=widget_key,
-        on_change=lambda: select(key, str(int(st.session_state[widget_key]))),
-        **widget_options,
-    )
+    is_on = {"1": True, "0": False}.get(selection(key) or "", default)
+    state = showing(f"toggle_{key}", is_on, lambda now: select(key, str(int(now))))
+    return st.toggle(label, **state, **widget_options)
 
 
 def url_tabs(titles: Mapping[str, str], *, key: str) -> str:
     """A row of tabs, from id to title, whose open one is the URL parameter `key`. Draw it below."""
     chosen = next(tab for tab in (selection(key), *titles) if tab is not None and tab in titles)
-    ids, widget_key = {title: tab for tab, title in titles.items()}, f"tabs_{key}"
-    st.session_state[widget_key] = titles[chosen]
-    st.tabs(
-        list(ids), key=widget_key, on_change=lambda: select(key, ids[st.session_state[widget_key]])
-    )
+    ids = {title: tab for tab, title in titles.items()}
+    st.tabs(list(ids), **showing(f"tabs_{key}", titles[chosen], lambda now: select(key, ids[now])))
     return chosen

@@ -3,6 +3,7 @@
 import os
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -11,14 +12,17 @@ import streamlit as st
 
 from hierviz.data.dataset import Dataset
 from hierviz.data.images.cache import file_stamp
+from hierviz.data.load import read_dataset
 from hierviz.data.spec import SAMPLE, DataSpec
 from hierviz.errors import InputError
+from hierviz.running.data import run_dataset
 from hierviz.running.known_data import know_data, with_corrections
 from hierviz.ui.address import select, selection, url_choice
+from hierviz.ui.cache import Shelf
 from hierviz.ui.session import workspace
 from hierviz.workspace.corrections import corrections_path
 from hierviz.workspace.datasets import dataset_names, load_spec, name_of
-from hierviz.workspace.runs import open_run
+from hierviz.workspace.runs import Run, open_run
 from hierviz.workspace.samples import KnownData
 
 _MOST_FILES_WATCHED = 500
@@ -57,26 +61,18 @@ def current_dataset() -> Dataset:
 
 def dataset_for(spec: DataSpec) -> Dataset:
     """The data with its corrections, as a new run would get it."""
-    known = known_data(spec)
-    return _corrected(
-        known,
-        known.dataset.fingerprint,
-        spec.model_dump_json(),
-        file_stamp([corrections_path(known)]),
-    )
+    loaded = _loaded(spec)
+    return _corrected(loaded, file_stamp([corrections_path(_in_this_workspace(loaded))]))
 
 
 def known_data(spec: DataSpec) -> KnownData:
     """Load data once for all tabs, and again when its files are seen to change."""
-    if spec.path is None and Path(spec.source).is_absolute():
-        raise InputError(
-            f"There is no file or folder '{spec.source}'. If the data has moved, give its new "
-            "path under Change options on the Data page."
-        )
-    # The pupils of a classroom share the sample, but not their corrections.
-    return replace(
-        _load_dataset(spec.model_dump_json(), source_stamp(spec.path)), workspace=workspace()
-    )
+    return _in_this_workspace(_loaded(spec))
+
+
+def run_data(run: Run) -> Dataset:
+    """The run's own samples, labels and split."""
+    return _run_data(run, source_stamp(run.settings.data.path))
 
 
 def source_stamp(source: Path | None) -> str:
@@ -91,7 +87,20 @@ def source_stamp(source: Path | None) -> str:
 
 def forget_datasets() -> None:
     _load_dataset.clear()
-    _corrected.clear()
+
+
+def _loaded(spec: DataSpec) -> KnownData:
+    if spec.path is None and Path(spec.source).is_absolute():
+        raise InputError(
+            f"There is no file or folder '{spec.source}'. If the data has moved, give its new "
+            "path under Change options on the Data page."
+        )
+    return _load_dataset(spec.model_dump_json(), source_stamp(spec.path))
+
+
+def _in_this_workspace(loaded: KnownData) -> KnownData:
+    """The pupils of a classroom share the sample, but not their corrections."""
+    return replace(loaded, workspace=workspace())
 
 
 @st.cache_resource(max_entries=3, show_spinner="Loading the data…")
@@ -99,6 +108,17 @@ def _load_dataset(spec_json: str, stamp: str) -> KnownData:
     return know_data(workspace(), DataSpec.model_validate_json(spec_json))
 
 
-@st.cache_resource(max_entries=3, show_spinner=False)
-def _corrected(_known: KnownData, contents: str, spec_json: str, stamp: str) -> Dataset:
-    return with_corrections(_known)
+@Shelf(3)
+def _corrected(loaded: KnownData, corrections_stamp: str) -> Dataset:
+    return with_corrections(_in_this_workspace(loaded))
+
+
+@Shelf(32, "Loading the data…")
+def _run_data(run: Run, stamp: str) -> Dataset:
+    """Runs on the same files share one reading of them."""
+    return run_dataset(workspace(), run, read=partial(_read_files, stamp))
+
+
+@Shelf(4)
+def _read_files(stamp: str, spec: DataSpec, **options: Any) -> Dataset:
+    return read_dataset(spec, cache=workspace().cache, **options)

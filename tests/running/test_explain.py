@@ -23,7 +23,7 @@ from hierviz.saliency.overlap.scores import Scoring
 from hierviz.saliency.overlap.summary import scope, summarise
 from hierviz.saliency.regions.cases import builtin_regions, garment_outlines, place_regions
 from hierviz.saliency.regions.files import read_regions
-from hierviz.saliency.regions.index import Region
+from hierviz.saliency.regions.index import Region, case_places
 from hierviz.workspace.examples import SHORTCUT, example_runs
 from hierviz.workspace.home import Workspace
 from hierviz.workspace.imported_maps import delete_imported_maps, import_maps, list_imported_maps
@@ -32,6 +32,7 @@ from hierviz.workspace.overlaps import latest_overlaps
 from hierviz.workspace.queue import job_queue
 from tests.support.chexpert_folder import write_chexpert_folder
 from tests.support.planted import train, write_contours
+from tests.support.runs import tiny_run
 from tests.support.toys import TABLE
 
 
@@ -309,3 +310,25 @@ def test_stored_scores_and_regions_need_no_torch():
     subprocess.run(
         [sys.executable, "-c", f"import sys, {imports}; exit('torch' in sys.modules)"], check=True
     )
+
+
+def test_answers_are_found_by_id_in_whatever_order_the_data_comes(workspace, tmp_path):
+    run = tiny_run(workspace, tmp_path, budget=1)
+    data, stored = run_dataset(workspace, run), run.predictions()
+    source = RunMaps(run, lambda: data.rearranged(np.arange(len(data))[::-1]))
+    found = source.predictions(source.rows("test"))
+    assert found.ids.tolist() == stored.ids.tolist()[::-1]
+    assert np.array_equal(found.probabilities, stored.probabilities[::-1])
+    assert case_places(["a.jpg", "a.png", "b.jpg"], ["a.jpg", "a.png", "b"]).tolist() == [0, 1, 2]
+
+
+def test_scores_that_were_kept_for_other_cases_are_made_again(workspace, tmp_path):
+    run = tiny_run(workspace, tmp_path, budget=1)
+    data = run_dataset(workspace, run)
+    fewer = replace(data, split=replace(data.split, test=data.split.test[:5]))
+    wrong, right = (
+        SetScoring(RunMaps(run, lambda each=each: each), garment_outlines(each), MapChoice())
+        for each in (fewer, data)
+    )
+    wrong.score()
+    assert (len(wrong.stored().cases), right.stored()) == (5, None)

@@ -31,6 +31,7 @@ from hierviz.training.finding_loss import FindingLoss
 from hierviz.training.options import TrainingOptions
 from hierviz.workspace.bundles import export_run, import_run
 from hierviz.workspace.home import Workspace
+from hierviz.workspace.review_settings import SavedSettings
 from hierviz.workspace.runs import RunSettings, open_run
 from tests.support.backbones import tiny_vit
 from tests.support.driving import labelled, open_app, ran
@@ -145,7 +146,8 @@ def test_each_finding_of_an_image_has_its_own_map_and_region(files, hierviz_comm
     run = open_run(Workspace.open(), printed["run"])
     source = RunMaps(run, lambda: run_dataset(run.workspace, run))
     regions = place_regions(read_regions(files / "boxes.csv"), source.dataset)
-    scores = SetScoring(source, regions, MapChoice(method="integrated-gradients")).score()
+    task = SetScoring(source, regions, MapChoice(method="integrated-gradients"))
+    scores = task.score()
     stored = run.findings()
     assert len(scores.cases) == (stored.truth == 1).sum() > (stored.truth == 1).any(axis=1).sum()
     assert scores.cases["correct"].mean() > 0.9
@@ -158,6 +160,10 @@ def test_each_finding_of_an_image_has_its_own_map_and_region(files, hierviz_comm
     app = ran(labelled(app.selectbox, "Explain").set_value(f"group:{' > '.join(path)}"))
     assert not app.error
     assert any("for Edema (found)" in text.value for text in app.markdown)
+
+    SavedSettings(run.workspace, run.id, run.tree, FINDINGS).save_thresholds({"Edema": 2.0}, {})
+    cases = task.stored().cases
+    assert set(cases["correct"][cases["finding"] == "Edema"]) == {False}
 
 
 def test_what_needs_one_class_an_image_says_so(files):

@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 from hierviz.saliency.overlap.summary import (
+    beats_baselines,
     overlap_mean,
     summarise,
     summarise_findings,
@@ -81,3 +82,22 @@ def test_findings_are_summarised_together_and_apart():
 
 def test_no_cases_at_all_is_said():
     assert "undefined" in verdict_sentences(summarise(cases([], []), "iou"))[0]
+
+
+@pytest.mark.parametrize(
+    ("count", "iou", "ending"),
+    [
+        (6, 0.01, "On 'Mass' it does no better than either baseline."),
+        (6, 0.2, "On 'Mass' it does no better than the average region."),
+        (3, 0.01, "than either baseline, though more cases could change that."),
+        (6, 0.8, None),
+    ],
+)
+def test_a_pooled_win_does_not_hide_a_finding_that_loses(count, iou, ending):
+    model = [*(0.8 + STEPS), *(iou + STEPS[:count] / 9)]
+    table = cases(model, 0.3, 0.1, finding=["Edema"] * 20 + ["Mass"] * count)
+    pooled, *findings = summarise_findings(table, "iou")
+    assert {gain.verdict for gain in pooled.gains.values()} == {"yes"}
+    assert beats_baselines(pooled, *findings) == (ending is None)
+    exceptions = verdict_sentences(pooled, *findings)[3:]
+    assert [each.endswith(ending) for each in exceptions] == ([True] if ending else [])

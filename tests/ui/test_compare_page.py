@@ -19,6 +19,7 @@ from hierviz.workspace.examples import example_import
 from hierviz.workspace.queue import job_queue
 from hierviz.workspace.runs import delete_run, list_runs, mark_as_example, rename_run
 from hierviz.workspace.studies import list_studies
+from tests.support.collected import trained_and_collected
 from tests.support.driving import labelled, open_app, ran
 from tests.support.runs import TREE, tiny_run, tiny_settings
 
@@ -125,3 +126,18 @@ def test_an_imported_model_with_scores_per_finding_brings_its_rival(workspace):
     app = open_app("compare", run=example_import(workspace).id)
     assert "highest mean AUC" in app.subheader[0].value
     assert app.dataframe[0].value["Difference"].str.contains(" to ").tolist() == [False, True]
+
+
+def test_a_collected_model_opens_on_the_cases_that_were_scored_and_warnings_name_it(
+    workspace, hierviz_command, tmp_path
+):
+    trained, collected = trained_and_collected(workspace, hierviz_command, tmp_path)
+
+    def lines(*runs):
+        app = open_app("compare", models=[run.id for run in runs])
+        return [line for text in app.caption for line in text.value.splitlines()]
+
+    assert md(f"Test split, {len(collected.predictions())} cases") in " ".join(lines(collected))
+    assert md(f"Validation split, {len(trained.validation())} cases") in " ".join(lines(trained))
+    [warning] = (line for line in lines(trained, collected) if "trained elsewhere" in line)
+    assert warning.startswith(md(f"{collected.label}: "))

@@ -1,11 +1,21 @@
 import threading
 
+import numpy as np
+import pytest
+
+from hierviz.data.spec import DataSpec
 from hierviz.ui.permissions import CLASSROOM_VARIABLE
+from hierviz.ui.text import md
+from hierviz.wording import percent
+from hierviz.workspace.imported_maps import import_maps
 from hierviz.workspace.overlaps import latest_overlaps
 from hierviz.workspace.queue import job_queue
+from hierviz.workspace.regions import save_region_paths
 from tests.support.chexpert_folder import write_chexpert_folder
+from tests.support.collected import trained_and_collected
 from tests.support.driving import labelled, open_app, ran
 from tests.support.planted import train, write_contours
+from tests.support.runs import write_photos
 
 
 def texts(app):
@@ -67,3 +77,45 @@ def test_next_then_previous_returns_to_a_linked_case_that_has_no_region(workspac
     for step in ("Next", "Next", "Previous"):
         assert labelled(ran(labelled(app.button, step).click()).selectbox, "Case").value != normal
     assert labelled(ran(labelled(app.button, "Previous").click()).selectbox, "Case").value == normal
+
+
+@pytest.mark.parametrize("step", [1, -1])
+def test_a_run_and_a_collected_model_on_the_same_photos_each_show_their_own_answer(
+    workspace, hierviz_command, tmp_path, step
+):
+    runs = trained_and_collected(workspace, hierviz_command, tmp_path)
+    for run in runs[::step]:
+        cases = run.predictions()
+        for at in (1, -1):
+            answer = cases.predicted[at]
+            chance = percent(float(cases.probabilities[at, answer]))
+            verdict = "right" if answer == cases.true[at] else "wrong"
+            app = open_app("saliency", run=run.id, case=str(cases.ids[at]))
+            assert f"Predicts {cases.class_names[answer]} ({chance}, {verdict})" in texts(app)
+            assert len(labelled(app.selectbox, "Case").options) == len(cases)
+
+
+def test_the_verdict_is_not_green_while_a_class_loses_to_a_baseline(workspace, tmp_path):
+    photos, random = write_photos(tmp_path / "photos", each=12), np.random.default_rng(0)
+    own, boxes = {}, ["image,finding,x,y,w,h"]
+    for path in sorted(photos.rglob("*.png")):
+        name, (x, y) = path.parent.name, random.integers(0, 20, 2)
+        boxes.append(f"{name}/{path.name},{name},{x},{y},14,14")
+        inside = np.zeros((36, 48))
+        inside[y : y + 14, x : x + 14] = 1
+        own[f"{name}/{path.name}|{name}"] = 1 - inside if name == "3" else inside
+    (tmp_path / "boxes.csv").write_text("\n".join(boxes), encoding="utf-8")
+    save_region_paths(workspace, str(photos), [tmp_path / "boxes.csv"])
+    np.savez(tmp_path / "own.npz", **own)
+    np.savez(tmp_path / "random.npz", **{key: random.random((36, 48)) for key in own})
+    maps = import_maps(
+        workspace, "Mine", tmp_path / "own.npz", DataSpec(source=str(photos)),
+        random_maps=tmp_path / "random.npz",
+    )  # fmt: skip
+    app = open_app("saliency", run=maps.id, view="scores")
+    ran(labelled(app.button, "Score").click())
+    assert all(job.wait(60) for job in job_queue().jobs(str(workspace.root)))
+    assert not ran(app).success
+    verdict = app.warning[0].value
+    assert verdict.count("It beats") == 2
+    assert md("On '3' it does no better than either baseline") in verdict

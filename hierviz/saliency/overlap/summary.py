@@ -1,12 +1,13 @@
 """Mean overlap per finding, and whether it beats the baselines."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from hierviz.errors import listing
 from hierviz.evaluation.intervals import Estimate, Labels, bootstrap_mean, proportion
 from hierviz.evaluation.wording import number_text
 from hierviz.saliency.overlap.counts import METRICS
@@ -17,6 +18,8 @@ ALL_FINDINGS = "All findings"
 # With fewer, even winning every time is no more than a coin does once in forty tries.
 _FEWEST_PATIENTS = 6
 _FEWEST_FOR_A_RANGE = 3
+_MOST_NAMED = 14
+_NAMES = {"average": "the average region", "random": "a network with random weights"}
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,11 @@ class Gain:
         if self.patients < _FEWEST_PATIENTS or self.estimate.low <= 0 < self.estimate.high:
             return "cannot tell"
         return "yes" if self.estimate.low > 0 else "no"
+
+    @property
+    def is_behind(self) -> bool:
+        """On these cases, however few."""
+        return self.patients > 0 and self.estimate.value <= 0
 
 
 @dataclass(frozen=True)
@@ -107,8 +115,14 @@ def summary_table(summaries: list[Summary]) -> pd.DataFrame:
     )
 
 
-def verdict_sentences(summary: Summary) -> list[str]:
-    """What the mean is, and in plain words whether it beats each baseline."""
+def beats_baselines(summary: Summary, *findings: Summary) -> bool:
+    """Over all cases, and with no finding behind either baseline."""
+    is_behind = any(gain.is_behind for each in findings for gain in each.gains.values())
+    return not is_behind and all(gain.verdict == "yes" for gain in summary.gains.values())
+
+
+def verdict_sentences(summary: Summary, *findings: Summary) -> list[str]:
+    """What the mean is, whether it beats each baseline, and on which `findings` it does not."""
     metric = METRICS[summary.metric]
     if summary.scored == 0:
         return [f"{metric} is undefined: no case has a mask to score."]
@@ -117,11 +131,11 @@ def verdict_sentences(summary: Summary) -> list[str]:
         f"{metric} is {number_text(summary.means['model'])} "
         f"over {counted(summary.scored, 'case')}{skipped}."
     ]
-    for key, name, absence in (
-        ("average", "the average region", "no independent case has a region of these classes"),
-        ("random", "a network with random weights", "it gave no mask for any of these cases"),
+    for key, absence in (
+        ("average", "no independent case has a region of these classes"),
+        ("random", "it gave no mask for any of these cases"),
     ):
-        gain, mean = summary.gains[key], summary.means[key].value
+        name, gain, mean = _NAMES[key], summary.gains[key], summary.means[key].value
         why = f"the difference per case is {number_text(gain.estimate)}"
         if gain.patients < _FEWEST_PATIENTS:
             why = f"that takes {_FEWEST_PATIENTS} or more independent cases"
@@ -133,6 +147,22 @@ def verdict_sentences(summary: Summary) -> list[str]:
                 "yes": f"It beats {name} ({mean:.3f}): {why}.",
             }[gain.verdict]
         )
+    return sentences + (_exceptions(findings) if len(findings) > 1 else [])
+
+
+def _exceptions(findings: Sequence[Summary]) -> list[str]:
+    """A pooled mean can hide a finding whose maps are no better than a baseline's."""
+    behind: dict[tuple[tuple[str, ...], bool], list[str]] = {}
+    for each in findings:
+        if keys := tuple(key for key, gain in each.gains.items() if gain.is_behind):
+            is_sure = all(each.gains[key].verdict == "no" for key in keys)
+            behind.setdefault((keys, is_sure), []).append(each.finding)
+    sentences = []
+    for keys, is_sure in sorted(behind, key=lambda kind: (len(kind[0]), kind[1]), reverse=True):
+        names = listing(behind[keys, is_sure], _MOST_NAMED)
+        baseline = "either baseline" if len(keys) > 1 else _NAMES[keys[0]]
+        doubt = "" if is_sure else ", though more cases could change that"
+        sentences.append(f"On {names} it does no better than {baseline}{doubt}.")
     return sentences
 
 

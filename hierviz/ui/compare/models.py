@@ -10,9 +10,10 @@ from hierviz.files.tables.reading import csv_bytes
 from hierviz.hierarchy.tree import Hierarchy
 from hierviz.studies.export import latex_table, markdown_table
 from hierviz.studies.findings_side_by_side import MEAN_AUC, FindingTable, findings_side_by_side
-from hierviz.studies.side_by_side import SideBySide, on_same_cases, side_by_side
+from hierviz.studies.side_by_side import SideBySide, named_warnings, on_same_cases, side_by_side
 from hierviz.studies.summary import summary_caption, verdict
 from hierviz.ui.address import selection, url_choices
+from hierviz.ui.cache import Shelf
 from hierviz.ui.compare import results
 from hierviz.ui.errors.cache import classes_of
 from hierviz.ui.errors.choices import trees_for
@@ -24,21 +25,10 @@ from hierviz.ui.text import md
 from hierviz.ui.tree_choice import choose_tree
 from hierviz.ui.widgets import download_button
 from hierviz.wording import counted
-from hierviz.workspace.imports import Import
 from hierviz.workspace.results import Result, list_results
 from hierviz.workspace.run_checks import can_be_compared
-from hierviz.workspace.runs import Run
 
-
-def _identity(result: Run | Import) -> tuple[str, str]:
-    return str(result.folder), result.label
-
-
-_cached = st.cache_data(
-    max_entries=16,
-    show_spinner="Scoring…",
-    hash_funcs={Run: _identity, Import: _identity, Hierarchy: hash},
-)
+_cached = Shelf(16, "Scoring…")
 
 
 def render(top: DeltaGenerator) -> None:
@@ -61,7 +51,7 @@ def render(top: DeltaGenerator) -> None:
         return
     run = chosen[0].run
     now_showing(data=run.record.data.name if run else "imported predictions")
-    notes = [text for result in chosen for text in result.warnings]
+    notes = named_warnings(chosen)
     if "models" not in st.query_params and (others := [r for r in single if r.id not in ids]):
         names = listing([result.label for result in others], 3)
         notes.insert(0, f"Not shown, as they answered other cases: {names}.")
@@ -72,7 +62,7 @@ def render(top: DeltaGenerator) -> None:
     tree = choose_tree(trees_for(chosen[0]), classes_of(chosen[0])[-1], "All are scored on it.")
     now_showing(tree=tree.name)
     with body:
-        split = results.choose_split("test" if _lacks_validation(chosen) else "validation")
+        split = results.choose_split(_usual_split(chosen))
         compared = _side_by_side(chosen, tree.hierarchy, split)
         results.show_verdict(verdict(compared.summary), top)
         _show_left_out(compared.notes)
@@ -84,8 +74,7 @@ def render(top: DeltaGenerator) -> None:
 
 
 def _findings(chosen: list[Result], notes: list[str], top: DeltaGenerator) -> None:
-    validated = all(result.findings("validation") for result in chosen)
-    split = results.choose_split("validation" if validated else "test")
+    split = results.choose_split(_usual_split(chosen))
     compared = _findings_side_by_side(chosen, split)
     results.show_verdict(compared.verdict, top)
     _show_left_out(compared.notes)
@@ -96,7 +85,7 @@ def _findings(chosen: list[Result], notes: list[str], top: DeltaGenerator) -> No
         " have 95% intervals."
     )
     st.dataframe(table, hide_index=True, height="content")
-    st.caption(md(" ".join([caption, *dict.fromkeys(notes)])))
+    results.show_notes(caption, notes)
     latex = latex_table(table, caption, dict.fromkeys([MEAN_AUC, *compared.findings], max))
     with st.container(horizontal=True):
         download_button("CSV", csv_bytes(table), f"{name}.csv")
@@ -107,6 +96,12 @@ def _findings(chosen: list[Result], notes: list[str], top: DeltaGenerator) -> No
 def _show_left_out(notes: Sequence[str]) -> None:
     if notes:
         st.info(md(" ".join(notes)))
+
+
+def _usual_split(chosen: Sequence[Result]) -> str:
+    """Test cases are held back only among runs trained here, whose settings may still change."""
+    is_ours = all(result.run and not result.run.is_collected for result in chosen)
+    return "validation" if is_ours else "test"
 
 
 def _is_whole(result: Result) -> bool:
@@ -127,11 +122,6 @@ def _newest(single: list[Result]) -> Result | None:
 @_cached
 def _peers(first: Result, others: list[Result]) -> list[str]:
     return [result.id for result in on_same_cases(first, others)]
-
-
-@_cached
-def _lacks_validation(chosen: list[Result]) -> bool:
-    return not all(result.validation() for result in chosen)
 
 
 @_cached

@@ -20,6 +20,7 @@ from hierviz.hierarchy.tree import Hierarchy
 from hierviz.studies.export import markdown_table, summary_latex
 from hierviz.studies.grid import MOST_TRIALS
 from hierviz.studies.results import Finished, result_rows, unseen_subpopulations
+from hierviz.studies.side_by_side import named_warnings
 from hierviz.studies.summary import (
     CONDITIONS,
     METRICS,
@@ -35,6 +36,7 @@ from hierviz.studies.summary import (
     with_possible_changes,
 )
 from hierviz.ui.address import url_toggle
+from hierviz.ui.cache import Shelf
 from hierviz.ui.text import md
 from hierviz.ui.widgets import download_button, show_figure, show_table, show_text_table
 from hierviz.workspace.runs import Run
@@ -64,7 +66,7 @@ def render_study(study: StudyRecord, finished: Finished, top: DeltaGenerator) ->
     condition = _choose_condition(rows)
     show_verdict(verdict(_where(summary, condition)), top)
     caption = summary_caption(summary, split, study.tree_name, None)
-    notes = [text for _, run in finished for text in run.warnings]
+    notes = named_warnings([run for _, run in finished])
     show_differences(_where(rows, condition), _where(summary, condition))
     show_summary(summary, rows, tree, caption, notes)
     show_trade_offs(_where(rows, condition), _where(summary, condition), tree)
@@ -77,16 +79,16 @@ def show_verdict(sentence: str, top: DeltaGenerator) -> None:
     top.subheader(md(sentence), anchor=False)
 
 
+def show_notes(caption: str, notes: Sequence[str]) -> None:
+    st.caption("  \n".join(map(md, [caption, *notes])))
+
+
 def show_rows(rows: pd.DataFrame) -> None:
     with st.expander("Every run"):
         show_table(rows, f"runs-{rows['split'].iloc[0]}")
 
 
-@st.cache_data(
-    max_entries=MOST_TRIALS,
-    show_spinner=False,
-    hash_funcs={Run: lambda run: str(run.folder), Trial: repr, Hierarchy: hash},
-)
+@Shelf(MOST_TRIALS)
 def _run_rows(
     trial: Trial, run: Run, tree: Hierarchy, split: str, decisions: Sequence[str]
 ) -> pd.DataFrame:
@@ -119,7 +121,7 @@ def show_summary(
 ) -> None:
     table, name = readable_summary(summary), f"summary-{rows['split'].iloc[0]}"
     show_text_table(table)
-    st.caption(md(" ".join([caption, *dict.fromkeys(notes)])))
+    show_notes(caption, notes)
     for warning in filter(None, [flat_tree_warning(tree), compute_warning(rows)]):
         st.warning(warning)
     with st.container(horizontal=True):

@@ -8,6 +8,7 @@ from hierviz.backbones.catalog import SHORT_LIST, title_of
 from hierviz.backbones.locating import download_bytes, locate
 from hierviz.data.catalog.breeds import TASKS
 from hierviz.data.dataset import Dataset
+from hierviz.data.images.cache import file_stamp
 from hierviz.data.scarcity import TAIL_HEAD
 from hierviz.data.shift import ShiftChoice, draw_shift
 from hierviz.errors import InputError
@@ -21,6 +22,7 @@ from hierviz.studies.spec import CLUSTERED, RANDOM, REFERENCE, StudySpec, study_
 from hierviz.studies.summary import flat_tree_warning
 from hierviz.training.methods import METHODS
 from hierviz.ui.address import select
+from hierviz.ui.cache import Shelf
 from hierviz.ui.layout import page_link, user_errors
 from hierviz.ui.session import workspace
 from hierviz.ui.state import current_data_name, current_dataset
@@ -191,7 +193,7 @@ def _own_shift(tree: Hierarchy, column: Any) -> Table:
 def _start(spec: StudySpec) -> None:
     if any(study.name == spec.name for study in list_studies(workspace())):
         st.warning("Starting replaces the study of this name. Its runs stay, and are reused.")
-    cost = _cost(str(workspace().root), spec.as_toml(), len(list_runs(workspace())), spec)
+    cost = _cost(spec, _cost_basis())
     reused = f", {cost.finished:,} of them finished already" if cost.finished else ""
     st.markdown(
         f"**{counted(cost.runs, 'run')}**{reused}: roughly **{duration(cost.seconds)}** here.",
@@ -208,6 +210,12 @@ def _start(spec: StudySpec) -> None:
         download_button("Download TOML", spec.as_toml().encode(), "study.toml")
 
 
-@st.cache_data(max_entries=16, show_spinner="Counting the runs…")
-def _cost(home: str, toml: str, stored_runs: int, _spec: StudySpec) -> StudyCost:
-    return study_cost(workspace(), _spec)
+def _cost_basis() -> object:
+    """Which of a study's runs are done depends on the runs, the data and the saved trees."""
+    runs = [(run.id, run.status) for run in list_runs(workspace())]
+    return runs, current_dataset().fingerprint, file_stamp(workspace().folder("trees").glob("*"))
+
+
+@Shelf(16, "Counting the runs…")
+def _cost(spec: StudySpec, basis: object) -> StudyCost:
+    return study_cost(workspace(), spec)

@@ -2,11 +2,8 @@
 
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import replace
-from functools import partial
 from typing import Any, TypeVar, cast
 from weakref import WeakKeyDictionary
-
-import streamlit as st
 
 from hierviz.answering.kept_rule import keep_rule, threshold_rule
 from hierviz.evaluation.findings.assessment import Evidence
@@ -18,7 +15,8 @@ from hierviz.review.retraining import is_retrained
 from hierviz.review.review import Review
 from hierviz.review.tree_effects import Scorer, scorer_of
 from hierviz.review.truth import Answers, shares_cases
-from hierviz.ui.cache import remember
+from hierviz.ui.address import showing
+from hierviz.ui.cache import Unkeyed, large, small
 from hierviz.ui.layout import user_errors
 from hierviz.ui.session import workspace
 from hierviz.workspace.adjudication import Truth
@@ -33,59 +31,53 @@ _drawings: WeakKeyDictionary[AnyReview, dict[Hashable, Any]] = WeakKeyDictionary
 def drawn_for(review: AnyReview, key: Hashable, draw: Callable[[], T]) -> T:
     """Keep the last few things drawn from a review, for as long as the review is kept."""
     kept = _drawings.setdefault(review, {})
+    key = getattr(draw, "func", draw).__qualname__, key  # Two callers may give the same key.
     drawing = kept[key] = kept.pop(key) if key in kept else draw()
     for old in list(kept)[:-_MOST_DRAWINGS]:
         kept.pop(old, None)
     return cast(T, drawing)
 
 
+@large
 def answers_of(result: Result) -> Answers:
-    return remember(("answers", result.id), partial(load_answers, result), large=True)
+    return load_answers(result)
 
 
+@small
 def classes_of(result: Result) -> list[tuple[str, ...]]:
-    def read() -> list[tuple[str, ...]]:
-        answers = answers_of(result)  # The review needs them next, and they can be large.
-        if isinstance(answers, Evidence):
-            return class_lists(result.predictions(), answers.scores)
-        return class_lists(answers, None)
-
-    return remember(("classes", result.id), read)
+    answers = answers_of(result)  # The review needs them next, and they can be large.
+    if isinstance(answers, Evidence):
+        return class_lists(result.predictions(), answers.scores)
+    return class_lists(answers, None)
 
 
 def review_of(
     result: Result, tree: Hierarchy, tree_name: str, truth: Truth | None = None
 ) -> AnyReview:
     """The review of a result by its saved settings, on their truth unless another is given."""
+    saved = SavedSettings(workspace(), result.id, tree, answered_classes(answers_of(result)))
+    return _review(result, tree, tree_name, truth or saved.truth(), saved.stamp)
+
+
+@large
+def _review(
+    result: Result, tree: Hierarchy, tree_name: str, truth: Truth, settings_stamp: object
+) -> AnyReview:
     answers = answers_of(result)
     saved = SavedSettings(workspace(), result.id, tree, answered_classes(answers))
-    chosen = truth or saved.truth()
-    return remember(
-        ("review", result.id, result.label, hash(tree), tree_name, saved.stamp, chosen),
-        lambda: open_review(
-            result,
-            tree,
-            tree_name,
-            replace(saved.load(), truth=chosen),
-            answers=answers,
-            may_propose=True,
-        ),
-        large=True,
-    )
+    settings = replace(saved.load(), truth=truth)
+    return open_review(result, tree, tree_name, settings, answers=answers, may_propose=True)
 
 
 def review_beside(other: Result, review: AnyReview) -> AnyReview:
     """Another model on the review's tree, and on its truth too if they share their cases."""
-    shared = remember(
-        ("shares cases", review.result.id, other.id),
-        lambda: (
-            is_retrained(review.result, other)
-            or shares_cases(answers_of(review.result), answers_of(other))
-        ),
-    )
-    return review_of(
-        other, review.tree, review.tree_name, review.settings.truth if shared else None
-    )
+    truth = review.settings.truth if _share_cases(review.result, other) else None
+    return review_of(other, review.tree, review.tree_name, truth)
+
+
+@small
+def _share_cases(result: Result, other: Result) -> bool:
+    return is_retrained(result, other) or shares_cases(answers_of(result), answers_of(other))
 
 
 def scorer_beside(other: Result, review: AnyReview) -> Scorer | None:
@@ -94,13 +86,16 @@ def scorer_beside(other: Result, review: AnyReview) -> Scorer | None:
     None for a model with the other kind of answers.
     """
     saved = SavedSettings(workspace(), other.id, review.tree, classes_of(other)[-1])
+    # A scorer is given its tree later, so it outlasts an edit of the review's groups.
+    basis = review.result, review.tree.classes, review.settings.truth, saved.stamp, saved.truth()
+    return _scorer(other, basis, Unkeyed(review))
 
-    def make() -> Scorer | None:
-        theirs = review if other.id == review.result.id else review_beside(other, review)
-        return scorer_of(theirs) if type(theirs) is type(review) else None
 
-    truths = (review.result.id, review.settings.truth, saved.truth())
-    return remember(("scorer", other.id, saved.stamp, *truths), make)
+@small
+def _scorer(other: Result, basis: object, beside: Unkeyed[AnyReview]) -> Scorer | None:
+    review = beside.value
+    theirs = review if other.id == review.result.id else review_beside(other, review)
+    return scorer_of(theirs) if type(theirs) is type(review) else None
 
 
 def change_thresholds(review: FindingReview, changed: Mapping[str, Rule]) -> None:
@@ -123,10 +118,6 @@ def setting_widget(
     review: Review, name: str, shown: object, saved_as: Callable[[Any], object] = lambda v: v
 ) -> dict[str, Any]:
     """The arguments that make a widget show a setting, and save each change to it."""
-    key = f"setting_{name}"
-    st.session_state[key] = shown
-
-    def save() -> None:
-        change_settings(review, **{name: saved_as(st.session_state[key])})
-
-    return {"key": key, "on_change": save}
+    return showing(
+        f"setting_{name}", shown, lambda now: change_settings(review, **{name: saved_as(now)})
+    )

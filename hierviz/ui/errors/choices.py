@@ -1,6 +1,6 @@
 """The choices that hold for the whole page: the model, the tree, the normal class, the level."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from functools import partial
 from typing import Any
 
@@ -16,7 +16,7 @@ from hierviz.review.comparison import is_rival
 from hierviz.review.findings import AnyReview
 from hierviz.review.review import Review
 from hierviz.ui.address import select, selection, url_choice, url_choices
-from hierviz.ui.cache import remember
+from hierviz.ui.cache import identity, small
 from hierviz.ui.downloads import name_downloads
 from hierviz.ui.errors.cache import (
     change_settings,
@@ -61,14 +61,21 @@ def choose_result(label: str, results: Sequence[Result], *, key: str, **options:
 
 
 def comparable_results(review: AnyReview) -> list[Result]:
-    # One entry for all the models: an entry each would push the others out of the cache.
-    verdicts: dict[str, bool] = remember(("fits", review.result.id, hash(review.tree)), dict)
-    others = [result for result in list_results(workspace()) if result.id != review.result.id]
-    for result in others:
-        if result.id not in verdicts:
+    verdicts, rivals = _rivalries(review.result, review.tree), []
+    for result in list_results(workspace()):
+        if result.id != review.result.id:
             with passing_over():
-                verdicts[result.id] = is_rival(result, review)
-    return [result for result in others if verdicts.get(result.id)]
+                if (key := identity(result)) not in verdicts:
+                    verdicts[key] = is_rival(result, review)
+                if verdicts[key]:
+                    rivals.append(result)
+    return rivals
+
+
+@small
+def _rivalries(result: Result, tree: Hierarchy) -> dict[Hashable, bool]:
+    """One entry to fill for all the models: an entry each would push the others off the shelf."""
+    return {}
 
 
 def choose_others(

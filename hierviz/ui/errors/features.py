@@ -2,21 +2,32 @@
 
 import numpy as np
 import streamlit as st
+from numpy.typing import NDArray
 
 from hierviz.evaluation.confusion import finest_level
 from hierviz.figures.feature_map import NEEDS_FEATURES, feature_map, place_cases
 from hierviz.figures.style import PALETTE
+from hierviz.predictions.classes import Predictions
 from hierviz.review.review import Review
 from hierviz.ui.address import url_choice
-from hierviz.ui.cache import remember
+from hierviz.ui.cache import Unkeyed, small
 from hierviz.ui.errors.cache import drawn_for
 from hierviz.ui.errors.cases import show_cases
 from hierviz.ui.errors.choices import choose_level
 from hierviz.ui.errors.display import section
 from hierviz.ui.widgets import export_menu
 from hierviz.wording import counted
+from hierviz.workspace.results import Result
 
 _METHODS = {"pca": "Principal components (PCA, at once)", "umap": "Neighbours (UMAP, slower)"}
+
+
+@small
+def _placed(
+    result: Result, ids: NDArray[np.str_], method: str, cases: Unkeyed[Predictions]
+) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
+    """Only the model's features of these cases count, and no setting changes them."""
+    return place_cases(cases.value, method)
 
 
 def show_features(review: Review) -> None:
@@ -38,9 +49,7 @@ def show_features(review: Review) -> None:
             widget=st.segmented_control,
         )  # fmt: skip
     with st.spinner("Placing the cases. UMAP's first use takes a minute or two.", show_time=True):
-        rows, points = remember(
-            ("map", review.result.id, method), lambda: place_cases(predictions, method)
-        )
+        rows, points = _placed(review.result, predictions.ids, method, Unkeyed(predictions))
     figure = drawn_for(
         review, ("map", method, level), lambda: feature_map(predictions, rows, points, tree, level)
     )

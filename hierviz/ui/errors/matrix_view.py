@@ -12,8 +12,16 @@ from hierviz.figures.confusion import confusion_figure
 from hierviz.files.tables.reading import csv_bytes
 from hierviz.hierarchy.levelling import NamePath
 from hierviz.hierarchy.tree import Hierarchy
-from hierviz.ui.address import select, select_many, selection, url_choice, url_choices, url_toggle
-from hierviz.ui.cache import remember
+from hierviz.ui.address import (
+    select,
+    select_many,
+    selection,
+    showing,
+    url_choice,
+    url_choices,
+    url_toggle,
+)
+from hierviz.ui.cache import small
 from hierviz.ui.errors.choices import choose_level
 from hierviz.ui.errors.matrix_component import Cell, Drawing, clickable_matrix
 from hierviz.ui.text import md
@@ -36,23 +44,22 @@ class MatrixView:
 
     @property
     def axis(self) -> Axis:
-        return remember(
-            ("axis", hash(self)),
-            lambda: matrix_axis(
-                self.tree,
-                level=self.level,
-                zoom=self.zoom,
-                folded=self.folded,
-                findings=self.findings,
-                like=self.like,
-            ),
-        )
+        return _axis(self)
+
+
+@small
+def _axis(view: MatrixView) -> Axis:
+    return matrix_axis(
+        view.tree, level=view.level, zoom=view.zoom, folded=view.folded, findings=view.findings,
+        like=view.like,
+    )  # fmt: skip
 
 
 def _written(path: NamePath) -> str:
     return " > ".join(path)
 
 
+@small
 def _groups(tree: Hierarchy, findings: tuple[str, ...] | None) -> dict[str, NamePath]:
     """Every group, each just before its own subgroups."""
     shown = None if findings is None else set(tree.class_indices(findings).tolist())
@@ -63,7 +70,7 @@ def _groups(tree: Hierarchy, findings: tuple[str, ...] | None) -> dict[str, Name
 
 def choose_matrix_view(tree: Hierarchy, findings: tuple[str, ...] | None = None) -> MatrixView:
     """A button that opens the options, and Zoom out. Draw them in a horizontal container."""
-    groups = remember(("groups", hash(tree), findings), lambda: _groups(tree, findings))
+    groups = _groups(tree, findings)
     with st.popover("Level, zoom and colours", icon=":material/tune:"):
         level_place = st.container()
         written = url_choice(
@@ -142,18 +149,16 @@ def select_cell(true: str, predicted: str, **more: str) -> None:
 
 def choose_cell(axis: Axis, cell: Cell) -> None:
     """The same choice as a click, by name."""
-    keys = ("cell_true", "cell_predicted")
-    sides = {"True": axis.names, "Predicted": axis.column_names}
-    for column, key, (label, names), index in zip(
-        st.columns(2), keys, sides.items(), cell, strict=True
-    ):
-        st.session_state[key] = names[index]
-        column.selectbox(
-            label,
-            names,
-            key=key,
-            on_change=lambda: select_cell(*(st.session_state[each] for each in keys)),
-        )
+    sides = {"true": axis.names, "predicted": axis.column_names}
+    chosen = {side: names[index] for (side, names), index in zip(sides.items(), cell, strict=True)}
+
+    def choose(side: str, name: str) -> None:
+        chosen[side] = name
+        select_cell(**chosen)
+
+    for column, (side, names) in zip(st.columns(2), sides.items(), strict=True):
+        state = showing(f"cell_{side}", chosen[side], partial(choose, side))
+        column.selectbox(side.capitalize(), names, **state)
 
 
 def show_matrix(

@@ -18,7 +18,7 @@ from hierviz.review.retraining import on_latest_labels
 from hierviz.review.review import Review
 from hierviz.review.sampling import mistakes_by
 from hierviz.ui.address import url_choice, url_choices
-from hierviz.ui.cache import made_from
+from hierviz.ui.cache import large
 from hierviz.ui.errors.cache import answers_of
 from hierviz.ui.errors.cases import show_cases
 from hierviz.ui.errors.choices import choose_level, choose_others, comparable_results
@@ -53,7 +53,7 @@ def _per_level(review: Review) -> None:
     newest = comparable_results(review)[:3]
     alike = [result.id for result in newest if not isinstance(answers_of(result), Evidence)]
     others = choose_others("Beside these models", review, key="beside", default=alike)
-    for each in made_from(_side_by_side, review, *others):
+    for each in _side_by_side(review, *others):
         result = each.result
         if each.basis:
             st.caption(f"{md(result.label)}: {md(each.basis[0])}")
@@ -72,6 +72,7 @@ def _per_level(review: Review) -> None:
         show_estimates(stacked(tables, "model"), "severity-per-level")
 
 
+@large
 def _side_by_side(*reviews: AnyReview) -> list[Review]:
     return on_latest_labels([*map(as_classes, reviews)])
 

@@ -15,7 +15,7 @@ from hierviz.review.comparison import Comparison
 from hierviz.review.findings import AnyReview, FindingReview, as_classes
 from hierviz.review.review import Review
 from hierviz.ui.address import url_choice
-from hierviz.ui.cache import made_from
+from hierviz.ui.cache import large
 from hierviz.ui.errors.cache import drawn_for, review_beside
 from hierviz.ui.errors.cases import choose_change, show_cases, show_cell_cases
 from hierviz.ui.errors.choices import choose_result, comparable_results
@@ -57,8 +57,13 @@ def show_two_models(review: AnyReview) -> None:
         _compare_classes(as_classes(baseline), as_classes(review))
 
 
+@large
+def _comparison(baseline: Review, review: Review) -> Comparison:
+    return Comparison.of(baseline, review, _LABELS)
+
+
 def _compare_classes(baseline: Review, review: Review) -> None:
-    compared = made_from(Comparison.of, baseline, review, _LABELS)
+    compared = _comparison(baseline, review)
     both_notes = (compared.baseline.notes, compared.reviewed.basis)
     for label, notes in zip(_LABELS, both_notes, strict=True):
         if notes:

@@ -1,11 +1,12 @@
 """Starting from a clustering: embedding the names, and cutting the dendrogram."""
 
-import hashlib
 from collections.abc import Sequence
 from functools import partial
 
+import numpy as np
 import pandas as pd
 import streamlit as st
+from numpy.typing import NDArray
 from streamlit.delta_generator import DeltaGenerator
 
 from hierviz.data.dataset import Dataset
@@ -22,6 +23,7 @@ from hierviz.hierarchy.clustering import LINKAGES, Dendrogram, parse_counts
 from hierviz.hierarchy.naming import Naming
 from hierviz.hierarchy.tree import Hierarchy
 from hierviz.ui.address import url_choice
+from hierviz.ui.cache import Shelf
 from hierviz.ui.hierarchy.components import show_dendrogram
 from hierviz.ui.hierarchy.draft import Proposal
 from hierviz.ui.hierarchy.evidence import class_image_vectors, wordnet_meanings
@@ -223,8 +225,7 @@ def _cut(vectors: LabelVectors, linkage: str, counts_key: str, naming: Naming) -
     def set_counts(event: Event) -> None:
         st.session_state[counts_key] = ", ".join(map(str, [*event["counts"], len(vectors.names)]))
 
-    digest = hashlib.sha256(vectors.vectors.tobytes()).hexdigest()
-    dendrogram = _dendrogram(vectors, vectors.names, digest, linkage)
+    dendrogram = _dendrogram(vectors.names, vectors.vectors, linkage)
     typed = st.session_state[counts_key].strip()
     tree = dendrogram.cut(parse_counts(typed) if typed else None, naming)
     show_dendrogram(dendrogram, tree, set_counts)
@@ -235,8 +236,6 @@ def _cut(vectors: LabelVectors, linkage: str, counts_key: str, naming: Naming) -
     return tree
 
 
-@st.cache_resource(max_entries=8, show_spinner="Clustering…")
-def _dendrogram(
-    _vectors: LabelVectors, names: tuple[str, ...], digest: str, linkage: str
-) -> Dendrogram:
-    return Dendrogram.of(names, _vectors.vectors, linkage)
+@Shelf(8, "Clustering…")
+def _dendrogram(names: tuple[str, ...], vectors: NDArray[np.float32], linkage: str) -> Dendrogram:
+    return Dendrogram.of(names, vectors, linkage)

@@ -12,7 +12,7 @@ from hierviz.embeddings.vectors import LabelVectors
 from hierviz.errors import InputError
 from hierviz.hierarchy.naming import Naming
 from hierviz.hierarchy.tree import Hierarchy
-from hierviz.ui.address import select
+from hierviz.ui.address import select, tree_mover
 from hierviz.ui.session import workspace
 from hierviz.workspace.tree_references import SAVED
 from hierviz.workspace.trees import (
@@ -110,13 +110,14 @@ class Draft:
         return before
 
     def _save(self, tree: Hierarchy, name: str, revision: int | None = None) -> None:
+        move_address = tree_mover()
         self.saved = save_tree(
             workspace(), name, tree, revision=revision, origin=self.origin, vectors=self.vectors,
             naming=self.naming, before=self.before,
         )  # fmt: skip
         self.copy_of = self.copy_of if name == self.name else None
         self.tree, self.name = tree, name
-        select("tree", SAVED + name)
+        move_address(SAVED + name)
 
     @contextmanager
     def _reporting(self) -> Iterator[None]:

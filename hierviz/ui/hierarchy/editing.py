@@ -3,7 +3,7 @@
 import streamlit as st
 
 from hierviz.hierarchy import edits
-from hierviz.ui.address import selection
+from hierviz.ui.address import follow_tree, selection
 from hierviz.ui.downloads import name_downloads
 from hierviz.ui.hierarchy import views
 from hierviz.ui.hierarchy.components import show_editor, version
@@ -17,6 +17,7 @@ from hierviz.ui.text import md
 @st.fragment
 def editing_section(proposal: Proposal | None, selected: str | None) -> None:
     """An edit redraws only this, unless it changes which tree is `selected`."""
+    follow_tree()
     if selection("tree") != selected:
         st.rerun()
     draft = present_draft()

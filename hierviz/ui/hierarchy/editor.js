@@ -4,6 +4,7 @@ const MOST_UNFOLDED_CLASSES = 2000;
 const MOST_REVEALED_MATCHES = 200;
 const LEAST_HEIGHT = 260;
 const NARROW = 760;
+const TYPED = "hierviz-group-name";
 const keyOf = (path) => JSON.stringify(path);
 const loosely = (text) => text.toLowerCase().replace(/[\s_]+/g, "");
 const within = (inner, outer) => outer.every((name, level) => inner[level] === name);
@@ -29,6 +30,8 @@ class Editor {
   pointed = [];
   // Where each class's groups stood, so that an edit does not reorder the rows.
   ranks = new Map();
+  // The name that is being typed. It outlasts a redraw and, until the server has it, a reload.
+  typed = null;
 
   constructor(root) {
     this.root = root;
@@ -55,6 +58,8 @@ class Editor {
   update(data, send) {
     this.saved = data.saved;
     if (data.version !== this.version) {
+      const left = JSON.parse(sessionStorage.getItem(TYPED));
+      if (!this.version && left?.version === data.version) this.typed = left;
       this.version = data.version;
       this.build(data);
       this.draw();
@@ -86,6 +91,7 @@ class Editor {
 
   showSaving(count, overdue) {
     const status = this.root.querySelector(".saving");
+    if (!count && !this.typed) sessionStorage.removeItem(TYPED);
     const edits = count === 1 ? "1 edit is" : `${count} edits are`;
     status.classList.toggle("overdue", overdue);
     if (overdue) status.textContent = `${edits} not saved yet. Waiting for the server…`;
@@ -138,7 +144,10 @@ class Editor {
         element("div", "head", level < last ? `Level ${level + 1} (${count})` : `Classes (${count})`),
       ),
     );
+    const open = this.rows.querySelector(".renaming");
+    if (open) open.onblur = null; // Removing it would send half a name.
     this.rows.replaceChildren(this.members(this.top));
+    if (this.typed) this.startRenaming(this.nodes.get(this.typed.key), this.typed.name);
     this.showSelection(wanted ? `${matches.length} found` : undefined);
     if (scrollToMatch) this.rows.querySelector(".match")?.scrollIntoView({ block: "nearest" });
   }
@@ -234,22 +243,28 @@ class Editor {
     } else if (action) this.outbox.add({ action, nodes: chosen.map((node) => node.path) });
   }
 
-  startRenaming(group) {
+  startRenaming(group, resumed) {
     const labels = [...this.rows.querySelectorAll(".group")];
     const label = labels.find((candidate) => candidate.dataset.key === group?.key);
+    if (!label && resumed !== undefined) this.typed = null; // The group is gone.
     if (!label || label.querySelector("input")) return;
     const input = element("input", "renaming");
     input.ariaLabel = "New name";
-    input.value = group.name;
+    input.value = resumed ?? group.name;
+    input.oninput = () => {
+      this.typed = { key: group.key, name: input.value, version: this.version };
+      sessionStorage.setItem(TYPED, JSON.stringify(this.typed));
+    };
+    input.oninput();
     label.draggable = false;
     label.querySelector(".name").replaceWith(input);
     const finish = (keep) => {
-      input.onblur = null;
+      this.typed = input.onblur = null;
       input.replaceWith(nameOf(group));
       label.draggable = true;
       if (keep && input.value.trim() && input.value !== group.name) {
         this.outbox.add({ action: "rename", nodes: [group.path], name: input.value });
-      }
+      } else sessionStorage.removeItem(TYPED);
     };
     input.onblur = () => finish(true);
     input.onkeydown = (event) => {
@@ -259,7 +274,7 @@ class Editor {
       this.root.focus({ preventScroll: true });
     };
     input.focus();
-    input.select();
+    if (resumed === undefined) input.select();
   }
 
   dragStart(event) {

@@ -13,6 +13,7 @@ from hierviz.embeddings.vectors import LabelVectors
 from hierviz.errors import InputError
 from hierviz.running.class_images import image_vectors, images_to_compute
 from hierviz.running.threads import app_threads
+from hierviz.ui.address import showing
 from hierviz.ui.jobs import jobs_panel
 from hierviz.ui.kept import keep, kept, recall
 from hierviz.ui.permissions import permissions
@@ -108,12 +109,14 @@ def _sense_editor(meanings: Meanings) -> None:
     st.caption("Each sense was chosen from the other names. Change any that is wrong.")
     name = st.selectbox("Class", known, key="hierarchy_sense_of", width=560)
     glosses: Mapping[str, str] = {each.id: each.gloss for each in meanings.options[name]}
-    key = f"hierarchy_sense_{name}"
-    st.session_state[key] = meanings.chosen[name].id if name in meanings.chosen else NO_SENSE
+    state = showing(
+        f"hierarchy_sense_{name}",
+        meanings.chosen[name].id if name in meanings.chosen else NO_SENSE,
+        lambda sense: keep(_SENSES, recall(_SENSES, {}) | {name: sense}),
+    )
     st.selectbox(
-        "Sense", [*glosses, NO_SENSE], key=key, width=560,
+        "Sense", [*glosses, NO_SENSE], width=560, **state,
         format_func=lambda choice: glosses.get(choice, "None of these"),
-        on_change=lambda: keep(_SENSES, recall(_SENSES, {}) | {name: st.session_state[key]}),
     )  # fmt: skip
     table = {"class": known, "sense": list(map(shown, known))}
     st.dataframe(table, hide_index=True, width=560, height=240)

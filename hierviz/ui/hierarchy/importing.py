@@ -1,6 +1,7 @@
 """Starting from a tree that exists: a file, a built-in tree, or a spreadsheet to complete."""
 
 from collections.abc import Sequence
+from functools import partial
 from itertools import zip_longest
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from hierviz.hierarchy.formats.reading import read_graph
 from hierviz.hierarchy.graph import PARENT_RULE, Graph, Node
 from hierviz.hierarchy.names import NameMatch, match_names, nearest_name
 from hierviz.hierarchy.tree import Hierarchy
+from hierviz.ui.address import showing
 from hierviz.ui.hierarchy.draft import Proposal
 from hierviz.ui.kept import keep, kept, recall
 from hierviz.ui.text import md
@@ -112,8 +114,8 @@ def _parent_choices(graph: Graph, classes: Sequence[str] | None, file: str) -> d
     if not several:
         return choices
 
-    def choose(node: Node, key: str) -> None:
-        keep(f"hierarchy_parents_{file}", list((choices | {node: st.session_state[key]}).items()))
+    def choose(node: Node, parent: Node) -> None:
+        keep(f"hierarchy_parents_{file}", list((choices | {node: parent}).items()))
 
     with st.expander(f"Several parents: choose for {len(several):,} of the nodes"):
         st.caption(PARENT_RULE)
@@ -123,8 +125,8 @@ def _parent_choices(graph: Graph, classes: Sequence[str] | None, file: str) -> d
         shown = several[(page - 1) * _CHOICES_PER_PAGE :][:_CHOICES_PER_PAGE]
         for position, (node, parents) in enumerate(shown):
             key = f"hierarchy_parent_{file}_{node}"
+            state = showing(key, choices.get(node, parents[0]), partial(choose, node))
             columns[position % 3].selectbox(
-                md(graph.names[node]), parents, parents.index(choices.get(node, parents[0])),
-                format_func=graph.names.__getitem__, key=key, on_change=choose, args=(node, key),
-            )  # fmt: skip
+                md(graph.names[node]), parents, format_func=graph.names.__getitem__, **state
+            )
     return choices

@@ -3,11 +3,12 @@
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import TypeVar, cast
+from typing import TypeVar
 
 import pandas as pd
 import streamlit as st
 
+from hierviz.data.images.cache import file_stamp
 from hierviz.errors import InputError
 from hierviz.files.paths import user_path
 from hierviz.hierarchy.formats.class_lists import ClassList, class_list_from_text
@@ -22,6 +23,7 @@ from hierviz.predictions.files.classes import (
 from hierviz.predictions.files.columns import assign_roles
 from hierviz.predictions.files.counts import Matrix, count_column
 from hierviz.predictions.files.opening import answer_table
+from hierviz.ui.cache import Shelf
 from hierviz.ui.kept import kept
 from hierviz.ui.widgets import path_or_upload
 
@@ -44,14 +46,12 @@ def read_once(read: Callable[..., T], *arguments: Hashable) -> T:
     for path in paths:
         if not path.is_file():
             raise InputError(f"There is no file at {path}. Check the path.")
-    versions = [(path.stat().st_mtime_ns, path.stat().st_size) for path in paths]
-    key = repr((read.__name__, arguments, versions))
-    return cast(T, _read(key, partial(read, *arguments)))
+    return _read(read, arguments, file_stamp(paths))
 
 
-@st.cache_resource(max_entries=3, ttl=600, show_spinner="Reading the file…")
-def _read(key: str, _compute: Callable[[], object]) -> object:
-    return _compute()
+@Shelf(3, "Reading the file…", seconds=600)
+def _read(read: Callable[..., T], arguments: tuple[Hashable, ...], stamp: str) -> T:
+    return read(*arguments)
 
 
 def choose_sheet(path: Path) -> pd.DataFrame:

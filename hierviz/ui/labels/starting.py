@@ -1,20 +1,16 @@
 """The button that checks the labels in the background, with what that will take."""
 
-from functools import partial
-
 import streamlit as st
 
 from hierviz.backbones.catalog import SHORT_LIST, title_of
 from hierviz.data.dataset import Dataset
 from hierviz.running.label_check import PIXELS, run_check, usual_backbone
-from hierviz.running.suggest import backbone_cost
-from hierviz.running.threads import app_threads
 from hierviz.ui.address import url_choice
-from hierviz.ui.cache import remember
+from hierviz.ui.cache import small
 from hierviz.ui.session import workspace
 from hierviz.ui.state import current_spec, forget_datasets, known_data
 from hierviz.ui.text import md
-from hierviz.ui.train.offer import may_use_backbones
+from hierviz.ui.train.offer import cost_of_features, may_use_backbones
 from hierviz.ui.tree_choice import current_tree
 from hierviz.wording import duration, megabytes
 from hierviz.workspace.label_checks import check_path
@@ -29,16 +25,14 @@ def job_of(known: KnownData) -> Job | None:
 
 def offer_check(known: KnownData, label: str, *, primary: bool) -> None:
     dataset = known.dataset
-    state = (dataset.fingerprint, job_queue().ended_stamp(str(workspace().root)))
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        backbone = _choose_backbone(dataset, state) if dataset.kind == "images" else None
+        backbone = _choose_backbone(dataset) if dataset.kind == "images" else None
         clicked = st.button(
             label, type="primary" if primary else "secondary", icon=":material/fact_check:"
         )
     downloads = False
     if backbone not in (None, PIXELS):
-        work = partial(backbone_cost, backbone, False, dataset, workspace().cache, app_threads())
-        cost = remember(("cost of a check", backbone, state), work)
+        cost = cost_of_features(backbone, False, dataset)
         downloads = cost.download_bytes > 0
         fetch = f", after a download of {megabytes(cost.download_bytes)}" * downloads
         st.caption(
@@ -58,7 +52,7 @@ def offer_check(known: KnownData, label: str, *, primary: bool) -> None:
         st.rerun()
 
 
-def _choose_backbone(dataset: Dataset, state: object) -> str:
+def _choose_backbone(dataset: Dataset) -> str:
     if not may_use_backbones():
         return PIXELS
     used = [run.settings.network.backbone for run in list_runs(workspace())]
@@ -67,12 +61,15 @@ def _choose_backbone(dataset: Dataset, state: object) -> str:
         "Judge images by",
         list(names),
         key="backbone",
-        default=remember(
-            ("usual backbone", state), partial(usual_backbone, dataset, workspace().cache)
-        ),
+        default=_usual_backbone(dataset, job_queue().ended_stamp(str(workspace().root))),
         format_func=lambda name: "Their pixels" if name == PIXELS else title_of(name),
         width=240,
     )
+
+
+@small
+def _usual_backbone(dataset: Dataset, jobs_ended: object) -> str:
+    return usual_backbone(dataset, workspace().cache)
 
 
 def _queue(backbone: str | None, download: bool) -> None:

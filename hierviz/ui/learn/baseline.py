@@ -3,9 +3,7 @@
 import numpy as np
 import streamlit as st
 
-from hierviz.data.catalog.builtin import CLUTTER
 from hierviz.data.catalog.clutter import TAGGED_CLASS
-from hierviz.data.spec import DataSpec
 from hierviz.figures.overlay import legend
 from hierviz.running.shortcut_lesson import (
     LAYERS,
@@ -15,7 +13,7 @@ from hierviz.running.shortcut_lesson import (
     tagged_accuracy,
 )
 from hierviz.ui.session import workspace
-from hierviz.ui.state import dataset_for
+from hierviz.ui.state import run_data
 from hierviz.workspace.examples import SHORTCUT, example_runs
 
 _IMAGES = 30
@@ -63,4 +61,4 @@ def _hide_answer() -> None:
 @st.cache_data(show_spinner="Making the maps…")
 def _maps(number: int) -> ComparedMaps:
     run = example_runs(workspace())[SHORTCUT]
-    return compared_maps(run, dataset_for(DataSpec(source=CLUTTER)), number)
+    return compared_maps(run, run_data(run), number)

@@ -9,6 +9,7 @@ from hierviz.running.explain import MapSource
 from hierviz.saliency.choices import MapChoice
 from hierviz.saliency.columns import Attributions, mean_attributions, sampled_rows
 from hierviz.ui.address import url_tabs
+from hierviz.ui.cache import Shelf
 from hierviz.ui.saliency.cases import case_row, choose_case, prediction_note
 from hierviz.ui.saliency.controls import View
 from hierviz.ui.text import md
@@ -51,10 +52,7 @@ def _many_rows(sources: list[MapSource], view: View) -> None:
 
 
 def _attributions(rows: dict[MapSource, list[int]], choice: MapChoice) -> dict[str, Attributions]:
-    return {
-        source.label: _columns(str(source.folder), chosen, choice, source)
-        for source, chosen in rows.items()
-    }
+    return {source.label: _columns(source, chosen, choice) for source, chosen in rows.items()}
 
 
 def _show(table: pd.DataFrame, title: str) -> None:
@@ -70,6 +68,6 @@ def _show(table: pd.DataFrame, title: str) -> None:
         show_table(table.rename_axis("Column").reset_index(), "attributions")
 
 
-@st.cache_data(max_entries=32, show_spinner="Working out the attributions…")
-def _columns(folder: str, rows: list[int], choice: MapChoice, _source: MapSource) -> Attributions:
-    return _source.columns(np.array(rows), choice)
+@Shelf(32, "Working out the attributions…")
+def _columns(source: MapSource, rows: list[int], choice: MapChoice) -> Attributions:
+    return source.columns(np.array(rows), choice)

@@ -8,9 +8,9 @@ from hierviz.data.dataset import Dataset
 from hierviz.errors import listing
 from hierviz.saliency.regions.cases import CaseRegions, builtin_regions, regions_for
 from hierviz.saliency.regions.files import regions_fingerprint
+from hierviz.ui.cache import Shelf
 from hierviz.ui.layout import user_errors
 from hierviz.ui.permissions import permissions
-from hierviz.ui.saliency.sources import dataset_key
 from hierviz.ui.session import workspace
 from hierviz.ui.text import md
 from hierviz.ui.widgets import path_or_upload
@@ -26,7 +26,7 @@ _FORMATS = (
 def regions_of(dataset: Dataset) -> CaseRegions | None:
     """The user's choice, else the files beside the data, else those of built-in data."""
     paths = _paths(dataset)
-    return _placed(paths, regions_fingerprint(*paths), dataset_key(dataset), dataset)
+    return _placed(paths, regions_fingerprint(*paths), dataset)
 
 
 def choose_regions(dataset: Dataset) -> CaseRegions | None:
@@ -84,8 +84,6 @@ def _paths(dataset: Dataset) -> list[Path]:
     return region_paths(workspace(), dataset.spec) if permissions().own_files else []
 
 
-@st.cache_resource(max_entries=8, show_spinner="Reading the regions…")
-def _placed(
-    paths: list[Path], fingerprint: str, data: object, _dataset: Dataset
-) -> CaseRegions | None:
-    return regions_for(_dataset, *paths) if paths else builtin_regions(_dataset)
+@Shelf(8, "Reading the regions…")
+def _placed(paths: list[Path], fingerprint: str, dataset: Dataset) -> CaseRegions | None:
+    return regions_for(dataset, *paths) if paths else builtin_regions(dataset)

@@ -9,11 +9,13 @@ from hierviz.evaluation.metrics import score_predictions
 from hierviz.evaluation.wording import tree_text
 from hierviz.figures.overlap import ModelPoint, findings_figure, models_figure
 from hierviz.hierarchy.tree import Hierarchy
+from hierviz.hierarchy.vague_answers import with_vague
 from hierviz.running.explain import MapSource
 from hierviz.running.explain_sets import SetScoring
 from hierviz.saliency.overlap.counts import METRICS
 from hierviz.saliency.overlap.scores import OverlapScores, Scoring
 from hierviz.saliency.overlap.summary import (
+    beats_baselines,
     scope,
     summarise,
     summarise_findings,
@@ -21,6 +23,7 @@ from hierviz.saliency.overlap.summary import (
     verdict_sentences,
 )
 from hierviz.ui.address import url_choice, url_toggle
+from hierviz.ui.cache import Shelf
 from hierviz.ui.layout import user_errors
 from hierviz.ui.saliency.controls import View, choose_share
 from hierviz.ui.session import workspace
@@ -34,8 +37,8 @@ _MEANINGS = (
     "covers. **Coverage precision**: the share of the mask inside the region. **Hit rate**: how "
     "often the map's peak is inside the region."
 )
-_summarise = st.cache_data(max_entries=64, show_spinner=False)(summarise)
-_summarise_findings = st.cache_data(max_entries=32, show_spinner=False)(summarise_findings)
+_summarise = Shelf(64)(summarise)
+_summarise_findings = Shelf(32)(summarise_findings)
 
 
 def render_scores(sources: list[MapSource], view: View, metric: str, scoring: Scoring) -> None:
@@ -45,9 +48,8 @@ def render_scores(sources: list[MapSource], view: View, metric: str, scoring: Sc
     tables = {scores.label: scores.table(scoring) for scores in scored}
     summaries = {label: _summarise_findings(cases, metric) for label, cases in tables.items()}
     for scores in scored:
-        pooled = summaries[scores.label][0]
-        beaten = all(gain.verdict == "yes" for gain in pooled.gains.values())
-        sentences = " ".join(verdict_sentences(pooled))
+        beaten = beats_baselines(*summaries[scores.label])
+        sentences = " ".join(verdict_sentences(*summaries[scores.label]))
         (st.success if beaten else st.warning)(f"**{md(scores.label)}.** {md(sentences)}")
         st.caption(md(" ".join([scope(scores), *_scoring_notes(scores, scoring)])))
     show_figure(findings_figure(summaries), "overlap")
@@ -76,7 +78,7 @@ def render_comparison(sources: list[MapSource], view: View, metric: str, scoring
             if predictions is None:
                 st.caption(f"{md(scores.label)} has no predictions, so no place on the plot.")
                 continue
-            result = score_predictions(predictions, tree)
+            result = score_predictions(predictions, with_vague(tree, predictions.class_names))
             overlap = _summarise(scores.table(scoring), metric)
             points.append(
                 ModelPoint(

@@ -1,21 +1,21 @@
 """Whose maps are shown: the chosen run or imported maps, and others beside it."""
 
+from collections.abc import Hashable
 from functools import partial
 
-import streamlit as st
-
 from hierviz.data.catalog.builtin import CLUTTER
-from hierviz.data.dataset import Dataset
+from hierviz.data.images.cache import file_stamp
 from hierviz.errors import InputError
-from hierviz.running.data import run_dataset
 from hierviz.running.explain import FileMaps, MapSource, RunMaps
 from hierviz.ui.address import selection, url_choice, url_choices
+from hierviz.ui.cache import identity
 from hierviz.ui.selection_line import now_showing
 from hierviz.ui.session import workspace
-from hierviz.ui.state import dataset_for
+from hierviz.ui.state import dataset_for, run_data
 from hierviz.workspace.imported_maps import list_imported_maps
 from hierviz.workspace.results import stored_result
-from hierviz.workspace.runs import Run, list_runs
+from hierviz.workspace.review_files import review_path
+from hierviz.workspace.runs import list_runs
 
 MOST_BESIDE = 3
 
@@ -23,7 +23,7 @@ MOST_BESIDE = 3
 def known_sources() -> dict[str, MapSource]:
     """By id. If the address names imported predictions, their maps go by that id."""
     runs = [run for run in list_runs(workspace()) if run.status == "done"]
-    sources: list[MapSource] = [RunMaps(run, partial(_run_dataset, run)) for run in runs]
+    sources: list[MapSource] = [RunMaps(run, partial(run_data, run)) for run in runs]
     for imported in list_imported_maps(workspace()):
         sources.append(FileMaps(workspace(), imported, partial(dataset_for, imported.data)))
     asked = selection("run")
@@ -72,11 +72,6 @@ def others_on_same_data(first: MapSource, sources: dict[str, MapSource]) -> dict
     }
 
 
-def dataset_key(dataset: Dataset) -> tuple[object, ...]:
-    """Tells apart, for a cache, data that differs in content, classes or split."""
-    return dataset.fingerprint, dataset.spec.model_dump_json(), dataset.class_names
-
-
 def _first_shown(sources: dict[str, MapSource]) -> str | None:
     """The user's newest model, else the example in which there is something to find."""
     examples = [
@@ -99,10 +94,14 @@ def _task(source: MapSource) -> tuple[object, ...]:
     return data.source, data.target, data.findings, data.multi_label, source.shift
 
 
-def _data_of(run: Run) -> tuple[str, str]:
-    return run.settings.model_dump_json(include={"data", "shift"}), run.record.data.fingerprint
+@identity.register
+def _of_run(source: RunMaps) -> Hashable:
+    """With several findings an image, its answers follow the thresholds on the Errors page."""
+    run = source.run
+    settings = [review_path(run.workspace, "settings", run.id)] if run.multi_label else []
+    return identity(run), file_stamp(settings)
 
 
-@st.cache_resource(max_entries=8, show_spinner="Loading the data…", hash_funcs={Run: _data_of})
-def _run_dataset(run: Run) -> Dataset:
-    return run_dataset(workspace(), run)
+@identity.register
+def _of_file(source: FileMaps) -> Hashable:
+    return source.folder, source.keeps_to_split, identity(source.dataset)

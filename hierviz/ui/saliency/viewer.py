@@ -24,6 +24,7 @@ from hierviz.saliency.masks import Heatmap, Mask, is_empty
 from hierviz.saliency.overlap.counts import measure
 from hierviz.saliency.regions.cases import CaseRegions
 from hierviz.ui.address import url_toggle
+from hierviz.ui.cache import Shelf
 from hierviz.ui.kept import kept
 from hierviz.ui.saliency.cases import case_row, choose_case, prediction_note
 from hierviz.ui.saliency.controls import View
@@ -117,7 +118,7 @@ def _model_tiles(source: MapSource, case: str, choice: MapChoice) -> tuple[_Tile
     label, row = source.label, case_row(source, case)
     if row is None:
         return _Tile(label, None, source.why_no_map), _Tile("", None)
-    own, random, layer = _maps(str(source.folder), case, choice, source, row)
+    own, random, layer = _maps(source, row, choice)
     random = None if is_empty(own) else random  # There is nothing to set it against.
     note = prediction_note(source, row) + (f" From {md(layer)}." if layer else "")
     return _Tile(label, own, note), _Tile("Random weights", random, f"{md(label)}, untrained.")
@@ -137,12 +138,12 @@ def _figure(
 
 
 def _stage_tiles(source: MapSource, row: int, choice: MapChoice) -> list[_Tile]:
-    tiles, case = [], str(source.dataset.ids[row])
+    tiles = []
     for block, level in enumerate(source.head_levels()):
         if level is None and choice.method != "grad-cam":
             continue  # Without a head of its own, a block changes only Grad-CAM.
         staged = replace(choice, block=block, stage_head=True)
-        heatmap = _maps(str(source.folder), case, staged, source, row)[0]
+        heatmap = _maps(source, row, staged)[0]
         note = "By the final head." if level is None else f"By its own head, for level {level + 1}."
         tiles.append(_Tile(f"Block {block + 1}", heatmap, note))
     return tiles
@@ -192,9 +193,9 @@ def _original(dataset: Dataset, row: int) -> Pixels:
     return np.asarray(dataset.inputs[row])
 
 
-@st.cache_data(max_entries=64, show_spinner="Making the map…")
+@Shelf(64, "Making the map…")
 def _maps(
-    folder: str, case: str, choice: MapChoice, _source: MapSource, _row: int
+    source: MapSource, row: int, choice: MapChoice
 ) -> tuple[Heatmap, Heatmap | None, str | None]:
     """The map, its baseline from random weights, and their layer."""
-    return *next(_source.maps(np.array([_row]), choice)), _source.layer(choice)
+    return *next(source.maps(np.array([row]), choice)), source.layer(choice)

@@ -19,6 +19,7 @@ from hierviz.running.suggest import BackboneCost, backbone_cost, total_seconds, 
 from hierviz.running.threads import app_threads
 from hierviz.training.plans import Plan
 from hierviz.ui.address import select
+from hierviz.ui.cache import Shelf
 from hierviz.ui.layout import user_errors
 from hierviz.ui.permissions import permissions
 from hierviz.ui.session import workspace
@@ -62,9 +63,7 @@ class Offer:
                 classroom.check_plan(plan)
         self._cost = BackboneCost()
         if name := self._network.backbone:
-            ended = job_queue().ended_stamp(str(workspace().root))
-            state = (workspace().root, dataset.fingerprint, ended)
-            self._cost = _backbone_cost(name, bool(self._network.fine_tune), state, dataset)
+            self._cost = cost_of_features(name, bool(self._network.fine_tune), dataset)
         self.requests = [replace(one, download=self._cost.download_bytes > 0) for one in requests]
 
     def seconds(self, plan: Plan) -> float:
@@ -108,7 +107,14 @@ class Offer:
             st.caption("What is in the queue already was not added again.")
 
 
-@st.cache_resource(max_entries=32, ttl=60, show_spinner="Looking for features made earlier…")
-def _backbone_cost(name: str, fine_tune: bool, state: object, _dataset: Dataset) -> BackboneCost:
-    """`state` changes with the data, and whenever a job ends, since that may have made features."""
-    return backbone_cost(name, fine_tune, _dataset, workspace().cache, app_threads())
+def cost_of_features(name: str, fine_tune: bool, dataset: Dataset) -> BackboneCost:
+    """It is worked out again whenever a job ends, since that may have made features."""
+    ended = job_queue().ended_stamp(str(workspace().root))
+    return _backbone_cost(name, fine_tune, dataset, app_threads(), ended)
+
+
+@Shelf(32, "Looking for features made earlier…", seconds=60)
+def _backbone_cost(
+    name: str, fine_tune: bool, dataset: Dataset, threads: int, jobs_ended: object
+) -> BackboneCost:
+    return backbone_cost(name, fine_tune, dataset, workspace().cache, threads)

@@ -15,6 +15,8 @@ from hierviz.ui.train import classroom
 from hierviz.workspace.runs import Run
 from hierviz.workspace.tree_references import SAVED
 
+_ASKED = "retraining_asked"
+
 
 def offer_retraining(review: AnyReview, draft: Draft) -> None:
     run = review.result.run
@@ -26,8 +28,12 @@ def offer_retraining(review: AnyReview, draft: Draft) -> None:
         st.caption("This model cannot be retrained on a tree: it was trained elsewhere.")
         return
     method = retraining_settings(run).options.method
-    clicked = st.button(
+    # A button is true for one run only, which the page's rerun after an edit may cut short.
+    asked = run.id, draft.tree
+    st.button(
         "Retrain on this tree",
+        key="retrain",
+        on_click=lambda: st.session_state.update({_ASKED: asked}),
         icon=":material/model_training:",
         disabled=draft.saved is None,
         help="A new run with this one's data, network and settings. Edit or save the tree first.",
@@ -37,7 +43,7 @@ def offer_retraining(review: AnyReview, draft: Draft) -> None:
             f"This model learned nothing from a tree, so the new one will use "
             f"*{METHODS[method].title}*."
         )
-    if clicked:
+    if st.session_state.pop(_ASKED, None) == asked:
         with user_errors(), st.spinner("Queueing…"):
             new = _start(run, draft)
             st.switch_page(

@@ -16,7 +16,7 @@ from hierviz.hierarchy.vague_answers import with_vague, without_vague
 from hierviz.review.findings import AnyReview, FindingReview
 from hierviz.review.review import Review
 from hierviz.review.tree_effects import FLATTERY, Scorer, on_tree
-from hierviz.ui.address import select, selection
+from hierviz.ui.address import follow_tree, select, selection
 from hierviz.ui.errors.cache import drawn_for, scorer_beside
 from hierviz.ui.errors.choices import comparable_results, trees_for
 from hierviz.ui.errors.cost_editor import offer_to_follow
@@ -77,6 +77,7 @@ def _screen(
     selected: str | None,
 ) -> None:
     """An edit redraws only this. If it was saved under a new name, the whole page follows."""
+    follow_tree()
     draft, label = present_draft(), opened.result.label
     if selection("tree") not in (selected, SAVED + draft.name):
         st.rerun()
@@ -91,7 +92,7 @@ def _screen(
     keyboard_edits(draft)
     below = st.container(key="every_tree")
     with matrix.container(gap="xsmall"), user_errors():
-        review = drawn_for(opened, draft.tree, partial(on_tree, opened, draft.tree, name))
+        review = drawn_for(opened, (draft.tree, name), partial(on_tree, opened, draft.tree, name))
         with figures.container(key="tree_figures", gap="xsmall"):
             show_figures(review, scorers[label], before.hierarchy)
             show_ranking(scorers, label, review.tree, before.hierarchy)
