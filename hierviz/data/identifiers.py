@@ -1,0 +1,168 @@
+"""Columns that say whom or where a sample came from. They shape the split, and are no features."""
+
+import re
+from collections.abc import Collection, Mapping
+from enum import IntEnum
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from hierviz.data.dataset import Indices, Texts
+from hierviz.data.encoding import holds_numbers
+from hierviz.data.patients import named_groups
+from hierviz.data.spec import DataSpec
+from hierviz.data.splits import follows_given
+from hierviz.data.tables.target import FEW_VALUES
+from hierviz.data.ties import can_split, equal_pairs, united, units_per_class
+from hierviz.errors import InputError, listing
+from hierviz.files.tables.columns import column_key, find_column, is_id_name, unit_named
+from hierviz.files.tables.numbers import is_number
+
+
+class Kind(IntEnum):
+    """What a column names, in the order in which columns are split by."""
+
+    PERSON = 0
+    SPECIMEN = 1
+    SOURCE = 2
+
+
+_TAG = "(id|uid|uuid|(first|last|full)?name|initials|no|nr|nbr|num|number|code|key|serial)"
+_PEOPLE = "(patient|subject|participant|person|donor|speaker|user|customer|client|employee|student)"
+_STAFF = "(doctor|physician|clinician|surgeon|radiologist|nurse|operator|annotator|author|owner)"
+_SPECIMENS = "(lesion|plant|animal|individual|specimen|recording|record|video|slide|accession)"
+_SOURCES = "(site|hospital|clinic|centre|center|institution|facility|device|scanner|batch)"
+_NAMES = {
+    Kind.PERSON: f"{_PEOPLE}|.*{_PEOPLE}{_TAG}|(first|last|middle|full|given|fore|nick)?name"
+    "|.*(surname|email|mrn|ssn|phone|medicalrecord|nhs|passport)(address|no|number)?"
+    "|(home|street|ip|patient)?address|dob|dateofbirth|birthdate",
+    Kind.SPECIMEN: f"{_SPECIMENS}|.*{_SPECIMENS}{_TAG}|(sample|case|study|series|exam){_TAG}|.*uuid",
+    Kind.SOURCE: f"(study|trial|clinical|recording|collection|imaging)?{_SOURCES}|serial(no|number)"
+    f"|(referring|attending)?{_STAFF}|.*({_SOURCES}|{_STAFF}|camera|sensor|station|session){_TAG}",
+}
+_VALUES = {Kind.PERSON: r"\S+@\S+\.\w+", Kind.SPECIMEN: r"[A-Z][a-z]+,?( [A-Z][\w.'-]*){1,2}"}
+_CATEGORY_CODE = re.compile("(type|kind|category|class|label|status|species|genus|family|breed)id$")
+_NAMES_NOBODY = {"", "0", "1", "yes", "no", "y", "n", "true", "false"}
+_FEWEST_SOURCES = 5
+_ROWS_A_SPECIMEN = 10
+
+
+class Links(NamedTuple):
+    """As in `Dataset`."""
+
+    groups: Texts | None
+    unit: str
+    ties: Indices | None
+    notes: list[str]
+
+
+def identifiers(rows: pd.DataFrame, labels: Indices) -> dict[str, Kind]:
+    """The columns that name people, specimens or sources, by their titles or else their values."""
+    kinds = {str(name): _kind(column, labels) for name, column in rows.items()}
+    return {name: kind for name, kind in kinds.items() if kind is not None}
+
+
+def kept_columns(rows: pd.DataFrame, spec: DataSpec, taken: Collection[str | None]) -> list[str]:
+    """The columns that the user keeps. Those `taken` have another role."""
+    kept = [find_column(list(rows.columns), name, rows.attrs["source"]) for name in spec.keep]
+    for name in kept:
+        if name in taken:
+            raise InputError(
+                f"'{name}' cannot be kept as a feature, since it is dropped, or is the target, the "
+                "group, the split or a level of the hierarchy. Give it one role."
+            )
+        if _stated_kind(rows[name]) is Kind.PERSON:
+            raise InputError(
+                f"'{name}' identifies people, and a model that learned from it would give them "
+                "away. Do not keep it; or, if it holds something else, rename it."
+            )
+    return kept
+
+
+def linked(
+    rows: pd.DataFrame,
+    kinds: Mapping[str, Kind],
+    labels: Indices,
+    known: Links,
+    given: Texts | None,
+    spec: DataSpec,
+) -> Links:
+    """Add to what is `known` each of the columns in `kinds`, as long as a split is still possible.
+
+    The first with many values gives the groups, if there are none. The others are ties.
+    """
+    groups, unit, ties, notes = *known[:3], list(known.notes)
+    is_given = follows_given(given, spec)
+    for name in sorted(kinds, key=lambda name: (kinds[name], -rows[name].nunique())):
+        names, is_source = named_groups(_texts(rows[name])), kinds[name] is Kind.SOURCE
+        codes = np.unique(names, return_inverse=True)[1]
+        count, has = codes.max() + 1, f"the same '{name}'"
+        if count == len(codes) or np.median(units_per_class(codes, labels)) == 1:
+            continue  # Nothing repeats, or it is the class by another name.
+        is_coarse = is_source and count < FEW_VALUES and count * _ROWS_A_SPECIMEN < len(codes)
+        if is_source and (count < _FEWEST_SOURCES or (is_coarse and is_given)):
+            continue
+        units = united(codes, groups, ties)
+        assert units is not None
+        if is_given and not _spares_training(codes if groups is None else units, given):
+            if not is_source:
+                ties = united(ties, codes)
+        elif not can_split(units, labels):
+            notes.append(
+                f"Samples with {has} may be in several splits: keeping them together would leave "
+                "too few groups for most classes. To split by it anyway, make it the group."
+            )
+        elif groups is None and not is_coarse:
+            groups, unit = names, unit_named(name)
+            notes.append(f"Samples with {has} are kept in one split.")
+        else:
+            ties = united(ties, codes)
+            notes += [] if is_given else [f"Samples with {has} are kept in one split."]
+    return Links(groups, unit, ties, notes)
+
+
+def identifier_notes(names: Collection[str]) -> list[str]:
+    what = "Not used as features, since they identify people or sources"
+    return [f"{what}: {listing(names)}. To learn from a source, keep it (--keep)."] if names else []
+
+
+def _spares_training(units: Indices, given: Texts | None) -> bool:
+    """Whether most training samples stay if each unit moves whole to its held-out split."""
+    is_training = np.asarray(given == "train")
+    return bool(np.isin(units[is_training], units[~is_training]).mean() < 0.5)
+
+
+def _kind(column: pd.Series, labels: Indices) -> Kind | None:
+    if (stated := _stated_kind(column)) is not None or holds_numbers(column):
+        return stated
+    filled = np.flatnonzero(column != "")
+    codes, values = pd.factorize(column.iloc[filled])
+    if len(values) <= FEW_VALUES or any(map(is_number, values[:FEW_VALUES])):
+        return None
+    if values[:1000].str.fullmatch(_VALUES[Kind.SPECIMEN]).mean() > 0.9:
+        return Kind.SPECIMEN
+    # Many small sets of rows, each of one class, are specimens whatever they are called.
+    by_chance = (len(filled) - len(values)) * (1 - ((np.bincount(labels) / len(labels)) ** 2).sum())
+    differing = np.not_equal(*labels[filled][equal_pairs(codes)]).sum()
+    is_small = len(filled) <= len(values) * _ROWS_A_SPECIMEN
+    return Kind.SPECIMEN if is_small and by_chance >= 10 * max(differing, 0.5) else None
+
+
+def _stated_kind(column: pd.Series) -> Kind | None:
+    """What the title or e-mail addresses say, unless the values are measurements or yes and no."""
+    name, key = str(column.name), column_key(str(column.name))
+    kind = next((kind for kind, names in _NAMES.items() if re.fullmatch(names, key)), None)
+    if kind is None and is_id_name(name) and not _CATEGORY_CODE.search(key):
+        kind = Kind.SOURCE
+    if kind is None and holds_numbers(column):
+        return None
+    values = _texts(column.drop_duplicates().head(1000))
+    if values.str.fullmatch(_VALUES[Kind.PERSON]).mean() >= 0.5:
+        return Kind.PERSON
+    is_measured = values.str.fullmatch(r"-?\d*[.,]\d+").mean() > 0.5
+    return None if is_measured or set(values.str.lower()) <= _NAMES_NOBODY else kind
+
+
+def _texts(column: pd.Series) -> pd.Series:
+    return column.astype(str).fillna("").str.replace(r"^(\d+)\.0$", r"\1", regex=True)

@@ -1,0 +1,36 @@
+"""Rows that are one sample written twice, as against samples that happen to be equal."""
+
+import numpy as np
+import pandas as pd
+
+from hierviz.data.dataset import Digests, Indices
+from hierviz.data.encoding import holds_numbers
+from hierviz.data.tables.target import FEW_VALUES
+
+_TIMES_CHANCE = 10
+
+
+def row_copies(features: pd.DataFrame, digests: Digests, labels: Indices) -> Indices | None:
+    """A number for each row that its copies share, or None if there are no copies.
+
+    With a few categories many rows must be equal. So equal rows are copies only if they are far
+    more than their class would have, were its columns drawn independently.
+    """
+    _, first, sets, sizes = np.unique(
+        digests, return_index=True, return_inverse=True, return_counts=True
+    )
+    class_sizes = np.bincount(labels)[labels]
+    rows = np.flatnonzero((sizes[sets] > 1) & (sizes[sets] <= np.maximum(class_sizes // 4, 3)))
+    equals, expected = sizes[sets[rows]], class_sizes[rows].astype(float)
+    for _, column in features.items():
+        if (expected * _TIMES_CHANCE < equals).all():
+            break
+        codes, values = pd.factorize(column, use_na_sentinel=False)
+        cells = pd.factorize(codes * (labels.max() + 1) + labels)[0]
+        alike = np.bincount(cells)[cells[rows]]
+        if holds_numbers(column) and len(values) > FEW_VALUES:
+            alike = (alike - equals).clip(0)  # A measurement is not common for being copied.
+        expected *= alike / class_sizes[rows]
+    copies = rows[expected * _TIMES_CHANCE < equals]
+    is_copy = np.isin(sets, sets[copies])
+    return np.where(is_copy, first[sets], np.arange(len(sets))) if len(copies) else None
