@@ -42,6 +42,8 @@ def _as_json(dataset: Dataset) -> dict[str, object]:
         "notes": list(sample_notes(dataset)),
         "split": {name: len(rows) for name, rows in dataset.split.parts.items()},
         "left_out": dict(dataset.left_out),
+        "columns_left_out": list(dataset.withheld),
+        "leaked": int(dataset.leaked.sum()),
         "unreadable": dict(dataset.unreadable),
     }
 

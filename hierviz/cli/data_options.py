@@ -33,6 +33,14 @@ DropOption = Annotated[
     list[str] | None,
     typer.Option("--drop", metavar="COLUMN", help="Leave this column out. Repeatable."),
 ]
+KeepOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--keep",
+        metavar="COLUMN",
+        help="Use this column though it gives the label away or names a source. Repeatable.",
+    ),
+]
 HierarchyColumnsOption = Annotated[
     list[str] | None,
     typer.Option(
@@ -94,6 +102,7 @@ DATA_FLAGS = {
     "target": (TargetOption, None),
     "group": (GroupOption, None),
     "drop": (DropOption, None),
+    "keep": (KeepOption, None),
     "hierarchy_columns": (HierarchyColumnsOption, None),
     "group_pattern": (GroupPatternOption, None),
     "findings": (FindingsOption, None),

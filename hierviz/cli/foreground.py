@@ -12,6 +12,7 @@ from hierviz.cli.score import print_scores
 from hierviz.data.dataset import Dataset
 from hierviz.errors import InputError
 from hierviz.evaluation.metrics import score_predictions
+from hierviz.review.leaks import without_leaks
 from hierviz.running.execute import execute_run
 from hierviz.running.verdict import verdict
 from hierviz.training.history import EpochRecord
@@ -49,12 +50,15 @@ def train_in_foreground(
 
 
 def _print_classes(run: Run, as_json: bool) -> None:
-    scores = score_predictions(run.predictions(), run.tree)
+    cases = run.predictions()
+    scores, clean = score_predictions(cases, run.tree), without_leaks(cases, run.tree)
     if as_json:
-        print_json({"run": run.id, **scores.as_dict()})
+        print_json({"run": run.id, **scores.as_dict(), **clean.figures})
     else:
         print(f"Run {run.id}, on the test split:")
         print_scores(scores)
+        for sentence in clean.notes:
+            print(sentence)
 
 
 def _print_findings(run: Run, as_json: bool) -> None:
@@ -66,7 +70,8 @@ def _print_findings(run: Run, as_json: bool) -> None:
     if as_json:
         print_json({"run": run.id, **review.as_dict()})
     else:
-        print(f"Run {run.id}, on the test split:", review.auc_sentence, sep="\n")
+        leaks = without_leaks(review.cases, review.tree).notes
+        print(f"Run {run.id}, on the test split:", review.auc_sentence, *leaks, sep="\n")
         note(f"For each finding, and for gaps: hierviz score {run.id} --specificity 0.9")
 
 

@@ -27,6 +27,7 @@ Digests = NDArray[np.uint64]
 
 SPLIT_NAMES = ("train", "validation", "test")
 KEEP, RELABEL, EXCLUDE = ACTIONS = ("keep", "relabel", "exclude")
+_PER_SAMPLE = ("labels", "ids", "digests", "groups", "ties", "paths", "marks", "given", "lines")
 
 
 @dataclass(frozen=True)
@@ -84,9 +85,11 @@ class Dataset:
     digests: Digests
     """Equal for samples with equal pixels or features, whatever their labels."""
     fingerprint: str = ""
-    """Of the samples and labels, and of a split that was carried over. `read_dataset` sets it."""
+    """Of the samples and labels, and of a split that ties or memory changed."""
     groups: Texts | None = None
     unit: str = "patient"
+    ties: Indices | None = None
+    """Equal for other samples that belong in one part, such as copies or those of one site."""
     paths: Texts | None = None
     columns: pd.DataFrame | None = None
     """Facts such as sex and age band; for a table, its raw rows."""
@@ -113,6 +116,8 @@ class Dataset:
     """The column of classes, whether it was named or found."""
     dropped: tuple[str, ...] = ()
     """The columns that the user dropped."""
+    withheld: tuple[str, ...] = ()
+    """The columns that are no features, since they give the label away or identify someone."""
     corrections: tuple[Correction, ...] = ()
     split_note: str | None = None
     """Says so, if the split is not what a first load of these files would give."""
@@ -142,8 +147,9 @@ class Dataset:
         is_whole = np.array_equal(rows, np.arange(len(self)))
         if is_whole and np.array_equal(split.train, self.split.train):
             return replace(self, split=split)
-        per_sample = ("labels", "ids", "digests", "groups", "paths", "marks", "given", "lines")
-        taken = {name: got[rows] for name in per_sample if (got := getattr(self, name)) is not None}
+        taken = {
+            name: got[rows] for name in _PER_SAMPLE if (got := getattr(self, name)) is not None
+        }
         if self.columns is not None:
             taken["columns"] = self.columns.iloc[rows].reset_index(drop=True)
         if self.encoder is not None:
@@ -170,7 +176,16 @@ class Dataset:
             "unit": self.unit,
             "paths": None if self.paths is None else self.paths[rows],
             "columns": None if self.columns is None else self.columns.iloc[rows],
+            "leaked": None if self.ties is None else self.leaked[rows],
         }
+
+    @property
+    def leaked(self) -> NDArray[np.bool_]:
+        """Which samples are in the test split, and tied to one for training or validation."""
+        leaked, (train, validation, test) = np.zeros(len(self), bool), self.split.parts.values()
+        if self.ties is not None:
+            leaked[test] = np.isin(self.ties[test], self.ties[np.concatenate([train, validation])])
+        return leaked
 
     def has_class(self, label: int) -> NDArray[np.bool_]:
         """Which samples are of this class, or have this finding."""

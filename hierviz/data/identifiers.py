@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from hierviz.data.dataset import Indices, Texts
-from hierviz.data.encoding import holds_numbers
+from hierviz.data.encoding import NumberColumn, TableEncoder, holds_numbers
 from hierviz.data.patients import named_groups
 from hierviz.data.spec import DataSpec
 from hierviz.data.splits import follows_given
@@ -37,7 +37,7 @@ _NAMES = {
     Kind.PERSON: f"{_PEOPLE}|.*{_PEOPLE}{_TAG}|(first|last|middle|full|given|fore|nick)?name"
     "|.*(surname|email|mrn|ssn|phone|medicalrecord|nhs|passport)(address|no|number)?"
     "|(home|street|ip|patient)?address|dob|dateofbirth|birthdate",
-    Kind.SPECIMEN: f"{_SPECIMENS}|.*{_SPECIMENS}{_TAG}|(sample|case|study|series|exam){_TAG}|.*uuid",
+    Kind.SPECIMEN: f"{_SPECIMENS}|.*{_SPECIMENS}{_TAG}|(sample|case|study|series|exam){_TAG}",
     Kind.SOURCE: f"(study|trial|clinical|recording|collection|imaging)?{_SOURCES}|serial(no|number)"
     f"|(referring|attending)?{_STAFF}|.*({_SOURCES}|{_STAFF}|camera|sensor|station|session){_TAG}",
 }
@@ -93,7 +93,8 @@ def linked(
     The first with many values gives the groups, if there are none. The others are ties.
     """
     groups, unit, ties, notes = *known[:3], list(known.notes)
-    is_given = follows_given(given, spec)
+    is_given, dropped = follows_given(given, spec), set(map(column_key, spec.drop))
+    unplaced = []
     for name in sorted(kinds, key=lambda name: (kinds[name], -rows[name].nunique())):
         names, is_source = named_groups(_texts(rows[name])), kinds[name] is Kind.SOURCE
         codes = np.unique(names, return_inverse=True)[1]
@@ -101,7 +102,9 @@ def linked(
         if count == len(codes) or np.median(units_per_class(codes, labels)) == 1:
             continue  # Nothing repeats, or it is the class by another name.
         is_coarse = is_source and count < FEW_VALUES and count * _ROWS_A_SPECIMEN < len(codes)
-        if is_source and (count < _FEWEST_SOURCES or (is_coarse and is_given)):
+        if is_coarse and (is_given or column_key(name) in dropped):
+            continue
+        if is_source and count < _FEWEST_SOURCES:
             continue
         units = united(codes, groups, ties)
         assert units is not None
@@ -109,6 +112,7 @@ def linked(
             if not is_source:
                 ties = united(ties, codes)
         elif not can_split(units, labels):
+            unplaced += [] if is_source else [codes]
             notes.append(
                 f"Samples with {has} may be in several splits: keeping them together would leave "
                 "too few groups for most classes. To split by it anyway, make it the group."
@@ -119,12 +123,36 @@ def linked(
         else:
             ties = united(ties, codes)
             notes += [] if is_given else [f"Samples with {has} are kept in one split."]
+    if groups is None and ties is None:  # They cannot shape the split, but show what it leaks.
+        ties = united(*unplaced)
     return Links(groups, unit, ties, notes)
 
 
-def identifier_notes(names: Collection[str]) -> list[str]:
-    what = "Not used as features, since they identify people or sources"
-    return [f"{what}: {listing(names)}. To learn from a source, keep it (--keep)."] if names else []
+def identifier_notes(kinds: Mapping[str, Kind]) -> list[str]:
+    people = [name for name, kind in kinds.items() if kind is Kind.PERSON]
+    sources = [name for name in kinds if name not in people]
+    notes = (
+        [f"Not used as features, since they identify people: {listing(people)}."] if people else []
+    )
+    if sources:
+        notes.append(
+            f"Not used as features, since they say where a sample came from: {listing(sources)}. "
+            "To learn from one, keep it (--keep)."
+        )
+    return notes
+
+
+def require_no_people(encoder: TableEncoder) -> None:
+    """Refuse to export what earlier releases could train: a model that lists people."""
+    for column in encoder.columns:
+        values = (
+            [str(round(column.fill))] if isinstance(column, NumberColumn) else column.categories
+        )
+        if _stated_kind(pd.Series(values, name=column.name, dtype=str)) is Kind.PERSON:
+            raise InputError(
+                f"This run learned from '{column.name}', which identifies people, so its ONNX file "
+                "would give them away. Train it again, which leaves that column out."
+            )
 
 
 def _spares_training(units: Indices, given: Texts | None) -> bool:

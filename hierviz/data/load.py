@@ -19,14 +19,14 @@ from hierviz.data.catalog.nih import nih_samples
 from hierviz.data.dataset import Dataset, fingerprint
 from hierviz.data.encoding import category_codes, holds_numbers
 from hierviz.data.images.arrays import load_image_arrays
-from hierviz.data.images.checks import copy_warnings
+from hierviz.data.images.checks import label_warnings
 from hierviz.data.images.folders import class_folder_samples
 from hierviz.data.images.pixels import ImageShape
 from hierviz.data.images.samples import ImageSamples, load_image_files
 from hierviz.data.images.table import image_table_samples
 from hierviz.data.sources import DESCRIPTIONS, OPTIONS, Source, identify
 from hierviz.data.spec import SAMPLE, DataSpec
-from hierviz.data.tables.features import duplicate_warnings
+from hierviz.data.splits import with_ties_kept
 from hierviz.data.tables.load import load_table
 from hierviz.errors import InputError, listing
 from hierviz.files.tables.reading import table_name
@@ -59,10 +59,12 @@ def read_dataset(
     download: bool = False,
     shape: ImageShape | None = None,
     as_table: bool = False,
+    features: tuple[str, ...] | None = None,
 ) -> Dataset:
     """Read and split the data. `shape` is what to decode image files to, if not their own.
 
-    With `as_table`, a table is one of features even if it leads to images.
+    With `as_table`, a table is one of features even if it leads to images. `features` are the
+    columns that a run learned from, which stand whatever the checks would now say of them.
     """
     spec = spec.resolved()
     path = spec.path or builtin_file(spec.source, cache, progress, download=download)
@@ -74,27 +76,33 @@ def read_dataset(
     ignored = _ignored_options(source, spec)
     name = default_name(path)
     if source.kind == "table":
-        dataset = load_table(source.path, spec)
+        dataset = load_table(source.path, spec, features)
     elif source.kind == "arrays":
         dataset = load_image_arrays(name, source.path, spec, cache, progress)
     else:
         dataset = load_image_files(name, _list_images(source, spec), spec, cache, progress, shape)
     if dataset.tree is None and (known := builtin_tree_for(dataset.class_names)):
         dataset = replace(dataset, tree=known[1])
-    return replace(
+    dataset = replace(
         dataset,
         name=name,
         fingerprint=content_fingerprint(dataset),
         target=dataset.target or spec.target or source.likely_target,
         warnings=(*ignored, *source.warnings, *dataset.warnings),
     )
+    return with_ties_kept(dataset)
 
 
 def checked(dataset: Dataset) -> Dataset:
     """With the warnings that depend on the final labels and split."""
-    copies = duplicate_warnings if dataset.kind == "table" else copy_warnings
-    warnings = (*dataset.warnings, *copies(dataset), *class_warnings(dataset))
-    return replace(dataset, warnings=warnings)
+    warnings = [*dataset.warnings, *label_warnings(dataset), *class_warnings(dataset)]
+    if len(leaked := dataset.ids[dataset.leaked]):
+        warnings.append(
+            f"A training or validation sample is a copy of, or has the same origin as, "
+            f"{len(leaked):,} of {len(dataset.split.test):,} test samples "
+            f"({listing(leaked.tolist(), 3)}). A run is scored without them too."
+        )
+    return replace(dataset, warnings=tuple(warnings))
 
 
 def content_fingerprint(dataset: Dataset) -> str:

@@ -62,7 +62,7 @@ def found_groups(
     written: Iterable[str], source: str, given: Texts | None, spec: DataSpec
 ) -> tuple[Texts | None, list[str]]:
     """Groups from ids that the user did not choose, and warnings. Placeholders name nobody."""
-    names = pd.Series(["" if column_key(name) in _NO_ID else name for name in written], dtype=str)
+    names = _without_placeholders(written)
     unit = unit_named(source)
     remedy = f"so one {unit} may be in several splits. Choose the group column or pattern."
     if names[names != ""].nunique() < len(SPLIT_NAMES):
@@ -74,10 +74,20 @@ def found_groups(
         only_trained_on = np.setdiff1d(groups[given == "train"], groups[given != "train"])
         if len(only_trained_on) < 1 + ("validation" not in given or "test" not in given):
             return None, [
-                f"{source} shows that nearly every training {unit} is also held out, which "
-                f"flatters the scores. Give the data without its own split, to draw one by {unit}."
+                f"{source} shows that nearly every training {unit} is also held out. Give the "
+                f"data without its own split, to draw one by {unit}."
             ]
     return groups, [warning] * bool(unnamed)
+
+
+def named_groups(written: Iterable[str]) -> Texts:
+    """A sample whose id is empty or a placeholder is a group alone."""
+    return np.asarray(group_names(_without_placeholders(written)).to_numpy(np.str_))
+
+
+def _without_placeholders(written: Iterable[str]) -> pd.Series:
+    names = pd.Series(list(written), dtype=str)
+    return names.mask(names.isin([n for n in names.unique() if column_key(n) in _NO_ID]), "")
 
 
 def patient_column(columns: Sequence[str]) -> str | None:

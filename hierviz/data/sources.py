@@ -18,7 +18,7 @@ from hierviz.progress import Progress, no_progress
 
 Kind = Literal["arrays", "folders", "image table", "chexpert", "nih", "mimic", "table"]
 
-_COLUMN_OPTIONS = ("target", "group", "drop", "hierarchy_columns")
+_COLUMN_OPTIONS = ("target", "group", "drop", "keep", "hierarchy_columns")
 _LABEL_OPTIONS = ("findings", "multi_label", "uncertain")
 _CHEST_OPTIONS = (*_LABEL_OPTIONS, "frontal_only", "image_size")
 OPTIONS: dict[Kind, tuple[str, ...]] = {

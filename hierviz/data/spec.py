@@ -20,7 +20,8 @@ class DataSpec(BaseModel):
 
     With `folds`, fold number `fold` (from 0) of a stratified, grouped k-fold over all samples is
     the test split. With `multi_label`, a sample may have several findings or none, and `uncertain`
-    says how training takes an uncertain one.
+    says how training takes an uncertain one. `keep` names columns to use as plain ones, though they
+    give the label away or name a source.
     """
 
     model_config = ConfigDict(frozen=True, extra="forbid")
@@ -29,6 +30,7 @@ class DataSpec(BaseModel):
     target: str | None = None
     group: str | None = None
     drop: tuple[str, ...] = ()
+    keep: tuple[str, ...] = ()
     hierarchy_columns: tuple[str, ...] = ()
     group_pattern: str | None = None
     findings: tuple[str, ...] | None = None

@@ -5,19 +5,24 @@ the same split after an upgrade and the first page need not import scikit-learn.
 """
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from hierviz.data.dataset import SPLIT_NAMES, Dataset, Indices, Split, Texts
+from hierviz.data.dataset import SPLIT_NAMES, Dataset, Indices, Split, Texts, fingerprint
 from hierviz.data.spec import DataSpec
+from hierviz.data.ties import can_split, equal_pairs, united
 from hierviz.errors import InputError, listing
 from hierviz.files.tables.columns import SPLIT_SPELLINGS
+from hierviz.wording import counted
 
 TEST_SHARE = 0.2
 VALIDATION_SHARE = 0.1
 TRAIN, VALIDATION, TEST = range(3)
+_FEW_MOVED = 0.02
+_MOST_MOVED = 0.05
 
 
 def split_names(values: Iterable[str]) -> Texts:
@@ -32,7 +37,7 @@ def split_names(values: Iterable[str]) -> Texts:
 
 
 def make_split(
-    labels: Indices, groups: Texts | None, spec: DataSpec, given: Texts | None = None
+    labels: Indices, groups: Texts | Indices | None, spec: DataSpec, given: Texts | None = None
 ) -> Split:
     """Split by `spec`, keeping to `given` (one of `SPLIT_NAMES` per row) unless it asks for folds.
 
@@ -58,11 +63,52 @@ def make_split(
     return Split.of(parts)
 
 
+def follows_given(given: Texts | None, spec: DataSpec) -> bool:
+    """Whether the test split is the data's own."""
+    return given is not None and spec.folds is None and _is_usable(given)
+
+
+def with_ties_kept(dataset: Dataset) -> Dataset:
+    """With each set of tied samples in one part, wherever hierviz and not the data chooses it."""
+    if dataset.ties is None or _is_all_given(dataset):
+        return dataset
+    rows, before = np.arange(len(dataset)), dataset.split.part_of_rows(len(dataset))
+    units, given = _tied_units(dataset, before), None
+    if follows_given(dataset.given, dataset.spec):
+        given = np.where(before == TEST, "test", "train")
+    leaders, own = equal_pairs(units)[1], rows if dataset.groups is None else dataset.groups
+    parts = before[leaders]
+    # A few copies follow their originals, which leaves the rest of the split as it is without them.
+    if (own != own[leaders]).mean() > _FEW_MOVED or len(np.unique(parts)) < len(SPLIT_NAMES):
+        drawn = rows if given is None else rows[before != TEST]
+        if not can_split(units[drawn], dataset.labels[drawn]):
+            return dataset
+        parts = make_split(dataset.labels, units, dataset.spec, given).part_of_rows(len(dataset))
+    if np.array_equal(parts, before):
+        return dataset
+    changed = fingerprint([dataset.fingerprint], parts)
+    return replace(dataset.rearranged(rows, parts), fingerprint=changed)
+
+
+def _is_all_given(dataset: Dataset) -> bool:
+    given = () if dataset.given is None else dataset.given
+    return follows_given(dataset.given, dataset.spec) and "validation" in given and "test" in given
+
+
+def _tied_units(dataset: Dataset, parts: Indices) -> Indices:
+    """Groups and ties as one. The data's own test samples cannot move, so each is alone."""
+    units = united(dataset.groups, dataset.ties)
+    assert units is not None
+    if follows_given(dataset.given, dataset.spec):
+        return np.where(parts == TEST, len(units) + np.arange(len(units)), units)
+    return units
+
+
 def carried_parts(dataset: Dataset, known: Indices) -> tuple[Indices, list[str]]:
     """Each row's part, and warnings. Rows stay in their `known` part; those with -1 are new.
 
-    A new row joins its group, or else goes where its class is most lacking. What the files
-    themselves say of the split comes first.
+    A new row joins its group or its copies, or else goes where its class is most lacking. What
+    the files themselves say of the split comes first.
     """
     fresh, given = dataset.split.part_of_rows(len(dataset)), dataset.given
     shares = (1 - TEST_SHARE) * np.array([1 - VALIDATION_SHARE, VALIDATION_SHARE])
@@ -70,21 +116,30 @@ def carried_parts(dataset: Dataset, known: Indices) -> tuple[Indices, list[str]]
         return fresh, []
     if given is None or not _is_usable(given):
         shares = np.append(shares, TEST_SHARE)
-    elif "validation" in given and "test" in given:
+    elif _is_all_given(dataset):
         return fresh, []
     else:
         known = np.where(fresh == TEST, TEST, np.where(known == TEST, -1, known))
     units = np.arange(len(known))
     if dataset.groups is not None:
         units = np.unique(dataset.groups, return_inverse=True)[1]
+    if dataset.ties is not None:
+        tied = _tied_units(dataset, fresh)
+        units = tied if np.equal(*fresh[equal_pairs(tied)]).all() else units
     unit_parts = np.full(units.max() + 1, -1)
     np.maximum.at(unit_parts, units, known)
     parts = unit_parts[units]
+    moved = dataset.ids[(known >= 0) & (parts != known)].tolist()
+    if len(moved) > max(_MOST_MOVED * len(known), 1):
+        return fresh, [
+            f"The remembered split parted {counted(len(moved), 'sample')} from their copies or "
+            "groups, so the data was split afresh."
+        ]
     _deal_new(parts, dataset.labels, units, shares, np.random.RandomState(dataset.spec.split_seed))
     if len(np.unique(parts)) < len(SPLIT_NAMES):
         return fresh, ["The remembered split had an empty part, so the data was split afresh."]
-    if moved := dataset.ids[(known >= 0) & (parts != known)].tolist():
-        return parts, [f"Moved to the held-out split of their group: {listing(moved, 3)}."]
+    if moved:
+        return parts, [f"Moved to the held-out split of their group or copy: {listing(moved, 3)}."]
     return parts, []
 
 

@@ -56,7 +56,7 @@ def first_samples(dataset: Dataset, count: int = 100) -> pd.DataFrame:
     """A table's first rows, with their classes in front. What is not learned from says why."""
     rows = pd.DataFrame(dataset.columns).head(count)
     roles = dict.fromkeys(rows.columns.difference(dataset.feature_names), "hierarchy")
-    roles |= dict.fromkeys(dataset.dropped, "dropped")
+    roles |= dict.fromkeys(dataset.dropped, "dropped") | dict.fromkeys(dataset.withheld, "left out")
     rows = rows.rename(columns={name: f"{name} ({role})" for name, role in roles.items()})
     classes = np.array(dataset.class_names)[dataset.labels[:count]]
     return pd.concat([pd.DataFrame({"(class)": classes}), rows], axis=1)

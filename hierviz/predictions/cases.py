@@ -23,6 +23,8 @@ class Cases:
     paths: Texts | None = None
     columns: pd.DataFrame | None = None
     """Anything else known about each case, such as sex or site, by position."""
+    leaked: NDArray[np.bool_] | None = None
+    """Which cases have a copy, or a sample of the same origin, among those that made the model."""
 
     def __post_init__(self) -> None:
         if any(len(values) != len(self) for values in self._per_case().values()):

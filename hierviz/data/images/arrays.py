@@ -132,9 +132,8 @@ def load_image_arrays(
 ) -> Dataset:
     file = ArrayFile.open(path)
     samples = _samples(file)
-    return image_dataset(
-        name, samples, file.load(file.shape(spec.image_size), cache, progress), spec
-    )
+    images = file.load(file.shape(spec.image_size), cache, progress)
+    return image_dataset(name, samples, images, spec, cache)
 
 
 def _samples(file: ArrayFile) -> ImageSamples:

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from hierviz.data.dataset import Dataset, Indices
+from hierviz.data.dataset import Dataset
 from hierviz.data.images.cache import Images
+from hierviz.data.ties import equal_pairs
 from hierviz.errors import listing
 
 
@@ -21,22 +22,14 @@ def image_warnings(images: Images) -> list[str]:
     return warnings
 
 
-def copy_warnings(dataset: Dataset) -> list[str]:
-    warnings = []
-    if copies := _disagreeing_copies(dataset, dataset.split.part_of_rows(len(dataset))):
-        warnings.append(
-            f"Duplicate images across splits, which flatter the scores: {copies}. Remove them."
-        )
-    if copies := _disagreeing_copies(dataset, dataset.labels):
-        warnings.append(f"Duplicate images with different labels: {copies}.")
-    return warnings
-
-
-def _disagreeing_copies(dataset: Dataset, values: Indices) -> str:
-    """Count the copies whose value is not their original's, and name one."""
-    _, firsts, kinds = np.unique(dataset.digests, return_index=True, return_inverse=True)
-    ids, originals = dataset.ids, firsts[kinds]
-    copies = np.flatnonzero(values != values[originals])
-    if not len(copies):
-        return ""
-    return f"{len(copies):,}, such as '{ids[originals[copies[0]]]}' and '{ids[copies[0]]}'"
+def label_warnings(dataset: Dataset) -> list[str]:
+    """Count the equal images whose label is not their original's, and name one."""
+    if dataset.kind != "images":
+        return []
+    ids, originals = dataset.ids, equal_pairs(dataset.digests)[1]
+    if not len(copies := np.flatnonzero(dataset.labels != dataset.labels[originals])):
+        return []
+    return [
+        f"Duplicate images with different labels: {len(copies):,}, such as "
+        f"'{ids[originals[copies[0]]]}' and '{ids[copies[0]]}'."
+    ]

@@ -13,14 +13,11 @@ from numpy.typing import NDArray
 
 from hierviz import limits
 from hierviz.data.dataset import Dataset, Indices, Texts
-from hierviz.data.images.cache import (
-    Images,
-    cached_images,
-    decoded_files,
-    file_stamp,
-    shape_for_files,
-)
+from hierviz.data.identifiers import Links, identifiers, linked
+from hierviz.data.images.cache import Images, cached_files
 from hierviz.data.images.checks import image_warnings
+from hierviz.data.images.copies import image_copies
+from hierviz.data.images.masks import are_masks
 from hierviz.data.images.pixels import ImageShape
 from hierviz.data.patients import Patient, found_groups, with_header_facts
 from hierviz.data.spec import DataSpec
@@ -31,6 +28,7 @@ from hierviz.hierarchy.tree import Hierarchy
 from hierviz.progress import Progress
 
 UNREADABLE = "image missing or unreadable"
+MASK = "a mask of another image"
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +48,8 @@ class ImageSamples:
     marks: NDArray[np.int8] | None = None
     """As `Dataset.marks`, with a column for each of `class_order`."""
     dropped: tuple[str, ...] = ()
+    origins: pd.DataFrame | None = None
+    """The columns that may say whom or where each image came from."""
 
     def subset(self, rows: Indices) -> ImageSamples:
         return replace(
@@ -61,6 +61,7 @@ class ImageSamples:
             groups=None if self.groups is None else self.groups[rows],
             columns=None if self.columns is None else self.columns.iloc[rows],
             marks=None if self.marks is None else self.marks[rows],
+            origins=None if self.origins is None else self.origins.iloc[rows],
         )
 
 
@@ -74,33 +75,32 @@ def load_image_files(
 ) -> Dataset:
     """Decode `samples.paths`, or find them decoded in `cache`. By default they set the `shape`."""
     assert samples.paths is not None
+    if not spec.as_release and (is_mask := are_masks(samples.paths, samples.labels)).any():
+        left_out = {**samples.left_out, MASK: int(is_mask.sum())}
+        samples = replace(samples.subset(np.flatnonzero(~is_mask)), left_out=left_out)
     _class_names(samples, name)  # Refuse before the decoding is paid for.
     paths = [Path(path) for path in np.asarray(samples.paths).tolist()]
-    images = cached_images(
-        cache,
-        spec.model_dump_json(include={"source", "target", "findings", "frontal_only", "image_size"})
-        + " with several labels" * spec.multi_label
-        + " as first released" * (spec.as_release == 1)
-        + (f" at {shape}" if shape else ""),
-        file_stamp(paths),
-        lambda: decoded_files(
-            paths,
-            shape or shape_for_files(paths, spec.image_size, samples.channels, progress),
-            spec.as_release == 1,
-        ),
-        progress,
-    )
-    return image_dataset(name, samples, images, spec)
+    images = cached_files(cache, paths, spec, shape, samples.channels, progress)
+    return image_dataset(name, samples, images, spec, cache)
 
 
-def image_dataset(name: str, samples: ImageSamples, images: Images, spec: DataSpec) -> Dataset:
+def image_dataset(
+    name: str, samples: ImageSamples, images: Images, spec: DataSpec, cache: Path
+) -> Dataset:
     unreadable = {str(samples.ids[row]): cause for row, cause in images.failures.items()}
     samples = samples.subset(np.delete(np.arange(len(samples.ids)), list(images.failures)))
     samples = _with_patients(samples, images.patients, spec) if images.patients else samples
     class_names = _class_names(samples, name)
     positions = {class_name: position for position, class_name in enumerate(class_names)}
     labels = np.array([positions[label] for label in samples.labels.tolist()], dtype=np.int64)
-    split = make_split(labels, samples.groups, spec, samples.given)
+    links = Links(samples.groups, samples.unit, None, [])
+    if not spec.as_release:
+        links = links._replace(ties=image_copies(images.pixels, images.digests, cache))
+        if (origins := samples.origins) is not None:
+            links = linked(
+                origins, identifiers(origins, labels), labels, links, samples.given, spec
+            )
+    split = make_split(labels, links.groups, spec, samples.given)
     left_out = {**samples.left_out, UNREADABLE: len(images.failures)}
     return Dataset(
         name=name,
@@ -112,14 +112,16 @@ def image_dataset(name: str, samples: ImageSamples, images: Images, spec: DataSp
         ids=samples.ids,
         split=split,
         digests=images.digests,
-        groups=samples.groups,
-        unit=samples.unit,
+        groups=links.groups,
+        unit=links.unit,
+        ties=links.ties,
         paths=samples.paths,
         columns=None if samples.columns is None else samples.columns.reset_index(drop=True),
         tree=None if samples.tree is None else samples.tree.aligned_to(class_names),
         warnings=(
             *samples.warnings,
-            *given_split_warnings(samples.groups, spec, samples.given),
+            *links.notes,
+            *given_split_warnings(links.groups, spec, samples.given),
             *image_warnings(images),
         ),
         left_out={reason: count for reason, count in left_out.items() if count},
@@ -138,8 +140,11 @@ def _with_patients(
     samples = replace(samples, columns=with_header_facts(samples.columns, patients))
     if samples.groups is not None:
         return samples
-    written = (patient.id if patient else "" for patient in patients)
+    written = [patient.id if patient else "" for patient in patients]
     groups, warnings = found_groups(written, "The DICOM files' PatientID", samples.given, spec)
+    if groups is None:  # Where they cannot shape the split, they still show what it leaks.
+        origins = pd.DataFrame(samples.origins).assign(PatientID=written)
+        samples = replace(samples, origins=origins)
     return replace(samples, groups=groups, unit="patient", warnings=(*samples.warnings, *warnings))
 
 

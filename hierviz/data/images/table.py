@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from hierviz.data.dataset import Texts
+from hierviz.data.identifiers import kept_columns
 from hierviz.data.images.marks import with_marks
 from hierviz.data.images.paths import locate_images, path_column
 from hierviz.data.images.samples import ImageSamples, groups_by_pattern
@@ -127,6 +128,8 @@ def _unlabelled(
     else:
         groups, notes = dropped_patient_groups(rows, dropped, given, spec)
     has_ids = named is not None and rows[named].is_unique and (rows[named] != "").all()
+    kept = kept_columns(rows, spec, {*rows.columns}.difference(free) | {group, split})
+    used = {group, split, *kept, None if groups is None else patient_column(dropped)}
     return ImageSamples(
         ids=rows[named].to_numpy(np.str_) if has_ids else short_paths,
         labels=np.full(len(rows), ""),
@@ -137,6 +140,7 @@ def _unlabelled(
         columns=rows[[name for name in free if name not in (group, split, named)]],
         warnings=tuple(notes),
         dropped=tuple(dropped),
+        origins=rows[[name for name in dict.fromkeys([*free, *dropped]) if name not in used]],
     )
 
 

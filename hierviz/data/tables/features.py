@@ -1,13 +1,13 @@
 """Which of a table's columns a model may learn from, and what is suspicious about them."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from hierviz.data.dataset import Dataset, Indices
+from hierviz.data.dataset import Indices
 from hierviz.data.encoding import MOST_CATEGORIES, category_codes, holds_numbers
 from hierviz.data.tables.target import FEW_VALUES
 from hierviz.errors import listing
@@ -28,17 +28,28 @@ class SortedColumns:
     warnings: list[str] = field(default_factory=list)
 
 
-def sort_columns(frame: pd.DataFrame, names: Sequence[str]) -> SortedColumns:
-    """Tell numbers, categories and ids apart. Ids and empty columns are not features."""
+def sort_columns(
+    frame: pd.DataFrame, names: Sequence[str], kept: Collection[str], barred: Collection[str]
+) -> SortedColumns:
+    """Tell numbers, categories and ids apart. Ids and empty columns are not features.
+
+    A `kept` column is never taken for an id, and a `barred` one never for a feature.
+    """
     found = SortedColumns()
     empty, mixed, crowded, joined = [], [], [], []
     for name in names:
         column = frame[name]
-        if _is_id(column, is_first=name == frame.columns[0] and len(names) > 1):
+        if name not in kept and _is_id(
+            column, is_first=name == frame.columns[0] and len(names) > 1
+        ):
             found.ids.append(name)
             continue
         values, is_text = numbers_and_text(column)
         count = int((~np.isnan(values)).sum())
+        distinct = column.nunique() if is_text.any() else 0
+        is_free_text = name not in kept and distinct > max(FEW_VALUES, len(column) / 2)
+        if name in barred and (not is_free_text or count > is_text.sum()):
+            continue
         if not is_text.any() and not count:
             empty.append(name)
         elif not is_text.any():
@@ -46,7 +57,7 @@ def sort_columns(frame: pd.DataFrame, names: Sequence[str]) -> SortedColumns:
         elif count > is_text.sum() and len(np.unique(values)) > FEW_VALUES:
             problem = "is text among numbers. Correct or empty it, or drop the column."
             raise cell_error(column, int(is_text.argmax()), problem)
-        elif (distinct := column.nunique()) > max(FEW_VALUES, len(column) / 2):
+        elif is_free_text:
             found.ids.append(name)
         else:
             found.features[name] = column
@@ -64,10 +75,8 @@ def sort_columns(frame: pd.DataFrame, names: Sequence[str]) -> SortedColumns:
     return found
 
 
-def leak_warnings(
-    columns: dict[str, pd.Series], id_columns: dict[str, pd.Series], labels: Indices
-) -> list[str]:
-    """Name the columns that give the label away, with which accuracy would mean nothing."""
+def leaking_columns(columns: dict[str, pd.Series], labels: Indices) -> tuple[list[str], list[str]]:
+    """The columns that give the label away, with which accuracy would mean nothing, and notes."""
     rows = np.arange(0, len(labels), -(-len(labels) // _MOST_ROWS_CHECKED))
     labels = labels[rows]
     telling, coarser = [], []
@@ -77,39 +86,19 @@ def leak_warnings(
             telling.append(name)
         elif _determines(labels, codes):
             coarser.append(name)
-    warnings = []
+    notes = []
     if telling:
-        warnings.append(
-            f"These columns give the label away, each on its own: {listing(telling)}. Unless they "
-            "are known before the label is, drop them."
+        notes.append(
+            f"Not used as features, since each gives the label away: {listing(telling)}. "
+            "If one is known before the label is, keep it (--keep)."
         )
     if coarser:
-        warnings.append(
-            f"These columns have one value for each class, so they give part of the label away: "
-            f"{listing(coarser)}. Make them the hierarchy columns, or drop them."
+        notes.append(
+            "Not used as features, since they have one value for each class and so give part of "
+            f"the label away: {listing(coarser)}. Make them the hierarchy columns; or, if one is "
+            "known before the label is, keep it (--keep)."
         )
-    for name, column in id_columns.items():
-        if _determines(_codes(column.iloc[rows]), labels):
-            warnings.append(
-                f"Rows with the same '{name}' have the same label, so it would give the label "
-                "away. Make it the group column, to keep such rows in one split."
-            )
-    return warnings
-
-
-def duplicate_warnings(dataset: Dataset) -> list[str]:
-    assert dataset.lines is not None
-    digests, split = pd.Series(dataset.digests), dataset.split
-    is_trained_on = digests.isin(digests.iloc[split.train]).to_numpy()
-    held_out = np.concatenate([split.validation, split.test])
-    copies = held_out[is_trained_on[held_out]]
-    if len(copies) == 0:
-        return []
-    return [
-        f"{len(copies):,} of {len(held_out):,} validation and test rows are duplicates of a "
-        f"training row (the first is line {dataset.lines[copies.min()]}), which flatters the "
-        "scores. Remove them if they are the same sample."
-    ]
+    return [*telling, *coarser], notes
 
 
 def _alike_spellings(column: pd.Series) -> list[str]:

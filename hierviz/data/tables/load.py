@@ -1,5 +1,6 @@
 """A table of features with a column of classes, as a `Dataset`."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,10 +9,19 @@ import pandas as pd
 
 from hierviz.data.dataset import Dataset, Digests, Texts, row_digests
 from hierviz.data.encoding import TableEncoder, category_codes, holds_numbers
+from hierviz.data.identifiers import (
+    Kind,
+    Links,
+    identifier_notes,
+    identifiers,
+    kept_columns,
+    linked,
+)
 from hierviz.data.patients import dropped_patient_groups, patient_column
 from hierviz.data.spec import DataSpec
 from hierviz.data.splits import given_split_warnings, make_split, split_names
-from hierviz.data.tables.features import leak_warnings, sort_columns
+from hierviz.data.tables.copies import row_copies
+from hierviz.data.tables.features import leaking_columns, sort_columns
 from hierviz.data.tables.target import choose_target, read_classes, tree_from_columns
 from hierviz.errors import InputError
 from hierviz.files.tables.columns import (
@@ -43,7 +53,8 @@ class _Roles:
         return {self.target, self.group, self.split, *self.hierarchy, *self.dropped}
 
 
-def load_table(path: Path, spec: DataSpec) -> Dataset:
+def load_table(path: Path, spec: DataSpec, chosen: Sequence[str] | None = None) -> Dataset:
+    """`chosen` are the features of a run, in place of those that the checks would leave."""
     roles = _roles(first_rows(path), spec)
     whole = read_table(path, numeric=lambda name: name not in roles.taken)
     is_labelled = ~whole[roles.target].isin(_NO_LABEL).to_numpy()
@@ -52,10 +63,21 @@ def load_table(path: Path, spec: DataSpec) -> Dataset:
     frame = whole if is_labelled.all() else whole[is_labelled]
     classes = read_classes(frame[roles.target], unwrap=spec.as_release != 1)
     labels = classes.codes[0]
-    columns = sort_columns(frame, [name for name in frame.columns if name not in roles.taken])
-    if not columns.features:
+    free = [name for name in frame.columns if name not in roles.taken]
+    kept = kept_columns(frame, spec, roles.taken) if chosen is None else chosen
+    unsure = [] if spec.as_release else [n for n in (*free, *roles.dropped) if n not in kept]
+    kinds = identifiers(frame[unsure], labels)
+    barred = kinds if chosen is None else set(free).difference(chosen)
+    columns = sort_columns(frame, free, kept, barred)
+    suspects = {name: column for name, column in columns.features.items() if name in unsure}
+    leaking, leak_notes = leaking_columns(suspects, labels)
+    private = {name: kinds[name] for name in free if name in kinds and name not in columns.ids}
+    column_notes = [*columns.warnings, *identifier_notes(private), *leak_notes]
+    features = pd.DataFrame(columns.features, copy=False).drop(columns=leaking)
+    features.attrs = frame.attrs
+    if features.empty:
         raise InputError(
-            " ".join([f"{path.name} has no column to learn from.", *columns.warnings])
+            " ".join([f"{path.name} has no column to learn from.", *column_notes])
             + " Add features beside the target, or drop fewer columns."
         )
 
@@ -66,14 +88,18 @@ def load_table(path: Path, spec: DataSpec) -> Dataset:
         groups, group_notes = dropped_patient_groups(frame, roles.dropped, given, spec)
     else:
         groups, group_notes = group_names(frame[roles.group]).to_numpy(str), []
-    split = make_split(labels, groups, spec, given)
-    features = pd.DataFrame(columns.features, copy=False)
-    features.attrs = frame.attrs
+    digests, patient = _digests(features), roles.group or patient_column(roles.dropped)
+    copies = None if spec.as_release else row_copies(features, digests, labels)
+    others = {name: kind for name, kind in kinds.items() if groups is None or name != patient}
+    links = Links(groups, unit_named(patient), copies, group_notes)
+    links = linked(frame, others, labels, links, given, spec)
+    split = make_split(labels, links.groups, spec, given)
     encoder = TableEncoder.fit(features.iloc[split.train])
     ids = _named_ids(frame, columns.ids)
     numbers = np.flatnonzero(is_labelled) + 1
     levels = [frame[name] for name in roles.hierarchy]
-    facts = frame[[*roles.hierarchy, *roles.dropped]]
+    sources = [name for name, kind in private.items() if kind is Kind.SOURCE]
+    facts = frame[[*roles.hierarchy, *roles.dropped, *leaking, *sources]]
     return Dataset(
         table_name(path),
         "table",
@@ -83,20 +109,20 @@ def load_table(path: Path, spec: DataSpec) -> Dataset:
         classes.names,
         numbers.astype(f"U{len(str(numbers[-1]))}") if ids is None else ids,
         split,
-        _digests(features),
-        groups=groups,
-        unit=unit_named(roles.group or patient_column(roles.dropped)),
+        digests,
+        groups=links.groups,
+        unit=links.unit,
+        ties=links.ties,
         columns=pd.concat([features, facts], axis=1).reset_index(drop=True),
         tree=tree_from_columns(levels, labels, classes.names) if levels else None,
         encoder=encoder,
         warnings=(
             *frame.attrs["notes"],
             *roles.notes,
-            *group_notes,
+            *links.notes,
             *classes.warnings,
-            *columns.warnings,
-            *leak_warnings(columns.features, {name: frame[name] for name in columns.ids}, labels),
-            *given_split_warnings(groups, spec, given),
+            *column_notes,
+            *given_split_warnings(links.groups, spec, given),
         ),
         left_out={} if is_labelled.all() else {"no label": int((~is_labelled).sum())},
         given=given,
@@ -104,6 +130,7 @@ def load_table(path: Path, spec: DataSpec) -> Dataset:
         is_numbered=ids is None,
         target=roles.target,
         dropped=tuple(roles.dropped),
+        withheld=(*private, *leaking),
     )
 
 

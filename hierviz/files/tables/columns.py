@@ -18,7 +18,7 @@ ID_NAMES = (
 GROUP_NAMES = ("patientid", "patient", "subjectid", "specimenid")
 _UNITS = (
     "patient", "subject", "participant", "donor", "specimen", "animal", "individual", "speaker",
-    "recording", "record", "video", "slide", "site",
+    "recording", "record", "video", "slide", "site", "lesion", "plant", "device",
 )  # fmt: skip
 PATH_NAMES = ("path", "imagepath", "filepath", "imgpath", "filename", "file", "image", "img")
 SPLIT_COLUMN_NAMES = ("split", "subset", "partition")

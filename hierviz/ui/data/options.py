@@ -91,8 +91,8 @@ def _column_options(source: Source, spec: DataSpec) -> dict[str, object]:
             columns,
             [name for name in spec.drop if name in columns],
             placeholder="Optional",
-            help="Anything that gives the class away, or that the model should not see. A dropped "
-            "patient column still keeps each patient in one split.",
+            help="Anything that the model should not see. A dropped patient column still keeps "
+            "each patient in one split.",
         ),
         "hierarchy_columns": right.multiselect(
             "Columns that are the hierarchy",
@@ -101,6 +101,14 @@ def _column_options(source: Source, spec: DataSpec) -> dict[str, object]:
             placeholder="Optional",
             help="Coarser groups of the classes, such as family and genus. They become the tree.",
             disabled=spec.multi_label,
+        ),
+        "keep": left.multiselect(
+            "Columns to keep",
+            columns,
+            [name for name in spec.keep if name in columns],
+            placeholder="Optional",
+            help="A column that gives the class away is left out, and one that names a source, "
+            "such as a site, sets the split instead. Keep it to use it like any other.",
         ),
     }
 
