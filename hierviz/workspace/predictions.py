@@ -115,6 +115,7 @@ def _save(
     record: Mapping[str, object],
     arrays: Mapping[str, NDArray[Any] | None],
 ) -> None:
+    arrays = {**arrays, "leaked": cases.leaked}
     present = {name: values for name, values in arrays.items() if values is not None}
     # Text goes in the record. A column of numbers is an array, and null in the record.
     columns: dict[str, list[object] | None] = {}
@@ -168,4 +169,5 @@ def _case_fields(record: Mapping[str, Any], arrays: Arrays) -> dict[str, Any]:
         name: arrays[f"column{position}"] if values is None else values
         for position, (name, values) in enumerate(record.get("columns", {}).items())
     }
+    fields["leaked"] = arrays["leaked"].astype(bool) if "leaked" in arrays else None
     return fields | {"columns": pd.DataFrame(columns) if columns else None}

@@ -11,6 +11,8 @@ def test_json(hierviz_command, tmp_path):
         "notes": [],
         "split": {"train": 36, "validation": 4, "test": 10},
         "left_out": {},
+        "columns_left_out": [],
+        "leaked": 0,
         "unreadable": {},
     }
 

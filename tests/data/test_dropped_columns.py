@@ -33,8 +33,9 @@ def test_dropped_columns_are_shown_as_dropped(tmp_path, visits):
     assert "too few patients" in " ".join(dataset.warnings)
 
 
-def test_a_given_split_that_divides_every_patient_is_kept_with_a_warning(tmp_path, visits):
+def test_a_given_split_that_divides_every_patient_is_kept_and_known_to_leak(tmp_path, visits):
     visits.assign(split=["train", "train", "test"] * 20).to_csv(tmp_path / "v.csv", index=False)
     dataset = load(tmp_path / "v.csv", drop=("patient_id",))
     assert (dataset.groups, len(dataset.split.test)) == (None, 20)
-    assert "flatters the scores" in " ".join(dataset.warnings)
+    assert dataset.leaked[dataset.split.test].all()
+    assert "without its own split" in " ".join(dataset.warnings)

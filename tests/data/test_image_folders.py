@@ -97,9 +97,9 @@ def test_duplicates_across_splits_and_classes_are_warned_about(tmp_path):
     write_class_folders(tmp_path / "test")
     assert load(tmp_path).warnings == ()
     Image.open(tmp_path / "train/cat/3.png").save(tmp_path / "test/dog/copy.bmp")
-    across_splits, across_classes = load(tmp_path).warnings
-    assert "across splits" in across_splits
-    assert "'test/dog/copy.bmp' and 'train/cat/3.png'" in across_splits
+    across_classes, across_splits = load(tmp_path).warnings
+    assert "1 of 21 test samples ('test/dog/copy.bmp')" in across_splits
+    assert "'test/dog/copy.bmp' and 'train/cat/3.png'" in across_classes
     assert "different labels" in across_classes
 
 

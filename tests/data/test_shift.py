@@ -87,7 +87,7 @@ def test_a_table_is_scaled_on_seen_rows_alone(tmp_path):
     sizes = {"a1": 0, "a2": 1000, "b1": 10, "b2": -1000}
     rows = [f"{size + n / 10},{name}" for name, size in sizes.items() for n in range(20)]
     (tmp_path / "t.csv").write_text("\n".join(["size,label", *rows]), encoding="utf-8")
-    data = load_dataset(DataSpec(source=str(tmp_path / "t.csv")), cache=tmp_path)
+    data = load_dataset(DataSpec(source=str(tmp_path / "t.csv"), keep=["size"]), cache=tmp_path)
     tree = Hierarchy.from_paths((name[0], name) for name in sizes)
     shifted = apply_shift(data, draw_shift(tree, ShiftChoice(unseen=("a2", "b2")), 0, False))
     learned = shifted.inputs[shifted.split.train]

@@ -7,6 +7,7 @@ import pytest
 from hierviz.data.encoding import TableEncoder
 from hierviz.data.load import load_dataset
 from hierviz.data.spec import DataSpec
+from hierviz.data.summary import first_samples
 from hierviz.errors import InputError
 from hierviz.files.tables.reading import read_table
 
@@ -110,20 +111,20 @@ def test_a_row_counter_is_an_id_and_not_a_feature(load, plants, name):
     assert warned(dataset, "look like ids")
 
 
-def test_columns_that_give_the_label_away_are_named(load, plants):
+def test_columns_that_give_the_label_away_are_left_out_until_kept(load, plants):
     code = pd.factorize(plants["kind"])[0]
     plants = plants.assign(code=code * 7, when=code + np.linspace(0, 0.5, ROWS), woody=code % 3 > 0)
     dataset = load(plants, target="kind")
-    assert warned(dataset, "give the label away", ": 'code', 'when'.")
+    assert warned(dataset, "gives the label away", ": 'code', 'when'.")
     assert warned(dataset, "part of the label", ": 'woody'.")
-
-
-def test_duplicates_across_splits_are_counted(load, plants):
-    dataset = load(pd.concat([plants, plants]))
-    trained = set(dataset.split.train % ROWS)
-    held_out = np.concatenate([dataset.split.validation, dataset.split.test])
-    copies = sum(row % ROWS in trained for row in held_out)
-    assert warned(dataset, f"{copies} of {len(held_out)} validation and test rows")
+    assert dataset.feature_names == ["height", "soil"]
+    assert "when (left out)" in first_samples(dataset)
+    kept = load(plants, target="kind", keep=["WHEN", "woody"])
+    assert (kept.feature_names, kept.withheld) == (["height", "soil", "when", "woody"], ("code",))
+    with pytest.raises(InputError, match=r"no column to learn from.*'code'.*--keep"):
+        load(plants[["code", "kind"]], target="kind")
+    with pytest.raises(InputError, match="Give it one role"):
+        load(plants, target="kind", keep=["code"], drop=["code"])
 
 
 @pytest.mark.parametrize(("name", "options"), [("plot", {"group": "plot"}), ("Patient ID", {})])
@@ -181,7 +182,7 @@ def test_a_name_with_a_comma_is_one_label(load, plants):
 @pytest.mark.parametrize(
     ("name", "rows", "classes", "warning"),
     [
-        ("ObesityDataSet_raw_and_data_sinthetic.csv", 2111, 7, "duplicates"),
+        ("ObesityDataSet_raw_and_data_sinthetic.csv", 2111, 7, "column 'NObeyesdad'"),
         ("bacteria_simulated.csv.gz", 2800, 7, "ids or free text: 'row_id'"),
         ("Frogs_MFCCs.csv", 7195, 10, "label away: 'Family', 'Genus'"),
         ("soybean.arff", 683, 19, "column 'class'"),

@@ -82,7 +82,9 @@ def test_pictures_with_a_wrong_label_copies_and_a_stray(workspace, tmp_path):
 
 @pytest.mark.parametrize("values", [np.arange(21.0), np.arange(21) % 2, [1.0] * 20 + [2.0]])
 def test_few_or_equal_rows_and_a_class_of_one(workspace, tmp_path, values):
-    dataset = table_of(workspace, tmp_path, {"size": values, "kind": [*"ab" * 10, "rare"]})
+    dataset = table_of(
+        workspace, tmp_path, {"size": values, "kind": [*"ab" * 10, "rare"]}, keep=["size"]
+    )
     check = check_labels(dataset, Hierarchy.flat(dataset.class_names))
     assert ((check.suspicion >= 0) & (check.suspicion <= 1)).all()
     assert np.isfinite(check.isolation).all()

@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from zipfile import BadZipFile
 
 import numpy as np
 from numpy.typing import NDArray
 
 from hierviz.data.dataset import Digests, Indices, Pixels, fingerprint
 from hierviz.data.ties import joined
+from hierviz.files.archives import stored_arrays
 from hierviz.files.atomic import atomic_path
 
 Floats = NDArray[np.float32]
@@ -26,9 +26,8 @@ def image_copies(pixels: Pixels, digests: Digests, cache: Path) -> Indices | Non
     # Rename the folder when the search changes.
     file = cache / "copies" / f"{fingerprint(digests, np.array(pixels.shape))[:24]}.npz"
     try:
-        with np.load(file, allow_pickle=False) as stored:
-            sets: Indices = stored["sets"]
-    except (OSError, ValueError, KeyError, EOFError, BadZipFile):
+        sets: Indices = stored_arrays(file)["sets"]
+    except Exception:  # Missing or damaged, in any of a zip's many ways.
         _, distinct, sets = np.unique(digests, return_index=True, return_inverse=True)
         # Saving again harms a small image more.
         tolerance = float(np.clip(6 / min(pixels.shape[1:3]), 0.05, 0.2))
