@@ -7,6 +7,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from hierviz.data.dataset import SPLIT_NAMES, Dataset, Indices, Texts
+from hierviz.data.ties import equal_pairs, joined
 from hierviz.errors import listing
 from hierviz.hierarchy.tree import Hierarchy
 from hierviz.labels.judges import deal_folds
@@ -14,9 +15,7 @@ from hierviz.labels.neighbours import (
     ALONE,
     MOST_COMPARED,
     copy_sets,
-    equal_pairs,
     isolation,
-    joined,
     nearest,
 )
 from hierviz.labels.suspicion import LIKELY_WRONG, judge_labels

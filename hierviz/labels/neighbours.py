@@ -5,10 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 
 from hierviz.data.dataset import Indices
+from hierviz.data.ties import joined
 from hierviz.progress import Progress, no_progress
 from hierviz.training.heads import Floats
 
@@ -58,19 +57,6 @@ def nearest(vectors: Floats, progress: Progress = no_progress) -> Neighbours:
             distances[region[block]] = np.take_along_axis(exact, order, axis=1)
             done += len(block)
     return Neighbours(found, distances)
-
-
-def joined(count: int, pairs: Sequence[Indices]) -> Indices:
-    """A number for each of `count` samples, equal where a chain of 2 x P `pairs` links them."""
-    ends = np.concatenate([np.empty((2, 0), np.int64), *pairs], axis=1)
-    links = sparse.coo_array((np.ones(ends.shape[1]), tuple(ends)), shape=(count, count))
-    return np.asarray(connected_components(links, directed=False)[1], np.int64)
-
-
-def equal_pairs(values: NDArray[np.generic]) -> Indices:
-    """Each row, above the first that has its value."""
-    _, first, places = np.unique(values, return_index=True, return_inverse=True)
-    return np.stack([np.arange(len(values)), first[places]])
 
 
 def copy_sets(count: int, pairs: Sequence[Indices]) -> Indices:

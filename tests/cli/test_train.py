@@ -27,7 +27,7 @@ def test_without_a_tree_the_names_are_clustered(workspace, tmp_path, hierviz_com
     words = {"cat": "1 0.1", "dog": "1 0", "bus": "0 1", "van": "0.1 1"}
     lines = ["4 2", *(f"{word} {vector}" for word, vector in words.items())]
     (tmp_path / "words.vec").write_text("\n".join(lines) + "\n")
-    rows = [f"{row % 4 + row / 500},{list(words)[row % 4]}" for row in range(80)]
+    rows = [f"{row % 4 + row / 50},{list(words)[row % 4]}" for row in range(80)]
     (tmp_path / "data.csv").write_text("\n".join(["size,target", *rows]))
     arguments = ["--data", tmp_path / "data.csv", "--vectors", tmp_path / "words.vec"]
     result = hierviz_command("train", *arguments, "--budget", 1, "--json")

@@ -104,3 +104,22 @@ def test_every_real_nih_radiograph_is_tested_in_one_fold(shared_data):
     assert all(map(shares_no_patient, folds))
     assert all(min(fold.class_counts(fold.split.test).values()) > 0 for fold in folds)
     assert folds[0].tree.same_tree(builtin_tree("nih14"))
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"labels": ["Edema", "Mass", "No Finding", ""]},
+        {"Edema": ["1", "0", "0", ""], "Mass": ["", "1", "0", ""]},
+    ],
+)
+def test_unread_images_are_left_out_where_others_are_called_healthy(tmp_path, columns):
+    table = pd.DataFrame({name: cells * 8 for name, cells in columns.items()})
+    table["path"] = [f"{n}.png" for n in table.index]
+    for name in table["path"]:
+        write_image(tmp_path / name)
+    table.to_csv(tmp_path / "labels.csv", index=False)
+    dataset = load(tmp_path / "labels.csv", multi_label=True)
+    assert dataset.class_counts() == {"No Finding": 8, "Edema": 8, "Mass": 8}
+    assert dataset.left_out["unread, with no label at all"] == 8
+    assert len(load(tmp_path / "labels.csv", multi_label=True, as_release=2)) == 32

@@ -47,7 +47,7 @@ def files(tmp_path_factory):
     folder, random = tmp_path_factory.mktemp("findings"), np.random.default_rng(0)
     marks, boxes = (random.random((200, 3)) < 0.4).astype(int), []
     for row, present in enumerate(marks):
-        pixels = random.integers(0, 40, (24, 24, 3), dtype=np.uint8)
+        pixels = random.integers(0, 70, (4, 4, 3), dtype=np.uint8).repeat(6, 0).repeat(6, 1)
         for finding in np.flatnonzero(present):
             pixels[8 * finding : 8 * finding + 8, 8 * finding : 8 * finding + 8, finding] = 255
             boxes.append((f"{row}.png", FINDINGS[finding], 8 * finding, 8 * finding, 8, 8, 24, 24))

@@ -61,7 +61,7 @@ def write_table(folder: Path) -> Path:
     labels = np.arange(160) % 4
     columns = {
         "id": [f"case-{row}" for row in range(160)],
-        "size": (labels + generator.normal(0, 0.2, 160)).round(3),
+        "size": (labels + generator.normal(0, 0.25, 160)).round(3),
         "colour": generator.choice(["red", "green"], 160),
         "target": labels,
     }

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from hierviz.data.dataset import Digests, Indices, Pixels, fingerprint
 from hierviz.data.ties import joined
+from hierviz.errors import InputError
 from hierviz.files.archives import stored_arrays
 from hierviz.files.atomic import atomic_path
 
@@ -27,7 +28,7 @@ def image_copies(pixels: Pixels, digests: Digests, cache: Path) -> Indices | Non
     file = cache / "copies" / f"{fingerprint(digests, np.array(pixels.shape))[:24]}.npz"
     try:
         sets: Indices = stored_arrays(file)["sets"]
-    except Exception:  # Missing or damaged, in any of a zip's many ways.
+    except (OSError, InputError, KeyError):
         _, distinct, sets = np.unique(digests, return_index=True, return_inverse=True)
         # Saving again harms a small image more.
         tolerance = float(np.clip(6 / min(pixels.shape[1:3]), 0.05, 0.2))

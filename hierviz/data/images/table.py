@@ -96,9 +96,13 @@ def _several_labels(
     samples = replace(
         samples,
         warnings=(*table.attrs["notes"], *samples.warnings, *found.notes),
-        left_out={"no path": len(table) - len(rows)},
+        left_out={
+            "no path": len(table) - len(rows),
+            "unread, with no label at all": int(found.is_unread.sum()),
+        },
     )
-    return with_marks(samples, found.marks, found.is_normal)
+    marked = with_marks(samples, found.marks, found.is_normal)
+    return marked.subset(np.flatnonzero(~found.is_unread))
 
 
 def _unlabelled(
