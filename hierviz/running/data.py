@@ -107,19 +107,30 @@ def _reader(workspace: Workspace, progress: Progress) -> Callable[..., Dataset]:
 
 def _load(run: Run, spec: DataSpec, read: Callable[..., Dataset]) -> Dataset:
     try:
-        return _rebuilt(run, _read(run, spec, read))
+        own = _rebuilt(run, dataset := _read(run, spec, read))
     except InputError:
-        for release in (2, 1) if run_samples(run).labels is None else (2,):
-            with suppress(InputError):
-                as_then = _read(run, spec.model_copy(update={"as_release": release}), read)
-                return _rebuilt(run, replace(as_then, spec=spec))
-        raise
+        if (as_then := _as_released(run, spec, read)) is None:
+            raise
+        return as_then
+    may_be_regrouped = run.record.format < 3 and dataset.groups is not None
+    if may_be_regrouped and content_fingerprint(dataset) != run.record.data.fingerprint:
+        return _as_released(run, spec, read) or own
+    return own
+
+
+def _as_released(run: Run, spec: DataSpec, read: Callable[..., Dataset]) -> Dataset | None:
+    for release in (2, 1) if run_samples(run).labels is None else (2,):
+        with suppress(InputError):
+            as_then = _read(run, spec.model_copy(update={"as_release": release}), read)
+            return _rebuilt(run, replace(as_then, spec=spec))
+    return None
 
 
 def _read(run: Run, spec: DataSpec, read: Callable[..., Dataset]) -> Dataset:
     then = run.record.data
+    features = then.encoder and tuple(column["name"] for column in then.encoder["columns"])
     try:
-        dataset = read(spec, as_table=then.kind == "table")
+        dataset = read(spec, as_table=then.kind == "table", features=features)
         if then.kind == "images" and dataset.input_shape != then.input_shape:
             # Files that came since have changed the size that all are decoded to.
             dataset = read(spec, shape=ImageShape(*then.input_shape))
