@@ -30,7 +30,10 @@ class Kind(IntEnum):
 
 _TAG = "(id|uid|uuid|(first|last|full)?name|initials|no|nr|nbr|num|number|code|key|serial)"
 _PEOPLE = "(patient|subject|participant|person|donor|speaker|user|customer|client|employee|student)"
-_STAFF = "(doctor|physician|clinician|surgeon|radiologist|nurse|operator|annotator|author|owner)"
+_STAFF = (
+    "(doctor|physician|clinician|surgeon|radiologist|pathologist|nurse|technician|operator"
+    "|reader|rater|reviewer|annotator|labell?er|author|owner)"
+)
 _SPECIMENS = "(lesion|plant|animal|individual|specimen|recording|record|video|slide|accession)"
 _SOURCES = "(site|hospital|clinic|centre|center|institution|facility|device|scanner|batch)"
 _NAMES = {
