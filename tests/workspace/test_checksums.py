@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from streamlit.testing.v1 import AppTest
 
 from hierviz.errors import InputError
 from hierviz.files.archives import read_arrays, stored_arrays
@@ -16,11 +17,15 @@ from hierviz.workspace.bundles import export_run, import_run
 from hierviz.workspace.damage import Damaged, found_damage, reading
 from hierviz.workspace.examples import EXAMPLE_FOLDER
 from hierviz.workspace.home import Workspace
+from hierviz.workspace.image_stamps import STAMPS_FILE, image_changes
 from hierviz.workspace.records import open_record, write_record
+from hierviz.workspace.results import stored_result
 from hierviz.workspace.reviews import load_reviews, update_review
 from hierviz.workspace.run_checks import damaged_files
 from hierviz.workspace.runs import list_runs, open_run
+from tests.support.chest_predictions import chest_table, import_table
 from tests.support.full_workspace import contents
+from tests.support.images import write_image
 from tests.support.runs import stopped_run
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
@@ -117,6 +122,28 @@ def test_changed_marks_are_not_used_or_overwritten_and_can_be_recovered_by_hand(
     notes = {case: each.note for case, each in load_reviews(workspace, "model").items()}
     assert notes == {"film-1": "3 cm", "film-2": "new"}
     assert b'"crc32:' in path.read_bytes()
+
+
+def test_changed_stamps_of_images_are_named_and_accuse_no_image(workspace, tmp_path):
+    table = chest_table()
+    table["path"] = tmp_path / "film.png"
+    write_image(tmp_path / "film.png", (8, 8))
+    result = stored_result(workspace, import_table(workspace, table))
+    path = result.folder / STAMPS_FILE
+    path.write_bytes(path.read_bytes().replace(b"[\n   ", b"[\n  1"))  # The image's size.
+    assert not any(image_changes(result, result.predictions()).kinds)
+    assert [damage.path for damage in found_damage(workspace.root)] == [path]
+
+
+def test_changed_typed_input_is_set_aside_and_not_offered(workspace):
+    script = "import streamlit as st\nfrom hierviz.ui.kept import kept\n"
+    script += "kept(st.text_input, 'Dose', key='dose')"
+    AppTest.from_string(script, default_timeout=60).run().text_input[0].input("3 mg").run()
+    [path] = workspace.root.glob("typed/*")
+    path.write_bytes(path.read_bytes().replace(b"3 mg", b"7 mg"))
+    assert AppTest.from_string(script, default_timeout=60).run().text_input[0].value == ""
+    [damage] = found_damage(workspace.root)
+    assert b"7 mg" in damage.path.read_bytes()
 
 
 def test_windows_line_ends_are_no_damage(tmp_path):
