@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hierviz.data.spec import DataSpec
+from hierviz.data.ties import can_split, united
 from hierviz.errors import InputError
 
 if TYPE_CHECKING:
@@ -178,6 +179,14 @@ class Dataset:
             "columns": None if self.columns is None else self.columns.iloc[rows],
             "leaked": None if self.ties is None else self.leaked[rows],
         }
+
+    @property
+    def units(self) -> Texts | None:
+        """What folds must keep whole: the groups, joined by the ties if that leaves enough."""
+        tied = None if self.ties is None else united(self.groups, self.ties)
+        return (
+            tied.astype(str) if tied is not None and can_split(tied, self.labels) else self.groups
+        )
 
     @property
     def leaked(self) -> NDArray[np.bool_]:

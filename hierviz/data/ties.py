@@ -6,7 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hierviz.data.dataset import SPLIT_NAMES, Indices
+Indices = NDArray[np.int64]
+
+_PARTS = 3
 
 
 def joined(count: int, pairs: Sequence[Indices]) -> Indices:
@@ -36,7 +38,7 @@ def united(*sets: NDArray[Any] | None) -> Indices | None:
 def can_split(units: Indices, labels: Indices) -> bool:
     """Whether whole units can give most classes a share of each part."""
     return bool(
-        np.median(units_per_class(units, labels)) >= len(SPLIT_NAMES)
+        np.median(units_per_class(units, labels)) >= _PARTS
         and 2 * np.bincount(units).max() <= len(units)
     )
 

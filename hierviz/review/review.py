@@ -23,6 +23,7 @@ from hierviz.evaluation.worst import worst_cases, worst_confusions
 from hierviz.hierarchy.builtin import tree_caution
 from hierviz.hierarchy.tree import Hierarchy
 from hierviz.predictions.classes import Predictions
+from hierviz.review.leaks import WithoutLeaks, without_leaks
 from hierviz.review.remedies import Remedies
 from hierviz.review.sentences import lead_sentence, opening_sentences
 from hierviz.workspace.results import Result
@@ -85,7 +86,12 @@ class Review:
     @cached_property
     def notes(self) -> list[str]:
         """Which cases the figures rest on, and how the settings changed the model's answers."""
-        notes = [*self.basis, *self.result.warnings, *tree_notes(self.tree)]
+        notes = [
+            *self.basis,
+            *self.without_leaks.notes,
+            *self.result.warnings,
+            *tree_notes(self.tree),
+        ]
         if self.normal != self.settings.normal:
             notes.append(
                 f"Missed findings cannot be measured: '{self.settings.normal}' is not among this "
@@ -102,13 +108,17 @@ class Review:
         return score_predictions(self.predictions, self.tree)
 
     @cached_property
+    def without_leaks(self) -> WithoutLeaks:
+        return without_leaks(self.predictions, self.tree)
+
+    @cached_property
     def given_back_off(self) -> BackOff | None:
         """The answers, if the model itself gives groups or "not sure"."""
         return given_back_off(self.answers, self.tree)
 
     def as_dict(self) -> dict[str, object]:
-        given = self.given_back_off
-        return self.scores.as_dict() | ({} if given is None else {"back_off": given.as_dict()})
+        given, figures = self.given_back_off, self.scores.as_dict() | self.without_leaks.figures
+        return figures | ({} if given is None else {"back_off": given.as_dict()})
 
     @cached_property
     def sentences(self) -> list[str]:

@@ -7,7 +7,7 @@ from tests.support.runs import stopped_run, tiny_run, train_arguments, write_ima
 
 
 def test_train_scores_as_score_does_and_the_run_is_listed(tmp_path, hierviz_command):
-    trained = hierviz_command(*train_arguments(tmp_path), "--method", "SCL", "--json").json
+    trained = hierviz_command(*train_arguments(tmp_path), "--method", "SCL", "--json").figures
     run = trained.pop("run")
     assert trained["samples"] == 40
     assert trained.items() <= hierviz_command("score", run, "--json").json.items()
