@@ -37,8 +37,8 @@ def save_check(known: KnownData, kept: KeptCheck) -> None:
         np.savez_compressed(draft, about=json.dumps(about), **arrays)
 
 
-def load_check(known: KnownData) -> KeptCheck | None:
-    if (path := check_path(known)).exists():
+def load_check(path: Path) -> KeptCheck | None:
+    if path.exists():
         with passing_over(), reading(path):
             stored = stored_arrays(path)
             paths, basis, notes, files, corrected = json.loads(str(stored["about"]))

@@ -13,6 +13,7 @@ from hierviz.errors import InputError
 from hierviz.hierarchy.names import match_names, name_key
 from hierviz.workspace.corrections import load_corrections, save_corrections
 from hierviz.workspace.damage import passing_over
+from hierviz.workspace.imports import Import
 from hierviz.workspace.results import Result, list_results
 from hierviz.workspace.reviews import LABEL_WRONG, CaseReview, shown_reviews
 from hierviz.workspace.run_samples import run_samples
@@ -83,9 +84,9 @@ def _class_of(dataset: Dataset, mark: CaseReview) -> str | None:
 def _rows(known: KnownData, result: Result, cases: Sequence[str]) -> Indices:
     """Where some of a result's cases are in the data, or `ABSENT`."""
     dataset = known.dataset
-    if (run := result.run) is None:
+    if isinstance(result, Import):
         ids, rows = _imported_rows(known, result)
-    elif _is_of(run, dataset):
+    elif (run := result.run) is not None and _is_of(run, dataset):
         ids, rows = (roster := run_samples(run).roster).ids, roster.rows_in(Roster.of(dataset))
     else:
         return np.full(len(cases), ABSENT)
@@ -107,7 +108,7 @@ def _is_of(run: Run, dataset: Dataset) -> bool:
     return is_moved and roster.digests is not None and roster.recognises(Roster.of(dataset))
 
 
-def _imported_rows(known: KnownData, result: Result) -> tuple[np.ndarray, Indices]:
+def _imported_rows(known: KnownData, result: Import) -> tuple[np.ndarray, Indices]:
     """By the same file, else by the same id if most labels agree: any data may number its cases."""
     dataset, cases = known.dataset, result.predictions()
     if cases.paths is not None and dataset.paths is not None:

@@ -9,6 +9,7 @@ import numpy as np
 
 from hierviz.data.dataset import Dataset
 from hierviz.data.roster import ABSENT, Roster
+from hierviz.files.archives import stored_arrays
 from hierviz.files.atomic import atomic_path
 from hierviz.wording import counted
 from hierviz.workspace.corrections import inherit_corrections, standing
@@ -16,8 +17,8 @@ from hierviz.workspace.damage import Damaged, reading
 from hierviz.workspace.home import Workspace
 from hierviz.workspace.samples import (
     FOLDER,
+    Comparable,
     KnownData,
-    comparable_roster,
     memory_folder,
     memory_stem,
     read_memory,
@@ -29,7 +30,7 @@ _FOLLOWED = ""
 """In place of a memory's source, once its data was found elsewhere."""
 
 
-def recognised(workspace: Workspace, dataset: Dataset) -> KnownData:
+def recognised(workspace: Workspace, dataset: Dataset, comparable: Comparable) -> KnownData:
     """The data as remembered at its path, or else at a path from which it has gone."""
     stem, notes = memory_stem(workspace, dataset), []
     with suppress(OSError), workspace.lock("moved data"):  # Unless it is read-only or full.
@@ -37,17 +38,18 @@ def recognised(workspace: Workspace, dataset: Dataset) -> KnownData:
             if not (memory := read_memory(other)):
                 continue
             earlier = Roster.from_arrays(memory)
-            if not earlier.recognises(comparable_roster(workspace, dataset, earlier)):
+            if not earlier.recognises(comparable(earlier)):
                 continue
             if not _is_new(stem):
-                remembered(workspace, dataset)  # Its latest samples may be among the corrected.
+                # Its latest samples may be among the corrected.
+                remembered(workspace, dataset, comparable)
             if count := _take_over(workspace, other, stem, dataset.spec.source):
                 name = Path(str(memory.get("source", "an earlier copy"))).name
                 notes.append(
                     f"These are the samples of {name}, so they keep its "
                     f"{counted(count, 'correction')}."
                 )
-    return remembered(workspace, replace(dataset, warnings=(*dataset.warnings, *notes)))
+    return remembered(workspace, replace(dataset, warnings=(*dataset.warnings, *notes)), comparable)
 
 
 def move_memory(workspace: Workspace, old: str, new: str) -> None:
@@ -103,10 +105,9 @@ def _take_over(workspace: Workspace, old: Path, new: Path, source: str) -> int:
 
 
 def _source(stem: Path) -> str | None:
-    """Where a memory's data was. Format 2 did not record it."""
-    path = stem.with_suffix(".npz")
-    with suppress(Damaged), reading(path), np.load(path, allow_pickle=False) as stored:
-        return str(stored["source"]) if "source" in stored else None
+    """Where a memory's data was. None if it is damaged, or of format 2, which did not say."""
+    with suppress(Damaged), reading(path := stem.with_suffix(".npz")):
+        return str(stored_arrays(path, ["source"])["source"])
     return None
 
 

@@ -1,7 +1,6 @@
 """What the workspace remembers of a data set: every sample that it has seen, and its split."""
 
-import ast
-from contextlib import suppress
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -11,11 +10,9 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from hierviz.data.dataset import Dataset, Indices, Texts, fingerprint
-from hierviz.data.load import read_dataset
 from hierviz.data.roster import ABSENT, UNKNOWN, Roster, class_cells
 from hierviz.data.spec import DataSpec
 from hierviz.data.splits import carried_parts
-from hierviz.errors import InputError
 from hierviz.files.archives import stored_arrays
 from hierviz.files.atomic import atomic_path
 from hierviz.wording import counted
@@ -32,6 +29,8 @@ _KEEP_THE_SPLIT = {
 """The options that can change while the samples stay in their parts."""
 
 Arrays = dict[str, NDArray[Any]]
+Comparable = Callable[[Roster], Roster]
+"""From an earlier roster to the data's own, in a form in which that one can be looked up."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,29 +97,31 @@ def first_names(dataset: Dataset) -> Texts:
     return np.array([f"k{content:016x}{copy or ''}" for content, copy in pairs], np.str_)
 
 
-def remembered(workspace: Workspace, dataset: Dataset) -> KnownData:
+def remembered(workspace: Workspace, dataset: Dataset, comparable: Comparable) -> KnownData:
     """Put known samples where they were, and remember the new ones."""
     path = memory_stem(workspace, dataset).with_suffix(".npz")
     try:
         with workspace.lock(f"samples of {dataset.spec.source}"):
-            known, memory = _recall(workspace, dataset, path)
+            known, memory = _recall(workspace, dataset, path, comparable)
             if memory is not None:
                 write_memory(path, memory)
             return known
     except OSError as error:  # A workspace that is read-only or full can still be looked at.
         warning = f"New samples cannot be remembered in {path}: {error.strerror or error}."
         warned = replace(dataset, warnings=(*dataset.warnings, warning))
-        return _recall(workspace, warned, path)[0]
+        return _recall(workspace, warned, path, comparable)[0]
 
 
-def _recall(workspace: Workspace, dataset: Dataset, path: Path) -> tuple[KnownData, Arrays | None]:
+def _recall(
+    workspace: Workspace, dataset: Dataset, path: Path, comparable: Comparable
+) -> tuple[KnownData, Arrays | None]:
     """The data as remembered, and the new memory if it is to be stored."""
     before = read_memory(path)
     if path.exists() and not before:
         warning = "The remembered split cannot be read, so this is the split of a first load."
         warned = replace(dataset, warnings=(*dataset.warnings, warning))
         return KnownData(workspace, warned, first_names(dataset)), None
-    memory, places = _with_samples(workspace, before, dataset)
+    memory, places = _with_samples(before, dataset, comparable)
     memory["source"] = np.array(dataset.spec.source)
     if dataset.spec.folds is None:  # Folds must be drawn together, so each time afresh.
         key = _split_key(dataset)
@@ -164,34 +165,15 @@ def _released_parts(workspace: Workspace, dataset: Dataset) -> Indices:
     return unknown
 
 
-def comparable_roster(workspace: Workspace, dataset: Dataset, earlier: Roster) -> Roster:
-    """The data's roster, to look up `earlier` in.
-
-    Format 2 kept a table's rows only as digests of its features, so those columns are read again.
-    """
-    present = Roster.of(dataset)
-    if dataset.kind != "table" or earlier.cells or earlier.reading == present.reading:
-        return present
-    with suppress(InputError):
-        features = ast.literal_eval(earlier.reading)
-        others = tuple(name for name in pd.DataFrame(dataset.columns) if name not in features)
-        as_then = {"as_release": 2, "drop": others, "hierarchy_columns": (), "keep": ()}
-        spec = dataset.spec.model_copy(update={**as_then, "target": dataset.target})
-        then = read_dataset(spec, cache=workspace.cache, as_table=True)
-        if len(then) == len(dataset):
-            return replace(present, digests=then.digests, reading=repr(then.feature_names))
-    return present
-
-
-def _with_samples(workspace: Workspace, memory: Arrays, dataset: Dataset) -> tuple[Arrays, Indices]:
+def _with_samples(
+    memory: Arrays, dataset: Dataset, comparable: Comparable
+) -> tuple[Arrays, Indices]:
     """The memory brought up to date, and each sample's place in it. Removed samples stay."""
     present = Roster.of(dataset)
     if not memory:
         return present.arrays() | {"names": first_names(dataset)}, np.arange(len(dataset))
     earlier = Roster.from_arrays(memory)
-    rows = earlier.rows_in(
-        present if earlier.cells else comparable_roster(workspace, dataset, earlier)
-    )
+    rows = earlier.rows_in(present if earlier.cells else comparable(earlier))
     new = np.setdiff1d(np.arange(len(dataset)), rows)
     wanted = first_names(dataset)[new].tolist() if len(new) else []
     taken = pd.Index(wanted, dtype=object).isin(memory["names"])

@@ -9,6 +9,7 @@ import zipfile
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 
 from hierviz import limits
@@ -16,9 +17,10 @@ from hierviz.backbones.forgetting import forget_features
 from hierviz.data.images.cache import forget_cached, unpacked_from
 from hierviz.embeddings.vectors import forget_vectors
 from hierviz.files.atomic import write_bytes
+from hierviz.files.checksums import checksums
 from hierviz.wording import counted
 from hierviz.workspace.corrections import correction_count
-from hierviz.workspace.damage import found_damage
+from hierviz.workspace.damage import Damaged, found_damage
 from hierviz.workspace.home import Workspace, file_stem
 from hierviz.workspace.samples import FOLDER as SAMPLES
 
@@ -33,10 +35,23 @@ def keep_upload(workspace: Workspace, name: str, content: bytes) -> Path:
     folder = workspace.folder("uploads") / hashlib.sha256(content).hexdigest()[:16]
     portable = "".join(c if c.isalnum() or c in " .-_" else "_" for c in name).strip(" .")
     path = folder / (portable[-120:] or file_stem(name))
-    if not path.exists():
+    if not path.exists() or path.read_bytes() != content:
         write_bytes(path, content)
     folder.touch()
     return path
+
+
+def check_upload(workspace: Workspace, path: Path) -> None:
+    """Raise if this is an upload that has changed. Its folder is named by its checksum."""
+    if path.parent.parent == workspace.root / "uploads" and path.is_file():
+        status = path.stat()
+        if not _sha256(path, status.st_mtime_ns, status.st_ctime_ns).startswith(path.parent.name):
+            raise Damaged(path, "is damaged", "Upload the same file again, which restores it.")
+
+
+@lru_cache(maxsize=64)
+def _sha256(path: Path, modified: int, changed: int) -> str:
+    return checksums(path)[0].sha256
 
 
 def keep_uploads(workspace: Workspace, files: Sequence[tuple[str, bytes]]) -> Path:

@@ -10,9 +10,11 @@ import pytest
 import torch
 from streamlit.testing.v1 import AppTest
 
+from hierviz.data.spec import DataSpec
 from hierviz.errors import InputError
 from hierviz.files.archives import read_arrays, stored_arrays
 from hierviz.networks.storage import read_tensors, write_tensors
+from hierviz.running.known_data import know_data
 from hierviz.workspace.bundles import export_run, import_run
 from hierviz.workspace.damage import Damaged, found_damage, reading
 from hierviz.workspace.examples import EXAMPLE_FOLDER
@@ -23,10 +25,11 @@ from hierviz.workspace.results import stored_result
 from hierviz.workspace.reviews import load_reviews, update_review
 from hierviz.workspace.run_checks import damaged_files
 from hierviz.workspace.runs import list_runs, open_run
+from hierviz.workspace.uploads import keep_upload
 from tests.support.chest_predictions import chest_table, import_table
 from tests.support.full_workspace import contents
 from tests.support.images import write_image
-from tests.support.runs import stopped_run
+from tests.support.runs import stopped_run, write_table
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 
@@ -144,6 +147,16 @@ def test_changed_typed_input_is_set_aside_and_not_offered(workspace):
     assert AppTest.from_string(script, default_timeout=60).run().text_input[0].value == ""
     [damage] = found_damage(workspace.root)
     assert b"7 mg" in damage.path.read_bytes()
+
+
+def test_a_changed_upload_is_refused_until_it_is_uploaded_again(workspace, tmp_path):
+    content = write_table(tmp_path).read_bytes()
+    path = keep_upload(workspace, "table.csv", content)
+    path.write_bytes(flipped(content, content.index(b".") + 1))
+    with pytest.raises(Damaged, match="Upload the same file again"):
+        know_data(workspace, DataSpec(source=str(path)))
+    keep_upload(workspace, "table.csv", content)
+    assert len(know_data(workspace, DataSpec(source=str(path))).dataset) == content.count(b"\n") - 1
 
 
 def test_windows_line_ends_are_no_damage(tmp_path):

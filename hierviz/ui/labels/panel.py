@@ -1,6 +1,6 @@
 """The Data page's view for finding and fixing labels."""
 
-from functools import partial
+from pathlib import Path
 
 import streamlit as st
 
@@ -9,7 +9,7 @@ from hierviz.data.images.cache import file_stamp
 from hierviz.data.summary import correction_counts
 from hierviz.errors import InputError
 from hierviz.ui.address import select, selection, url_choice
-from hierviz.ui.cache import remember
+from hierviz.ui.cache import large
 from hierviz.ui.jobs import jobs_panel
 from hierviz.ui.labels import lists
 from hierviz.ui.labels.corrections import show_corrections, undo_button
@@ -77,10 +77,14 @@ def _follow_run() -> None:
             select("data", listed_name(workspace(), run.settings.data, run.record.data.name))
 
 
+@large
+def _kept_check(path: Path, stamp: str) -> KeptCheck | None:
+    return load_check(path)
+
+
 def _show_check(known: KnownData, shown: str) -> None:
     path, dataset = check_path(known), known.dataset
-    key = ("label check", str(path), file_stamp([path]))
-    kept = remember(key, partial(load_check, known), large=True)
+    kept = _kept_check(path, file_stamp([path]))
     is_checking = (job := job_of(known)) is not None and job.is_active
     if kept is None or kept.files != dataset.fingerprint:
         st.markdown(
