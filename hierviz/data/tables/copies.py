@@ -14,7 +14,7 @@ def row_copies(features: pd.DataFrame, digests: Digests, labels: Indices) -> Ind
     """A number for each row that its copies share, or None if there are no copies.
 
     With a few categories many rows must be equal. So equal rows are copies only if they are far
-    more than their class would have, were its columns drawn independently.
+    more than each one's class would have, were its columns drawn independently.
     """
     _, first, sets, sizes = np.unique(
         digests, return_index=True, return_inverse=True, return_counts=True
@@ -31,6 +31,6 @@ def row_copies(features: pd.DataFrame, digests: Digests, labels: Indices) -> Ind
         if holds_numbers(column) and len(values) > FEW_VALUES:
             alike = (alike - equals).clip(0)  # A measurement is not common for being copied.
         expected *= alike / class_sizes[rows]
-    copies = rows[expected * _TIMES_CHANCE < equals]
-    is_copy = np.isin(sets, sets[copies])
-    return np.where(is_copy, first[sets], np.arange(len(sets))) if len(copies) else None
+    unlikely = np.bincount(sets[rows[expected * _TIMES_CHANCE < equals]], minlength=len(sizes))
+    is_copy = (unlikely == sizes)[sets]
+    return np.where(is_copy, first[sets], np.arange(len(sets))) if is_copy.any() else None
