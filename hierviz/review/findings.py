@@ -20,6 +20,7 @@ from hierviz.predictions.findings import (
     single_finding_predictions,
     single_finding_sentence,
 )
+from hierviz.review.leaks import without_leaks
 from hierviz.review.review import Review, tree_notes
 from hierviz.wording import counted
 from hierviz.workspace.results import Result
@@ -70,7 +71,8 @@ class FindingReview:
 
     @cached_property
     def source_notes(self) -> list[str]:
-        return [*self.basis, *self.result.warnings, *tree_notes(self.tree)]
+        leaks = without_leaks(self.cases, self.tree).notes
+        return [*self.basis, *leaks, *self.result.warnings, *tree_notes(self.tree)]
 
     @property
     def notes(self) -> list[str]:
@@ -173,7 +175,8 @@ class FindingReview:
     def as_dict(self) -> dict[str, object]:
         scores = self.scores
         old = scores.as_dict() if scores else dict.fromkeys(each.name for each in fields(Scores))
-        return old | self.assessment.figures.as_dict()
+        clean = without_leaks(self.cases, self.tree).figures
+        return old | self.assessment.figures.as_dict() | clean
 
 
 AnyReview = Review | FindingReview

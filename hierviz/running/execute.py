@@ -247,7 +247,7 @@ def _train_network(
 def _fit_head(
     tracker: _Tracker, plan: Plan, data: TrainingData, dataset: Dataset
 ) -> dict[str, Outputs]:
-    fitted = fit_head(plan, data, dataset.groups, tracker.reporting("Fitting the head"))
+    fitted = fit_head(plan, data, dataset.units, tracker.reporting("Fitting the head"))
     head = fitted.head
     tracker.epoch(fitted.record)
     tracker.store(chosen=head.settings)
