@@ -54,7 +54,7 @@ def shares_cases(first: Answers, second: Answers) -> bool:
     """Whether two models were tested on the same cases, and so belong on one truth.
 
     Ids alone do not tell: two data sets, or one file before and after sorting, may both number
-    their cases. Numbers must also stand for the same labels and the same images.
+    their cases, or the repeats of an id. Numbers must stand for the same labels and images too.
     """
     one, other = (e.scores if isinstance(e, Evidence) else e for e in (first, second))
     pairs = pd.merge(
@@ -63,7 +63,7 @@ def shares_cases(first: Answers, second: Answers) -> bool:
     if pairs.empty:
         return False
     mine, theirs = pairs["row_x"].to_numpy(), pairs["row_y"].to_numpy()
-    is_numbered = pairs["id"].astype(str).str.isdecimal().all()
+    is_numbered = pairs["id"].astype(str).str.fullmatch(r"\d+|.* #\d+").any()
     if is_numbered and one.paths is not None and other.paths is not None:
         files = zip(one.paths[mine], other.paths[theirs], strict=True)
         if any(PureWindowsPath(a).stem != PureWindowsPath(b).stem for a, b in files):

@@ -11,6 +11,7 @@ from streamlit.proto.ForwardMsg_pb2 import ForwardMsg
 
 from hierviz.workspace.examples import OFFERED_MARKER, example_import
 from hierviz.workspace.home import Workspace
+from hierviz.workspace.review_files import review_path
 from hierviz.workspace.reviews import CaseReview, load_reviews, review_history
 from tests.support.images import write_dicom, write_image
 from tests.support.server import app_server, settle
@@ -259,15 +260,19 @@ def test_marks_are_saved_though_the_page_is_left_before_the_server_answers(
     assert "case=" not in page.url
 
 
-def test_an_event_from_a_view_that_was_left_raises_nothing(server, open_page):
+def test_an_event_from_a_view_that_was_left_raises_nothing_and_fixes_no_threshold(
+    server, open_page
+):
     home = Workspace.open(server.home)
     run = example_import(home).id
     page = open_page(f"{server.url}/errors?run={run}")
     line = SlowLine(page)
     expect(page.get_by_role("spinbutton", name="Threshold")).to_be_visible()
     line.hold()
-    page.get_by_role("tab", name="Confusions").click()
-    line.await_run()
+    for tab in ("Confusions", "Gaps between groups"):
+        page.get_by_role("tab", name=tab).click()
+        line.await_run()
+    assert not review_path(home, "settings", run).exists()
     page.get_by_role("slider").press("ArrowLeft")
     line.await_run()
     assert not any(b"KeyError" in said for said in line.held)

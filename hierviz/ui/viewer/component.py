@@ -108,7 +108,9 @@ def _save(
         if field == "mark" and value not in (None, seen.mark):
             offered = cases.sheet(places[case]).actions
             if offered is not None and value not in offered:
-                raise InputError(f"'{value}' is not on offer for it. Mark it {listing(offered)}.")
+                raise InputError(
+                    f"'{value}' is not on offer for it. Choose from {listing(offered)}."
+                )
         return {"saved": True, "text": marking.save(case, seen, **{field: _stored(value)})}
     except (InputError, OSError) as error:
         return {"saved": False, "text": told(error)}
