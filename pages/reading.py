@@ -6,9 +6,8 @@ from streamlit.delta_generator import DeltaGenerator
 from hierviz.review.agreement import list_rows
 from hierviz.review.findings import AnyReview
 from hierviz.ui.address import select, url_choice, url_tabs
-from hierviz.ui.cache import remember
 from hierviz.ui.errors.cache import review_of
-from hierviz.ui.errors.choices import choose_result
+from hierviz.ui.errors.choices import choose_result, trees_for
 from hierviz.ui.layout import page_header, page_link
 from hierviz.ui.permissions import permissions
 from hierviz.ui.reader import ask_reader
@@ -23,7 +22,6 @@ from hierviz.workspace.adjudication import Truth
 from hierviz.workspace.readers import Reader
 from hierviz.workspace.reading_lists import ReadingList, all_reading_lists
 from hierviz.workspace.results import list_results, stored_result
-from hierviz.workspace.scoring import open_on_tree
 
 VIEWS = {"read": "Read", "agreement": "Agreement", "new": "New list"}
 
@@ -103,9 +101,8 @@ def _new(chooser: DeltaGenerator) -> None:
 
 def _review(result_id: str) -> AnyReview:
     """Always on the original labels, since those are what readers judge."""
-    home = workspace()
-    result = stored_result(home, result_id)
-    tree = remember(("tree", result_id), lambda: open_on_tree(home, [result_id])[1])
+    result = stored_result(workspace(), result_id)
+    tree = trees_for(result)[0]
     data = result.run.record.data.name if result.run else "imported predictions"
     now_showing(data=data, tree=tree.name, run=result.label)
     return review_of(result, tree.hierarchy, tree.name, Truth())

@@ -101,7 +101,7 @@ def open_reviews(
     from hierviz.predictions.files.opening import FileOptions
     from hierviz.review.findings import FindingReview
     from hierviz.review.opening import answered_classes, load_answers, open_review
-    from hierviz.review.retraining import is_retrained
+    from hierviz.review.retraining import carried_truth, is_retrained
     from hierviz.review.truth import shares_cases
     from hierviz.workspace.review_settings import ReviewSettings, SavedSettings
     from hierviz.workspace.scoring import chosen_tree, open_on_tree
@@ -124,7 +124,8 @@ def open_reviews(
         settings = kept.load(changes.get("normal")) if saved else ReviewSettings()
         settings = replace(settings, **changes)
         if reviews and (is_retrained(results[0], result) or shares_cases(loaded[0], answers)):
-            settings = replace(settings, truth=reviews[0].settings.truth)
+            carried = carried_truth(reviews[0].settings.truth, results[0], result)
+            settings = replace(settings, truth=carried)
         if rule is not None:
             settings = replace(settings, thresholds=dict.fromkeys(kept.classes, rule))
         reviews.append(open_review(result, hierarchy, named.name, settings, answers=answers))

@@ -10,6 +10,7 @@ from hierviz.data.dataset import KEEP, Texts
 from hierviz.data.roster import ABSENT
 from hierviz.review.review import Review
 from hierviz.wording import counted
+from hierviz.workspace.adjudication import Truth
 from hierviz.workspace.results import Result
 from hierviz.workspace.run_samples import run_samples
 from hierviz.workspace.runs import Run
@@ -31,7 +32,19 @@ def is_retrained(first: Result, second: Result) -> bool:
 
 def lasting_ids(review: Review, other: Review) -> Texts:
     """The ids that `other` has for the cases of `review`, whose files or rows may have moved."""
-    ids, one, two = review.stored.ids, review.result.run, other.result.run
+    return _ids_in(review.stored.ids, review.result.run, other.result.run)
+
+
+def carried_truth(truth: Truth, first: Result, second: Result) -> Truth:
+    """The first result's truth, with each correction under the id that the second has for it."""
+    if not truth.corrections:
+        return truth
+    cases, rights = zip(*truth.corrections, strict=True)
+    ids = _ids_in(np.array(cases, object), first.run, second.run).tolist()
+    return replace(truth, corrections=tuple(zip(ids, rights, strict=True)))
+
+
+def _ids_in(ids: Texts, one: Run | None, two: Run | None) -> Texts:
     if one is None or two is None or one.record.data.fingerprint == two.record.data.fingerprint:
         return np.asarray(ids)
     if _task(one) is None or _task(two) is None:

@@ -18,8 +18,10 @@ CURVE = {
 
 
 @pytest.fixture
-def component(browser):
+def component(browser, tmp_path):
     page = browser.new_page(has_touch=True)
+    (blank := tmp_path / "blank.html").touch()
+    page.goto(blank.as_uri())  # `about:blank` has no session storage.
 
     def load(html, *scripts):
         page.set_content(html)

@@ -7,7 +7,6 @@ import pytest
 from playwright.sync_api import expect
 from pydicom import dcmread
 from pydicom.pixels import apply_modality_lut, apply_windowing
-from streamlit.proto.ForwardMsg_pb2 import ForwardMsg
 
 from hierviz.workspace.examples import OFFERED_MARKER, example_import
 from hierviz.workspace.home import Workspace
@@ -15,6 +14,7 @@ from hierviz.workspace.review_files import review_path
 from hierviz.workspace.reviews import CaseReview, load_reviews, review_history
 from tests.support.images import write_dicom, write_image
 from tests.support.server import app_server, settle
+from tests.support.slow_line import SlowLine
 from tests.support.viewer import expect_film, expect_saved, import_films, open_case
 
 SIDE = 64
@@ -202,38 +202,6 @@ def test_marks_made_while_the_server_is_down_are_saved_when_it_returns(open_page
         for _ in "cd":
             page.keyboard.press("ArrowRight")
         expect_film(page, "d")
-
-
-class SlowLine:
-    """Between `hold` and `release`, what the server says does not reach the page."""
-
-    def __init__(self, page):
-        self.page, self.held = page, None
-        page.route_web_socket(re.compile("stream"), self._connect)
-        page.reload()
-        settle(page)
-
-    def _connect(self, socket):
-        self.socket = socket
-        socket.connect_to_server().on_message(
-            lambda said: socket.send(said) if self.held is None else self.held.append(said)
-        )
-
-    def hold(self):
-        self.held = []
-
-    def await_run(self):
-        """Until the server has ended one more run."""
-        heard = len(self.held)
-        while not any(
-            ForwardMsg.FromString(m).HasField("script_finished") for m in self.held[heard:]
-        ):
-            self.page.wait_for_timeout(20)
-
-    def release(self):
-        held, self.held = self.held, None
-        for said in held:
-            self.socket.send(said)
 
 
 def test_marks_are_saved_though_the_page_is_left_before_the_server_answers(

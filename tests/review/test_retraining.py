@@ -5,13 +5,18 @@ import html
 import pandas as pd
 import pytest
 
+from hierviz.cli.result_options import open_reviews
 from hierviz.data.spec import DataSpec
 from hierviz.review.comparison import Comparison
 from hierviz.review.opening import open_review
 from hierviz.review.retraining import FAVOUR
+from hierviz.workspace.readers import VERDICT
+from hierviz.workspace.review_settings import ADJUDICATED
+from hierviz.workspace.reviews import update_review
 from hierviz.workspace.runs import open_run
 from tests.support.driving import open_app
 from tests.support.runs import TREE, write_table
+from tests.support.settings import settings_of
 
 
 @pytest.fixture
@@ -72,3 +77,19 @@ def test_rows_that_shifted_are_paired_by_their_contents(workspace, train, tmp_pa
     ).all()
     assert "1 case left out" in pair.baseline.basis[0]
     assert FAVOUR not in pair.baseline.basis[0]
+
+
+def test_a_verdict_follows_its_row_into_a_run_on_the_shifted_table(workspace, train, tmp_path):
+    table = pd.read_csv(path := write_table(tmp_path)).drop(columns="id")
+    table["size"] += table.index / 1e6
+    table.to_csv(path, index=False)
+    before = train(path)
+    table.iloc[1:].to_csv(path, index=False)
+    after = train(path)
+    cases = before.predictions()
+    case, right = cases.ids[-1], cases.class_names[cases.true[-1] - 2]
+    update_review(workspace, before.id, case, VERDICT, mark="label wrong", right=(right,))
+    settings_of(workspace, cases.class_names, before.id).save(truth=ADJUDICATED)
+    _, later = open_reviews(workspace, [before.id, after.id], None, None, saved=True)
+    changed = later.stored.ids[later.stored.true != after.predictions().true]
+    assert changed.tolist() == [str(int(case) - 1)]

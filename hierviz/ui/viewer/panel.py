@@ -8,7 +8,6 @@ from urllib.parse import urlencode
 
 import streamlit as st
 
-from hierviz.data.dataset import Dataset
 from hierviz.errors import InputError
 from hierviz.files.tables.reading import csv_bytes
 from hierviz.predictions.classes import Indices
@@ -20,12 +19,11 @@ from hierviz.review.findings import AnyReview
 from hierviz.review.review import Review
 from hierviz.running.case_images import CaseImages
 from hierviz.running.case_overlays import CaseOverlays
-from hierviz.running.data import run_dataset
-from hierviz.ui.cache import remember
 from hierviz.ui.labels.from_models import correct_data, link_to_corrections
 from hierviz.ui.permissions import permissions
 from hierviz.ui.reader import current_reader
 from hierviz.ui.session import workspace
+from hierviz.ui.state import run_data
 from hierviz.ui.viewer.cases import Action, CaseSet, Maps, Marking
 from hierviz.ui.viewer.component import shown_places, view_cases
 from hierviz.ui.widgets import download_button
@@ -42,7 +40,7 @@ from hierviz.workspace.reviews import (
     review_history,
     update_review,
 )
-from hierviz.workspace.runs import Run, has_run
+from hierviz.workspace.runs import has_run
 
 _ACTIONS = [Action(mark, str(key), mark == LABEL_WRONG) for key, mark in enumerate(MARKS, 1)]
 
@@ -157,8 +155,3 @@ def _marking(
         reader=reader,
         history=partial(review_history, home, result_id, reader, within),
     )
-
-
-def run_data(run: Run) -> Dataset:
-    key = ("data", run.id, run.settings.data.source)
-    return remember(key, lambda: run_dataset(workspace(), run), large=True)
