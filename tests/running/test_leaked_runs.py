@@ -56,7 +56,7 @@ def test_a_given_split_is_scored_without_its_leaked_cases_too(workspace, tmp_pat
         clean = figures["without_leaks"]
         assert (figures["samples"], clean["leaked"], clean["samples"]) == (30, 10, 20)
         assert clean["accuracy"] == pytest.approx(accuracy)
-    said = f"On the other 20, accuracy is {accuracy:.1%}"
+    said = f"On the other 20, accuracy is {accuracy:.0%} ("
     hierviz_command("report", run.id, "--out", tmp_path / "report.html")
     assert said in (tmp_path / "report.html").read_text(encoding="utf-8")
     assert said in hierviz_command("score", run.id).stderr
@@ -74,7 +74,7 @@ def test_several_findings_get_a_mean_auc_without_leaked_cases(workspace, tmp_pat
     auc = np.mean([(score[has, None] > score[~has]).mean() for score, has in pairs])
     expected = {"leaked": 6, "samples": 14, "mean_auc": pytest.approx(auc)}
     assert review.as_dict()["without_leaks"] == expected
-    assert f"the mean AUC is {auc:.3f}" in " ".join(review.notes)
+    assert f"the mean AUC is {auc:.2f} (" in " ".join(review.notes)
 
 
 # How the fingerprints start that the second release recorded for these very files.
