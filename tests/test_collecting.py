@@ -99,9 +99,70 @@ def test_a_mismatch_is_refused(last_layer, batches, options, message):
         collect(last_layer, batches, CLASSES, **options)
 
 
-def test_class_names_in_another_order_than_the_data_are_refused(images, model):
-    with pytest.raises(InputError, match="another order"):
-        collect(model, DataLoader(images, 4), CLASSES[::-1])
+TREES = ["alder", "birch", "cedar", "damson"]
+
+
+class ByGrey(nn.Module):
+    """Always right, if `TREES` are drawn in the grey levels 0, 50, 100 and 150."""
+
+    def __init__(self, names=TREES):
+        super().__init__()
+        self.levels = torch.tensor([50.0 * TREES.index(name) for name in names])
+
+    def forward(self, images):
+        return -(255 * images.mean((1, 2, 3))[:, None] - self.levels).abs()
+
+
+def greys(folder, names, folders=None, **options):
+    for name, own in zip(names, folders or names, strict=True):
+        (folder / own).mkdir(parents=True)
+        for number in range(2):
+            Image.new("L", (2, 2), 50 * TREES.index(name)).save(folder / own / f"{number}.png")
+    return ImageFolder(folder, to_tensor, **options)
+
+
+def truths_and_answers(data, names=TREES, **options):
+    cases = collect(ByGrey(names), DataLoader(data, 4), names, **options).predictions()
+    return [[cases.class_names[at] for at in side] for side in (cases.true, cases.predicted)]
+
+
+@pytest.mark.parametrize("names", [TREES, TREES[::-1]])
+def test_labels_mean_the_folders_names_though_one_is_missing(tmp_path, names):
+    data = greys(tmp_path / "a", ["alder", "cedar", "damson"])
+    joined = Subset(data + greys(tmp_path / "b", ["birch"], ["Birch"]), [7, 2, 5])
+    assert truths_and_answers(Subset(data, [0, 2, 4]), names) == [["alder", "cedar", "damson"]] * 2
+    assert truths_and_answers(joined, names) == [["birch", "cedar", "damson"]] * 2
+
+
+def test_labels_that_the_user_renumbered_or_whose_folders_are_codes_stay(tmp_path):
+    mended = greys(tmp_path / "a", TREES[1:], target_transform=lambda label: label + 1)
+    assert truths_and_answers(Subset(mended, [0, 2])) == [["birch", "cedar"]] * 2
+    coded = greys(tmp_path / "b", TREES, ["c1", "c2", "c3", "c4"])
+    assert truths_and_answers(coded) == [sorted(2 * TREES)] * 2
+
+
+def test_a_class_without_an_output_is_wrong(tmp_path):
+    true, answered = truths_and_answers(greys(tmp_path, TREES), TREES[1:])
+    assert (true[:3], answered[:3]) == (["alder", "alder", "birch"], ["birch"] * 3)
+    assert true[2:] == answered[2:]
+
+
+@pytest.mark.parametrize("folders", [["alder", "cedars", "damson"], ["c1", "c3", "c4"]])
+def test_folders_that_could_mean_other_classes_are_refused_until_named(tmp_path, folders):
+    data = greys(tmp_path, present := ["alder", "cedar", "damson"], folders)
+    with pytest.raises(InputError, match="set the data set's `classes`"):
+        truths_and_answers(data)
+    data.classes = present
+    assert truths_and_answers(data) == [sorted(2 * present)] * 2
+
+
+@pytest.mark.parametrize("last_layer", [nn.Identity(), nn.Softmax(1)])
+def test_answers_are_the_model_s_own_unless_restricted(last_layer):
+    batches = [(torch.tensor([[2.0, 0, 0], [0, 1, 3]]), LABELS)]
+    assert collect(last_layer, batches, CLASSES).predictions().predicted.tolist() == [0, 2]
+    restricted = collect(last_layer, batches, CLASSES, matched_only=True).predictions()
+    np.testing.assert_allclose(restricted.probabilities[1], [0.26894, 0.73106, 0], atol=1e-5)
+    assert restricted.predicted.tolist() == [0, 1]
 
 
 @pytest.mark.parametrize("wrap", [dict, namedtuple("Output", ["loss", "logits"])])

@@ -1,13 +1,14 @@
 """What a PyTorch loader tells of its cases: their order, inputs, labels, files and patients."""
 
 import os
+from bisect import bisect_right
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from torch import Tensor
-from torch.utils.data import DataLoader, IterableDataset, Subset
+from torch.utils.data import ConcatDataset, DataLoader, IterableDataset, Subset
 
 from hierviz.errors import InputError
 from hierviz.predictions.cases import Texts
@@ -51,23 +52,29 @@ def unpacked(batch: Any) -> tuple[Tensor, Any, Iterable[object]]:
     return parts[0], parts[1], parts[2] if len(parts) > 2 else ()
 
 
-def innermost(dataset: Any, order: Sequence[int] = ()) -> tuple[Any, Sequence[int]]:
-    """The data set inside any `Subset`s, and where the items of `order` are in it."""
-    while isinstance(dataset, Subset):
-        dataset, order = dataset.dataset, [int(dataset.indices[index]) for index in order]
-    return dataset, order
+def origin(dataset: Any, index: int) -> tuple[Any, int]:
+    """The data set that holds an item, inside any `Subset` or `ConcatDataset`, and its place."""
+    if isinstance(dataset, Subset):
+        return origin(dataset.dataset, int(dataset.indices[index]))
+    if isinstance(dataset, ConcatDataset):
+        part = bisect_right(dataset.cumulative_sizes, index)
+        return origin(dataset.datasets[part], index - [0, *dataset.cumulative_sizes][part])
+    return dataset, index
 
 
 def dataset_paths(loader: Any, order: Sequence[int] | None) -> list[str]:
     """The files behind torchvision's `ImageFolder` and its relatives."""
-    if order is None:
-        return []
-    dataset, positions = innermost(loader.dataset, order)
+    files = (sample_file(*origin(loader.dataset, index)) for index in order or ())
+    found = [file for file in files if file is not None]
+    return found if len(found) == len(order or ()) else []
+
+
+def sample_file(dataset: Any, place: int) -> str | None:
     samples = getattr(dataset, "samples", None)
-    if not isinstance(samples, list) or not isinstance(samples[0], tuple | list):
-        return []
-    files = (samples[position][0] for position in positions)
-    return [str(file) for file in files if isinstance(file, str | os.PathLike)]
+    if isinstance(samples, list) and isinstance(samples[place], tuple | list):
+        file = samples[place][0]
+        return str(file) if isinstance(file, str | os.PathLike) else None
+    return None
 
 
 def case_ids(paths: Texts | None, numbers: Texts) -> Texts:

@@ -13,17 +13,18 @@ from torch import Tensor, nn
 
 from hierviz.collecting.answers import (
     class_answers,
+    class_labels,
     finding_answers,
     finding_table,
     has_findings,
     output_scores,
 )
+from hierviz.collecting.labels import labels_by_name
 from hierviz.collecting.loaders import (
     case_groups,
     case_ids,
     dataset_paths,
     in_order,
-    innermost,
     texts,
     unpacked,
 )
@@ -36,6 +37,7 @@ from hierviz.predictions.classes import Floats
 from hierviz.predictions.files.classes import PredictionFile, prediction_table
 from hierviz.workspace.home import Workspace
 from hierviz.workspace.imports import save_import
+from hierviz.workspace.outputs import check_output
 from hierviz.workspace.predictions import save_predictions
 from hierviz.workspace.results import Result, open_result, stored_result
 
@@ -54,6 +56,7 @@ def collect(
     multi_label: bool | None = None,
     setup: str | None = None,
     seed: int | None = None,
+    matched_only: bool = False,
 ) -> Result:
     """Evaluate a model and keep its predictions in the workspace, where the app lists them.
 
@@ -67,7 +70,9 @@ def collect(
         and optionally `path`. An `ImageFolder`'s paths are found without help. A `DataLoader` is
         read in its data set's order and in full, even if it shuffles or drops.
     class_names : sequence of str
-        The name of each of the model's outputs, in order.
+        The name of each of the model's outputs, in order. If the data set names its `classes`, as
+        an `ImageFolder` does, its labels are matched to these by name, so it may have fewer or
+        more. The model is always wrong on a class that it has no output for.
     out : str or path, optional
         Write this .csv or .npz file instead. Only .npz holds features.
     name : str, optional
@@ -89,6 +94,9 @@ def collect(
         A name for how the model was made. Compare takes predictions of one set-up as its repeats.
     seed : int, optional
         Which repeat of the set-up this is.
+    matched_only : bool, default False
+        Let the model answer only with the classes that the loader has cases of. By default its
+        own answers are scored.
 
     Returns
     -------
@@ -105,7 +113,7 @@ def collect(
     [0, 0]
     """
     names, file = tuple(map(str, class_names)), None if out is None else Path(out)
-    _check_request(names, loader, file, bool(features))
+    _check_request(names, file, bool(features))
     if file is not None and (setup, seed) != (None, None):
         raise InputError("A set-up and a seed are kept in the workspace. Leave out them or `out`.")
     if not isinstance(seed, Integral | None):
@@ -123,7 +131,11 @@ def collect(
     }
     if not has_findings(labels, multi_label):
         fields["features"] = _features(recorded, len(labels)) if features else None
-        content = PredictionFile(class_answers(scores, labels, names, outputs, **fields))
+        true, classes = labels_by_name(class_labels(labels), loader, order, names)
+        cases = class_answers(
+            scores, true, names, outputs, classes=classes, matched_only=matched_only, **fields
+        )
+        content = PredictionFile(cases)
     elif features or (file and file.suffix == ".npz"):
         raise InputError(
             "Scores per finding are kept without features. Leave those out, and write a .csv."
@@ -149,16 +161,12 @@ def _write(file: Path, content: PredictionFile) -> None:
         write_bytes(file, csv_bytes(prediction_table(content.test)))
 
 
-def _check_request(names: Sequence[str], loader: object, out: Path | None, features: bool) -> None:
+def _check_request(names: Sequence[str], out: Path | None, features: bool) -> None:
     check_distinct(names)
-    own = list(getattr(innermost(getattr(loader, "dataset", None))[0], "classes", ()))
-    if own != list(names) and set(own) == set(names):
-        raise InputError(
-            f"The data set numbers its classes {listing(own)}, but class_names has them in another "
-            "order. Labels and the model's outputs must both follow class_names."
-        )
     if out is not None and out.suffix not in ((".npz",) if features else (".npz", ".csv")):
         raise InputError(f"Cannot write {out.name}. Use .csv, or .npz to keep features as well.")
+    if out is not None:
+        check_output("`out`", out)
 
 
 @contextmanager
