@@ -42,6 +42,7 @@ def command(
     from hierviz.studies.export import markdown_table
     from hierviz.studies.local import run_here
     from hierviz.studies.results import finished_trials, result_rows, started_trials
+    from hierviz.studies.side_by_side import named_warnings
     from hierviz.studies.summary import (
         compute_warning,
         flat_tree_warning,
@@ -79,7 +80,7 @@ def command(
     summary = summarise(rows)
     if warning := compute_warning(rows):
         note(warning)
-    for warning in dict.fromkeys(text for _, run in finished for text in run.warnings):
+    for warning in named_warnings([run for _, run in finished]):
         note(f"Warning: {warning}")
     if out is not None:
         caption = summary_caption(summary, split, record.tree_name, None)

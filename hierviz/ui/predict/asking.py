@@ -14,6 +14,7 @@ from hierviz.answering.rule import DecisionRule
 from hierviz.running.backbone import load_model, needs_download
 from hierviz.running.predict import run_predictor
 from hierviz.ui.address import select
+from hierviz.ui.cache import Shelf, Unkeyed, identity
 from hierviz.ui.permissions import permissions
 from hierviz.ui.session import workspace
 from hierviz.ui.state import source_stamp
@@ -53,7 +54,7 @@ def ask_for_cases(run: Run) -> Path | None:
 
 def answered(run: Run, rule: DecisionRule, source: Path) -> Asked | None:
     """None while the run's backbone waits to be downloaded."""
-    key = (run.id, source, source_stamp(source))
+    key = (identity(run), source, source_stamp(source))
     last: Asked | None = st.session_state.get(_LAST)
     if last is None or last.key != key:
         fetch = permissions().fetch_models and needs_download(run)
@@ -61,7 +62,7 @@ def answered(run: Run, rule: DecisionRule, source: Path) -> Asked | None:
         if fetch and not place.button("Download its backbone and predict", type="primary"):
             return None
         place.empty()
-        predictor = _predictor(str(run.folder), run, fetch)
+        predictor = _predictor(run, Unkeyed(fetch))
         with st.spinner("Predicting…"), progress_bar("Cases") as progress:
             answers = answer(predictor, source, workspace().cache, progress)
         if last is not None:
@@ -74,6 +75,7 @@ def answered(run: Run, rule: DecisionRule, source: Path) -> Asked | None:
     return last
 
 
-@st.cache_resource(max_entries=2, ttl=3600, show_spinner="Loading the model…")
-def _predictor(folder: str, _run: Run, _download: bool) -> Predictor:
-    return run_predictor(_run, download=_download)
+@Shelf(2, "Loading the model…")
+def _predictor(run: Run, download: Unkeyed[bool]) -> Predictor:
+    """It is the same model, whether or not its backbone had to be fetched."""
+    return run_predictor(run, download=download.value)

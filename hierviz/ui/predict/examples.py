@@ -11,10 +11,10 @@ from hierviz.figures.overlay import overlay
 from hierviz.predictions.classes import Floats, Indices, Predictions
 from hierviz.predictions.findings import FindingScores
 from hierviz.running.case_images import CaseImages, thumbnail
-from hierviz.ui.cache import remember
+from hierviz.ui.cache import small
 from hierviz.ui.predict.answers import answer_text
+from hierviz.ui.state import run_data
 from hierviz.ui.text import md
-from hierviz.ui.viewer.panel import run_data
 from hierviz.wording import counted
 from hierviz.workspace.runs import Run
 
@@ -22,7 +22,7 @@ _MOST, _SIDE = 10, 140
 
 
 def show_examples(run: Run, rule: DecisionRule) -> None:
-    cases = remember(("examples", run.id), lambda: _some_test_cases(run))
+    cases = _some_test_cases(run)
     scores = _scores(cases)
     decided, images = rule.apply(scores), CaseImages(run, run_data)
     noun = "image" if run.record.data.kind == "images" else "row"
@@ -42,6 +42,7 @@ def show_examples(run: Run, rule: DecisionRule) -> None:
                     st.caption(f"True: {md(cases.class_names[cases.true[row]])}")
 
 
+@small
 def _some_test_cases(run: Run) -> Predictions | FindingScores:
     cases = run.findings() or run.predictions()
     rows: Indices = np.linspace(0, len(cases) - 1, min(_MOST, len(cases)), dtype=np.int64)

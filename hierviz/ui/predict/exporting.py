@@ -4,6 +4,7 @@ import streamlit as st
 
 from hierviz.answering.rule import DecisionRule
 from hierviz.running.predict import onnx_bytes
+from hierviz.ui.cache import identity
 from hierviz.ui.layout import user_errors
 from hierviz.ui.permissions import permissions
 from hierviz.ui.widgets import download_button
@@ -21,7 +22,7 @@ def export_panel(run: Run, rule: DecisionRule) -> None:
         st.caption(
             "An ONNX file holds the network and its rule, and runs without hierviz or torch."
         )
-        key = (run.id, rule.model_dump_json())
+        key = (identity(run), rule.model_dump_json())
         if st.button("Make the ONNX file") and st.session_state.get(_MADE, [None])[0] != key:
             with st.spinner("Exporting…"):
                 st.session_state[_MADE] = (key, onnx_bytes(run))

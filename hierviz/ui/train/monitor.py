@@ -12,7 +12,7 @@ from hierviz.figures.curves import curves_figure, reach_figure
 from hierviz.running.background import job_of
 from hierviz.running.verdict import verdict
 from hierviz.ui.address import selection, url_choice, url_toggle
-from hierviz.ui.cache import remember
+from hierviz.ui.cache import small
 from hierviz.ui.downloads import name_downloads
 from hierviz.ui.jobs import jobs_panel, refresh_seconds
 from hierviz.ui.layout import user_errors
@@ -34,6 +34,7 @@ _RECENT_RUNS = 6
 
 # Most redraws come between two epochs.
 _curves = lru_cache(maxsize=32)(curves_figure)
+_judged = small(verdict)
 
 
 def runs_panel() -> None:
@@ -149,7 +150,7 @@ def _details(run: Run) -> None:
 
 
 def _verdict(run: Run) -> None:
-    judged = remember(("verdict", run.id, run.created), lambda: verdict(run))
+    judged = _judged(run)
     text = "  \n".join([f"**{md(judged.sentence)}**", *map(md, judged.advice)])
     (st.success if judged.beats_guess else st.warning)(text)
     for warning in run.warnings:
