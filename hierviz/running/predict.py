@@ -16,6 +16,7 @@ from hierviz.answering.onnx_files import read_onnx, require_onnx, write_onnx
 from hierviz.answering.predictor import Predictor
 from hierviz.data.dataset import SPLIT_NAMES
 from hierviz.data.encoding import TableEncoder
+from hierviz.data.identifiers import require_no_people
 from hierviz.errors import InputError
 from hierviz.files.paths import existing_file
 from hierviz.progress import Progress, no_progress
@@ -126,6 +127,8 @@ def run_predictor(
 def export_onnx(
     run: Run, path: Path, correctness: float | None = None, *, download: bool = False
 ) -> Card:
+    if (encoder := run.record.data.encoder) is not None:
+        require_no_people(TableEncoder.model_validate(encoder))
     require_onnx("onnx", "onnxscript")
     scorer, card = _scorer(run, correctness, download, no_progress)
     write_onnx(scorer, card, path)
