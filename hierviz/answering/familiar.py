@@ -13,6 +13,7 @@ from hierviz.data.dataset import Dataset
 from hierviz.data.encoding import MOST_CATEGORIES, NumberColumn, TableEncoder
 from hierviz.evaluation.decisions.cross_fit import FOLDS
 from hierviz.evaluation.intervals import Labels, patient_codes
+from hierviz.files.archives import stored_arrays
 from hierviz.files.atomic import atomic_path
 from hierviz.predictions.classes import Floats, Indices
 from hierviz.workspace.damage import reading
@@ -129,7 +130,8 @@ def run_familiar(run: Run) -> Familiar | None:
     """What the run stored. One that stored nothing is judged by its validation cases."""
     is_table, path = run.record.data.kind == "table", run.folder / FAMILIAR_FILE
     if path.exists():
-        with reading(path), np.load(path, allow_pickle=False) as arrays:
+        with reading(path):
+            arrays = stored_arrays(path)
             return FamiliarRows(**arrays) if is_table else FamiliarImages(**arrays)
     cases = run.validation()
     if is_table and cases.columns is not None:

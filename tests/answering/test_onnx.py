@@ -122,6 +122,7 @@ def test_the_graph_decides_as_the_rule_does(choice, temperature):
         names = ["not sure", *(name for level in range(3) for name in tree.group_names(level))]
         answers = [names[node] for node in outputs[3]]
     assert answers == rule.apply(scores).names
+    assert outputs[-1].tolist() == rule.apply(scores).unsure.tolist()
 
 
 def test_mistakes_with_files_name_their_cause(tmp_path, hierviz_command):

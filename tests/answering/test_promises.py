@@ -51,6 +51,7 @@ def test_score_and_the_report_withhold_the_promise_and_offer_a_threshold(
             "correctness": 98 / 120,
             "reach": 1,
             "threshold": 0,
+            "cross_fitted": False,
             "promised": None,
             "supported_threshold": SUPPORTED,
         }

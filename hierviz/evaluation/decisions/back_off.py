@@ -40,6 +40,8 @@ class BackOff:
     rule: str = ""
     threshold: float | None = None
     """The one to use on new cases. None where the model itself gave these answers."""
+    is_cross_fitted: bool = False
+    """If so, each fifth of the cases was answered by another threshold, from the other four."""
     promised: float | None = None
     """None too where these cases contradict the promise that was asked for."""
     supported: "BackOff | None" = None
@@ -82,6 +84,7 @@ class BackOff:
         return {
             **found,
             "threshold": self.threshold,
+            "cross_fitted": self.is_cross_fitted,
             "promised": self.promised,
             "supported_threshold": None if self.supported is None else self.supported.threshold,
         }
@@ -160,7 +163,9 @@ def promised_back_off(
         for_new_cases = promise.threshold_of(paths.wrong, correctness, paths.patients)
     shown = " to ".join(dict.fromkeys(f"{end(thresholds):.1%}" for end in (np.min, np.max)))
     source, asked = fitted_on(predictions, validation), f"{100 * correctness:g}%"
-    answered = replace(paths.answer(thresholds), threshold=for_new_cases)
+    answered = replace(
+        paths.answer(thresholds), threshold=for_new_cases, is_cross_fitted=validation is None
+    )
     if not answered.contradicts(correctness):
         rule = (
             f"To promise {asked} correct, an answer must be more than {shown} probable. "
