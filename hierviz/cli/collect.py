@@ -21,6 +21,7 @@ _CASES_HELP = (
     "Score all images but the validation ones, or only the test split. Default: test if the data "
     "comes with a training split, else all."
 )
+_MATCHED_HELP = "Let it answer only with outputs that have a class. Default: its own answers."
 _TREE_HELP = "The tree to score on, as for `hierviz train`."
 
 
@@ -30,6 +31,7 @@ def command(
     data: shared.DataOption,
     classes: Annotated[Path | None, Option(metavar="FILE", help=_CLASSES_HELP)] = None,
     match: Annotated[list[str] | None, Option(metavar="CLASS=OUTPUT", help=_MATCH_HELP)] = None,
+    matched_only: Annotated[bool, Option("--matched-only", help=_MATCHED_HELP)] = False,
     dry_run: Annotated[
         bool, Option("--dry-run", help="Only show how the outputs match the classes.")
     ] = False,
@@ -61,7 +63,7 @@ def command(
         files = locate(model, download=download, progress=progress)
     load = partial(shared.load_with_progress, workspace, download=download)
     collection = propose(workspace, files, spec, load, names)
-    matched = collection.match
+    matched = replace(collection.match, matched_only=matched_only)
     for class_name, numbers in read_corrections(match or (), matched).items():
         matched = matched.corrected(class_name, numbers)
     collection = replace(collection, match=matched)

@@ -1,4 +1,4 @@
-"""Answers that name only a group, or nothing, and their place in a tree.
+"""Answers that name only a group, nothing, or a class from elsewhere, and their place in a tree.
 
 Each becomes a leaf of its own inside its group. Its distance from a true class then counts the
 levels that it leaves open as wrong, and every table and matrix has a place for it.
@@ -14,6 +14,8 @@ from hierviz.hierarchy.names import name_key
 from hierviz.hierarchy.tree import Hierarchy, Indices
 
 NO_ANSWER = "(not sure)"
+OTHER_CLASS = "(another class)"
+"""Someone else's model named a class that the data lacks. That is wrong at every level."""
 _SOME = "(some "
 
 
@@ -22,7 +24,7 @@ def group_answer(group: str) -> str:
 
 
 def is_vague(name: str) -> bool:
-    return name == NO_ANSWER or (name.startswith(_SOME) and name.endswith(")"))
+    return name in (NO_ANSWER, OTHER_CLASS) or (name.startswith(_SOME) and name.endswith(")"))
 
 
 def real_classes(names: Iterable[str]) -> list[str]:
@@ -41,7 +43,7 @@ def with_vague(tree: Hierarchy, names: Iterable[str]) -> Hierarchy:
     groups = groups_by_name(tree)
     paths = []
     for name in new:
-        group = () if name == NO_ANSWER else _only_group(name[len(_SOME) : -1], groups)
+        group = _only_group(name[len(_SOME) : -1], groups) if name.startswith(_SOME) else ()
         paths.append(group + (name,) * (tree.depth - len(group)))
     return Hierarchy((*tree.paths, *paths))
 
@@ -56,7 +58,8 @@ def open_levels(tree: Hierarchy) -> Indices:
     """For each leaf, how many levels it leaves unanswered: 0 for a class."""
     if not has_vague(tree):
         return np.zeros(len(tree.classes), np.int64)
-    return np.array([path.count(path[-1]) * is_vague(path[-1]) for path in tree.paths])
+    vague = set(filter(is_vague, tree.classes)) - {OTHER_CLASS}
+    return np.array([path.count(path[-1]) if path[-1] in vague else 0 for path in tree.paths])
 
 
 def groups_by_name(tree: Hierarchy) -> dict[str, list[NamePath]]:

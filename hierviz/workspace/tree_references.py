@@ -15,7 +15,7 @@ from hierviz.hierarchy.graph import Graph
 from hierviz.hierarchy.names import match_names
 from hierviz.hierarchy.prefixes import group_by_prefix
 from hierviz.hierarchy.tree import Hierarchy
-from hierviz.hierarchy.vague_answers import real_classes, with_vague
+from hierviz.hierarchy.vague_answers import real_classes, with_vague, without_vague
 from hierviz.wording import counted
 from hierviz.wordnet.locating import find_wordnet, open_wordnet
 from hierviz.wordnet.own_tree import are_ids, own_tree
@@ -219,7 +219,7 @@ def _of_result(workspace: Workspace, result_id: str) -> NamedTree:
     stored = (open_import if has_import(workspace, result_id) else open_run)(workspace, result_id)
     if stored.tree is None:
         raise InputError(f"{stored.label} has no tree of its own. Choose another tree.")
-    return NamedTree(stored.tree, stored.tree_label, OF_RUN + result_id)
+    return NamedTree(without_vague(stored.tree), stored.tree_label, OF_RUN + result_id)
 
 
 def _pruned(tree: NamedTree, classes: Sequence[str]) -> NamedTree:

@@ -96,7 +96,7 @@ def test_probabilities_are_the_librarys_own(make, photos, collect, tmp_path):
 def test_a_corrected_match_is_a_model_like_any_run(photos, collect, tmp_path, hierviz_command):
     model = tiny_vit(tmp_path / "model")
     matches = ["--match", "cat=0-1", "--match", "Dog=4", "--match", "owl=2", "--cases", "test"]
-    run = collect(model, photos, *matches)
+    run = collect(model, photos, *matches, "--matched-only")
     cases = run.predictions()
     own = library_logits(model, cases.paths)[:, [0, 1, 4, 2]].softmax(1).numpy()
     none = np.zeros(len(own))
@@ -124,6 +124,37 @@ def test_a_corrected_match_is_a_model_like_any_run(photos, collect, tmp_path, hi
     np.testing.assert_allclose(answers.filter(regex="^p:"), expected, atol=1e-5)
 
 
+def test_answers_outside_the_matched_classes_are_its_own_and_wrong(
+    photos, collect, tmp_path, hierviz_command
+):
+    model = tiny_vit(tmp_path / "model")
+    paths = sorted(photos.glob("*/*.jpg"))
+    counts = np.bincount(library_logits(model, paths).argmax(1), minlength=5)
+    first, _, third = np.argsort(-counts)[:3]
+    matches = ["--match", f"cat={first}", "--match", f"dog={third}"]
+    run = collect(model, photos, *matches)
+    cases = run.predictions()
+    own = library_logits(model, cases.paths).softmax(1).numpy()
+    named = {first: "cat", third: "dog"}
+    expected = [named.get(output, "(another class)") for output in own.argmax(1)]
+    assert {"cat", "(another class)"} <= set(expected)
+    assert [cases.class_names[at] for at in cases.predicted] == expected
+    np.testing.assert_allclose(cases.probabilities.max(1), own.max(1), atol=1e-5)
+    right = np.mean([cases.class_names[at] for at in cases.true] == np.array(expected))
+    scored = hierviz_command("score", run.id, "--json").json
+    assert (scored["accuracy"], scored["severity"]) == pytest.approx((right, 1 - right))
+    assert "back_off" not in scored
+
+    answers = hierviz.load(run.id).predict(cases.paths)
+    assert answers["answer"].tolist() == expected
+    np.testing.assert_allclose(answers["probability"], own.max(1), atol=1e-5)
+    source = RunMaps(run, lambda: run_dataset(run.workspace, run))
+    outside = source.dataset.split.test[[expected.index("(another class)")]]
+    assert np.ptp(next(source.maps(outside, MapChoice()))[0]) > 0
+    for page in ("errors", "saliency", "train", "compare", "predict"):
+        assert not open_app(page, run=run.id).error
+
+
 def test_a_densenet_121_with_14_outputs_is_scored_against_chexlocalize_files(collect, tmp_path):
     random, folder = np.random.default_rng(0), tmp_path / "CheXpert"
     paths = [f"test/patient{number:05}/study1/view1_frontal.jpg" for number in range(20)]
@@ -141,7 +172,13 @@ def test_a_densenet_121_with_14_outputs_is_scored_against_chexlocalize_files(col
     with torch.random.fork_rng():
         torch.manual_seed(0)
         network = timm.create_model(
-            "densenet121", num_classes=14, pretrained_cfg_overlay={"input_size": (3, 64, 64)}
+            "densenet121",
+            num_classes=14,
+            pretrained_cfg_overlay={
+                "input_size": (3, 64, 64),
+                "crop_pct": 1.0,
+                "crop_mode": "squash",
+            },
         )
     outputs = [*CHEXPERT[:0:-1], "Hernia"]
     save_for_hf(network, tmp_path / "dense", {"label_names": outputs}, safe_serialization=True)

@@ -9,6 +9,7 @@ import pandas as pd
 from hierviz.backbones.output_names import OutputNames
 from hierviz.errors import InputError, listing
 from hierviz.hierarchy.names import finding_key, match_names, name_words, nearest_name, wordnet_id
+from hierviz.hierarchy.vague_answers import OTHER_CLASS
 from hierviz.predictions.normal import NORMAL_KEYS, likely_normal_class
 from hierviz.wording import counted
 
@@ -23,6 +24,14 @@ class Match:
     """Every class, in order, with its outputs. No output has two classes."""
     multi_label: bool
     """If so, the first class is No Finding, which needs no output."""
+    matched_only: bool = False
+    """Whether the model is kept from answering with an output that has no class."""
+
+    @property
+    def spare(self) -> int:
+        """How many outputs have no class, and could be the one answer for an image."""
+        used = sum(map(len, self.of_class.values()))
+        return 0 if self.multi_label else len(self.outputs.names) - used
 
     @property
     def needed(self) -> list[str]:
@@ -65,7 +74,7 @@ class Match:
 
     @property
     def warnings(self) -> list[str]:
-        notes, unused = [], len(self.outputs.names) - sum(map(len, self.of_class.values()))
+        notes, spare = [], counted(self.spare, "output")
         if self.unmatched:
             fate = "which is left out" if self.multi_label else "so it is always wrong on them"
             notes.append(f"The model has no output for {listing(self.unmatched, 14)}, {fate}.")
@@ -74,10 +83,15 @@ class Match:
                 "If it scores each finding on its own, give it the data with several findings an "
                 "image (--multi-label)."
             )
-        if unused and not self.multi_label:
+        if self.spare and self.matched_only:
             notes.append(
-                f"It is kept from answering with {counted(unused, 'output')} that the data has no "
-                "class for, which flatters it."
+                f"As chosen, it is kept from answering with {spare} that the data has no class "
+                "for, so these are not its own answers."
+            )
+        elif self.spare:
+            notes.append(
+                f"It has {spare} that the data has no class for. An answer among those is shown "
+                f"as {OTHER_CLASS}, and is wrong at every level."
             )
         return notes
 

@@ -10,6 +10,7 @@ from hierviz.data.dataset import Dataset
 from hierviz.data.sources import OPTIONS, identify
 from hierviz.data.spec import DataSpec
 from hierviz.errors import InputError
+from hierviz.hierarchy.vague_answers import OTHER_CLASS
 from hierviz.recipes import load_recipe
 from hierviz.running.collected.matching import Match, match_outputs
 from hierviz.running.prepare import create_run
@@ -41,8 +42,8 @@ class Collection:
             "The model scores each output on its own, but this data has one class an image, so "
             "its probabilities here are the softmax of its logits."
         )
-        is_forced = bool(self.match.outputs.multi_label) and not self.match.multi_label
-        return self.match.warnings + [by_softmax] * is_forced
+        is_forced = self.match.outputs.multi_label and not self.match.multi_label
+        return [*self.match.warnings, by_softmax] if is_forced else self.match.warnings
 
     @property
     def has_training_split(self) -> bool:
@@ -120,6 +121,8 @@ def create_collected(
         name=name,
         collected=collected,
     )
+    if match.spare and not match.matched_only:
+        named = named.with_answers([OTHER_CLASS])
     return create_run(
         workspace, settings, tree=named.hierarchy, tree_name=named.name, dataset=dataset
     )

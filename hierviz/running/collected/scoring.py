@@ -5,6 +5,7 @@ import torch
 
 from hierviz.answering.familiar import fit_images, save_familiar
 from hierviz.data.dataset import Dataset, Indices
+from hierviz.hierarchy.vague_answers import OTHER_CLASS
 from hierviz.networks.collected import MatchedOutputs
 from hierviz.predictions.classes import Floats
 from hierviz.training.data import Outputs
@@ -21,10 +22,15 @@ def match_and_save(
     collected = run.settings.collected
     assert collected is not None
     matches = [collected.matches[name] for name in dataset.class_names]
-    head = MatchedOutputs.of(matches, collected.outputs, run.tree.depth - 1, run.multi_label)
+    classes, level = run.tree.classes, run.tree.depth - 1
+    head = MatchedOutputs.of(
+        matches, collected.outputs, level, run.multi_label, OTHER_CLASS in classes
+    )
     head.save(run.weights_path)
     logits = torch.cat([head(part).logits for part in torch.from_numpy(vectors).split(_AT_ONCE)])
-    probabilities = (logits.sigmoid() if run.multi_label else logits.softmax(1)).numpy()
+    probabilities = (
+        logits.sigmoid() if run.multi_label else logits.softmax(1)[:, : len(classes)]
+    ).numpy()
     features = vectors[:, collected.outputs :]
     groups = None if dataset.groups is None else dataset.groups[rows]
     save_familiar(run, fit_images(features, dataset.labels[rows], groups))

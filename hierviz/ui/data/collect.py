@@ -92,6 +92,12 @@ def _match_and_run(model: ModelFiles, shown: DeltaGenerator) -> None:
     except InputError as error:
         st.warning(md(str(error)))
         return
+    if collection.match.spare:
+        matched_only = kept(
+            st.checkbox, "Let it answer only with outputs that have a class",
+            key="collect_matched_only", help="The scores are then not those of its own answers.",
+        )  # fmt: skip
+        collection = replace(collection, match=replace(collection.match, matched_only=matched_only))
     for warning in collection.warnings:
         shown.warning(md(warning))
     _offer(collection)
