@@ -1,5 +1,7 @@
 """`score --saved` and `report` use the tree and the settings that the Errors page shows."""
 
+import re
+
 import pytest
 
 from hierviz.hierarchy.tree import Hierarchy
@@ -28,14 +30,18 @@ def test_the_chosen_tree_is_kept_until_it_is_gone(workspace, content, hierviz_co
     def scored(*flags):
         return hierviz_command("score", run, *flags, "--json").json
 
+    def reported(*flags):
+        assert hierviz_command("report", run, *flags, "--out", tmp_path / "r.html").status == 0
+        words = (tmp_path / "r.html").read_text("utf-8").partition("<script>")[0]
+        return re.findall(r"\b0\.\d+", words)
+
     app = open_app("errors", run=run)
     assert scored("--saved")["severity"] == 0.5
     ran(labelled(app.selectbox, "Tree").set_value("saved:mine"))
     assert scored("--saved")["severity"] == 0.25
     assert scored("--saved", "--tree", "flat")["error_per_level"] == [0.5]
     assert (scored()["severity"], "add --saved" in scored()["notes"][0]) == (0.5, True)
-    assert hierviz_command("report", run, "--out", tmp_path / "r.html").status == 0
-    assert "tree 'mine'" in (tmp_path / "r.html").read_text("utf-8").replace("&#39;", "'")
+    assert reported() == reported("--tree", "saved:mine") != reported("--tree", f"run:{run}")
     assert labelled(open_app("errors", run=run).selectbox, "Tree").value == "saved:mine"
 
     delete_tree(workspace, "mine", revision=mine.revision)

@@ -10,7 +10,7 @@ from hierviz.evaluation.findings.thresholds import threshold_stops
 from hierviz.figures.findings.curves import CURVE_POINTS
 from hierviz.figures.style import colour
 from hierviz.review.findings import FindingReview
-from hierviz.ui.cache import remember
+from hierviz.ui.cache import Shelf
 from hierviz.ui.errors.cache import change_thresholds
 from hierviz.ui.outbox import Event, mount
 
@@ -26,18 +26,18 @@ def draggable_curve(review: FindingReview, finding: str) -> None:
             change_thresholds(review, {move["finding"]: float(move["threshold"])})
 
     at, rankings = review.assessment.findings[finding], review.evidence.rankings
-    scored = review.result.id, review.settings.truth
     data = {
         "result": review.result.id,
         "finding": finding,
-        "stops": remember(("stops", scored, finding), lambda: _stops(rankings[finding])),
-        "others": remember(("curves", scored), lambda: _outlines(rankings)),
+        "stops": _stops(rankings[finding]),
+        "others": _outlines(list(rankings.values())),
         "saved": [1 - at.specificity.value, at.sensitivity.value, at.threshold],
         "colours": [colour(0), colour(5)],
     }
     mount(Path(__file__).with_suffix(""), data, "move", save, key="roc_curve")
 
 
+@Shelf(16)
 def _stops(ranking: Ranking) -> list[list[float]]:
     """The share of false alarms, the sensitivity and the threshold of each place to stop at."""
     curve = threshold_stops(ranking, CURVE_POINTS)
@@ -45,7 +45,8 @@ def _stops(ranking: Ranking) -> list[list[float]]:
     return list(np.column_stack(columns).tolist())
 
 
-def _outlines(rankings: dict[str, Ranking]) -> list[list[list[float]]]:
-    drawn = [each for each in rankings.values() if each.has_both_sides][:_MOST_FAINT]
+@Shelf(2)
+def _outlines(rankings: list[Ranking]) -> list[list[list[float]]]:
+    drawn = [each for each in rankings if each.has_both_sides][:_MOST_FAINT]
     curves = (each.curve(_FAINT_POINTS) for each in drawn)
     return [np.c_[1 - c["specificity"], c["sensitivity"]].round(3).tolist() for c in curves]
