@@ -82,11 +82,12 @@ def main() -> None:
         results["many_cached_seconds"] = ours(small, photos[:count], folder / name)[1]
 
         photos = photos[: arguments.images]
-        fresh, seconds = ours(model, photos, folder / "cache")
-        cached = ours(model, photos, folder / "cache")[0]
+        quickest = "bfloat16" if results["bfloat16"] else None
+        fresh, seconds = ours(model, photos, folder / "cache", quickest)
+        cached = ours(model, photos, folder / "cache", quickest)[0]
         results["images_per_second"] = len(photos) / seconds
         results["peak_gigabytes"] = peak_gigabytes()
-        exact_seconds = ours(model, photos, folder / "cache", "float32")[1]
+        exact_seconds = ours(model, photos, folder / "exact")[1]
         results["float32_images_per_second"] = len(photos) / exact_seconds
         results["cached_equals_fresh"] = np.array_equal(cached, fresh)
         for batch in (32, 8):

@@ -141,7 +141,8 @@ def _metadata(card: Card) -> dict[str, object]:
         }
     elif steps is None:
         described |= {"resize": card.input_shape[:2], "fit": "stretch", "interpolation": "bilinear"}
-        described["crop_rounding"] = "down"
+        described |= {"crop_rounding": "down", "jpeg_draft": 2 * max(card.input_shape[:2])}
     else:
         described |= steps.model_dump(include={"resize", "fit", "interpolation", "crop_rounding"})
+        described["jpeg_draft"] = steps.needed_side and 2 * steps.needed_side
     return described

@@ -11,6 +11,7 @@ from hierviz.backbones.image_sets import array_originals as array_originals
 from hierviz.data.dataset import Dataset, Indices, Pixels
 from hierviz.data.images.arrays import ArrayFile
 from hierviz.data.images.files import may_be_dicom
+from hierviz.data.images.samples import MASK
 from hierviz.data.load import builtin_file
 from hierviz.errors import InputError
 
@@ -26,9 +27,9 @@ def are_grey(images: Pixels) -> bool:
 
 
 def needs_whole(dataset: Dataset) -> bool:
-    """Whether the images may be scans, whose edges count. Photographs gain from a centre crop."""
+    """Whether the images have masks or may be scans. Other photographs gain from a crop."""
     is_dicom = dataset.paths is not None and any(map(may_be_dicom, dataset.paths.tolist()))
-    return is_dicom or are_grey(dataset.inputs)
+    return is_dicom or MASK in dataset.left_out or are_grey(dataset.inputs)
 
 
 def originals_of(dataset: Dataset, cache: Path, rows: Indices | None = None) -> Originals:

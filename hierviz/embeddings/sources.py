@@ -39,7 +39,7 @@ class Source:
         if self.path is None:
             return self.name
         # A model's vocabulary, pooling and later layers shape its vectors as its weights do.
-        files = sorted(self.path.rglob("*")) if self.path.is_dir() else [self.path]
+        files = [self.path, *sorted([*self.path.glob("*"), *self.path.glob("*/*")])]
         return " ".join([str(self.path), *(path_stamp(file) for file in files if file.is_file())])
 
     def not_downloaded(self) -> InputError:

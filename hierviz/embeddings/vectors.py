@@ -60,14 +60,15 @@ def embed_labels(
     chosen = find_source(source)
     texts = label_texts(class_names, descriptions or {}, template or chosen.template)
     keys = texts if chosen.kind == "sentence" else words_to_look_up(texts)
-    found = _stored(chosen, cache)
+    # Named first, so that what is read of a file being replaced is not kept as the new file's.
+    file, found = _cache_file(chosen, cache), _stored(chosen, cache)
     if missing := [key for key in dict.fromkeys(keys) if key not in found]:
         if chosen.kind == "sentence":
             rows = encode_sentences(chosen, missing, download=download, progress=progress)
         else:
             rows = read_words(fetch_word_file(chosen, download=download), missing, progress)
         found.update(zip(missing, rows, strict=True))
-        write_store(_cache_file(chosen, cache), found)
+        write_store(file, found)
     notes: tuple[str, ...] = ()
     if chosen.kind == "sentence":
         vectors = np.stack([found[text] for text in texts])

@@ -5,6 +5,7 @@ a block is given, such as position embeddings.
 """
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import count, pairwise
 from operator import methodcaller
@@ -36,12 +37,17 @@ class Trunk(nn.Module):
         return self._parts[0]
 
     def forward(self, images: Tensor) -> Tensor:
-        with self._parts[1].register_forward_pre_hook(_leave, with_kwargs=True):
-            try:
-                self.backbone(images)
-            except _Reached as reached:
-                return reached.values
-        raise RuntimeError("The backbone did not run the first block to fine-tune.")
+        reached: list[Tensor] = []
+
+        def leave(module: nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+            reached.append(split_arguments(args, kwargs)[0])
+            # The exporter cannot follow an exception, and drops the steps that go unused.
+            if not torch.compiler.is_exporting():
+                raise _Reached
+
+        with self._parts[1].register_forward_pre_hook(leave, with_kwargs=True), suppress(_Reached):
+            self.backbone(images)
+        return reached[0]
 
     def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
         self.backbone._apply(fn)  # type: ignore[no-untyped-call]
@@ -121,12 +127,7 @@ def split_arguments(args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any,
 
 
 class _Reached(Exception):
-    def __init__(self, values: Tensor) -> None:
-        self.values = values
-
-
-def _leave(module: nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
-    raise _Reached(split_arguments(args, kwargs)[0])
+    """Ends a pass through the backbone at the end of its trunk."""
 
 
 @dataclass(eq=False)

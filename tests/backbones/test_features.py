@@ -1,3 +1,4 @@
+import hashlib
 import sqlite3
 import subprocess
 import sys
@@ -9,7 +10,7 @@ import torch
 from PIL import Image
 from skimage import data
 
-from hierviz.backbones.features import image_features, missing_count
+from hierviz.backbones.features import describe, image_features, missing_count
 from hierviz.backbones.locating import locate
 from hierviz.backbones.originals import ImageArrays, ImageFiles, originals_of
 from hierviz.backbones.pace import estimate_seconds, record_pace, seconds_per_image
@@ -165,7 +166,64 @@ def test_a_damaged_cache_is_rebuilt(model, tmp_path):
         file.write_bytes(b"rubbish" * 1000)
     features, cost = computed(model, IMAGES, tmp_path)
     assert cost == 60
-    assert np.allclose(features, expected, atol=0.02)
+    assert np.allclose(features, expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("place", ["vector", "schema", "header"])
+def test_a_flipped_bit_is_noticed_and_computed_again(model, tmp_path, place):
+    expected = image_features(model, IMAGES, tmp_path)
+    (file,) = tmp_path.glob("features/*/*.sqlite")
+    content = bytearray(file.read_bytes())
+    vector, schema = content.index(expected[7].tobytes()) + 3, content.index(b"value")
+    content[{"vector": vector, "schema": schema, "header": 47}[place]] ^= 0x40
+    file.write_bytes(content)
+    features, cost = computed(model, IMAGES, tmp_path)
+    assert cost == (1 if place == "vector" else 60)
+    np.testing.assert_allclose(features, expected, atol=1e-5)
+
+
+def test_a_changed_digit_in_the_kept_preprocessing_is_noticed(model, tmp_path):
+    expected = describe(model, tmp_path)
+    (file,) = tmp_path.glob("features/*/model.json")
+    file.write_text(file.read_text().replace("0.5", "0.4", 1))
+    assert describe(model, tmp_path) == expected
+
+
+def test_a_file_replaced_during_extraction_is_not_kept_under_its_old_contents(model, tmp_path):
+    paths = sorted(write_class_folders(tmp_path / "pets").rglob("*.png"))
+    images, old = ImageFiles(paths), paths[5].read_bytes()
+    expected = image_features(model, images, tmp_path / "other")
+    describe(model, tmp_path)
+    missing_count(model, images, tmp_path)  # The files are hashed.
+
+    def replace_one(done, total):
+        if paths[5].read_bytes() == old:
+            paths[5].write_bytes(paths[6].read_bytes())
+
+    with pytest.raises(InputError, match=rf"{paths[5].name} changed while features"):
+        image_features(model, images, tmp_path, progress=replace_one)
+    np.testing.assert_allclose(image_features(model, images, tmp_path)[5], expected[6], atol=1e-5)
+    paths[5].write_bytes(old)
+    np.testing.assert_allclose(image_features(model, images, tmp_path), expected, atol=1e-5)
+
+
+def test_weights_replaced_after_they_were_found_are_refused(vit_copy, tmp_path):
+    model = locate(str(vit_copy))
+    tiny_vit(vit_copy, seed=1)
+    with pytest.raises(InputError, match="have just changed"):
+        image_features(model, IMAGES, tmp_path)
+
+
+def test_a_flipped_bit_in_downloaded_weights_is_refused(vit_copy, tmp_path, monkeypatch):
+    link = vit_copy / "model.safetensors"
+    content = bytearray(link.read_bytes())
+    link.symlink_to(blob := link.rename(tmp_path / hashlib.sha256(content).hexdigest()))
+    monkeypatch.setattr("hierviz.backbones.hub.cached_snapshot", lambda *_: vit_copy)
+    image_features(locate("some/model"), ImageArrays(NOISE[:1]), tmp_path)
+    content[-500] ^= 1
+    blob.write_bytes(content)
+    with pytest.raises(InputError, match=f"damaged. Delete .*{blob.name}"):
+        image_features(locate("some/model"), IMAGES, tmp_path)
 
 
 def test_a_lost_or_damaged_image_is_named(model, tmp_path):

@@ -1,4 +1,5 @@
 import gzip
+import os
 import pickle
 
 import numpy as np
@@ -8,6 +9,7 @@ from scipy.spatial.distance import pdist
 
 from hierviz.embeddings import sentences, vectors, word_files
 from hierviz.embeddings.projection import project
+from hierviz.embeddings.sources import find_source
 from hierviz.embeddings.texts import label_texts
 from hierviz.embeddings.vectors import (
     default_vectors,
@@ -205,3 +207,14 @@ def test_a_plain_bert_is_downloaded_once_it_has_its_words(tmp_path, monkeypatch,
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text("1")
     assert needs_download("lab/bert") == is_missing
+
+
+def test_a_replaced_file_or_vocabulary_has_another_identity(tmp_path):
+    (tmp_path / "model" / "1_Pooling").mkdir(parents=True)
+    for source, name in (("words.txt", "words.txt"), ("model", "model/1_Pooling/config.json")):
+        (file := tmp_path / name).write_text("cat 1 0")
+        before = find_source(str(tmp_path / source)).identity
+        (new := tmp_path / "new").write_text("cat 0 1")
+        os.utime(new, ns=(0, file.stat().st_mtime_ns))
+        new.replace(file)
+        assert find_source(str(tmp_path / source)).identity != before

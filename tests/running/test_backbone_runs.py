@@ -59,7 +59,7 @@ def command(files, *more):
 def assert_predicts_as_stored(run, source):
     table, stored = run_predictor(run).predict(source).set_index("id"), run.predictions()
     again = table.loc[stored.ids, [f"p:{name}" for name in run.tree.classes]]
-    np.testing.assert_allclose(again, stored.probabilities, atol=0.03)  # bfloat16 features
+    np.testing.assert_allclose(again, stored.probabilities, atol=2e-4)
 
 
 def test_every_method_learns_from_features(workspace, files):
