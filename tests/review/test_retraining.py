@@ -30,6 +30,17 @@ def train(workspace, hierviz_command, tmp_path):
     return trained
 
 
+@pytest.fixture
+def shifted(train, tmp_path):
+    """Runs on a table with no ids, before and after its first row was removed."""
+    table = pd.read_csv(path := write_table(tmp_path)).drop(columns="id")
+    table["size"] += table.index / 1e6
+    table.to_csv(path, index=False)
+    before = train(path)
+    table.iloc[1:].to_csv(path, index=False)
+    return before, train(path)
+
+
 def compared(one, other):
     return Comparison.of(*(open_review(run, TREE, "tiny") for run in (one, other)), ("A", "B"))
 
@@ -61,14 +72,9 @@ def test_both_are_scored_on_the_corrected_labels(train, hierviz_command, tmp_pat
     assert "not compared case by case" not in report
 
 
-def test_rows_that_shifted_are_paired_by_their_contents(workspace, train, tmp_path):
-    table = pd.read_csv(path := write_table(tmp_path)).drop(columns="id")
-    table["size"] += table.index / 1e6
-    table.to_csv(path, index=False)
-    before = train(path)
-    table.iloc[1:].to_csv(path, index=False)
-    after = train(path)
-    assert after.settings.data == DataSpec(source=str(path))
+def test_rows_that_shifted_are_paired_by_their_contents(shifted):
+    before, after = shifted
+    assert after.settings.data == DataSpec(source=before.settings.data.source)
     pair = compared(before, after)
     assert len(pair.paired.first) == len(after.split_ids("test"))
     rows = pair.rows_in(pair.baseline, slice(None))
@@ -79,13 +85,8 @@ def test_rows_that_shifted_are_paired_by_their_contents(workspace, train, tmp_pa
     assert FAVOUR not in pair.baseline.basis[0]
 
 
-def test_a_verdict_follows_its_row_into_a_run_on_the_shifted_table(workspace, train, tmp_path):
-    table = pd.read_csv(path := write_table(tmp_path)).drop(columns="id")
-    table["size"] += table.index / 1e6
-    table.to_csv(path, index=False)
-    before = train(path)
-    table.iloc[1:].to_csv(path, index=False)
-    after = train(path)
+def test_a_verdict_follows_its_row_into_a_run_on_the_shifted_table(workspace, shifted):
+    before, after = shifted
     cases = before.predictions()
     case, right = cases.ids[-1], cases.class_names[cases.true[-1] - 2]
     update_review(workspace, before.id, case, VERDICT, mark="label wrong", right=(right,))
