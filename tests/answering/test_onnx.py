@@ -28,7 +28,8 @@ from tests.support.runs import TREE, write_photos, write_recipe, write_table
 
 MANUAL = Path(__file__).parents[2] / "docs" / "answering.md"
 ALONE = "import sys\nsys.modules.update(torch=None, hierviz=None, pandas=None)\n"
-PRINT = "\nprint(json.dumps([answer.tolist(), unfamiliar.tolist(), probabilities.tolist()]))"
+SHOWN = ["answer", "unfamiliar", "probabilities"]
+PRINT = f"\nprint(json.dumps([outputs[name].tolist() for name in {SHOWN}]))"
 
 
 def run_the_manual(kind, folder):
