@@ -142,7 +142,8 @@ def test_labels_that_the_user_renumbered_or_whose_folders_are_codes_stay(tmp_pat
 
 
 def test_a_class_without_an_output_is_wrong(tmp_path):
-    true, answered = truths_and_answers(greys(tmp_path, TREES), TREES[1:])
+    with pytest.warns(UserWarning, match="no output for 'alder'"):
+        true, answered = truths_and_answers(greys(tmp_path, TREES), TREES[1:])
     assert (true[:3], answered[:3]) == (["alder", "alder", "birch"], ["birch"] * 3)
     assert true[2:] == answered[2:]
 

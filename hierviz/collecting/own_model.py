@@ -1,6 +1,7 @@
 """Run a user's own PyTorch model over a loader, and keep its predictions for review."""
 
 import os
+import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from numbers import Integral
@@ -132,6 +133,9 @@ def collect(
     if not has_findings(labels, multi_label):
         fields["features"] = _features(recorded, len(labels)) if features else None
         true, classes = labels_by_name(class_labels(labels), loader, order, names)
+        if unknown := classes[len(names) :]:
+            message = f"The model has no output for {listing(unknown)}, so it is wrong on those."
+            warnings.warn(message, stacklevel=2)
         cases = class_answers(
             scores, true, names, outputs, classes=classes, matched_only=matched_only, **fields
         )

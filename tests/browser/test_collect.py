@@ -25,6 +25,7 @@ def test_a_models_match_is_corrected_and_it_runs_once(server, open_page, screens
     page.get_by_role("combobox", name="Its outputs").click()
     page.get_by_role("option", name="2: trainer").click()
     expect(page.get_by_text("3 of the data's 4 classes")).to_be_visible()
+    expect(page.get_by_text("An answer among those is shown as")).to_be_visible()
     screenshot(page, "collect-match")
     page.reload()
     settle(page)
@@ -35,6 +36,7 @@ def test_a_models_match_is_corrected_and_it_runs_once(server, open_page, screens
     screenshot(page, "collect-done")
     [run] = list_runs(Workspace.open(server.home))
     assert (run.status, run.settings.collected.matches["Sneaker"]) == ("done", (2,))
+    assert run.predictions().class_names[-1] == "(another class)"
     page.get_by_test_id("stMain").get_by_role("link", name="Errors").click()
     expect(page.get_by_text("The model has no output for")).to_be_visible()
     screenshot(page, "collect-errors")
