@@ -170,7 +170,7 @@ def image_table(folder, by_finding):
     return ["--data", folder / "CANARY films.csv", "--target", "label"]
 
 
-@pytest.mark.parametrize("kind", ["images", "findings", "collected"])
+@pytest.mark.parametrize("kind", ["table", "images", "findings", "collected"])
 def test_the_report_and_the_onnx_file_of_a_run(
     report, workspace, folder, hierviz_command, tmp_path, kind
 ):
@@ -178,7 +178,7 @@ def test_the_report_and_the_onnx_file_of_a_run(
         table = people(160).rename(columns={"patient_id": "patient_name"})
         table["patient_name"] = [f"Ms Canary {'abcdefghijklmnopqrst'[n // 8]}" for n in range(160)]
         table = table.assign(size=np.arange(160) % 7, label=np.resize(CLASSES, 160))
-        table.drop(columns="radiologist").to_csv(folder / "CANARY.csv", index=False)
+        table.to_csv(folder / "CANARY.csv", index=False)
         command = ["train", "--data", folder / "CANARY.csv", "--target", "label", "--epochs", 1]
     elif kind == "collected":
         model = with_config(

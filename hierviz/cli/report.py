@@ -77,8 +77,8 @@ def command(
         raise InputError(
             f"A report is an HTML or PDF file, so '{out.name}' must end in .html or .pdf."
         )
-    if names and not len(sources) == len(names) == len(set(names)):
-        raise InputError(f"Give --name once for each model, each different: {len(sources)} in all.")
+    if names and len(names) != len(sources):
+        raise InputError(f"Give --name once for each model, in their order: {len(sources)} in all.")
     check_output("--out", out, *sources, tree, truth, classes)
     workspace = Workspace.open()
     rule = one_rule(threshold, specificity, sensitivity)

@@ -44,11 +44,11 @@ def blanking(names: Iterable[str]) -> Callable[[str], str]:
 
 @cache
 def _own_texts() -> tuple[frozenset[str], frozenset[str]]:
-    """The source's lower-case strings and quotes, such as `split`, and the words of all strings."""
+    """What the source may quote, such as `split` or `p:NAME`, and the words of all its strings."""
     files = Path(hierviz.__file__).parent.rglob("*.py")
     strings = re.findall(r'"([^"\n]*)"', "".join(file.read_text("utf-8") for file in files))
     text = " ".join(strings)
-    terms = filter(str.islower, (*strings, *re.findall(r"'([a-z ]+)'", text)))
+    terms = (*filter(str.islower, strings), *(q for s in strings for q in re.findall(_QUOTE, s)))
     return frozenset(terms), frozenset(_WORD.findall(f"{text} {text.lower()}"))
 
 

@@ -30,6 +30,7 @@ def test_a_report_is_written_on_the_page_and_downloads_as_pdf(server, open_page,
     expect(page.get_by_label("Authors")).to_have_value("The first author\nThe second")
     settle(page)
     save_text(home, run, "conclusion", "From another tab")
+    page.get_by_label("What to call Triage").fill("Version 2")
     page.get_by_label("Conclusion").fill("Fit for a trial.")
     page.get_by_role("button", name="Make the PDF").click()
     with page.expect_download(timeout=180_000) as download:
@@ -38,6 +39,7 @@ def test_a_report_is_written_on_the_page_and_downloads_as_pdf(server, open_page,
     screenshot(page, "errors-report")
     first, *_, last = sheets_of(download.value.path())
     assert "A *first* look" in first
+    assert "Model Version 2" in first
     assert "1 met, 0 not met" in first
     assert "Fit for a trial." in last
     assert "The first author The second" in last

@@ -195,6 +195,7 @@ def test_faultless_predictions_without_probabilities(report, table, rows):
     text = words(report(table[["true"]].assign(predicted=table["true"])[:rows]))
     assert "needs the model's probability" in text
     assert "nan" not in text.split()
+    assert "'p:NAME'" in text
 
 
 def test_a_run_brings_its_tree_heads_images_and_overlap(report, workspace, tmp_path):

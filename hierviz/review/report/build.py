@@ -1,7 +1,6 @@
 """One HTML file that holds a whole review, opens offline and prints."""
 
 import re
-from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -57,7 +56,11 @@ def build_report(
     Only `include_cases` lets in what could identify a patient: ids, `images`, the text of notes,
     the names of files, and the values of columns other than the likes of sex and site.
     """
-    labels = dict(zip(reviews, names or model_names(reviews, include_cases), strict=True))
+    names = names or model_names(reviews, include_cases)
+    labels = {
+        review: name if names.count(name) == 1 else f"{name} ({number})"
+        for number, (review, name) in enumerate(zip(reviews, names, strict=True), start=1)
+    }
     first, document = reviews[0], load_document(workspace, reviews[0].result.id)
     parts = [_Part(workspace, each, labels[each], include_cases, images) for each in reviews]
     discreet = str if include_cases else blanking(n for part in parts for n in part.public_names())
@@ -101,13 +104,11 @@ def build_report(
 
 
 def model_names(reviews: Sequence[AnyReview], include_cases: bool) -> list[str]:
-    """What a report calls its models, each differently."""
-    numbered = list(enumerate((review.result for review in reviews), start=1))
-    names = [
-        each.label if include_cases else public_label(each, f"Model {n}") for n, each in numbered
+    """What a report calls its models, unless it is told."""
+    return [
+        review.result.label if include_cases else public_label(review.result, f"Model {number}")
+        for number, review in enumerate(reviews, start=1)
     ]
-    uses = Counter(names)
-    return [name if uses[name] == 1 else f"{name} ({n})" for n, name in enumerate(names, start=1)]
 
 
 class _Part:

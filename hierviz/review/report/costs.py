@@ -17,7 +17,9 @@ _CLASSES_IN_MATRIX, _MOST_ROWS, _MOST_NAMES = 10, 100, 40
 
 
 def in_brief(review: AnyReview) -> str:
-    if not isinstance(review, Review) or review.costs is None:
+    if not isinstance(review, Review):
+        return "None apply: each finding's threshold sets the balance of misses and false alarms."
+    if review.costs is None:
         return "None are set, so a mistake counts by its distance in the tree."
     rule = "A mistake costs its distance in the tree"
     if (missed := _missed(review)) is not None:

@@ -124,7 +124,9 @@ def overlap(scores: Sequence[OverlapScores]) -> Section:
         others = [summarise(cases, metric) for metric in METRICS if metric != "iou"]
         tables.append(summary_table([pooled, *others, *findings]))
         tables[-1].insert(0, "Maps of", one.label)
-        sentences.append(" ".join([f"{one.label}: {scope(one)}", *verdict_sentences(pooled)]))
+        sentences.append(
+            " ".join([f"{one.label}: {scope(one)}", *verdict_sentences(pooled, *findings)])
+        )
     caption = "Overlap with the marked regions, beside its two baselines."
     figure = chart(findings_figure(by_label), caption)
     return Section("Saliency overlap", [points(sentences), text_table(pd.concat(tables)), figure])

@@ -59,6 +59,8 @@ def _text_box(
 
 
 def _offer_files(review: AnyReview) -> None:
+    from hierviz.review.report.build import build_report, model_names
+
     section(
         "Take it away",
         "The verdicts, gaps and cohort, then the figures and tables of this page, by the same tree "
@@ -71,22 +73,30 @@ def _offer_files(review: AnyReview) -> None:
         st.warning("The file may then identify people. Share it as you would the data.")
     else:
         st.caption("Ids, images, the text of notes and the names of files are left out.")
+    reviews = [review, *others]
+    names = [
+        st.text_input(
+            f"What to call {md(each.result.label)}", key=f"call_{each.result.id}", placeholder=name
+        ).strip()
+        or name
+        for each, name in zip(reviews, model_names(reviews, include_cases), strict=True)
+    ]
     with st.container(horizontal=True):
         as_pdf = permissions().export_figures and st.button("Make the PDF", type="primary")
         as_html = st.button("Make the HTML file")
     if not (as_pdf or as_html):
         return
     from hierviz.figures.printing import print_pdf
-    from hierviz.review.report.build import build_report
 
     with user_errors():
         with st.spinner("Writing the report…"):
             html = build_report(
                 workspace(),
-                [review, *others],
+                reviews,
                 [(other, review) for other in others],
                 include_cases=include_cases,
                 images=partial(case_images, workspace()),
+                names=names,
             )
             content = print_pdf(html) if as_pdf else html.encode("utf-8")
         ending = "pdf" if as_pdf else "html"
