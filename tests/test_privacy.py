@@ -25,6 +25,7 @@ from hierviz.workspace.results import open_result, read_result_file
 from hierviz.workspace.reviews import update_review
 from tests.support.backbones import tiny_resnet, with_config
 from tests.support.chest_predictions import chest_table, import_table
+from tests.support.driving import open_app
 from tests.support.images import write_dicom, write_image
 from tests.support.pdf import sheets_of
 from tests.support.predictions import simulated
@@ -158,6 +159,16 @@ def test_the_pdf_and_a_figure_for_print(workspace, folder, hierviz_command, tmp_
     assert_private(out.read_bytes())
     with pytest.warns(UserWarning, match="CANARY scores"):
         assert_private(hierviz.plot_confusion(path, TREE).to_json())
+
+
+@pytest.mark.parametrize(("by_finding", "view"), [(False, "severity"), (True, "gaps")])
+def test_the_figures_that_a_page_offers(workspace, folder, by_finding, view):
+    path = folder / "CANARY scores.csv"
+    predictions(by_finding).drop(columns="radiologist").to_csv(path, index=False)
+    imported = save_import(workspace, "Mine", read_result_file(path), TREE).id
+    figures = open_app("errors", run=imported, view=view).get("plotly_chart")
+    assert figures
+    assert_private(" ".join(each.proto.spec + each.proto.config for each in figures))
 
 
 def image_table(folder, by_finding):

@@ -22,6 +22,7 @@ from hierviz.evaluation.decisions.costs import (
 from hierviz.evaluation.findings.thresholds import Rule, Target
 from hierviz.hierarchy.names import name_key
 from hierviz.hierarchy.tree import Hierarchy
+from hierviz.hierarchy.vague_answers import OTHER_CLASS
 from hierviz.workspace.adjudication import Truth, load_truth
 from hierviz.workspace.damage import found_damage
 from hierviz.workspace.home import Workspace
@@ -170,7 +171,9 @@ class SavedSettings:
 
     def _task(self, kind: str) -> tuple[Path, Sequence[str]]:
         """The file for all of the tree's classes if there is one, else that for the model's."""
-        for classes in (self.tree.classes, self.classes):
+        for names in (self.tree.classes, self.classes):
+            # A collected model shares its task with those that have no such answer.
+            classes = [name for name in names if name != OTHER_CLASS]
             path = review_path(self.workspace, kind, _task_key(tuple(classes)))
             if path.exists():
                 break

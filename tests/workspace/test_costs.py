@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from hierviz.evaluation.decisions.costs import distance_costs, pack_costs, screening_costs
+from hierviz.hierarchy.vague_answers import OTHER_CLASS, with_vague
 from hierviz.workspace.review_settings import SavedSettings
 from tests.support.predictions import CHEST, EDEMA, EFFUSION, HEART
 
@@ -41,3 +42,12 @@ def test_a_released_matrix_that_was_typed_throughout_stays(workspace, saved):
     as_released(workspace, saved, 2 * distance_costs(CHEST))
     saved.save(normal="Cardiomegaly")
     np.testing.assert_array_equal(saved.load().costs, 2 * distance_costs(CHEST))
+
+
+def test_a_collected_model_shares_the_costs_of_its_task(workspace, saved):
+    costs = screening_costs(CHEST, "No Finding", missed=5)
+    saved.save(normal="No Finding", costs=costs)
+    classes = (*CHEST.classes, OTHER_CLASS)
+    theirs = SavedSettings(workspace, "collected", with_vague(CHEST, classes), classes).load()
+    assert theirs.normal == "No Finding"
+    np.testing.assert_array_equal(theirs.costs[:-1, :-1], costs)

@@ -18,6 +18,7 @@ from hierviz.evaluation.decisions.costs import (
 )
 from hierviz.evaluation.wording import level_name
 from hierviz.files.tables.reading import csv_bytes
+from hierviz.hierarchy.vague_answers import OTHER_CLASS
 from hierviz.predictions.classes import Indices
 from hierviz.review.review import Review
 from hierviz.ui.errors.cache import change_settings, drawn_for
@@ -40,7 +41,8 @@ def edit_costs(review: Review) -> None:
     costs = review.costs
     if costs is None:
         costs = drawn_for(review, "distances", partial(distance_costs, tree))
-    known = tree.leaf_order[np.isin(tree.leaf_order, tree.class_indices(review.stored.class_names))]
+    own = tree.class_indices([name for name in review.classes if name != OTHER_CLASS])
+    known = tree.leaf_order[np.isin(tree.leaf_order, own)]
     names = [tree.classes[index] for index in known]
     table = pd.DataFrame(costs[np.ix_(known, known)], pd.Index(names, name="true"), names)
     offer_to_follow(review)
@@ -165,9 +167,11 @@ def _block_form(review: Review, costs: Costs) -> None:
     tree, columns = review.tree, st.columns([3, 3, 3, 2, 1], vertical_alignment="bottom")
     level = columns[0].selectbox("Level", range(tree.depth), format_func=partial(level_name, tree))
     names = node_names(tree.groups(level))
-    groups = range(len(names))
+    groups = [index for index, path in enumerate(tree.groups(level)) if OTHER_CLASS not in path]
     true = columns[1].selectbox("When it is truly", groups, format_func=names.__getitem__)
-    predicted = columns[2].selectbox("but is called", groups, 1, format_func=names.__getitem__)
+    predicted = columns[2].selectbox(
+        "but is called", groups, min(1, len(groups) - 1), names.__getitem__
+    )
     cost = columns[3].number_input("it costs", min_value=0.0, value=10.0, step=1.0, format="%g")
     if columns[4].button("Set"):
         typed = with_block_cost(np.full_like(costs, np.nan), tree, level, true, predicted, cost)
