@@ -28,7 +28,7 @@ def test_a_report_is_written_on_the_page_and_downloads_as_pdf(server, open_page,
     page.reload()
     expect(page.get_by_text(sentence)).to_be_visible()
     expect(page.get_by_label("Authors")).to_have_value("The first author\nThe second")
-    type_in(page, f"What to call Triage ({run[-6:]})", "Version 2")
+    type_in(page, "What to call model 1", "Version 2")
     settle(page)
     save_text(home, run, "conclusion", "From another tab")
     page.get_by_label("Conclusion").fill("Fit for a trial.")

@@ -74,13 +74,11 @@ def _offer_files(review: AnyReview) -> None:
     else:
         st.caption("Ids, images, the text of notes and the names of files are left out.")
     reviews = [review, *others]
-    names = [
-        st.text_input(
-            f"What to call {md(each.result.label)}", key=f"call_{each.result.id}", placeholder=name
-        ).strip()
-        or name
-        for each, name in zip(reviews, model_names(reviews, include_cases), strict=True)
-    ]
+    names = model_names(reviews, include_cases)
+    for place, result in enumerate(each.result for each in reviews):
+        label, key = f"What to call model {place + 1}", f"call_{result.id}"
+        typed = st.text_input(label, key=key, placeholder=names[place], help=md(result.label))
+        names[place] = typed.strip() or names[place]
     with st.container(horizontal=True):
         as_pdf = permissions().export_figures and st.button("Make the PDF", type="primary")
         as_html = st.button("Make the HTML file")
