@@ -65,7 +65,7 @@ class SavedSettings:
         """`normal` stands in for the saved normal class, and the costs follow it."""
         of_model: dict[str, Any] = _parsed(self._of_model()) | {"truth": self.truth()}
         normal, chosen = normal or self._normal(), self._chosen_costs()
-        costs = chosen and cost_matrix(chosen, self.tree, normal)
+        costs = None if chosen is None else cost_matrix(chosen, self.tree, normal)
         files = self._files | {
             "readers' marks": review_path(self.workspace, "cases", self.result_id),
             "reading lists": review_path(self.workspace, "lists", self.result_id),
