@@ -6,6 +6,7 @@ Only summaries are kept, never the cases, so that they can go into an exported m
 import math
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -131,7 +132,7 @@ def run_familiar(run: Run) -> Familiar | None:
     is_table, path = run.record.data.kind == "table", run.folder / FAMILIAR_FILE
     if path.exists():
         with reading(path):
-            arrays = stored_arrays(path)
+            arrays: dict[str, Any] = stored_arrays(path)
             return FamiliarRows(**arrays) if is_table else FamiliarImages(**arrays)
     cases = run.validation()
     if is_table and cases.columns is not None:

@@ -13,7 +13,7 @@ from hierviz.evaluation.outcomes import outcomes
 from hierviz.evaluation.wording import number_text, share_text
 from hierviz.evaluation.worst import worst_confusions
 from hierviz.hierarchy.tree import Hierarchy
-from hierviz.hierarchy.vague_answers import without_vague
+from hierviz.hierarchy.vague_answers import OTHER_CLASS, without_vague
 from hierviz.predictions.classes import Indices, Predictions
 from hierviz.wording import amount, counted, percent
 
@@ -46,7 +46,8 @@ def lead_sentence(predictions: Predictions, hierarchy: Hierarchy, normal: str | 
 def _top_split(hierarchy: Hierarchy) -> str:
     top = without_vague(hierarchy).group_names(0)
     named = f"'{top[0]}' and '{top[1]}'" if len(top) == 2 else f"its {len(top)} broadest groups"
-    return f"the tree's top split, between {named}"
+    outside = ", or named a class outside the data" if OTHER_CLASS in hierarchy.classes else ""
+    return f"the tree's top split, between {named}{outside}"
 
 
 def opening_sentences(
@@ -87,7 +88,7 @@ def opening_sentences(
             + neither * (normal is not None),
         ]
         apart[given.is_correct] = 0
-    sentences += _tree_sentences(apart, patients, without_vague(hierarchy))
+    sentences += _tree_sentences(apart, patients, hierarchy)
     if costs is None:
         sentences += worst_sentences
     return sentences + _few_cases_sentences(true, patients, hierarchy, predictions.units)

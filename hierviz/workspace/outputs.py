@@ -55,7 +55,7 @@ def _in_use(
         with passing_over():
             users[load_spec(workspace, name)] = f"the data set '{name}'"
     for spec, user in users.items():
-        for path in filter(None, map(existing_path, [spec.source, *region_paths(workspace, spec)])):
+        for path in filter(None, [spec.path, *map(existing_path, region_paths(workspace, spec))]):
             yield path, f"a file of the data that {user} uses"
 
 

@@ -144,6 +144,10 @@ def test_answers_outside_the_matched_classes_are_its_own_and_wrong(
     scored = hierviz_command("score", run.id, "--json").json
     assert (scored["accuracy"], scored["severity"]) == pytest.approx((right, 1 - right))
     assert "back_off" not in scored
+    paths = [("pet" if name in named.values() else "wild", name) for name in ANIMALS]
+    hierviz.Hierarchy.from_paths(paths).write(tmp_path / "two.txt")
+    printed = hierviz_command("score", run.id, "--tree", tmp_path / "two.txt").stdout
+    assert "or named a class outside the data" in printed
 
     answers = hierviz.load(run.id).predict(cases.paths)
     assert answers["answer"].tolist() == expected

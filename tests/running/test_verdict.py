@@ -3,8 +3,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from hierviz.predictions.findings import FindingScores
 from hierviz.running.verdict import verdict
-from hierviz.workspace.predictions import save_predictions
+from hierviz.workspace.predictions import FINDING_FILES, save_findings, save_predictions
 from hierviz.workspace.runs import list_runs
 from tests.support.runs import tiny_run
 
@@ -53,3 +54,16 @@ def test_a_fall_on_the_test_split_is_stated(judged, workspace):
     assert fallen.advice[0].startswith("Go by the test figure")
     assert (fallen.beats_guess, tested(11).beats_guess) == (True, False)
     assert "test" not in tested(40).sentence
+
+
+def test_a_fall_in_auc_on_the_test_split_is_stated(workspace, tmp_path):
+    run = tiny_run(workspace, tmp_path, "e2e")
+    truth = (np.arange(200) % 2).astype(np.int8)[:, None]
+    ids = np.arange(200).astype(str)
+    right = FindingScores(("Edema",), truth, truth.astype(float), ids=ids)
+    save_findings(run.folder / FINDING_FILES["validation"], right)
+    half_wrong = np.where(np.arange(200)[:, None] < 100, truth, 1.0 - truth)
+    save_findings(run.folder / FINDING_FILES["test"], replace(right, scores=half_wrong))
+    judged = verdict(run)
+    assert judged.sentence.endswith("On 200 test images it falls to 0.50.")
+    assert not judged.beats_guess

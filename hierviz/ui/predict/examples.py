@@ -26,8 +26,9 @@ def show_examples(run: Run, rule: DecisionRule) -> None:
     scores = _scores(cases)
     decided, images = rule.apply(scores), CaseImages(run, run_data)
     noun = "image" if run.record.data.kind == "images" else "row"
+    unseen = "" if run.is_collected else ", which it did not train on"
     st.markdown(
-        f"**Its answers to {counted(len(cases), f'test {noun}')}**, which it did not train on. "
+        f"**Its answers to {counted(len(cases), f'test {noun}')}**{unseen}. "
         "Give it your own, and those take their place."
     )
     sources = [images.source(cases, row) for row in range(len(cases))]
