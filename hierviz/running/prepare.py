@@ -146,8 +146,6 @@ def _sees_whole(workspace: Workspace, settings: RunSettings, dataset: Dataset) -
         return False
     if asked is not None:
         return asked
-    if settings.collected:
-        return False
     return needs_whole(dataset) or bool(region_paths(workspace, settings.data.resolved()))
 
 
