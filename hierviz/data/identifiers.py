@@ -13,7 +13,6 @@ from hierviz.data.encoding import NumberColumn, TableEncoder, holds_numbers
 from hierviz.data.patients import named_groups
 from hierviz.data.spec import DataSpec
 from hierviz.data.splits import follows_given
-from hierviz.data.tables.target import FEW_VALUES
 from hierviz.data.ties import can_split, equal_pairs, united, units_per_class
 from hierviz.errors import InputError, listing
 from hierviz.files.tables.columns import column_key, find_column, is_id_name, unit_named
@@ -48,6 +47,7 @@ _VALUES = {Kind.PERSON: r"\S+@\S+\.\w+", Kind.SPECIMEN: r"[A-Z][a-z]+,?( [A-Z][\
 _CATEGORY_CODE = re.compile("(type|kind|category|class|label|status|species|genus|family|breed)id$")
 _NAMES_NOBODY = {"", "0", "1", "yes", "no", "y", "n", "true", "false"}
 _FEWEST_SOURCES = 5
+_FEW_VALUES = 20
 _ROWS_A_SPECIMEN = 10
 
 
@@ -98,13 +98,15 @@ def linked(
     groups, unit, ties, notes = *known[:3], list(known.notes)
     is_given, dropped = follows_given(given, spec), set(map(column_key, spec.drop))
     unplaced = []
-    for name in sorted(kinds, key=lambda name: (kinds[name], -rows[name].nunique())):
+    counts = {name: rows[name].nunique() for name in kinds}
+    repeating = [name for name in kinds if counts[name] < len(rows)]
+    for name in sorted(repeating, key=lambda name: (kinds[name], -counts[name])):
         names, is_source = named_groups(_texts(rows[name])), kinds[name] is Kind.SOURCE
         codes = np.unique(names, return_inverse=True)[1]
         count, has = codes.max() + 1, f"the same '{name}'"
         if count == len(codes) or np.median(units_per_class(codes, labels)) == 1:
-            continue  # Nothing repeats, or it is the class by another name.
-        is_coarse = is_source and count < FEW_VALUES and count * _ROWS_A_SPECIMEN < len(codes)
+            continue  # Only placeholders repeat, or it is the class by another name.
+        is_coarse = is_source and count < _FEW_VALUES and count * _ROWS_A_SPECIMEN < len(codes)
         if is_coarse and (is_given or column_key(name) in dropped):
             continue
         if is_source and count < _FEWEST_SOURCES:
@@ -169,7 +171,7 @@ def _kind(column: pd.Series, labels: Indices) -> Kind | None:
         return stated
     filled = np.flatnonzero(column != "")
     codes, values = pd.factorize(column.iloc[filled])
-    if len(values) <= FEW_VALUES or any(map(is_number, values[:FEW_VALUES])):
+    if len(values) <= _FEW_VALUES or any(map(is_number, values[:_FEW_VALUES])):
         return None
     if values[:1000].str.fullmatch(_VALUES[Kind.SPECIMEN]).mean() > 0.9:
         return Kind.SPECIMEN
@@ -188,7 +190,7 @@ def _stated_kind(column: pd.Series) -> Kind | None:
         kind = Kind.SOURCE
     if kind is None and holds_numbers(column):
         return None
-    values = _texts(column.drop_duplicates().head(1000))
+    values = _texts(column.head(10_000).drop_duplicates().head(1000))
     if values.str.fullmatch(_VALUES[Kind.PERSON]).mean() >= 0.5:
         return Kind.PERSON
     is_measured = values.str.fullmatch(r"-?\d*[.,]\d+").mean() > 0.5

@@ -87,7 +87,7 @@ def named_groups(written: Iterable[str]) -> Texts:
 
 def _without_placeholders(written: Iterable[str]) -> pd.Series:
     names = pd.Series(list(written), dtype=str)
-    return names.mask(names.isin([n for n in names.unique() if column_key(n) in _NO_ID]), "")
+    return names.mask(names.isin([n for n in names.unique().tolist() if column_key(n) in _NO_ID]), "")
 
 
 def patient_column(columns: Sequence[str]) -> str | None:
