@@ -101,7 +101,7 @@ def linked(
     counts = {name: rows[name].nunique() for name in kinds}
     repeating = [name for name in kinds if counts[name] < len(rows)]
     for name in sorted(repeating, key=lambda name: (kinds[name], -counts[name])):
-        names, is_source = named_groups(_texts(rows[name])), kinds[name] is Kind.SOURCE
+        names, is_source = named_groups(_texts(rows[name]).tolist()), kinds[name] is Kind.SOURCE
         codes = np.unique(names, return_inverse=True)[1]
         count, has = codes.max() + 1, f"the same '{name}'"
         if count == len(codes) or np.median(units_per_class(codes, labels)) == 1:

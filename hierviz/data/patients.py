@@ -82,12 +82,14 @@ def found_groups(
 
 def named_groups(written: Iterable[str]) -> Texts:
     """A sample whose id is empty or a placeholder is a group alone."""
-    return np.asarray(group_names(_without_placeholders(written)).to_numpy(np.str_))
+    names = _without_placeholders(" ".join(name.split()) for name in written)
+    return np.asarray(group_names(names).to_numpy(np.str_))
 
 
 def _without_placeholders(written: Iterable[str]) -> pd.Series:
     names = pd.Series(list(written), dtype=str)
-    return names.mask(names.isin([n for n in names.unique().tolist() if column_key(n) in _NO_ID]), "")
+    placeholders = [name for name in names.unique().tolist() if column_key(name) in _NO_ID]
+    return names.mask(names.isin(placeholders), "")
 
 
 def patient_column(columns: Sequence[str]) -> str | None:

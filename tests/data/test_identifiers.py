@@ -37,6 +37,7 @@ def spelled(pattern, numbers=PERSON):
         ("PlantID", PERSON),
         ("tank_id", PERSON),
         ("patient_name", spelled("name {}")),
+        ("Full name", [f"Ann{chr(160) if row % 3 else ' '}{row // 3}" for row in ROW]),
         ("MRN", PERSON * 7 + 5000),
         ("recording", PERSON),
         ("contact", spelled("p{}@example.org")),
