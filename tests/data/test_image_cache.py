@@ -6,8 +6,10 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from hierviz.data.catalog.clutter import clutter_file
 from hierviz.data.images import cache
 from hierviz.errors import InputError
+from hierviz.files.archives import stored_arrays
 from tests.support.images import load, write_class_folders
 
 
@@ -52,3 +54,11 @@ def test_nothing_is_kept_of_images_that_change_as_they_are_read(workspace, tmp_p
             load(tmp_path / "pets")
     assert not list(workspace.cache.rglob("*.pixels"))
     assert load(tmp_path / "pets").inputs[0].min() == 255
+
+
+def test_the_generated_sample_is_made_again_if_damaged(tmp_path):
+    content = bytearray(clutter_file(tmp_path).read_bytes())
+    expected = stored_arrays(file := clutter_file(tmp_path))["x_train"]
+    content[100_000] ^= 1
+    file.write_bytes(content)
+    assert np.array_equal(stored_arrays(clutter_file(tmp_path))["x_train"], expected)

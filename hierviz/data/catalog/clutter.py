@@ -13,6 +13,7 @@ import numpy as np
 import hierviz
 from hierviz.data.catalog.builtin import CLUTTER, FASHION_CLASSES, SAMPLE_FILE
 from hierviz.data.dataset import Pixels
+from hierviz.files.archives import stored_arrays
 from hierviz.files.atomic import atomic_path
 
 SIDE = 64
@@ -35,9 +36,11 @@ class _Part:
 
 
 def clutter_file(cache: Path) -> Path:
-    """The pictures as an .npz file, which is made on first use."""
+    """The pictures as an .npz file, which is made on first use, and again if it is damaged."""
     path = cache / f"examples-{hierviz.__version__}-data" / f"{CLUTTER}.npz"
-    if not path.exists():
+    try:
+        stored_arrays(path)
+    except (OSError, ValueError):
         arrays: dict[str, Any] = {"class_names": np.array(FASHION_CLASSES)}
         for name, part in _parts().items():
             arrays[f"x_{name}"], arrays[f"y_{name}"] = _pictures(part), part.labels

@@ -89,8 +89,9 @@ def cached_files(
 
     def stream() -> ImageStream:
         wanted = shape or shape_for_files(paths, spec.image_size, channels, progress)
-        decoded = decoded_files(paths, wanted, spec.as_release)
-        return replace(decoded, images=unchanged(decoded.images))
+        size = wanted.height, wanted.width
+        decode = partial(decode_image, size=size, channels=wanted.channels, release=spec.as_release)
+        return ImageStream(wanted, len(paths), unchanged(_each_file(decode, paths)))
 
     chosen = {"source", "target", "findings", "frontal_only", "image_size", "multi_label"}
     subject = f"{spec.model_dump_json(include=chosen)} {shape} {channels} {spec.as_release}"
@@ -166,14 +167,6 @@ def shape_for_files(
             shapes.append(probed)
     shape = common_shape(shapes or [ImageShape(1, 1, 1)], size)
     return replace(shape, channels=channels or shape.channels)
-
-
-def decoded_files(
-    paths: Sequence[Path], shape: ImageShape, release: int | None = None
-) -> ImageStream:
-    size = shape.height, shape.width
-    decode = partial(decode_image, size=size, channels=shape.channels, release=release)
-    return ImageStream(shape, len(paths), _each_file(decode, paths))
 
 
 def _each_file(
