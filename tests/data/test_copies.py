@@ -108,6 +108,15 @@ def test_images_that_are_all_alike_are_no_copies(tmp_path):
     assert image_copies(films, row_digests(films), tmp_path) is None
 
 
+def test_faint_textures_are_known_after_compression(tmp_path):
+    grain = np.random.default_rng(0).integers(0, 256, (30, 64, 64, 3), dtype=np.uint8)
+    for number, pixels in enumerate(grain):
+        for ending in ("png", "jpg"):
+            save(Image.fromarray(pixels), tmp_path / "ab"[number % 2] / f"{number}.{ending}")
+    dataset = load(tmp_path)
+    assert (len(set(dataset.ties)), straddlers(dataset, photo_numbers(dataset))) == (30, 0)
+
+
 def test_real_radiographs_are_told_from_their_copies(shared_data, tmp_path):
     paths = sorted((shared_data / "nih-cxr" / "images").rglob("*.jpg"))[:300]
     films = [Image.open(path).convert("L") for path in paths]

@@ -16,6 +16,8 @@ from hierviz.files.atomic import atomic_path
 Floats = NDArray[np.float32]
 
 _SIDE = 8
+_BRIGHTNESS = [0.299, 0.587, 0.114]
+_GREYS_LOST = 2
 _CROWD, _NEIGHBOUR, _SHARE_OF_NEIGHBOUR = 2000, 10, 0.17
 _DIRECTIONS = 24
 _AT_ONCE = 4_000_000
@@ -43,7 +45,9 @@ def image_copies(pixels: Pixels, digests: Digests, cache: Path) -> Indices | Non
 def _thumbnails(pixels: Pixels) -> Floats:
     """Each image blurred and shrunk, which takes away what compression and resizing add."""
     count, height, width, channels = pixels.shape
-    down, across = _shrinking(height), np.kron(_shrinking(width).T, np.eye(channels, dtype="f"))
+    # JPEG keeps hue less well than brightness, so hue counts for less.
+    mixing = 0.3 * np.eye(3) + 0.7 * np.c_[_BRIGHTNESS] if channels == 3 else np.eye(1)
+    down, across = _shrinking(height), np.kron(_shrinking(width).T, mixing).astype(np.float32)
     step, small = _AT_ONCE // pixels[0].size + 1, []
     for start in range(0, count, step):
         block = pixels[start : start + step].reshape(-1, height, width * channels)
@@ -65,7 +69,9 @@ def _close_pairs(small: Floats, tolerance: float) -> Iterator[Indices]:
 
     The second test keeps apart images that are all alike, such as radiographs.
     """
-    contrast = small.std(axis=1) * small.shape[1] ** 0.5
+    contrast = small.std(axis=1)
+    # Compression shifts a faint image by as many greys as any other.
+    allowed = np.clip(_GREYS_LOST, tolerance * contrast, 0.3 * contrast) * small.shape[1] ** 0.5
     small = small - small.mean(axis=0)
     crowd = small[:: len(small) // _CROWD + 1]
     rank, step = min(_NEIGHBOUR, len(crowd) // 2), _AT_ONCE // len(crowd)
@@ -74,7 +80,7 @@ def _close_pairs(small: Floats, tolerance: float) -> Iterator[Indices]:
         np.partition(_squared_distances(small[at : at + step], crowd), rank)[:, rank].copy()
         for at in range(0, len(small), step)
     ]
-    reach = np.minimum(tolerance * contrast, _SHARE_OF_NEIGHBOUR * np.concatenate(near) ** 0.5)
+    reach = np.minimum(allowed, _SHARE_OF_NEIGHBOUR * np.concatenate(near) ** 0.5)
     # Along a few directions no distance is longer, and sorting by one leaves few pairs to try.
     brief = small @ np.linalg.eigh(crowd.T @ crowd)[1][:, -_DIRECTIONS:]
     order = np.argsort(brief[:, -1])
