@@ -58,10 +58,12 @@ def render() -> None:
         page_link("data", "Import predictions on the Data page")
         page_link("train", "Or train a model")
         return
-    review = choose_review(results)
-    # Notes on thresholds are in the views: up here, a change in them would move the curve.
-    if notes := review.notes if isinstance(review, Review) else review.source_notes:
-        st.container(key="review_notes").info(md(" ".join(notes)))
+    # One block however many notes come and go. A fragment that moves loses the clicks on their way.
+    with st.container():
+        review = choose_review(results)
+        # Notes on thresholds are in the views: up here, a change in them would move the curve.
+        if notes := review.notes if isinstance(review, Review) else review.source_notes:
+            st.container(key="review_notes").info(md(" ".join(notes)))
     view = _show(VIEWS, review) if isinstance(review, Review) else _show(FINDING_VIEWS, review)
     if review.result.run is not None:
         next_step("saliency", "see what the model looked at")

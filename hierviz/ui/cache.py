@@ -123,17 +123,3 @@ def _of_dataset(data: Dataset) -> Hashable:
             data.paths, *data.split.parts.values(),
         )  # fmt: skip
     return _digests[data]
-
-
-def remember(key: Hashable, compute: Callable[[], T], *, large: bool = False) -> T:
-    return cast(T, (_remember_large if large else _remember)(key, Unkeyed(compute)))
-
-
-@small
-def _remember(key: Hashable, compute: Unkeyed[Callable[[], Any]]) -> Any:
-    return compute.value()
-
-
-@large
-def _remember_large(key: Hashable, compute: Unkeyed[Callable[[], Any]]) -> Any:
-    return compute.value()

@@ -8,6 +8,7 @@ from playwright.sync_api import expect
 from hierviz.hierarchy.builtin import builtin_tree
 from hierviz.workspace.home import Workspace
 from hierviz.workspace.runs import list_runs
+from hierviz.workspace.scoring import keep_chosen_tree
 from hierviz.workspace.trees import delete_tree, load_tree, save_tree, saved_trees, tree_names
 from tests.support.actions import choose
 from tests.support.actions import tree_node as node
@@ -58,7 +59,21 @@ def test_a_request_from_before_the_first_drag_was_answered_does_not_undo_it(
     expect(node(page, "high", "1")).to_be_visible()
     screenshot(page, "errors-tree-copy")
 
+
+def test_retrain_works_while_the_page_is_still_catching_up_with_the_first_drag(
+    server, home, run, open_page
+):
+    keep_chosen_tree(home, run.id, "saved:gone")  # A note about it, which the drag takes away.
+    page = open_page(f"{server.url}/errors?run={run.id}&view=tree", width=1440)
+    line = SlowLine(page)
+    line.hold()
+    node(page, "low", "1").drag_to(node(page, "high"))
+    line.await_run()
+    line.release()
+    line.hold()
+    line.await_whole_page()  # The server has a new Tree box, and the browser still the old one.
     page.get_by_role("button", name="Retrain on this tree").click()
+    line.release()
     expect(page.get_by_role("heading", level=1)).to_have_text("Train")
     [new] = (each for each in list_runs(home) if each.id != run.id)
     assert ("high", "1") in new.tree.paths

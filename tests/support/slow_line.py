@@ -33,7 +33,15 @@ class SlowLine:
         ):
             self.page.wait_for_timeout(20)
 
+    def await_whole_page(self):
+        """Until the server has ended a run of the whole page."""
+        while not any(
+            said.HasField("script_finished") and said.script_finished == said.FINISHED_SUCCESSFULLY
+            for said in map(ForwardMsg.FromString, self.held)
+        ):
+            self.page.wait_for_timeout(20)
+
     def release(self):
-        held, self.held = self.held, None
-        for said in held:
-            self.socket.send(said)
+        while self.held:  # More may arrive meanwhile, and must not overtake these.
+            self.socket.send(self.held.pop(0))
+        self.held = None

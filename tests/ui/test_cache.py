@@ -1,5 +1,6 @@
 """What is kept between clicks is kept apart for everything that it was made from."""
 
+import ast
 import shutil
 from dataclasses import replace
 
@@ -7,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from hierviz.app_files import APP_ROOT
 from hierviz.data.dataset import Split
 from hierviz.data.load import load_dataset
 from hierviz.data.spec import DataSpec
@@ -44,6 +46,22 @@ def test_a_function_cannot_take_an_input_past_the_key():
     split = "test"
     with pytest.raises(TypeError, match="split"):
         Shelf(1)(lambda: split)
+
+
+def test_no_page_writes_a_key_of_its_own():
+    """Streamlit leaves a parameter with an underscore out of the key, and `hash_funcs` a part."""
+    sources = [*(APP_ROOT / "hierviz" / "ui").rglob("*.py"), *(APP_ROOT / "pages").glob("*.py")]
+    partly_keyed = [
+        f"{path.name}: {node.name}"
+        for path in sources
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8")))
+        if isinstance(node, ast.FunctionDef)
+        for decorator in map(ast.unparse, node.decorator_list)
+        if "st.cache_" in decorator
+        and ("hash_funcs" in decorator or any(each.arg[0] == "_" for each in node.args.args))
+    ]
+    assert len(sources) > 100
+    assert partly_keyed == []
 
 
 def test_data_is_told_apart_by_its_split_and_labels(workspace, tmp_path):

@@ -11,7 +11,7 @@ from hierviz.evaluation.findings.thresholds import Rule
 from hierviz.hierarchy.tree import Hierarchy
 from hierviz.review.findings import AnyReview, FindingReview
 from hierviz.review.opening import answered_classes, load_answers, open_review
-from hierviz.review.retraining import is_retrained
+from hierviz.review.retraining import carried_truth, is_retrained
 from hierviz.review.review import Review
 from hierviz.review.tree_effects import Scorer, scorer_of
 from hierviz.review.truth import Answers, shares_cases
@@ -71,7 +71,8 @@ def _review(
 
 def review_beside(other: Result, review: AnyReview) -> AnyReview:
     """Another model on the review's tree, and on its truth too if they share their cases."""
-    truth = review.settings.truth if _share_cases(review.result, other) else None
+    shared = _share_cases(review.result, other)
+    truth = carried_truth(review.settings.truth, review.result, other) if shared else None
     return review_of(other, review.tree, review.tree_name, truth)
 
 
