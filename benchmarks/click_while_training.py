@@ -16,9 +16,9 @@ from pathlib import Path
 from harness import argument_parser, report
 from playwright.sync_api import Page
 
-from hierviz.running.threads import app_threads
+from hierviz.runs.threads import app_threads
 from hierviz.workspace.home import Workspace
-from hierviz.workspace.runs import Run, list_runs
+from hierviz.workspace.models.runs import Run, list_runs
 from tests.support.server import app_server, chromium, settle
 
 # Timed inside the page, so that Playwright's own polling is not counted.

@@ -21,10 +21,10 @@ from PIL import Image
 STOP_AT_BYTES, STOP_AT_SECONDS = 4e9, 90
 LONG = "x" * 10_000
 SAVE_COSTS = """
-from hierviz.evaluation.decisions.costs import screening_costs
+from hierviz.metrics.decisions.costs import screening_costs
 from hierviz.hierarchy.tree import Hierarchy
 from hierviz.workspace.home import Workspace
-from hierviz.workspace.review_settings import SavedSettings
+from hierviz.workspace.reviews.settings import SavedSettings
 tree = Hierarchy.from_paths([(f"a{n % 10}", f"b{n % 200}", f"c{n}") for n in range(5000)])
 saved = SavedSettings(Workspace.open(), "model", tree, tree.classes)
 saved.save(costs=screening_costs(tree, "c0", missed=5))

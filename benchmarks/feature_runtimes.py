@@ -22,11 +22,11 @@ from harness import argument_parser, report
 from onnxruntime.quantization import quantize_dynamic
 from PIL import Image
 
-from hierviz.backbones.backbone import Backbone, load_backbone
-from hierviz.backbones.catalog import DEFAULT_BACKBONE
-from hierviz.backbones.locating import locate
-from hierviz.backbones.shortcuts import hastened
-from hierviz.devices import has_native_bfloat16
+from hierviz.networks.backbones.backbone import Backbone, load_backbone
+from hierviz.networks.backbones.catalog import DEFAULT_BACKBONE
+from hierviz.networks.backbones.locating import locate
+from hierviz.networks.backbones.shortcuts import hastened
+from hierviz.networks.devices import has_native_bfloat16
 
 BATCH = 4
 Network = Callable[[torch.Tensor], object]

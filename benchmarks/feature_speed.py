@@ -16,11 +16,11 @@ from PIL import Image
 from skimage import data
 from transformers import AutoImageProcessor, AutoModel
 
-from hierviz.backbones.catalog import DEFAULT_BACKBONE
-from hierviz.backbones.features import image_features
-from hierviz.backbones.locating import ModelFiles, locate
-from hierviz.backbones.originals import ImageFiles
-from hierviz.devices import choose_device, has_native_bfloat16
+from hierviz.networks.backbones.catalog import DEFAULT_BACKBONE
+from hierviz.networks.backbones.features import image_features
+from hierviz.networks.backbones.locating import ModelFiles, locate
+from hierviz.networks.backbones.originals import ImageFiles
+from hierviz.networks.devices import choose_device, has_native_bfloat16
 
 
 def write_photos(folder: Path, count: int) -> list[Path]:

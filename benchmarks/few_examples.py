@@ -17,10 +17,10 @@ from scipy.special import softmax
 from sklearn.linear_model import LogisticRegression
 
 from hierviz import Hierarchy
-from hierviz.backbones.catalog import DEFAULT_BACKBONE
-from hierviz.backbones.features import image_features
-from hierviz.backbones.locating import locate
-from hierviz.backbones.originals import ImageArrays
+from hierviz.networks.backbones.catalog import DEFAULT_BACKBONE
+from hierviz.networks.backbones.features import image_features
+from hierviz.networks.backbones.locating import locate
+from hierviz.networks.backbones.originals import ImageArrays
 from hierviz.training.heads import LinearHead, choose_head
 from hierviz.training.prior import prior_candidates
 from hierviz.workspace.home import Workspace

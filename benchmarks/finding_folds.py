@@ -11,9 +11,9 @@ from sklearn.metrics import roc_auc_score
 
 from hierviz.data.load import load_dataset
 from hierviz.data.spec import DataSpec
-from hierviz.evaluation.findings.ranking import mean_auc, rank_findings
-from hierviz.running.execute import execute_run
-from hierviz.running.request import RunRequest, create_requested, tree_for
+from hierviz.metrics.findings.ranking import mean_auc, rank_findings
+from hierviz.runs.execute import execute_run
+from hierviz.runs.request import RunRequest, create_requested, tree_for
 from hierviz.training.options import TrainingOptions
 from hierviz.workspace.home import Workspace
 

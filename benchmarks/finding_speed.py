@@ -20,8 +20,8 @@ from sklearn.metrics import roc_auc_score
 
 from hierviz.predictions.files.opening import FileOptions
 from hierviz.workspace.home import Workspace
-from hierviz.workspace.imports import save_import
-from hierviz.workspace.results import read_result_file
+from hierviz.workspace.models.imports import save_import
+from hierviz.workspace.models.results import read_result_file
 from tests.support.server import app_server, chromium, settle
 
 FILES = ("scores.csv.gz", "truth.csv.gz")

@@ -5,10 +5,10 @@ from dataclasses import replace
 from harness import report
 from training_baseline import load_images, training_parser
 
-from hierviz.recipes import load_recipe
 from hierviz.training.loop import train
 from hierviz.training.options import TrainingOptions
 from hierviz.training.plans import build_plan
+from hierviz.training.recipes import load_recipe
 
 
 def main() -> None:

@@ -14,7 +14,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 from hierviz.hierarchy.tree import Hierarchy
 from hierviz.predictions.files.classes import PredictionFile
 from hierviz.workspace.home import Workspace
-from hierviz.workspace.imports import save_import
+from hierviz.workspace.models.imports import save_import
 from tests.support.driving import open_app, ran
 from tests.support.predictions import simulated
 

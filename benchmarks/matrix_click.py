@@ -17,7 +17,7 @@ from hierviz.hierarchy.tree import Hierarchy
 from hierviz.predictions.classes import Predictions
 from hierviz.predictions.files.classes import PredictionFile
 from hierviz.workspace.home import Workspace
-from hierviz.workspace.imports import save_import
+from hierviz.workspace.models.imports import save_import
 from tests.support.server import app_server, chromium, free_port, serving, settle
 
 EMPTY_APP = """

@@ -19,11 +19,11 @@ import numpy as np
 from harness import argument_parser, report
 from PIL import Image
 
-from hierviz.backbones.catalog import DEFAULT_BACKBONE
 from hierviz.data.spec import DataSpec
-from hierviz.workspace.datasets import save_spec
+from hierviz.networks.backbones.catalog import DEFAULT_BACKBONE
+from hierviz.workspace.data.listed import save_spec
 from hierviz.workspace.home import Workspace
-from hierviz.workspace.runs import list_runs
+from hierviz.workspace.models.runs import list_runs
 from hierviz.workspace.trees import save_tree
 from tests.support.server import app_server, chromium, settle
 

@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 from harness import argument_parser, report
 
-from hierviz.evaluation.decisions.back_off import promised_back_off
 from hierviz.hierarchy.formats.reading import read_class_list
 from hierviz.hierarchy.tree import Hierarchy
+from hierviz.metrics.decisions.back_off import promised_back_off
 from hierviz.predictions.files.opening import FileOptions
 from hierviz.workspace.home import Workspace
 from hierviz.workspace.scoring import open_on_tree

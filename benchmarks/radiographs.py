@@ -13,25 +13,25 @@ import pandas as pd
 from harness import argument_parser, report
 from PIL import Image, ImageDraw
 
-from hierviz.evaluation.intervals import bootstrap_mean, proportion
-from hierviz.evaluation.wording import number_text, share_text
-from hierviz.figures.overlay import legend, overlay
 from hierviz.files.atomic import atomic_path, write_bytes, write_text
 from hierviz.files.tables.reading import csv_bytes
-from hierviz.running.data import run_dataset
-from hierviz.running.explain import RunMaps
-from hierviz.running.explain_sets import SetScoring
+from hierviz.metrics.intervals import bootstrap_mean, proportion
+from hierviz.metrics.wording import number_text, share_text
+from hierviz.plots.overlay import legend, overlay
+from hierviz.runs.data import run_dataset
+from hierviz.runs.explain import RunMaps
+from hierviz.runs.explain_sets import SetScoring
+from hierviz.runs.studies.export import markdown_table
+from hierviz.runs.studies.results import finished_trials
 from hierviz.saliency.choices import MapChoice
 from hierviz.saliency.overlap.counts import METRICS
 from hierviz.saliency.overlap.scores import Scoring
 from hierviz.saliency.overlap.summary import summarise_findings, summary_table
 from hierviz.saliency.regions.cases import place_regions
 from hierviz.saliency.regions.files import find_region_files, read_regions
-from hierviz.studies.export import markdown_table
-from hierviz.studies.results import finished_trials
 from hierviz.wording import percent
 from hierviz.workspace.home import Workspace
-from hierviz.workspace.studies import list_studies
+from hierviz.workspace.models.studies import list_studies
 
 METHODS = ("e2e", "he2e", "nscl")
 TILE, CAPTION = 224, 18

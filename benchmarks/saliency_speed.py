@@ -20,10 +20,9 @@ from skimage.filters import threshold_otsu
 
 from hierviz.data.spec import DataSpec
 from hierviz.networks.storage import load_network
-from hierviz.recipes import load_recipe
-from hierviz.running.data import run_dataset
-from hierviz.running.execute import execute_run
-from hierviz.running.prepare import create_run
+from hierviz.runs.data import run_dataset
+from hierviz.runs.execute import execute_run
+from hierviz.runs.prepare import create_run
 from hierviz.saliency.choices import MapChoice
 from hierviz.saliency.methods.explainer import Explainer, target_members
 from hierviz.saliency.overlap.counts import measure
@@ -31,8 +30,9 @@ from hierviz.saliency.overlap.scores import THRESHOLDS
 from hierviz.saliency.regions.cases import place_regions
 from hierviz.saliency.regions.files import find_region_files, read_regions
 from hierviz.training.options import TrainingOptions
+from hierviz.training.recipes import load_recipe
 from hierviz.workspace.home import Workspace
-from hierviz.workspace.runs import RunSettings
+from hierviz.workspace.models.runs import RunSettings
 from tests.support.server import app_server, chromium, settle
 
 

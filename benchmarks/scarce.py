@@ -11,13 +11,13 @@ from pathlib import Path
 import pandas as pd
 
 from hierviz import Hierarchy, save_figure
-from hierviz.backbones.catalog import DEFAULT_BACKBONE
-from hierviz.figures.study import scarcity_figure
-from hierviz.studies.local import run_here
-from hierviz.studies.planning import plan_study
-from hierviz.studies.results import finished_trials, result_rows
-from hierviz.studies.spec import CLUSTERED, RANDOM, REFERENCE, StudySpec, Variant, study_from
-from hierviz.studies.summary import summarise
+from hierviz.networks.backbones.catalog import DEFAULT_BACKBONE
+from hierviz.plots.study import scarcity_figure
+from hierviz.runs.studies.local import run_here
+from hierviz.runs.studies.planning import plan_study
+from hierviz.runs.studies.results import finished_trials, result_rows
+from hierviz.runs.studies.spec import CLUSTERED, RANDOM, REFERENCE, StudySpec, Variant, study_from
+from hierviz.runs.studies.summary import summarise
 from hierviz.workspace.home import Workspace
 
 RECIPES = Path(__file__).parent / "recipes"

@@ -16,10 +16,10 @@ from harness import argument_parser, median_seconds, report
 from hiclass.metrics import f1
 
 import hierviz
-from hierviz.evaluation import breakdown, comparison, worst
-from hierviz.evaluation.decisions import back_off, calibration
-from hierviz.evaluation.decisions.rules import decide
 from hierviz.hierarchy.tree import Hierarchy
+from hierviz.metrics import breakdown, comparison, worst
+from hierviz.metrics.decisions import back_off, calibration
+from hierviz.metrics.decisions.rules import decide
 from hierviz.predictions.classes import Predictions
 from hierviz.review import sentences as summary
 

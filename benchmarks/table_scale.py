@@ -20,7 +20,7 @@ from sklearn.preprocessing import MinMaxScaler, OneHotEncoder
 
 from hierviz.data.load import load_dataset
 from hierviz.data.spec import DataSpec
-from hierviz.workspace.results import read_result_file
+from hierviz.workspace.models.results import read_result_file
 
 NUMBER_COLUMNS, CATEGORY_COLUMNS, CLASSES = 20, 4, 10
 

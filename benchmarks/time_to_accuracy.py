@@ -20,13 +20,13 @@ from training_baseline import (
     training_parser,
 )
 
-from hierviz.recipes import load_recipe
 from hierviz.training.data import TrainingData
 from hierviz.training.hardware import choose_hardware
 from hierviz.training.inference import predict
 from hierviz.training.loop import train
 from hierviz.training.options import TrainingOptions
 from hierviz.training.plans import Plan, build_plan
+from hierviz.training.recipes import load_recipe
 from hierviz.training.settings import Recipe
 
 

@@ -13,20 +13,20 @@ from pathlib import Path
 
 from harness import argument_parser, report
 
-from hierviz.backbones.catalog import DEFAULT_BACKBONE
 from hierviz.data.load import load_dataset
 from hierviz.data.spec import DataSpec
-from hierviz.embeddings.joined import side_by_side, with_senses
-from hierviz.embeddings.sources import DEFAULT_SOURCE, find_source
-from hierviz.embeddings.vectors import LabelVectors, embed_labels
 from hierviz.errors import InputError
 from hierviz.hierarchy.builtin import builtin_tree
 from hierviz.hierarchy.clustering import LINKAGES, cluster
 from hierviz.hierarchy.comparison import adjusted_rand
+from hierviz.hierarchy.embeddings.joined import side_by_side, with_senses
+from hierviz.hierarchy.embeddings.sources import DEFAULT_SOURCE, find_source
+from hierviz.hierarchy.embeddings.vectors import LabelVectors, embed_labels
 from hierviz.hierarchy.tree import Hierarchy
-from hierviz.running.class_images import image_vectors
-from hierviz.wordnet.locating import open_wordnet
-from hierviz.wordnet.senses import look_up
+from hierviz.hierarchy.wordnet.locating import open_wordnet
+from hierviz.hierarchy.wordnet.senses import look_up
+from hierviz.networks.backbones.catalog import DEFAULT_BACKBONE
+from hierviz.runs.class_images import image_vectors
 from hierviz.workspace.home import Workspace
 
 

@@ -17,11 +17,11 @@ from harness import argument_parser, report
 from matrix_click import simulate
 from playwright.sync_api import Browser, Page
 
-from hierviz.embeddings.vectors import vectors_from_tree
+from hierviz.hierarchy.embeddings.vectors import vectors_from_tree
 from hierviz.hierarchy.tree import Hierarchy
 from hierviz.predictions.files.classes import PredictionFile
 from hierviz.workspace.home import Workspace
-from hierviz.workspace.imports import save_import
+from hierviz.workspace.models.imports import save_import
 from hierviz.workspace.trees import save_tree
 from tests.support.server import app_server, chromium, free_port, serving, settle
 

@@ -16,18 +16,18 @@ from harness import argument_parser, report
 from PIL import Image
 
 import hierviz
-from hierviz.backbones.originals import ImageArrays
 from hierviz.data.spec import DataSpec
-from hierviz.recipes import load_recipe
-from hierviz.running.backbone import load_model
-from hierviz.running.execute import execute_run
-from hierviz.running.prepare import create_run
+from hierviz.networks.backbones.originals import ImageArrays
+from hierviz.runs.backbone import load_model
+from hierviz.runs.execute import execute_run
+from hierviz.runs.prepare import create_run
 from hierviz.saliency.choices import MapChoice
 from hierviz.saliency.masks import is_empty, resize
 from hierviz.saliency.methods.explainer import Explainer
 from hierviz.training.options import TrainingOptions
+from hierviz.training.recipes import load_recipe
 from hierviz.workspace.home import Workspace
-from hierviz.workspace.runs import RunSettings
+from hierviz.workspace.models.runs import RunSettings
 
 IMAGENET_OUTPUTS = {
     "automobile": [436, 468, 511, 609, 627, 656, 751, 817],

@@ -12,19 +12,19 @@ import numpy as np
 from harness import argument_parser, report
 
 from hierviz import Hierarchy
-from hierviz.answering.familiar import run_familiar
-from hierviz.backbones.catalog import DEFAULT_BACKBONE
-from hierviz.backbones.features import image_features
-from hierviz.backbones.locating import locate
-from hierviz.backbones.originals import ImageArrays
 from hierviz.data.load import load_dataset
 from hierviz.data.spec import DataSpec
-from hierviz.running.execute import execute_run
-from hierviz.running.predict import run_predictor
-from hierviz.running.request import RunRequest, create_requested
+from hierviz.networks.backbones.catalog import DEFAULT_BACKBONE
+from hierviz.networks.backbones.features import image_features
+from hierviz.networks.backbones.locating import locate
+from hierviz.networks.backbones.originals import ImageArrays
+from hierviz.runs.answering.familiar import run_familiar
+from hierviz.runs.execute import execute_run
+from hierviz.runs.predict import run_predictor
+from hierviz.runs.request import RunRequest, create_requested
 from hierviz.training.options import TrainingOptions
 from hierviz.workspace.home import Workspace
-from hierviz.workspace.runs import delete_run
+from hierviz.workspace.models.runs import delete_run
 from hierviz.workspace.tree_references import NamedTree
 
 

@@ -4,15 +4,15 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from hierviz.collecting import collect
     from hierviz.errors import InputError
-    from hierviz.estimator import CascadeClassifier, severity_scorer
-    from hierviz.evaluation.findings.scoring import score_findings
-    from hierviz.evaluation.metrics import Scores, score
-    from hierviz.figures.export import save_figure
     from hierviz.hierarchy.tree import Hierarchy
-    from hierviz.plotting import plot_confusion, plot_severity
-    from hierviz.running.predict import load, split
+    from hierviz.metrics.findings.scoring import score_findings
+    from hierviz.metrics.metrics import Scores, score
+    from hierviz.plots.export import save_figure
+    from hierviz.review.plotting import plot_confusion, plot_severity
+    from hierviz.runs.collecting import collect
+    from hierviz.runs.estimator import CascadeClassifier, severity_scorer
+    from hierviz.runs.predict import load, split
     from hierviz.saliency.methods.own_model import saliency_maps
 
 __version__ = "0.1.0"
@@ -35,20 +35,20 @@ __all__ = [
 
 # Loaded on first use, so that `import hierviz` does not pay for torch or pandas.
 _HOMES = {
-    "CascadeClassifier": "hierviz.estimator",
+    "CascadeClassifier": "hierviz.runs.estimator",
     "Hierarchy": "hierviz.hierarchy.tree",
     "InputError": "hierviz.errors",
-    "Scores": "hierviz.evaluation.metrics",
-    "collect": "hierviz.collecting",
-    "load": "hierviz.running.predict",
-    "plot_confusion": "hierviz.plotting",
-    "plot_severity": "hierviz.plotting",
+    "Scores": "hierviz.metrics.metrics",
+    "collect": "hierviz.runs.collecting",
+    "load": "hierviz.runs.predict",
+    "plot_confusion": "hierviz.review.plotting",
+    "plot_severity": "hierviz.review.plotting",
     "saliency_maps": "hierviz.saliency.methods.own_model",
-    "save_figure": "hierviz.figures.export",
-    "score": "hierviz.evaluation.metrics",
-    "score_findings": "hierviz.evaluation.findings.scoring",
-    "severity_scorer": "hierviz.estimator",
-    "split": "hierviz.running.predict",
+    "save_figure": "hierviz.plots.export",
+    "score": "hierviz.metrics.metrics",
+    "score_findings": "hierviz.metrics.findings.scoring",
+    "severity_scorer": "hierviz.runs.estimator",
+    "split": "hierviz.runs.predict",
 }
 
 

@@ -3,8 +3,8 @@
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
-from hierviz.studies.results import finished_trials, started_trials
-from hierviz.studies.resuming import changed_sources
+from hierviz.runs.studies.results import finished_trials, started_trials
+from hierviz.runs.studies.resuming import changed_sources
 from hierviz.ui.address import url_choice, url_tabs
 from hierviz.ui.compare import models, results, setup, status
 from hierviz.ui.jobs import jobs_panel
@@ -14,7 +14,7 @@ from hierviz.ui.router import run_app
 from hierviz.ui.selection_line import now_showing
 from hierviz.ui.session import workspace
 from hierviz.ui.text import md
-from hierviz.workspace.studies import StudyRecord, list_studies
+from hierviz.workspace.models.studies import StudyRecord, list_studies
 
 VIEWS = {"results": "Results", "new": "New study"}
 SINGLE_MODELS = ""

@@ -24,7 +24,7 @@ from hierviz.ui.layout import next_step, page_header, page_link, user_errors
 from hierviz.ui.router import run_app
 from hierviz.ui.session import workspace
 from hierviz.ui.text import md
-from hierviz.workspace.results import list_results
+from hierviz.workspace.models.results import list_results
 
 Shown = TypeVar("Shown")
 Views = Mapping[str, tuple[str, Callable[[Shown], None]]]

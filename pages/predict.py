@@ -2,8 +2,8 @@
 
 import streamlit as st
 
-from hierviz.answering.kept_rule import run_rule
 from hierviz.errors import InputError
+from hierviz.runs.answering.kept_rule import run_rule
 from hierviz.ui.address import selection, url_choice
 from hierviz.ui.layout import page_header, page_link, user_errors
 from hierviz.ui.predict.answers import show_answers
@@ -14,8 +14,8 @@ from hierviz.ui.router import run_app
 from hierviz.ui.selection_line import now_showing
 from hierviz.ui.session import workspace
 from hierviz.ui.text import md
-from hierviz.workspace.results import stored_result
-from hierviz.workspace.runs import list_runs
+from hierviz.workspace.models.results import stored_result
+from hierviz.workspace.models.runs import list_runs
 
 
 def render() -> None:

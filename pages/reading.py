@@ -18,10 +18,10 @@ from hierviz.ui.selection_line import now_showing
 from hierviz.ui.session import workspace
 from hierviz.ui.text import md
 from hierviz.ui.viewer.panel import preview_cases, show_viewer
-from hierviz.workspace.adjudication import Truth
-from hierviz.workspace.readers import Reader
-from hierviz.workspace.reading_lists import ReadingList, all_reading_lists
-from hierviz.workspace.results import list_results, stored_result
+from hierviz.workspace.models.results import list_results, stored_result
+from hierviz.workspace.reviews.adjudication import Truth
+from hierviz.workspace.reviews.readers import Reader
+from hierviz.workspace.reviews.reading_lists import ReadingList, all_reading_lists
 
 VIEWS = {"read": "Read", "agreement": "Agreement", "new": "New list"}
 

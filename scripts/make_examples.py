@@ -9,14 +9,14 @@ from pathlib import Path
 from hierviz.data.catalog.builtin import CLUTTER
 from hierviz.data.spec import SAMPLE, DataSpec
 from hierviz.networks.architecture import Architecture
-from hierviz.recipes import load_recipe
-from hierviz.running.execute import execute_run
-from hierviz.running.prepare import create_run
+from hierviz.runs.execute import execute_run
+from hierviz.runs.prepare import create_run
 from hierviz.training.options import TrainingOptions
-from hierviz.workspace.bundles import export_run, import_run
-from hierviz.workspace.examples import EXAMPLE_FOLDER, EXAMPLE_METHODS, SHORTCUT
+from hierviz.training.recipes import load_recipe
 from hierviz.workspace.home import Workspace
-from hierviz.workspace.runs import RunSettings, mark_as_example
+from hierviz.workspace.models.bundles import export_run, import_run
+from hierviz.workspace.models.examples import EXAMPLE_FOLDER, EXAMPLE_METHODS, SHORTCUT
+from hierviz.workspace.models.runs import RunSettings, mark_as_example
 
 NARROW_HEAD = 48  # keeps the weights and the stored features small
 SIXTEEN_CELLS = Architecture(widths=(12, 24, 32, 32, 48), unpooled=(3, 4, 5), head_width=0)

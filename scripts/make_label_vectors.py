@@ -4,11 +4,11 @@ They are the output of the default sentence model (all-MiniLM-L6-v2, Apache 2.0)
 of the sample, of CIFAR-10 and of the six chest findings, both in the default template and bare.
 """
 
-from hierviz.embeddings.sentences import encode_sentences
-from hierviz.embeddings.sources import find_source
-from hierviz.embeddings.store import SHIPPED, write_store
-from hierviz.embeddings.texts import label_texts
 from hierviz.hierarchy.builtin import builtin_tree
+from hierviz.hierarchy.embeddings.sentences import encode_sentences
+from hierviz.hierarchy.embeddings.sources import find_source
+from hierviz.hierarchy.embeddings.store import SHIPPED, write_store
+from hierviz.hierarchy.embeddings.texts import label_texts
 from hierviz.progress import no_progress
 
 

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from PIL import Image
 
-from hierviz.workspace.examples import example_import
 from hierviz.workspace.home import Workspace
+from hierviz.workspace.models.examples import example_import
 from tests.support.server import app_server, chromium, settle
 
 FOLDER = Path(__file__).resolve().parents[1] / "docs" / "images"

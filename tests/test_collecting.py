@@ -10,9 +10,9 @@ from torch.utils.data import DataLoader, Subset
 from torchvision.datasets import ImageFolder
 from torchvision.transforms.functional import to_tensor
 
-from hierviz.collecting import collect
 from hierviz.errors import InputError
-from hierviz.workspace.results import list_results
+from hierviz.runs.collecting import collect
+from hierviz.workspace.models.results import list_results
 
 CLASSES = ["cat", "dog", "oak"]
 INPUTS = torch.tensor([[2.0, 0, 0], [0, 0, 3]])

@@ -9,12 +9,12 @@ import torch
 from torch._prims_common import suggest_memory_format
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from hierviz import devices
 from hierviz.errors import InputError
 from hierviz.hierarchy.tree import Hierarchy
+from hierviz.networks import devices
 from hierviz.training.inference import predict
 from hierviz.training.loop import train
-from hierviz.workspace.runs import list_runs
+from hierviz.workspace.models.runs import list_runs
 from tests.support.runs import train_arguments
 from tests.support.toys import IMAGES, changed, plan_for, toy_data
 

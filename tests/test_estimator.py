@@ -9,8 +9,8 @@ from sklearn.preprocessing import OneHotEncoder
 from sklearn.utils.estimator_checks import check_estimator
 
 from hierviz.errors import InputError
-from hierviz.estimator import CascadeClassifier, severity_scorer
 from hierviz.hierarchy.tree import Hierarchy
+from hierviz.runs.estimator import CascadeClassifier, severity_scorer
 from tests.support.toys import IMAGES, TABLE, TREE, toy_data
 
 

@@ -6,11 +6,11 @@ import pytest
 from hypothesis import given
 from PIL import Image
 
-from hierviz.evaluation.decisions.costs import screening_costs
-from hierviz.evaluation.decisions.promise import case_paths
-from hierviz.evaluation.decisions.rules import decide
 from hierviz.hierarchy.tree import Hierarchy
-from hierviz.workspace.review_settings import SavedSettings
+from hierviz.metrics.decisions.costs import screening_costs
+from hierviz.metrics.decisions.promise import case_paths
+from hierviz.metrics.decisions.rules import decide
+from hierviz.workspace.reviews.settings import SavedSettings
 from tests.support.predictions import simulated
 from tests.support.runs import train_arguments
 from tests.support.strategies import hierarchies

@@ -8,21 +8,21 @@ import pandas as pd
 import pytest
 
 import hierviz
-from hierviz.evaluation.criteria import Criterion
 from hierviz.hierarchy.tree import Hierarchy
+from hierviz.metrics.criteria import Criterion
 from hierviz.predictions.files.classes import PredictionFile
 from hierviz.review.privacy import BLANK, blanking
 from hierviz.review.report import model_sections
 from hierviz.review.report.blocks import Section, Text, points
 from hierviz.saliency.overlap.counts import Overlap
 from hierviz.saliency.overlap.scores import CONTENDERS, THRESHOLDS, OverlapScores
-from hierviz.workspace.imports import save_import
-from hierviz.workspace.overlaps import overlaps_path, save_overlaps
-from hierviz.workspace.readers import Reader
-from hierviz.workspace.reading_lists import RANDOM, ReadingList, save_list
-from hierviz.workspace.report_documents import add_criterion
-from hierviz.workspace.results import open_result, read_result_file
-from hierviz.workspace.reviews import update_review
+from hierviz.workspace.models.imports import save_import
+from hierviz.workspace.models.overlaps import overlaps_path, save_overlaps
+from hierviz.workspace.models.results import open_result, read_result_file
+from hierviz.workspace.reviews.documents import add_criterion
+from hierviz.workspace.reviews.marks import update_review
+from hierviz.workspace.reviews.readers import Reader
+from hierviz.workspace.reviews.reading_lists import RANDOM, ReadingList, save_list
 from tests.support.backbones import tiny_resnet, with_config
 from tests.support.chest_predictions import chest_table, import_table
 from tests.support.driving import open_app

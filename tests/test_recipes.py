@@ -8,10 +8,10 @@ from pydantic import TypeAdapter
 from hierviz.errors import InputError
 from hierviz.networks.geometry import head_geometry
 from hierviz.networks.network import build_network
-from hierviz.recipes import default_recipe, load_recipe, recipe_names
 from hierviz.training.loop import train
 from hierviz.training.options import TrainingOptions
 from hierviz.training.plans import build_plan
+from hierviz.training.recipes import default_recipe, load_recipe, recipe_names
 from hierviz.training.settings import Recipe
 from tests.support.toys import TREE, plan_for, toy_data
 

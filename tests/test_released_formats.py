@@ -9,15 +9,15 @@ from safetensors.numpy import load_file
 
 from hierviz.data.load import load_dataset
 from hierviz.networks.storage import load_network
-from hierviz.studies.planning import plan_study
-from hierviz.studies.spec import study_from
+from hierviz.runs.studies.planning import plan_study
+from hierviz.runs.studies.spec import study_from
 from hierviz.training.inference import predict
-from hierviz.workspace.datasets import load_spec
+from hierviz.workspace.data.listed import load_spec
 from hierviz.workspace.home import Workspace
-from hierviz.workspace.imports import list_imports
-from hierviz.workspace.reviews import load_reviews
-from hierviz.workspace.runs import open_run, scan_runs
-from hierviz.workspace.studies import list_studies
+from hierviz.workspace.models.imports import list_imports
+from hierviz.workspace.models.runs import open_run, scan_runs
+from hierviz.workspace.models.studies import list_studies
+from hierviz.workspace.reviews.marks import load_reviews
 from hierviz.workspace.trees import load_tree
 from tests.support.chest_predictions import FINDINGS
 from tests.support.settings import settings_of

@@ -29,22 +29,22 @@ import hierviz
 from hierviz.data.dataset import Correction
 from hierviz.data.spec import DataSpec
 from hierviz.review.retraining import lasting_ids
-from hierviz.running.execute import execute_run
-from hierviz.running.known_data import import_corrections, know_data, with_corrections
-from hierviz.running.prepare import create_run
-from hierviz.running.request import recipe_for
+from hierviz.runs.execute import execute_run
+from hierviz.runs.known_data import import_corrections, know_data, with_corrections
+from hierviz.runs.prepare import create_run
+from hierviz.runs.request import recipe_for
 from hierviz.training.options import TrainingOptions
-from hierviz.workspace import reading_lists as lists
-from hierviz.workspace.adjudication import load_truth
-from hierviz.workspace.corrections import save_corrections, undo_corrections
-from hierviz.workspace.datasets import forget_spec, save_spec
+from hierviz.workspace.data.corrections import save_corrections, undo_corrections
+from hierviz.workspace.data.label_marks import marked_wrong
+from hierviz.workspace.data.listed import forget_spec, save_spec
+from hierviz.workspace.data.uploads import delete_with_uploads, keep_upload
 from hierviz.workspace.home import Workspace
-from hierviz.workspace.label_marks import marked_wrong
-from hierviz.workspace.readers import VERDICT, Reader
-from hierviz.workspace.results import stored_result
-from hierviz.workspace.reviews import cases_read, load_reviews, update_review
-from hierviz.workspace.runs import RunSettings
-from hierviz.workspace.uploads import delete_with_uploads, keep_upload
+from hierviz.workspace.models.results import stored_result
+from hierviz.workspace.models.runs import RunSettings
+from hierviz.workspace.reviews import reading_lists as lists
+from hierviz.workspace.reviews.adjudication import load_truth
+from hierviz.workspace.reviews.marks import cases_read, load_reviews, update_review
+from hierviz.workspace.reviews.readers import VERDICT, Reader
 from tests.support.chest_predictions import import_table
 from tests.support.runs import TREE, write_recipe
 

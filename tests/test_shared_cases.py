@@ -5,7 +5,7 @@ import pytest
 
 from hierviz.data.images.files import read_image
 from hierviz.files.tables.reading import read_table
-from hierviz.workspace.results import read_result_file
+from hierviz.workspace.models.results import read_result_file
 from tests.support.images import load
 
 

@@ -46,14 +46,14 @@ def command(
     **flags: object,
 ) -> None:
     """Run someone else's classifier over the data, and keep it as a run."""
-    from hierviz.backbones.locating import locate
     from hierviz.cli.foreground import train_in_foreground
     from hierviz.cli.output import print_json
     from hierviz.data.load import class_warnings
-    from hierviz.evaluation.wording import tree_text
     from hierviz.hierarchy.formats.reading import read_labels
-    from hierviz.running.collected.matching import read_corrections
-    from hierviz.running.collected.request import create_collected, propose
+    from hierviz.metrics.wording import tree_text
+    from hierviz.networks.backbones.locating import locate
+    from hierviz.runs.collected.matching import read_corrections
+    from hierviz.runs.collected.request import create_collected, propose
     from hierviz.wording import counted
     from hierviz.workspace.home import Workspace
 

@@ -12,8 +12,8 @@ from hierviz.cli.flags import Flags
 if TYPE_CHECKING:
     from hierviz.data.dataset import Dataset
     from hierviz.data.spec import DataSpec
+    from hierviz.workspace.data.samples import KnownData
     from hierviz.workspace.home import Workspace
-    from hierviz.workspace.samples import KnownData
 
 SOURCE_HELP = (
     "An image folder, zip, .npz, table, or CheXpert, NIH or MIMIC folder; else a built-in name: "
@@ -130,7 +130,7 @@ def data_spec(source: str, **flags: object) -> DataSpec:
 def load_with_progress(
     workspace: Workspace, spec: DataSpec, *, download: bool = False, corrections: Path | None = None
 ) -> Dataset:
-    from hierviz.running.known_data import with_corrections
+    from hierviz.runs.known_data import with_corrections
 
     return with_corrections(
         know_with_progress(workspace, spec, download=download, corrections=corrections)
@@ -141,7 +141,7 @@ def know_with_progress(
     workspace: Workspace, spec: DataSpec, *, download: bool = False, corrections: Path | None = None
 ) -> KnownData:
     from hierviz.cli.output import note, progress_bar
-    from hierviz.running.known_data import import_corrections, know_data
+    from hierviz.runs.known_data import import_corrections, know_data
 
     with progress_bar("Reading the data") as progress:
         known = know_data(workspace, spec, progress=progress, download=download)

@@ -11,12 +11,12 @@ from hierviz.cli.output import note, print_json, progress_bar
 from hierviz.cli.score import print_scores
 from hierviz.data.dataset import Dataset
 from hierviz.errors import InputError
-from hierviz.evaluation.metrics import score_predictions
+from hierviz.metrics.metrics import score_predictions
 from hierviz.review.leaks import without_leaks
-from hierviz.running.execute import execute_run
-from hierviz.running.verdict import verdict
+from hierviz.runs.execute import execute_run
+from hierviz.runs.verdict import verdict
 from hierviz.training.history import EpochRecord
-from hierviz.workspace.runs import Run
+from hierviz.workspace.models.runs import Run
 
 _INTERRUPTED = 130
 

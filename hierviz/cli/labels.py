@@ -15,7 +15,7 @@ from hierviz.errors import InputError
 if TYPE_CHECKING:
     import pandas as pd
 
-    from hierviz.workspace.samples import KnownData
+    from hierviz.workspace.data.samples import KnownData
 
 _OUT_HELP = "Where to write every sample, the most suspect first."
 _BACKBONE_HELP = (
@@ -46,8 +46,8 @@ def command(
     With --corrections, --export or --undo, the labels are checked only if --out is given too.
     """
     from hierviz.wording import counted
-    from hierviz.workspace.corrections import load_corrections, undo_corrections
-    from hierviz.workspace.corrections_file import corrections_table, require_nothing_unsaved
+    from hierviz.workspace.data.corrections import load_corrections, undo_corrections
+    from hierviz.workspace.data.corrections_file import corrections_table, require_nothing_unsaved
     from hierviz.workspace.home import Workspace
 
     if undo and corrections:
@@ -83,9 +83,9 @@ def _check(
     is_quiet: bool,
 ) -> dict[str, object]:
     from hierviz.data.summary import sample_notes
-    from hierviz.running.known_data import with_corrections
-    from hierviz.running.label_check import run_check
-    from hierviz.workspace.corrections_file import editable_ranking
+    from hierviz.runs.known_data import with_corrections
+    from hierviz.runs.label_check import run_check
+    from hierviz.workspace.data.corrections_file import editable_ranking
     from hierviz.workspace.tree_references import NamedTree, resolve_tree
 
     dataset = with_corrections(known)
@@ -109,9 +109,9 @@ def _check(
 
 
 def _backbone_at_hand(known: KnownData, download: bool) -> str | None:
-    from hierviz.backbones.catalog import DEFAULT_BACKBONE
-    from hierviz.backbones.locating import find_model
-    from hierviz.running.label_check import PIXELS, usual_backbone
+    from hierviz.networks.backbones.catalog import DEFAULT_BACKBONE
+    from hierviz.networks.backbones.locating import find_model
+    from hierviz.runs.label_check import PIXELS, usual_backbone
 
     usual = usual_backbone(known.dataset, known.workspace.cache)
     if usual == DEFAULT_BACKBONE and (download or find_model(usual)):

@@ -56,7 +56,7 @@ def command(
 def _print_means(cases: "pd.DataFrame") -> None:
     import pandas as pd
 
-    from hierviz.evaluation.wording import number_text
+    from hierviz.metrics.wording import number_text
     from hierviz.saliency.overlap.counts import METRICS
     from hierviz.saliency.overlap.summary import ALL_FINDINGS, mean_score
 

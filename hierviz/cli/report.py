@@ -63,13 +63,13 @@ def command(
     sheet: SheetOption = None,
 ) -> None:
     """Write a report that opens offline, with the texts, criteria and settings saved in the app."""
-    from hierviz.evaluation.findings.thresholds import one_rule
-    from hierviz.figures.printing import print_pdf
     from hierviz.files.atomic import write_bytes
+    from hierviz.metrics.findings.thresholds import one_rule
+    from hierviz.plots.printing import print_pdf
     from hierviz.predictions.normal import likely_normal_class
     from hierviz.review.report.build import build_report, model_names
     from hierviz.review.review import Review
-    from hierviz.running.case_images import case_images
+    from hierviz.runs.case_images import case_images
     from hierviz.workspace.home import Workspace
     from hierviz.workspace.outputs import check_output
 

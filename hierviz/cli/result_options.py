@@ -11,7 +11,7 @@ from hierviz.cli.output import note
 from hierviz.errors import InputError
 
 if TYPE_CHECKING:
-    from hierviz.evaluation.findings.thresholds import Rule
+    from hierviz.metrics.findings.thresholds import Rule
     from hierviz.review.findings import AnyReview
     from hierviz.workspace.home import Workspace
 
@@ -103,7 +103,7 @@ def open_reviews(
     from hierviz.review.opening import answered_classes, load_answers, open_review
     from hierviz.review.retraining import carried_truth, is_retrained
     from hierviz.review.truth import shares_cases
-    from hierviz.workspace.review_settings import ReviewSettings, SavedSettings
+    from hierviz.workspace.reviews.settings import ReviewSettings, SavedSettings
     from hierviz.workspace.scoring import chosen_tree, open_on_tree
 
     options = FileOptions(None if classes is None else read_class_list(classes), truth, sheet)

@@ -15,7 +15,7 @@ def command(
 ) -> None:
     """Finish a stopped or failed run from its last checkpoint, and score it on the test split."""
     from hierviz.workspace.home import Workspace
-    from hierviz.workspace.runs import open_run
+    from hierviz.workspace.models.runs import open_run
 
     opened = open_run(Workspace.open(), run)
     from hierviz.cli.foreground import train_in_foreground

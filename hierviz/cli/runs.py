@@ -14,7 +14,7 @@ from hierviz.errors import InputError
 
 if TYPE_CHECKING:
     from hierviz.workspace.home import Workspace
-    from hierviz.workspace.runs import Run
+    from hierviz.workspace.models.runs import Run
 
 
 def command(
@@ -33,9 +33,9 @@ def command(
     as_json: JsonFlag = False,
 ) -> None:
     """List the runs, or rename, stop, export, import or delete one."""
-    from hierviz.workspace.bundles import import_run
     from hierviz.workspace.home import Workspace
-    from hierviz.workspace.runs import list_runs, open_run
+    from hierviz.workspace.models.bundles import import_run
+    from hierviz.workspace.models.runs import list_runs, open_run
 
     changes = stop or any(value is not None for value in (rename, data, export))
     if run is None and (changes or delete):
@@ -62,11 +62,11 @@ def command(
 
 
 def _change(run: Run, name: str | None, stop: bool, data: str | None, export: Path | None) -> Run:
-    from hierviz.running.background import stop_run
-    from hierviz.running.data import relink_data
-    from hierviz.workspace.bundles import export_run
+    from hierviz.runs.background import stop_run
+    from hierviz.runs.data import relink_data
+    from hierviz.workspace.models.bundles import export_run
+    from hierviz.workspace.models.runs import rename_run
     from hierviz.workspace.outputs import check_output
-    from hierviz.workspace.runs import rename_run
 
     if export is not None:
         check_output("--export", export, data)
@@ -85,9 +85,9 @@ def _change(run: Run, name: str | None, stop: bool, data: str | None, export: Pa
 
 
 def _delete(workspace: Workspace, run_id: str, *, confirmed: bool) -> None:
-    from hierviz.workspace.reviews import deletion_warning
-    from hierviz.workspace.runs import delete_run, require_run
-    from hierviz.workspace.uploads import delete_with_uploads
+    from hierviz.workspace.data.uploads import delete_with_uploads
+    from hierviz.workspace.models.runs import delete_run, require_run
+    from hierviz.workspace.reviews.marks import deletion_warning
 
     require_run(workspace, run_id)
     if not confirmed:

@@ -21,7 +21,7 @@ from hierviz.errors import InputError
 if TYPE_CHECKING:
     import pandas as pd
 
-    from hierviz.evaluation.metrics import Scores
+    from hierviz.metrics.metrics import Scores
     from hierviz.review.findings import AnyReview, FindingReview
     from hierviz.review.remedies import Remedies
     from hierviz.review.review import Review
@@ -64,9 +64,9 @@ def command(
     as_json: JsonFlag = False,
 ) -> None:
     """Score a run or a predictions file on a tree."""
-    from hierviz.evaluation.findings.thresholds import one_rule
-    from hierviz.evaluation.metrics import head_severity
-    from hierviz.evaluation.wording import tree_text
+    from hierviz.metrics.findings.thresholds import one_rule
+    from hierviz.metrics.metrics import head_severity
+    from hierviz.metrics.wording import tree_text
     from hierviz.review.findings import FindingReview, as_classes
     from hierviz.workspace.home import Workspace
 
@@ -105,7 +105,7 @@ def command(
 def _saved_promise(review: "AnyReview") -> "Remedies | None":
     """The promise that was set in the app, if these cases allow it."""
     from hierviz.review.review import Review
-    from hierviz.workspace.review_settings import ReviewSettings
+    from hierviz.workspace.reviews.settings import ReviewSettings
 
     if not isinstance(review, Review) or review.settings.correctness == ReviewSettings.correctness:
         return None
@@ -118,8 +118,8 @@ def _saved_promise(review: "AnyReview") -> "Remedies | None":
 
 
 def _print_promise(remedies: "Remedies") -> None:
-    from hierviz.evaluation.decisions.back_off import PROMISE_LIMITS
-    from hierviz.evaluation.wording import readable
+    from hierviz.metrics.decisions.back_off import PROMISE_LIMITS
+    from hierviz.metrics.wording import readable
 
     chosen = remedies.back_off
     print("", chosen.rule, chosen.sentence, *remedies.abstaining, PROMISE_LIMITS, sep="\n")
@@ -129,7 +129,7 @@ def _print_promise(remedies: "Remedies") -> None:
 
 
 def _print_classes(review: "Review", heads: bool) -> None:
-    from hierviz.evaluation.wording import readable
+    from hierviz.metrics.wording import readable
 
     print(*review.sentences, sep="\n")
     _print_table(review.metrics)
@@ -161,8 +161,8 @@ def print_scores(scores: "Scores") -> None:
 
 
 def _print_findings(review: "FindingReview") -> None:
-    from hierviz.evaluation.findings.gap_wording import gap_sentences, scan_notes
-    from hierviz.evaluation.wording import readable
+    from hierviz.metrics.findings.gap_wording import gap_sentences, scan_notes
+    from hierviz.metrics.wording import readable
 
     assessment, scores = review.assessment, review.scores
     print(*review.sentences, sep="\n")

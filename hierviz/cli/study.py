@@ -16,8 +16,8 @@ from hierviz.errors import InputError
 if TYPE_CHECKING:
     import pandas as pd
 
-    from hierviz.studies.planning import PlannedStudy
-    from hierviz.studies.spec import StudySpec
+    from hierviz.runs.studies.planning import PlannedStudy
+    from hierviz.runs.studies.spec import StudySpec
     from hierviz.workspace.home import Workspace
 
 
@@ -38,12 +38,12 @@ def command(
 ) -> None:
     """Train a grid of runs, skipping those that are done, and compare them."""
     from hierviz.hierarchy.tree import Hierarchy
-    from hierviz.studies.cluster import run_on_ray
-    from hierviz.studies.export import markdown_table
-    from hierviz.studies.local import run_here
-    from hierviz.studies.results import finished_trials, result_rows, started_trials
-    from hierviz.studies.side_by_side import named_warnings
-    from hierviz.studies.summary import (
+    from hierviz.runs.studies.cluster import run_on_ray
+    from hierviz.runs.studies.export import markdown_table
+    from hierviz.runs.studies.local import run_here
+    from hierviz.runs.studies.results import finished_trials, result_rows, started_trials
+    from hierviz.runs.studies.side_by_side import named_warnings
+    from hierviz.runs.studies.summary import (
         compute_warning,
         flat_tree_warning,
         readable_summary,
@@ -99,11 +99,11 @@ def _store(
     workspace: "Workspace", file: Path, out: Path | None, download: bool
 ) -> tuple["StudySpec", "PlannedStudy"]:
     """Plan and store the file's study. An unchanged file resumes the stored one."""
-    from hierviz.studies.planning import plan_study
-    from hierviz.studies.resuming import changed_sources, dropped_runs
-    from hierviz.studies.spec import read_study
+    from hierviz.runs.studies.planning import plan_study
+    from hierviz.runs.studies.resuming import changed_sources, dropped_runs
+    from hierviz.runs.studies.spec import read_study
+    from hierviz.workspace.models.studies import list_studies, save_study
     from hierviz.workspace.outputs import check_output
-    from hierviz.workspace.studies import list_studies, save_study
 
     stored = {study.name: study for study in list_studies(workspace)}
     copied = [key for one in stored.values() for key in (one.spec.get("tree", ""), *one.trees)]
@@ -132,7 +132,7 @@ def _records(table: "pd.DataFrame") -> object:
 def _write(path: Path, rows: "pd.DataFrame", summary: "pd.DataFrame", caption: str) -> None:
     from hierviz.files.atomic import write_bytes, write_text
     from hierviz.files.tables.reading import csv_bytes
-    from hierviz.studies.export import markdown_table, summary_latex
+    from hierviz.runs.studies.export import markdown_table, summary_latex
 
     if path.suffix.lower() == ".csv":
         write_bytes(path, csv_bytes(rows))

@@ -51,12 +51,12 @@ def command(
     Settings that are left out come from the recipe.
     """
     from hierviz.cli.tree_vectors import embed_with_notices
-    from hierviz.evaluation.wording import tree_text
     from hierviz.hierarchy.builtin import tree_caution
-    from hierviz.recipes import default_method
-    from hierviz.running.backbone import find_backbone
-    from hierviz.running.prepare import plan_for
-    from hierviz.running.request import RunRequest, create_requested, settings_for, tree_for
+    from hierviz.metrics.wording import tree_text
+    from hierviz.runs.backbone import find_backbone
+    from hierviz.runs.prepare import plan_for
+    from hierviz.runs.request import RunRequest, create_requested, settings_for, tree_for
+    from hierviz.training.recipes import default_method
     from hierviz.workspace.home import Workspace
 
     default = default_method(model, flags["backbone"], flags["fine_tune"])

@@ -88,7 +88,7 @@ def command(
     from hierviz.hierarchy.formats.writing import format_for
     from hierviz.hierarchy.naming import Naming
     from hierviz.hierarchy.prefixes import group_by_prefix
-    from hierviz.wordnet.own_tree import are_ids, own_tree
+    from hierviz.hierarchy.wordnet.own_tree import are_ids, own_tree
     from hierviz.workspace.outputs import check_output
 
     format_for(out)  # Refuse a wrong ending before the work, not after it.

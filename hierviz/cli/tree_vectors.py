@@ -11,8 +11,8 @@ from hierviz.errors import InputError, listing
 
 if TYPE_CHECKING:
     from hierviz.data.dataset import Dataset
-    from hierviz.embeddings.vectors import LabelVectors
-    from hierviz.wordnet.senses import Meanings
+    from hierviz.hierarchy.embeddings.vectors import LabelVectors
+    from hierviz.hierarchy.wordnet.senses import Meanings
 
 NO_TEXT = "none"
 
@@ -33,8 +33,8 @@ def meanings_of(
     download: bool,
 ) -> Meanings:
     """`senses` are the user's choices, as `NAME=NUMBER`."""
-    from hierviz.wordnet.locating import open_wordnet
-    from hierviz.wordnet.senses import look_up
+    from hierviz.hierarchy.wordnet.locating import open_wordnet
+    from hierviz.hierarchy.wordnet.senses import look_up
     from hierviz.workspace.home import Workspace
 
     if wrong := [choice for choice in senses if "=" not in choice]:
@@ -54,8 +54,8 @@ def joined_vectors(
     images: LabelVectors | None,
 ) -> LabelVectors:
     """From the names, and from their senses and images where these are given."""
-    from hierviz.embeddings.joined import described_by_wordnet, side_by_side, with_senses
-    from hierviz.embeddings.texts import codes_among, read_descriptions
+    from hierviz.hierarchy.embeddings.joined import described_by_wordnet, side_by_side, with_senses
+    from hierviz.hierarchy.embeddings.texts import codes_among, read_descriptions
 
     texts = read_descriptions(descriptions, class_names) if descriptions else {}
     texts = described_by_wordnet(texts, meanings) if meanings else texts
@@ -77,7 +77,7 @@ def joined_vectors(
 
 
 def images_with_progress(dataset: Dataset | None, backbone: str, download: bool) -> LabelVectors:
-    from hierviz.running.class_images import image_vectors
+    from hierviz.runs.class_images import image_vectors
     from hierviz.workspace.home import Workspace
 
     if dataset is None:
@@ -93,8 +93,8 @@ def _embedded(
     template: str | None,
     texts: Mapping[str, str] | None,
 ) -> LabelVectors:
-    from hierviz.embeddings.sources import find_source
-    from hierviz.embeddings.vectors import embed_labels, is_stored, needs_download
+    from hierviz.hierarchy.embeddings.sources import find_source
+    from hierviz.hierarchy.embeddings.vectors import embed_labels, is_stored, needs_download
     from hierviz.workspace.home import Workspace
 
     cache = Workspace.open().cache

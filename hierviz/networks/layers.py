@@ -7,8 +7,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from hierviz.devices import channels_first
 from hierviz.networks.architecture import Architecture
+from hierviz.networks.devices import channels_first
 from hierviz.networks.geometry import BlockGeometry, Convolution, HeadGeometry
 
 # Above torch's 0.1, so that the statistics catch up within a stage of a few dozen steps.

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from hierviz.backbones.backbone import Backbone, load_backbone
-from hierviz.backbones.locating import locate
-from hierviz.backbones.preprocessing import Preprocessing
-from hierviz.devices import channels_first, filter_layout
 from hierviz.networks.architecture import HeadSpec, NetworkSpec
+from hierviz.networks.backbones.backbone import Backbone, load_backbone
+from hierviz.networks.backbones.locating import locate
+from hierviz.networks.backbones.preprocessing import Preprocessing
+from hierviz.networks.devices import channels_first, filter_layout
 from hierviz.networks.geometry import block_geometry, head_geometry
 from hierviz.networks.layers import ColumnScales, Head, HeadOutput, Whitening, plain_block
 from hierviz.networks.model import randomise

@@ -9,10 +9,10 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import nn
 
-from hierviz.backbones.contents import WEIGHTS
-from hierviz.backbones.locating import locate
 from hierviz.errors import InputError
 from hierviz.networks.architecture import RESNET_WIDTHS, MeasuredBlock, NetworkSpec
+from hierviz.networks.backbones.contents import WEIGHTS
+from hierviz.networks.backbones.locating import locate
 from hierviz.networks.geometry import Convolution
 from hierviz.networks.layers import Dropout, convolution
 from hierviz.networks.measuring import measure

@@ -15,9 +15,9 @@ import torch
 from torch import Tensor, nn
 from torch.utils._pytree import tree_map_only
 
-from hierviz.backbones.backbone import Backbone
 from hierviz.errors import InputError
 from hierviz.networks.architecture import MeasuredBlock
+from hierviz.networks.backbones.backbone import Backbone
 from hierviz.networks.measuring import measure
 from hierviz.wording import counted
 

@@ -8,7 +8,7 @@ from datetime import datetime
 import numpy as np
 
 from hierviz.errors import InputError
-from hierviz.evaluation.criteria import (
+from hierviz.metrics.criteria import (
     CLASS_MEASURES,
     FINDING_MEASURES,
     MODEL_MEASURES,
@@ -16,19 +16,19 @@ from hierviz.evaluation.criteria import (
     Verdict,
     needs_threshold,
 )
-from hierviz.evaluation.estimates import headline_estimates
-from hierviz.evaluation.findings.influence import Mask, Patients
-from hierviz.evaluation.findings.performance import performance
-from hierviz.evaluation.findings.thresholds import threshold_text
-from hierviz.evaluation.glossary import FEW_CASES
-from hierviz.evaluation.intervals import UNDEFINED, Estimate, groups_of, patient_codes, proportion
-from hierviz.evaluation.outcomes import outcomes
-from hierviz.evaluation.wording import estimate_text
+from hierviz.metrics.estimates import headline_estimates
+from hierviz.metrics.findings.influence import Mask, Patients
+from hierviz.metrics.findings.performance import performance
+from hierviz.metrics.findings.thresholds import threshold_text
+from hierviz.metrics.glossary import FEW_CASES
+from hierviz.metrics.intervals import UNDEFINED, Estimate, groups_of, patient_codes, proportion
+from hierviz.metrics.outcomes import outcomes
+from hierviz.metrics.wording import estimate_text
 from hierviz.review.findings import AnyReview, FindingReview
 from hierviz.review.review import Review
 from hierviz.review.subgroups import patient_count, subgroups
 from hierviz.wording import counted, percent
-from hierviz.workspace.report_documents import Document
+from hierviz.workspace.reviews.documents import Document
 
 HOW_JUDGED = (
     "A criterion is met if all of its 95% interval keeps to the bound, not met if none of it does, "

@@ -8,19 +8,25 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from hierviz.evaluation.intervals import Estimate, groups_of
-from hierviz.evaluation.kappa import kappa
-from hierviz.evaluation.wording import number_text
+from hierviz.metrics.intervals import Estimate, groups_of
+from hierviz.metrics.kappa import kappa
+from hierviz.metrics.wording import number_text
 from hierviz.predictions.cases import Cases
 from hierviz.predictions.classes import Indices
 from hierviz.review.findings import AnyReview
 from hierviz.review.truth import FLATTERY
 from hierviz.wording import counted, percent
-from hierviz.workspace.adjudication import deciding_marks, finished_cases, has_verdict
 from hierviz.workspace.home import Workspace
-from hierviz.workspace.readers import VERDICT
-from hierviz.workspace.reading_lists import MISTAKES, RANDOM, ReadingList, reading_lists
-from hierviz.workspace.reviews import LABEL_WRONG, CaseReview, Marks, blind_marks, shown_reviews
+from hierviz.workspace.reviews.adjudication import deciding_marks, finished_cases, has_verdict
+from hierviz.workspace.reviews.marks import (
+    LABEL_WRONG,
+    CaseReview,
+    Marks,
+    blind_marks,
+    shown_reviews,
+)
+from hierviz.workspace.reviews.readers import VERDICT
+from hierviz.workspace.reviews.reading_lists import MISTAKES, RANDOM, ReadingList, reading_lists
 
 _ORIGINS = {RANDOM: "drawn at random", MISTAKES: "from the model's mistakes"}
 

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from hierviz.evaluation.column_values import column_values
-from hierviz.evaluation.probabilities import confidence
+from hierviz.metrics.column_values import column_values
+from hierviz.metrics.probabilities import confidence
 from hierviz.predictions.classes import Indices
 from hierviz.predictions.findings import PRESENT
 from hierviz.review.case_sheet import fact_columns

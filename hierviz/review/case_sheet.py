@@ -8,16 +8,16 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pandas as pd
 
-from hierviz.evaluation.outcomes import OUTCOME_NAMES, outcomes
-from hierviz.evaluation.probabilities import path_probabilities
 from hierviz.hierarchy.names import name_key, name_words
+from hierviz.metrics.outcomes import OUTCOME_NAMES, outcomes
+from hierviz.metrics.probabilities import path_probabilities
 from hierviz.predictions.classes import Predictions
 from hierviz.predictions.findings import PRESENT, UNCERTAIN
 from hierviz.predictions.normal import NO_FINDING
 from hierviz.review.findings import AnyReview, FindingReview
 from hierviz.review.review import Review
 from hierviz.wording import percent
-from hierviz.workspace.reviews import offered_marks
+from hierviz.workspace.reviews.marks import offered_marks
 
 _LIKELIEST_CLASSES = 5
 _NEUTRAL_COLUMN = re.compile(

@@ -5,17 +5,17 @@ from collections.abc import Collection, Mapping
 import numpy as np
 import pandas as pd
 
-from hierviz.evaluation.probabilities import confidence
 from hierviz.files.tables.reading import csv_bytes
+from hierviz.metrics.probabilities import confidence
 from hierviz.predictions.cases import Cases
 from hierviz.predictions.classes import Indices
 from hierviz.predictions.normal import NO_FINDING
 from hierviz.review.findings import AnyReview, FindingReview
 from hierviz.review.review import Review
 from hierviz.workspace.home import Workspace
-from hierviz.workspace.readers import Reader
-from hierviz.workspace.reading_lists import reading_lists
-from hierviz.workspace.reviews import CaseReview, review_history, shown_reviews
+from hierviz.workspace.reviews.marks import CaseReview, review_history, shown_reviews
+from hierviz.workspace.reviews.readers import Reader
+from hierviz.workspace.reviews.reading_lists import reading_lists
 
 _MARK_COLUMNS = ["mark", "note", "right", "reader", "time"]
 

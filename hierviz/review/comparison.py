@@ -7,17 +7,17 @@ import pandas as pd
 
 from hierviz.data.dataset import Texts
 from hierviz.errors import InputError
-from hierviz.evaluation.comparison import Paired, comparison_sentences, difference_table, pair
-from hierviz.evaluation.findings.assessment import Evidence
 from hierviz.hierarchy.names import match_names
+from hierviz.metrics.comparison import Paired, comparison_sentences, difference_table, pair
+from hierviz.metrics.findings.assessment import Evidence
 from hierviz.predictions.classes import Indices
 from hierviz.review.findings import AnyReview, FindingReview
 from hierviz.review.opening import answered_classes, load_answers
 from hierviz.review.retraining import lasting_ids, on_latest_labels
 from hierviz.review.review import Review
 from hierviz.review.truth import shares_cases
-from hierviz.workspace.results import Result
-from hierviz.workspace.runs import Run
+from hierviz.workspace.models.results import Result
+from hierviz.workspace.models.runs import Run
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,13 +7,13 @@ from functools import cached_property
 import numpy as np
 
 from hierviz.errors import InputError
-from hierviz.evaluation.findings.assessment import Assessment, Evidence
-from hierviz.evaluation.findings.influence import Codes
-from hierviz.evaluation.findings.thresholds import PROPOSED, usual_rule
-from hierviz.evaluation.metrics import Scores
-from hierviz.evaluation.wording import number_text, share_text
 from hierviz.hierarchy.names import match_names
 from hierviz.hierarchy.tree import Hierarchy
+from hierviz.metrics.findings.assessment import Assessment, Evidence
+from hierviz.metrics.findings.influence import Codes
+from hierviz.metrics.findings.thresholds import PROPOSED, usual_rule
+from hierviz.metrics.metrics import Scores
+from hierviz.metrics.wording import number_text, share_text
 from hierviz.predictions.findings import (
     DEFAULT_THRESHOLD,
     FindingScores,
@@ -23,8 +23,8 @@ from hierviz.predictions.findings import (
 from hierviz.review.leaks import without_leaks
 from hierviz.review.review import Review, tree_notes
 from hierviz.wording import counted
-from hierviz.workspace.results import Result
-from hierviz.workspace.review_settings import ReviewSettings
+from hierviz.workspace.models.results import Result
+from hierviz.workspace.reviews.settings import ReviewSettings
 
 PROPOSAL = f"No threshold is set yet, so hierviz proposes {PROPOSED}."
 

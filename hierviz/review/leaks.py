@@ -2,11 +2,11 @@
 
 from typing import NamedTuple
 
-from hierviz.evaluation.findings.ranking import mean_auc, rank_findings
-from hierviz.evaluation.intervals import proportion
-from hierviz.evaluation.metrics import score_predictions
-from hierviz.evaluation.wording import number_text, share_text
 from hierviz.hierarchy.tree import Hierarchy
+from hierviz.metrics.findings.ranking import mean_auc, rank_findings
+from hierviz.metrics.intervals import proportion
+from hierviz.metrics.metrics import score_predictions
+from hierviz.metrics.wording import number_text, share_text
 from hierviz.predictions.classes import Predictions
 from hierviz.predictions.findings import FindingScores
 from hierviz.wording import counted

@@ -1,12 +1,12 @@
 """Making the review of a result, of whichever kind its answers are."""
 
-from hierviz.evaluation.findings.assessment import Evidence
 from hierviz.hierarchy.tree import Hierarchy
+from hierviz.metrics.findings.assessment import Evidence
 from hierviz.review.findings import AnyReview, FindingReview
 from hierviz.review.review import Review
 from hierviz.review.truth import Answers, on_truth
-from hierviz.workspace.results import Result
-from hierviz.workspace.review_settings import ReviewSettings
+from hierviz.workspace.models.results import Result
+from hierviz.workspace.reviews.settings import ReviewSettings
 
 
 def load_answers(result: Result) -> Answers:

@@ -10,11 +10,11 @@ from functools import cache
 from pathlib import Path
 
 import hierviz
-from hierviz.backbones.catalog import title_of
 from hierviz.files.tables.reading import table_name
 from hierviz.hierarchy.builtin import BUILTINS
-from hierviz.workspace.imports import Import
-from hierviz.workspace.results import Result
+from hierviz.networks.backbones.catalog import title_of
+from hierviz.workspace.models.imports import Import
+from hierviz.workspace.models.results import Result
 
 BLANK = "[…]"
 _WORD = re.compile(r"\w+(?:[-+.@/\\]+\w+)*")

@@ -6,20 +6,20 @@ from functools import cached_property
 
 import pandas as pd
 
-from hierviz.evaluation.comparison import Paired, difference_table
-from hierviz.evaluation.decisions.back_off import BackOff, back_off_curve, promised_back_off
-from hierviz.evaluation.decisions.calibration import (
+from hierviz.hierarchy.tree import Hierarchy
+from hierviz.metrics.comparison import Paired, difference_table
+from hierviz.metrics.decisions.back_off import BackOff, back_off_curve, promised_back_off
+from hierviz.metrics.decisions.calibration import (
     Calibration,
     calibrate,
     calibration_error,
     reliability_table,
 )
-from hierviz.evaluation.decisions.rules import decide
-from hierviz.evaluation.metrics import class_pairs
-from hierviz.hierarchy.tree import Hierarchy
+from hierviz.metrics.decisions.rules import decide
+from hierviz.metrics.metrics import class_pairs
 from hierviz.predictions.classes import Predictions
 from hierviz.wording import counted, percent
-from hierviz.workspace.review_settings import ReviewSettings
+from hierviz.workspace.reviews.settings import ReviewSettings
 
 
 @dataclass(frozen=True, eq=False)

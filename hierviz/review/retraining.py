@@ -10,11 +10,11 @@ from hierviz.data.dataset import KEEP, Texts
 from hierviz.data.roster import ABSENT
 from hierviz.review.review import Review
 from hierviz.wording import counted
-from hierviz.workspace.adjudication import Truth
-from hierviz.workspace.results import Result
-from hierviz.workspace.run_samples import run_samples
-from hierviz.workspace.runs import Run
-from hierviz.workspace.samples import split_options
+from hierviz.workspace.data.samples import split_options
+from hierviz.workspace.models.results import Result
+from hierviz.workspace.models.run_samples import run_samples
+from hierviz.workspace.models.runs import Run
+from hierviz.workspace.reviews.adjudication import Truth
 
 FAVOUR = (
     "Labels that were corrected with a model's help favour that model, and others like it: the "

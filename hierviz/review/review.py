@@ -10,24 +10,24 @@ from functools import cache, cached_property, partial
 
 import pandas as pd
 
-from hierviz.evaluation import breakdown
-from hierviz.evaluation.class_curves import auc_table
-from hierviz.evaluation.confusion import Axis, count_confusions
-from hierviz.evaluation.decisions.back_off import BackOff, given_back_off
-from hierviz.evaluation.decisions.costs import Costs
-from hierviz.evaluation.decisions.cross_fit import rows_to_fit_on
-from hierviz.evaluation.estimates import headline_estimates
-from hierviz.evaluation.intervals import Estimate, patient_codes
-from hierviz.evaluation.metrics import Scores, score_predictions
-from hierviz.evaluation.worst import worst_cases, worst_confusions
 from hierviz.hierarchy.builtin import tree_caution
 from hierviz.hierarchy.tree import Hierarchy
+from hierviz.metrics import breakdown
+from hierviz.metrics.class_curves import auc_table
+from hierviz.metrics.confusion import Axis, count_confusions
+from hierviz.metrics.decisions.back_off import BackOff, given_back_off
+from hierviz.metrics.decisions.costs import Costs
+from hierviz.metrics.decisions.cross_fit import rows_to_fit_on
+from hierviz.metrics.estimates import headline_estimates
+from hierviz.metrics.intervals import Estimate, patient_codes
+from hierviz.metrics.metrics import Scores, score_predictions
+from hierviz.metrics.worst import worst_cases, worst_confusions
 from hierviz.predictions.classes import Predictions
 from hierviz.review.leaks import WithoutLeaks, without_leaks
 from hierviz.review.remedies import Remedies
 from hierviz.review.sentences import lead_sentence, opening_sentences
-from hierviz.workspace.results import Result
-from hierviz.workspace.review_settings import ReviewSettings
+from hierviz.workspace.models.results import Result
+from hierviz.workspace.reviews.settings import ReviewSettings
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from hierviz.evaluation.column_values import column_values
+from hierviz.metrics.column_values import column_values
 from hierviz.predictions.classes import Indices
 from hierviz.review.findings import AnyReview
 from hierviz.review.review import Review
-from hierviz.workspace.reading_lists import RANDOM
+from hierviz.workspace.reviews.reading_lists import RANDOM
 
 
 def mistake_rows(review: AnyReview) -> Indices:

@@ -3,17 +3,17 @@
 import numpy as np
 import pandas as pd
 
-from hierviz.evaluation.decisions.back_off import given_back_off
-from hierviz.evaluation.decisions.costs import Costs
-from hierviz.evaluation.estimates import headline_estimates
-from hierviz.evaluation.glossary import FEW_CASES
-from hierviz.evaluation.intervals import Estimate, Labels, groups_of, patient_codes, proportion
-from hierviz.evaluation.metrics import class_pairs
-from hierviz.evaluation.outcomes import outcomes
-from hierviz.evaluation.wording import number_text, share_text
-from hierviz.evaluation.worst import worst_confusions
 from hierviz.hierarchy.tree import Hierarchy
 from hierviz.hierarchy.vague_answers import OTHER_CLASS, without_vague
+from hierviz.metrics.decisions.back_off import given_back_off
+from hierviz.metrics.decisions.costs import Costs
+from hierviz.metrics.estimates import headline_estimates
+from hierviz.metrics.glossary import FEW_CASES
+from hierviz.metrics.intervals import Estimate, Labels, groups_of, patient_codes, proportion
+from hierviz.metrics.metrics import class_pairs
+from hierviz.metrics.outcomes import outcomes
+from hierviz.metrics.wording import number_text, share_text
+from hierviz.metrics.worst import worst_confusions
 from hierviz.predictions.classes import Indices, Predictions
 from hierviz.wording import amount, counted, percent
 

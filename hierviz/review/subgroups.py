@@ -9,12 +9,12 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from hierviz.evaluation.class_gaps import scan_class_gaps
-from hierviz.evaluation.column_values import NOT_STATED, column_values
-from hierviz.evaluation.findings.gaps import GapScan, scan_gaps
-from hierviz.evaluation.findings.influence import Mask, Patients
-from hierviz.evaluation.findings.splits import describing_columns, split_values, splits_by
 from hierviz.hierarchy.names import name_key
+from hierviz.metrics.class_gaps import scan_class_gaps
+from hierviz.metrics.column_values import NOT_STATED, column_values
+from hierviz.metrics.findings.gaps import GapScan, scan_gaps
+from hierviz.metrics.findings.influence import Mask, Patients
+from hierviz.metrics.findings.splits import describing_columns, split_values, splits_by
 from hierviz.review.findings import AnyReview, FindingReview
 
 FEWEST_SHOWN = 11

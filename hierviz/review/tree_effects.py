@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 
 from hierviz.errors import InputError
-from hierviz.evaluation.decisions.rules import decide
-from hierviz.evaluation.findings.sets import FindingSets
-from hierviz.evaluation.glossary import GLOSSARY
-from hierviz.evaluation.metrics import score_predictions
 from hierviz.hierarchy.tree import Hierarchy
 from hierviz.hierarchy.vague_answers import real_classes, with_vague
+from hierviz.metrics.decisions.rules import decide
+from hierviz.metrics.findings.sets import FindingSets
+from hierviz.metrics.glossary import GLOSSARY
+from hierviz.metrics.metrics import score_predictions
 from hierviz.predictions.classes import Predictions
 from hierviz.review.findings import AnyReview, FindingReview
 from hierviz.wording import counted

@@ -7,14 +7,14 @@ import numpy as np
 import pandas as pd
 
 from hierviz.errors import listing
-from hierviz.evaluation.findings.assessment import Evidence
 from hierviz.hierarchy.names import match_names, name_key
+from hierviz.metrics.findings.assessment import Evidence
 from hierviz.predictions.cases import Cases
 from hierviz.predictions.classes import Predictions
 from hierviz.predictions.findings import FindingScores
 from hierviz.predictions.normal import NO_FINDING, NORMAL_KEYS
 from hierviz.wording import counted
-from hierviz.workspace.adjudication import Truth
+from hierviz.workspace.reviews.adjudication import Truth
 
 Answers = Predictions | Evidence
 

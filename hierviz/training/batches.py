@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from hierviz.devices import channels_first
+from hierviz.networks.devices import channels_first
 from hierviz.networks.network import Network
 from hierviz.progress import Progress
 from hierviz.training.data import Inputs, TrainingData, chunks

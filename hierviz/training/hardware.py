@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import torch
 
-from hierviz.devices import choose_device, has_native_bfloat16, old_cards, use_full_float32
 from hierviz.errors import InputError
+from hierviz.networks.devices import choose_device, has_native_bfloat16, old_cards, use_full_float32
 from hierviz.training.plans import Plan
 
 _OUT_OF_MEMORY = ("out of memory", "can't allocate memory", "not enough memory", "bad_alloc")

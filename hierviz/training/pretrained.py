@@ -14,14 +14,14 @@ from typing import Any, cast
 import numpy as np
 from pydantic import TypeAdapter
 
-from hierviz.backbones.features import describe, image_features, missing_count
-from hierviz.backbones.locating import ModelFiles
-from hierviz.backbones.originals import Originals
-from hierviz.backbones.preprocessing import Preprocessing
 from hierviz.data.dataset import Pixels, fingerprint
 from hierviz.files.atomic import write_bytes
 from hierviz.files.checksums import sealed_json, unsealed_json
 from hierviz.networks.architecture import BackboneFacts, MeasuredBlock
+from hierviz.networks.backbones.features import describe, image_features, missing_count
+from hierviz.networks.backbones.locating import ModelFiles
+from hierviz.networks.backbones.originals import Originals
+from hierviz.networks.backbones.preprocessing import Preprocessing
 from hierviz.progress import Progress, no_progress
 from hierviz.training.data import Inputs
 
@@ -73,7 +73,7 @@ class Pretrained:
         file = self.blocks_file
         with suppress(OSError, KeyError, ValueError):
             return _BLOCKS.validate_python(unsealed_json(file.read_bytes())[0]["blocks"])
-        from hierviz.backbones.backbone import load_backbone
+        from hierviz.networks.backbones.backbone import load_backbone
         from hierviz.networks.tuning import measure_cut
 
         measured = measure_cut(load_backbone(self.files), self.fine_tune, self.files.name)

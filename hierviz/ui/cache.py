@@ -14,9 +14,9 @@ from pydantic import BaseModel
 from hierviz.data.dataset import Dataset, fingerprint
 from hierviz.data.images.cache import file_stamp
 from hierviz.ui.session import workspace
-from hierviz.workspace.imports import Import
-from hierviz.workspace.predictions import FINDING_FILES, PREDICTION_FILES
-from hierviz.workspace.runs import SPLIT_FILE, WEIGHTS_FILE, Run
+from hierviz.workspace.models.imports import Import
+from hierviz.workspace.models.predictions import FINDING_FILES, PREDICTION_FILES
+from hierviz.workspace.models.runs import SPLIT_FILE, WEIGHTS_FILE, Run
 
 T = TypeVar("T")
 P = ParamSpec("P")

@@ -11,7 +11,7 @@ from hierviz.ui.session import workspace
 from hierviz.ui.text import md
 from hierviz.workspace.damage import found_damage, set_aside
 from hierviz.workspace.folders import delete_folder
-from hierviz.workspace.runs import delete_run
+from hierviz.workspace.models.runs import delete_run
 
 
 def show_damage() -> None:

@@ -14,9 +14,9 @@ from hierviz.ui.session import workspace
 from hierviz.ui.state import forget_datasets
 from hierviz.ui.text import md
 from hierviz.ui.widgets import download_button
-from hierviz.workspace.reading_lists import reading_lists
-from hierviz.workspace.reviews import deletion_warning
-from hierviz.workspace.uploads import delete_with_uploads
+from hierviz.workspace.data.uploads import delete_with_uploads
+from hierviz.workspace.reviews.marks import deletion_warning
+from hierviz.workspace.reviews.reading_lists import reading_lists
 
 
 def confirm_delete(

@@ -5,14 +5,14 @@ from functools import partial
 
 import streamlit as st
 
-from hierviz.running.background import stop_run
+from hierviz.runs.background import stop_run
 from hierviz.ui.layout import user_errors
 from hierviz.ui.permissions import permissions
 from hierviz.ui.session import workspace
 from hierviz.ui.text import md
 from hierviz.wording import counted, duration
+from hierviz.workspace.models.runs import Run
 from hierviz.workspace.queue import Job, job_queue
-from hierviz.workspace.runs import Run
 
 
 def refresh_seconds() -> float:

@@ -20,7 +20,7 @@ from hierviz.ui.selection_line import forget_line, write_line
 from hierviz.ui.session import workspace
 from hierviz.ui.state import follow_run
 from hierviz.ui.text import md
-from hierviz.workspace.examples import offer_examples
+from hierviz.workspace.models.examples import offer_examples
 
 SECTIONS = {
     "": {"start": "home", "learn": "school"},

@@ -14,7 +14,7 @@ from hierviz.ui.session import workspace
 from hierviz.ui.state import current_data_name, current_dataset, current_spec
 from hierviz.ui.text import md
 from hierviz.ui.tree_choice import current_tree
-from hierviz.workspace.results import list_results, stored_result
+from hierviz.workspace.models.results import list_results, stored_result
 
 _PLACE, _SHOWN = "_selection_place", "_selection_shown"
 _NONE = "none yet"

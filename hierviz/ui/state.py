@@ -15,15 +15,15 @@ from hierviz.data.images.cache import file_stamp
 from hierviz.data.load import read_dataset
 from hierviz.data.spec import SAMPLE, DataSpec
 from hierviz.errors import InputError
-from hierviz.running.data import run_dataset
-from hierviz.running.known_data import know_data, with_corrections
+from hierviz.runs.data import run_dataset
+from hierviz.runs.known_data import know_data, with_corrections
 from hierviz.ui.address import select, selection, url_choice
 from hierviz.ui.cache import Shelf
 from hierviz.ui.session import workspace
-from hierviz.workspace.corrections import corrections_path
-from hierviz.workspace.datasets import dataset_names, load_spec, name_of
-from hierviz.workspace.runs import Run, open_run
-from hierviz.workspace.samples import KnownData
+from hierviz.workspace.data.corrections import corrections_path
+from hierviz.workspace.data.listed import dataset_names, load_spec, name_of
+from hierviz.workspace.data.samples import KnownData
+from hierviz.workspace.models.runs import Run, open_run
 
 _MOST_FILES_WATCHED = 500
 

@@ -6,7 +6,7 @@ from hierviz.review.findings import AnyReview
 from hierviz.ui.address import showing
 from hierviz.ui.session import workspace
 from hierviz.wording import counted
-from hierviz.workspace.review_settings import ADJUDICATED, ORIGINAL, SavedSettings
+from hierviz.workspace.reviews.settings import ADJUDICATED, ORIGINAL, SavedSettings
 
 
 def choose_truth(review: AnyReview) -> None:

@@ -19,7 +19,7 @@ from hierviz.ui.layout import user_errors
 from hierviz.ui.permissions import permissions
 from hierviz.ui.session import workspace
 from hierviz.ui.text import md
-from hierviz.workspace.uploads import keep_uploads, remove_upload
+from hierviz.workspace.data.uploads import keep_uploads, remove_upload
 
 _DOWNLOAD_ICON = ":material/download:"
 
@@ -43,7 +43,7 @@ def export_menu(make_figure: Callable[[], go.Figure], name: str) -> None:
     )  # fmt: skip
     if not menu.open:
         return
-    from hierviz.figures.export import export_figure
+    from hierviz.plots.export import export_figure
 
     with menu, user_errors():
         ending = st.radio("Format", ["svg", "pdf", "png"], format_func=str.upper, horizontal=True)

@@ -41,9 +41,9 @@ def _in_use(
 ) -> Iterator[tuple[Path, str]]:
     """Each file or folder that must stay as it is, and what it is for."""
     from hierviz.workspace.damage import passing_over
-    from hierviz.workspace.datasets import dataset_names, load_spec
-    from hierviz.workspace.regions import region_paths
-    from hierviz.workspace.runs import list_runs
+    from hierviz.workspace.data.listed import dataset_names, load_spec
+    from hierviz.workspace.data.regions import region_paths
+    from hierviz.workspace.models.runs import list_runs
     from hierviz.workspace.tree_references import COMPLETED, PRUNED
 
     for given in filter(None, inputs):

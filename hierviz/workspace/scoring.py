@@ -9,13 +9,13 @@ from hierviz.files.paths import existing_file
 from hierviz.hierarchy.builtin import builtin_tree_for
 from hierviz.hierarchy.tree import Hierarchy
 from hierviz.hierarchy.vague_answers import real_classes
+from hierviz.hierarchy.wordnet.own_tree import are_ids
 from hierviz.predictions.files.classes import PredictionFile
 from hierviz.predictions.files.opening import FileOptions
-from hierviz.wordnet.own_tree import are_ids
 from hierviz.workspace.damage import passing_over
 from hierviz.workspace.home import Workspace
+from hierviz.workspace.models.results import FileResult, Result, class_lists, open_result
 from hierviz.workspace.records import read_record, write_record
-from hierviz.workspace.results import FileResult, Result, class_lists, open_result
 from hierviz.workspace.review_files import review_path
 from hierviz.workspace.tree_references import (
     BUILT_IN,

@@ -5,24 +5,24 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from hierviz.embeddings.vectors import LabelVectors
 from hierviz.errors import InputError, listing
 from hierviz.files.paths import existing_file
 from hierviz.files.tables.numbers import is_number
 from hierviz.hierarchy.builtin import BUILTINS, builtin_tree, builtin_tree_for
+from hierviz.hierarchy.embeddings.vectors import LabelVectors
 from hierviz.hierarchy.formats.reading import read_graph
 from hierviz.hierarchy.graph import Graph
 from hierviz.hierarchy.names import match_names
 from hierviz.hierarchy.prefixes import group_by_prefix
 from hierviz.hierarchy.tree import Hierarchy
 from hierviz.hierarchy.vague_answers import real_classes, with_vague, without_vague
+from hierviz.hierarchy.wordnet.locating import find_wordnet, open_wordnet
+from hierviz.hierarchy.wordnet.own_tree import are_ids, own_tree
+from hierviz.hierarchy.wordnet.senses import look_up
 from hierviz.wording import counted
-from hierviz.wordnet.locating import find_wordnet, open_wordnet
-from hierviz.wordnet.own_tree import are_ids, own_tree
-from hierviz.wordnet.senses import look_up
 from hierviz.workspace.home import Workspace
-from hierviz.workspace.imports import has_import, open_import
-from hierviz.workspace.runs import open_run
+from hierviz.workspace.models.imports import has_import, open_import
+from hierviz.workspace.models.runs import open_run
 from hierviz.workspace.trees import SavedTree, has_tree, load_tree, saved_trees, tree_names
 
 SAVED, BUILT_IN, OF_RUN, PRUNED, FLAT = "saved:", "builtin:", "run:", "pruned:", "flat"

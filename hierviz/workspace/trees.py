@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from hierviz.embeddings.vectors import LabelVectors
 from hierviz.errors import InputError, listing
+from hierviz.hierarchy.embeddings.vectors import LabelVectors
 from hierviz.hierarchy.naming import Naming
 from hierviz.hierarchy.tree import Hierarchy
 from hierviz.workspace.home import Workspace, file_stem

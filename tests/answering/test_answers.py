@@ -9,21 +9,21 @@ import pytest
 from PIL import Image
 
 import hierviz
-from hierviz.answering.familiar import fit_images
-from hierviz.answering.kept_rule import fit_rule, keep_rule, run_rule
 from hierviz.data.spec import DataSpec
 from hierviz.files.tables.reading import read_table
 from hierviz.hierarchy.tree import Hierarchy
-from hierviz.recipes import load_recipe
 from hierviz.review.opening import open_review
-from hierviz.running.execute import execute_run
-from hierviz.running.predict import run_predictor
-from hierviz.running.prepare import create_run
+from hierviz.runs.answering.familiar import fit_images
+from hierviz.runs.answering.kept_rule import fit_rule, keep_rule, run_rule
+from hierviz.runs.execute import execute_run
+from hierviz.runs.predict import run_predictor
+from hierviz.runs.prepare import create_run
 from hierviz.training.options import TrainingOptions
-from hierviz.workspace.examples import example_runs
+from hierviz.training.recipes import load_recipe
 from hierviz.workspace.home import Workspace
-from hierviz.workspace.review_settings import ReviewSettings
-from hierviz.workspace.runs import RunSettings, list_runs
+from hierviz.workspace.models.examples import example_runs
+from hierviz.workspace.models.runs import RunSettings, list_runs
+from hierviz.workspace.reviews.settings import ReviewSettings
 from tests.support.runs import TREE, tiny_run, write_photos, write_recipe
 
 RELEASED = Path(__file__).parents[1] / "fixtures" / "workspace-format-1.zip"
@@ -212,7 +212,7 @@ def test_released_runs_answer_and_flag_by_their_validation_cases(tmp_path, monke
 
 
 def test_a_run_that_cannot_tell_what_is_unfamiliar_says_so(workspace, tmp_path, monkeypatch):
-    monkeypatch.setattr("hierviz.answering.familiar.FOLDS", 1000)
+    monkeypatch.setattr("hierviz.runs.answering.familiar.FOLDS", 1000)
     run = tiny_run(workspace, tmp_path)
     with pytest.warns(UserWarning, match="too few"):
         assert hierviz.load(run.id).predict(tmp_path / "tiny.npz")["unfamiliar"].isna().all()

@@ -3,10 +3,10 @@ import pandas as pd
 import pytest
 from PIL import Image
 
-from hierviz.answering.answers import level_table
 from hierviz.files.tables.reading import read_table
 from hierviz.hierarchy.tree import Hierarchy
-from hierviz.workspace.runs import open_run
+from hierviz.runs.answering.answers import level_table
+from hierviz.workspace.models.runs import open_run
 from tests.support.runs import TREE, stopped_run, tiny_run, write_table
 
 CLASS_COLUMNS = [f"p:{name}" for name in TREE.classes]

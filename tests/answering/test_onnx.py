@@ -13,16 +13,16 @@ import torch
 from PIL import Image
 
 import hierviz
-from hierviz.answering.graph import Answerer
-from hierviz.answering.kept_rule import keep_rule
-from hierviz.answering.rule import DecisionRule
 from hierviz.data.spec import DataSpec
 from hierviz.hierarchy.tree import Hierarchy
-from hierviz.recipes import load_recipe
-from hierviz.running.execute import execute_run
-from hierviz.running.prepare import create_run
+from hierviz.runs.answering.graph import Answerer
+from hierviz.runs.answering.kept_rule import keep_rule
+from hierviz.runs.answering.rule import DecisionRule
+from hierviz.runs.execute import execute_run
+from hierviz.runs.prepare import create_run
 from hierviz.training.options import TrainingOptions
-from hierviz.workspace.runs import RunSettings
+from hierviz.training.recipes import load_recipe
+from hierviz.workspace.models.runs import RunSettings
 from tests.support.backbones import tiny_vit
 from tests.support.runs import TREE, write_photos, write_recipe, write_table
 

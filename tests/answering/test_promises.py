@@ -8,11 +8,11 @@ import numpy as np
 import pytest
 
 import hierviz
-from hierviz.answering.kept_rule import keep_rule, run_rule
-from hierviz.answering.rule import DecisionRule
 from hierviz.predictions.classes import Predictions
-from hierviz.workspace.predictions import save_predictions
-from hierviz.workspace.runs import RULE_FILE
+from hierviz.runs.answering.kept_rule import keep_rule, run_rule
+from hierviz.runs.answering.rule import DecisionRule
+from hierviz.workspace.models.predictions import save_predictions
+from hierviz.workspace.models.runs import RULE_FILE
 from tests.support.driving import labelled, open_app, ran
 from tests.support.runs import TREE, tiny_run
 

@@ -10,12 +10,12 @@ from PIL import Image
 
 import hierviz
 from hierviz.data.spec import DataSpec
-from hierviz.recipes import load_recipe
-from hierviz.running.execute import execute_run
-from hierviz.running.predict import export_onnx
-from hierviz.running.prepare import create_run
+from hierviz.runs.execute import execute_run
+from hierviz.runs.predict import export_onnx
+from hierviz.runs.prepare import create_run
 from hierviz.training.options import TrainingOptions
-from hierviz.workspace.runs import RunSettings
+from hierviz.training.recipes import load_recipe
+from hierviz.workspace.models.runs import RunSettings
 from tests.support.backbones import tiny_timm
 from tests.support.runs import TREE, write_recipe
 

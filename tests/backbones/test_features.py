@@ -10,11 +10,11 @@ import torch
 from PIL import Image
 from skimage import data
 
-from hierviz.backbones.features import describe, image_features, missing_count
-from hierviz.backbones.locating import locate
-from hierviz.backbones.originals import ImageArrays, ImageFiles, originals_of
-from hierviz.backbones.pace import estimate_seconds, record_pace, seconds_per_image
 from hierviz.errors import InputError
+from hierviz.networks.backbones.features import describe, image_features, missing_count
+from hierviz.networks.backbones.locating import locate
+from hierviz.networks.backbones.originals import ImageArrays, ImageFiles, originals_of
+from hierviz.networks.backbones.pace import estimate_seconds, record_pace, seconds_per_image
 from tests.support.backbones import tiny_vit
 from tests.support.images import load, write_class_folders, write_dicom, write_image
 
@@ -125,10 +125,10 @@ def test_a_writer_killed_halfway_leaves_the_cache_whole_and_reading_needs_no_tor
     script = f"""
 import os, sys, numpy as np
 from pathlib import Path
-from hierviz.backbones.features import image_features
-from hierviz.backbones.locating import locate
-from hierviz.backbones.originals import ImageArrays
-from hierviz.backbones.store import Store
+from hierviz.networks.backbones.features import image_features
+from hierviz.networks.backbones.locating import locate
+from hierviz.networks.backbones.originals import ImageArrays
+from hierviz.networks.backbones.store import Store
 os.chdir({str(tmp_path)!r})
 images = ImageArrays(np.load("images.npy"))
 np.save("features.npy", image_features(locate({model.name!r}), images, Path()))
@@ -218,7 +218,7 @@ def test_a_flipped_bit_in_downloaded_weights_is_refused(vit_copy, tmp_path, monk
     link = vit_copy / "model.safetensors"
     content = bytearray(link.read_bytes())
     link.symlink_to(blob := link.rename(tmp_path / hashlib.sha256(content).hexdigest()))
-    monkeypatch.setattr("hierviz.backbones.hub.cached_snapshot", lambda *_: vit_copy)
+    monkeypatch.setattr("hierviz.networks.backbones.hub.cached_snapshot", lambda *_: vit_copy)
     image_features(locate("some/model"), ImageArrays(NOISE[:1]), tmp_path)
     content[-500] ^= 1
     blob.write_bytes(content)

@@ -10,9 +10,9 @@ import huggingface_hub
 import pytest
 from huggingface_hub import constants
 
-from hierviz.backbones.catalog import SHORT_LIST
-from hierviz.backbones.locating import canonical_name, download_bytes, find_model, locate
 from hierviz.errors import InputError
+from hierviz.networks.backbones.catalog import SHORT_LIST
+from hierviz.networks.backbones.locating import canonical_name, download_bytes, find_model, locate
 
 COMMIT = "a" * 40
 VIT = {

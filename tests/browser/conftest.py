@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
-from hierviz.workspace.examples import OFFERED_MARKER
+from hierviz.workspace.models.examples import OFFERED_MARKER
 from tests.support.server import app_server, chromium, settle
 from tests.support.stale import wait_out_stale_twins
 

@@ -6,10 +6,10 @@ import pytest
 from playwright.sync_api import expect
 
 from hierviz.data.spec import DataSpec
-from hierviz.workspace.datasets import dataset_names, forget_spec, save_spec
+from hierviz.workspace.data.listed import dataset_names, forget_spec, save_spec
 from hierviz.workspace.home import Workspace
-from hierviz.workspace.reviews import update_review
-from hierviz.workspace.runs import delete_run, list_runs, open_run
+from hierviz.workspace.models.runs import delete_run, list_runs, open_run
+from hierviz.workspace.reviews.marks import update_review
 from hierviz.workspace.trees import save_tree
 from tests.support.actions import choose, go_to, open_section, type_in
 from tests.support.runs import TREE, stopped_run, tiny_run, write_images, write_table

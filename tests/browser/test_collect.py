@@ -1,9 +1,9 @@
 from playwright.sync_api import expect
 
 from hierviz.data.spec import DataSpec
-from hierviz.workspace.datasets import save_spec
+from hierviz.workspace.data.listed import save_spec
 from hierviz.workspace.home import Workspace
-from hierviz.workspace.runs import list_runs
+from hierviz.workspace.models.runs import list_runs
 from tests.support.actions import choose, open_section, type_in
 from tests.support.backbones import tiny_timm, with_config
 from tests.support.runs import write_photos

@@ -7,12 +7,12 @@ from playwright.sync_api import expect
 
 from hierviz.hierarchy.builtin import builtin_tree
 from hierviz.hierarchy.tree import Hierarchy
-from hierviz.studies.local import run_here
-from hierviz.studies.planning import plan_study
-from hierviz.studies.spec import study_from
+from hierviz.runs.studies.local import run_here
+from hierviz.runs.studies.planning import plan_study
+from hierviz.runs.studies.spec import study_from
 from hierviz.workspace.home import Workspace
-from hierviz.workspace.runs import list_runs
-from hierviz.workspace.studies import save_study
+from hierviz.workspace.models.runs import list_runs
+from hierviz.workspace.models.studies import save_study
 from hierviz.workspace.trees import save_tree
 from tests.support.actions import choose, type_in
 

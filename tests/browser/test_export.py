@@ -11,8 +11,8 @@ import pytest
 from PIL import Image
 
 import hierviz
-from hierviz.figures.export import export_figure
-from hierviz.figures.severity import severity_per_level_figure
+from hierviz.plots.export import export_figure
+from hierviz.plots.severity import severity_per_level_figure
 from tests.support.predictions import CHEST
 
 LABEL = "<b>$x$</b> & co"

@@ -4,8 +4,8 @@ import pandas as pd
 from playwright.sync_api import expect
 
 from hierviz.predictions.example import example_scores
-from hierviz.workspace.examples import example_import
 from hierviz.workspace.home import Workspace
+from hierviz.workspace.models.examples import example_import
 from tests.support.actions import type_in
 from tests.support.server import settle
 

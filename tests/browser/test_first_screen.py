@@ -5,8 +5,8 @@ import pytest
 from playwright.sync_api import expect
 
 from hierviz.hierarchy.tree import Hierarchy
-from hierviz.workspace.examples import example_import
 from hierviz.workspace.home import Workspace
+from hierviz.workspace.models.examples import example_import
 from tests.support.chest_predictions import chest_table, import_table
 from tests.support.legibility import legibility_faults
 from tests.support.server import settle

@@ -5,8 +5,8 @@ from playwright.sync_api import expect
 
 from hierviz.hierarchy.builtin import builtin_tree
 from hierviz.hierarchy.tree import Hierarchy
-from hierviz.workspace.examples import OFFERED_MARKER
 from hierviz.workspace.home import Workspace
+from hierviz.workspace.models.examples import OFFERED_MARKER
 from hierviz.workspace.trees import load_tree, save_tree
 from tests.support.actions import choose, open_section, rename, type_in
 from tests.support.actions import tree_node as node

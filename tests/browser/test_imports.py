@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from hierviz.workspace.home import Workspace
-from hierviz.workspace.results import list_results
+from hierviz.workspace.models.results import list_results
 from tests.support.actions import choose
 from tests.support.server import settle
 

@@ -3,15 +3,15 @@ from playwright.sync_api import expect
 
 from hierviz.data.dataset import Correction
 from hierviz.data.spec import DataSpec
-from hierviz.recipes import load_recipe
-from hierviz.running.execute import execute_run
-from hierviz.running.known_data import know_data
-from hierviz.running.prepare import create_run
+from hierviz.runs.execute import execute_run
+from hierviz.runs.known_data import know_data
+from hierviz.runs.prepare import create_run
 from hierviz.training.options import TrainingOptions
-from hierviz.workspace.corrections import load_corrections
-from hierviz.workspace.datasets import save_spec
+from hierviz.training.recipes import load_recipe
+from hierviz.workspace.data.corrections import load_corrections
+from hierviz.workspace.data.listed import save_spec
 from hierviz.workspace.home import Workspace
-from hierviz.workspace.runs import RunSettings
+from hierviz.workspace.models.runs import RunSettings
 from tests.support.actions import choose
 from tests.support.pictures import write_pictures
 from tests.support.runs import TREE, write_table

@@ -3,11 +3,11 @@ from PIL import Image
 from playwright.sync_api import expect
 
 import hierviz
-from hierviz.answering.kept_rule import run_rule
 from hierviz.files.tables.reading import read_table
-from hierviz.workspace.bundles import import_run
-from hierviz.workspace.examples import EXAMPLE_FOLDER
+from hierviz.runs.answering.kept_rule import run_rule
 from hierviz.workspace.home import Workspace
+from hierviz.workspace.models.bundles import import_run
+from hierviz.workspace.models.examples import EXAMPLE_FOLDER
 from tests.support.actions import type_in
 from tests.support.server import settle
 

@@ -15,10 +15,10 @@ from websockets.exceptions import InvalidStatus
 from hierviz.data.spec import DataSpec
 from hierviz.hierarchy.builtin import builtin_tree
 from hierviz.hierarchy.tree import Hierarchy
-from hierviz.running.execute import execute_run
-from hierviz.running.prepare import create_run
+from hierviz.runs.execute import execute_run
+from hierviz.runs.prepare import create_run
 from hierviz.ui.router import PAGES
-from hierviz.workspace.datasets import save_spec
+from hierviz.workspace.data.listed import save_spec
 from hierviz.workspace.home import Workspace
 from hierviz.workspace.trees import save_tree
 from tests.support.actions import go_to, rename, tree_node

@@ -2,8 +2,8 @@ from playwright.sync_api import expect
 
 from hierviz.predictions.files.classes import PredictionFile
 from hierviz.workspace.home import Workspace
-from hierviz.workspace.imports import save_import
-from hierviz.workspace.report_documents import load_document, save_text
+from hierviz.workspace.models.imports import save_import
+from hierviz.workspace.reviews.documents import load_document, save_text
 from tests.support.actions import choose, type_in
 from tests.support.finding_scores import simulated_study
 from tests.support.pdf import sheets_of

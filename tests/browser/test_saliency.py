@@ -8,14 +8,18 @@ from playwright.sync_api import expect
 from hierviz.data.load import load_dataset
 from hierviz.data.spec import DataSpec
 from hierviz.saliency.overlap.scores import Scoring
-from hierviz.workspace.bundles import import_run
-from hierviz.workspace.examples import EXAMPLE_FOLDER, SHORTCUT
 from hierviz.workspace.home import Workspace
-from hierviz.workspace.imported_maps import delete_imported_maps, import_maps, list_imported_maps
-from hierviz.workspace.imports import save_import
-from hierviz.workspace.overlaps import latest_overlaps
-from hierviz.workspace.results import read_result_file
-from hierviz.workspace.runs import delete_run, list_runs, rename_run
+from hierviz.workspace.models.bundles import import_run
+from hierviz.workspace.models.examples import EXAMPLE_FOLDER, SHORTCUT
+from hierviz.workspace.models.imported_maps import (
+    delete_imported_maps,
+    import_maps,
+    list_imported_maps,
+)
+from hierviz.workspace.models.imports import save_import
+from hierviz.workspace.models.overlaps import latest_overlaps
+from hierviz.workspace.models.results import read_result_file
+from hierviz.workspace.models.runs import delete_run, list_runs, rename_run
 from tests.support.actions import choose, go_to, open_section, type_in
 from tests.support.chexpert_folder import BOXES, HEIGHT, WIDTH, write_chexpert_folder
 from tests.support.planted import train, write_contours

@@ -5,7 +5,7 @@ import re
 from playwright.sync_api import expect
 
 from hierviz.workspace.home import Workspace
-from hierviz.workspace.runs import list_runs
+from hierviz.workspace.models.runs import list_runs
 from tests.support.actions import go_to, open_section, rename, tree_node, type_in
 from tests.support.server import app_server, settle
 

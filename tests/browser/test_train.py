@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from hierviz.workspace.home import Workspace
-from hierviz.workspace.runs import delete_run, list_runs, rename_run
+from hierviz.workspace.models.runs import delete_run, list_runs, rename_run
 from tests.support.actions import open_section, type_in
 from tests.support.runs import tiny_run
 from tests.support.server import app_server, settle

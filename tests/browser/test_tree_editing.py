@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 
 from hierviz.hierarchy.builtin import builtin_tree
 from hierviz.workspace.home import Workspace
-from hierviz.workspace.runs import list_runs
+from hierviz.workspace.models.runs import list_runs
 from hierviz.workspace.scoring import keep_chosen_tree
 from hierviz.workspace.trees import delete_tree, load_tree, save_tree, saved_trees, tree_names
 from tests.support.actions import choose

@@ -8,10 +8,10 @@ from playwright.sync_api import expect
 from pydicom import dcmread
 from pydicom.pixels import apply_modality_lut, apply_windowing
 
-from hierviz.workspace.examples import OFFERED_MARKER, example_import
 from hierviz.workspace.home import Workspace
+from hierviz.workspace.models.examples import OFFERED_MARKER, example_import
 from hierviz.workspace.review_files import review_path
-from hierviz.workspace.reviews import CaseReview, load_reviews, review_history
+from hierviz.workspace.reviews.marks import CaseReview, load_reviews, review_history
 from tests.support.images import write_dicom, write_image
 from tests.support.server import app_server, settle
 from tests.support.slow_line import SlowLine

@@ -8,12 +8,12 @@ import pandas as pd
 import pytest
 
 import hierviz
-from hierviz.evaluation.findings.assessment import Assessment, Evidence
-from hierviz.evaluation.findings.thresholds import Target
 from hierviz.hierarchy.tree import Hierarchy
+from hierviz.metrics.findings.assessment import Assessment, Evidence
+from hierviz.metrics.findings.thresholds import Target
 from hierviz.predictions.files.classes import PredictionFile, prediction_table
-from hierviz.workspace.imports import save_import
-from hierviz.workspace.results import list_results, read_result_file
+from hierviz.workspace.models.imports import save_import
+from hierviz.workspace.models.results import list_results, read_result_file
 from tests.support.driving import labelled, open_app, ran
 from tests.support.finding_scores import simulated_study
 from tests.support.predictions import simulated

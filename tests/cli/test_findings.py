@@ -8,9 +8,9 @@ import pandas as pd
 import pytest
 
 import hierviz
-from hierviz.evaluation.findings import scoring
-from hierviz.workspace.imports import save_import
-from hierviz.workspace.results import read_result_file
+from hierviz.metrics.findings import scoring
+from hierviz.workspace.models.imports import save_import
+from hierviz.workspace.models.results import read_result_file
 from tests.support.finding_scores import simulated_study
 
 HEADER = "true:Edema,true:Mass,p:Edema,p:Mass\n"

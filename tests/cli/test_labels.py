@@ -1,7 +1,7 @@
 import pandas as pd
 import pytest
 
-from hierviz.backbones import extraction
+from hierviz.networks.backbones import extraction
 from tests.support.backbones import tiny_resnet
 from tests.support.pictures import write_pictures
 from tests.support.runs import TREE, write_table
@@ -51,7 +51,7 @@ def test_a_backbone_s_features_are_computed_once(hierviz_command, tmp_path, monk
 def test_without_a_backbone_at_hand_it_says_that_it_uses_pixels(
     hierviz_command, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr("hierviz.backbones.hub.cached_snapshot", lambda *_: None)
+    monkeypatch.setattr("hierviz.networks.backbones.hub.cached_snapshot", lambda *_: None)
     done = hierviz_command("labels", "--data", write_pictures(tmp_path / "pictures"), "--json")
     assert done.json["notes"][0].startswith("Judged from the pixels")
     assert "--download" in done.stderr

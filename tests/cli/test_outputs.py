@@ -4,7 +4,7 @@ import pytest
 
 from hierviz.data.spec import DataSpec
 from hierviz.errors import InputError
-from hierviz.workspace.datasets import save_spec
+from hierviz.workspace.data.listed import save_spec
 from hierviz.workspace.outputs import check_output
 from tests.support.runs import TREE, write_photos, write_table
 

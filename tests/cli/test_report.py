@@ -9,19 +9,25 @@ import pytest
 from PIL import Image
 from sklearn.metrics import cohen_kappa_score
 
-from hierviz.evaluation.criteria import Criterion
-from hierviz.evaluation.decisions.costs import screening_costs, with_block_cost
 from hierviz.hierarchy.tree import Hierarchy
+from hierviz.metrics.criteria import Criterion
+from hierviz.metrics.decisions.costs import screening_costs, with_block_cost
 from hierviz.predictions.files.classes import PredictionFile, prediction_table
 from hierviz.saliency.overlap.counts import Overlap
 from hierviz.saliency.overlap.scores import CONTENDERS, THRESHOLDS, OverlapScores
-from hierviz.workspace.imports import save_import
-from hierviz.workspace.overlaps import overlaps_path, save_overlaps
-from hierviz.workspace.readers import Reader
-from hierviz.workspace.reading_lists import RANDOM, ReadingList, reading_lists, save_list, unblind
-from hierviz.workspace.report_documents import add_criterion
-from hierviz.workspace.review_settings import SavedSettings
-from hierviz.workspace.reviews import update_review
+from hierviz.workspace.models.imports import save_import
+from hierviz.workspace.models.overlaps import overlaps_path, save_overlaps
+from hierviz.workspace.reviews.documents import add_criterion
+from hierviz.workspace.reviews.marks import update_review
+from hierviz.workspace.reviews.readers import Reader
+from hierviz.workspace.reviews.reading_lists import (
+    RANDOM,
+    ReadingList,
+    reading_lists,
+    save_list,
+    unblind,
+)
+from hierviz.workspace.reviews.settings import SavedSettings
 from tests.support.chest_predictions import chest_table, import_table
 from tests.support.finding_scores import simulated_study
 from tests.support.predictions import CHEST, simulated

@@ -1,11 +1,11 @@
 import hashlib
 
-from hierviz.evaluation.criteria import Criterion
-from hierviz.evaluation.findings.thresholds import Target
+from hierviz.metrics.criteria import Criterion
+from hierviz.metrics.findings.thresholds import Target
 from hierviz.predictions.files.opening import FileOptions
-from hierviz.workspace.imports import save_import
-from hierviz.workspace.report_documents import add_criterion, save_text
-from hierviz.workspace.results import read_result_file
+from hierviz.workspace.models.imports import save_import
+from hierviz.workspace.models.results import read_result_file
+from hierviz.workspace.reviews.documents import add_criterion, save_text
 from tests.support.chest_predictions import chest_table, import_table
 from tests.support.pdf import sheets_of
 

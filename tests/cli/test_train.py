@@ -2,7 +2,7 @@ import io
 
 import pytest
 
-from hierviz.workspace.runs import list_runs, open_run
+from hierviz.workspace.models.runs import list_runs, open_run
 from tests.support.runs import stopped_run, tiny_run, train_arguments, write_images, write_recipe
 
 

@@ -11,8 +11,8 @@ from hierviz.data.spec import DataSpec
 from hierviz.errors import InputError
 from hierviz.hierarchy.builtin import builtin_tree
 from hierviz.hierarchy.tree import Hierarchy
-from hierviz.studies.planning import plan_study
-from hierviz.studies.spec import study_from
+from hierviz.runs.studies.planning import plan_study
+from hierviz.runs.studies.spec import study_from
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 import pytest
 
-from hierviz.embeddings.texts import read_descriptions
 from hierviz.errors import InputError
+from hierviz.hierarchy.embeddings.texts import read_descriptions
 
 
 def read(folder, text):

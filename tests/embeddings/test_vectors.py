@@ -7,11 +7,14 @@ import pytest
 from hypothesis import given
 from scipy.spatial.distance import pdist
 
-from hierviz.embeddings import sentences, vectors, word_files
-from hierviz.embeddings.projection import project
-from hierviz.embeddings.sources import find_source
-from hierviz.embeddings.texts import label_texts
-from hierviz.embeddings.vectors import (
+from hierviz.errors import InputError
+from hierviz.hierarchy.builtin import builtin_tree
+from hierviz.hierarchy.clustering import cluster
+from hierviz.hierarchy.embeddings import sentences, vectors, word_files
+from hierviz.hierarchy.embeddings.projection import project
+from hierviz.hierarchy.embeddings.sources import find_source
+from hierviz.hierarchy.embeddings.texts import label_texts
+from hierviz.hierarchy.embeddings.vectors import (
     default_vectors,
     embed_labels,
     is_stored,
@@ -19,9 +22,6 @@ from hierviz.embeddings.vectors import (
     vectors_from_confusions,
     vectors_from_tree,
 )
-from hierviz.errors import InputError
-from hierviz.hierarchy.builtin import builtin_tree
-from hierviz.hierarchy.clustering import cluster
 from hierviz.hierarchy.tree import Hierarchy
 from tests.support.strategies import hierarchies
 

@@ -11,8 +11,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from hierviz.embeddings.vectors import embed_labels, needs_download
 from hierviz.errors import InputError
+from hierviz.hierarchy.embeddings.vectors import embed_labels, needs_download
 from hierviz.hierarchy.tree import Hierarchy
 
 GLOVE = "glove-wiki-gigaword-100"

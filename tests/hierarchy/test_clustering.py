@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 from scipy.cluster.hierarchy import fcluster, linkage
 
-from hierviz.embeddings.vectors import vectors_from_tree
 from hierviz.errors import InputError
 from hierviz.hierarchy.clustering import LINKAGES, cluster
 from hierviz.hierarchy.comparison import adjusted_rand
+from hierviz.hierarchy.embeddings.vectors import vectors_from_tree
 from hierviz.hierarchy.naming import name_from_members
 from hierviz.hierarchy.tree import Hierarchy
 

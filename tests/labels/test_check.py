@@ -9,10 +9,10 @@ from sklearn.metrics import average_precision_score
 from hierviz.data.load import load_dataset
 from hierviz.data.spec import DataSpec
 from hierviz.hierarchy.tree import Hierarchy
-from hierviz.labels import neighbours
-from hierviz.labels.check import check_labels
-from hierviz.labels.judges import deal_folds
-from hierviz.labels.suspicion import judge_labels
+from hierviz.training.labels import neighbours
+from hierviz.training.labels.check import check_labels
+from hierviz.training.labels.judges import deal_folds
+from hierviz.training.labels.suspicion import judge_labels
 from tests.support.pictures import write_pictures
 from tests.support.runs import TREE
 

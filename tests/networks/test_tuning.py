@@ -3,19 +3,19 @@ import pytest
 import torch
 from torch import nn
 
-from hierviz.backbones.backbone import load_backbone
-from hierviz.backbones.locating import locate
-from hierviz.backbones.originals import ImageArrays
 from hierviz.networks.architecture import BackboneFacts
+from hierviz.networks.backbones.backbone import load_backbone
+from hierviz.networks.backbones.locating import locate
+from hierviz.networks.backbones.originals import ImageArrays
 from hierviz.networks.model import BackboneWithHead
 from hierviz.networks.network import build_network
 from hierviz.networks.tuning import cut, measure_cut
-from hierviz.recipes import load_recipe
 from hierviz.saliency.choices import MAP_METHODS, MapChoice
 from hierviz.saliency.methods.explainer import Explainer
 from hierviz.training.loop import train
 from hierviz.training.options import TrainingOptions
 from hierviz.training.plans import build_plan
+from hierviz.training.recipes import load_recipe
 from tests.support.backbones import tiny_resnet, tiny_timm, tiny_vit
 from tests.support.toys import TREE, toy_data
 

@@ -2,11 +2,11 @@ import numpy as np
 from sklearn.metrics import roc_auc_score
 
 from hierviz import score_findings
-from hierviz.evaluation.findings.comparison import compare_findings
+from hierviz.metrics.findings.comparison import compare_findings
 from hierviz.predictions.example import example_scores
-from hierviz.workspace.examples import example_import, offer_examples
 from hierviz.workspace.home import Workspace
-from hierviz.workspace.results import list_results
+from hierviz.workspace.models.examples import example_import, offer_examples
+from hierviz.workspace.models.results import list_results
 
 
 def test_the_example_is_a_fair_model_with_one_planted_fault():

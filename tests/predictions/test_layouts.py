@@ -8,7 +8,7 @@ import pytest
 
 from hierviz.errors import InputError
 from hierviz.hierarchy.formats.reading import read_class_list
-from hierviz.workspace.results import read_result_file
+from hierviz.workspace.models.results import read_result_file
 
 TREE = "l1,l2,label\nmammal,feline,cat\nmammal,feline,lion\nmammal,canine,dog\nplant,tree,oak\n"
 PROBABILITIES = np.array([[0.7, 0.2, 0.1], [0.5, 0.3, 0.2], [0.1, 0.1, 0.8]])

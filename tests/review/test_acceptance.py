@@ -7,24 +7,24 @@ import pytest
 from scipy.stats import binomtest
 
 from hierviz.errors import InputError
-from hierviz.evaluation.criteria import Criterion
-from hierviz.evaluation.findings.influence import Patients
-from hierviz.evaluation.findings.thresholds import Target
-from hierviz.evaluation.intervals import Estimate
 from hierviz.hierarchy.tree import Hierarchy
+from hierviz.metrics.criteria import Criterion
+from hierviz.metrics.findings.influence import Patients
+from hierviz.metrics.findings.thresholds import Target
+from hierviz.metrics.intervals import Estimate
 from hierviz.predictions.files.classes import PredictionFile
 from hierviz.review.acceptance import judge
 from hierviz.review.opening import open_review
 from hierviz.review.subgroups import FEWEST_SHOWN, patient_count, pooled
-from hierviz.workspace.report_documents import (
+from hierviz.workspace.models.results import FileResult
+from hierviz.workspace.review_files import delete_reviews, review_path
+from hierviz.workspace.reviews.documents import (
     add_criterion,
     load_document,
     save_text,
     withdraw_criterion,
 )
-from hierviz.workspace.results import FileResult
-from hierviz.workspace.review_files import delete_reviews, review_path
-from hierviz.workspace.review_settings import ReviewSettings
+from hierviz.workspace.reviews.settings import ReviewSettings
 from tests.support.finding_scores import simulated_study
 from tests.support.predictions import CHEST, simulated
 

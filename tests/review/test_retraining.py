@@ -10,10 +10,10 @@ from hierviz.data.spec import DataSpec
 from hierviz.review.comparison import Comparison
 from hierviz.review.opening import open_review
 from hierviz.review.retraining import FAVOUR
-from hierviz.workspace.readers import VERDICT
-from hierviz.workspace.review_settings import ADJUDICATED
-from hierviz.workspace.reviews import update_review
-from hierviz.workspace.runs import open_run
+from hierviz.workspace.models.runs import open_run
+from hierviz.workspace.reviews.marks import update_review
+from hierviz.workspace.reviews.readers import VERDICT
+from hierviz.workspace.reviews.settings import ADJUDICATED
 from tests.support.driving import open_app
 from tests.support.runs import TREE, write_table
 from tests.support.settings import settings_of

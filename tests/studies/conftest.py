@@ -38,7 +38,7 @@ def write_study(tmp_path):
 @pytest.fixture(autouse=True)
 def _vectors_from_the_tree(monkeypatch):
     """Loading a text model would take longer than all these runs."""
-    from hierviz.embeddings.vectors import vectors_from_tree
-    from hierviz.studies import planning
+    from hierviz.hierarchy.embeddings.vectors import vectors_from_tree
+    from hierviz.runs.studies import planning
 
     monkeypatch.setattr(planning, "default_vectors", lambda tree, cache: vectors_from_tree(tree))

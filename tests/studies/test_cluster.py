@@ -16,7 +16,7 @@ import psutil
 import pytest
 
 from hierviz.workspace.home import Workspace
-from hierviz.workspace.runs import open_run
+from hierviz.workspace.models.runs import open_run
 from tests.support.server import free_port
 
 

@@ -11,19 +11,19 @@ import pandas as pd
 import pytest
 
 from hierviz.errors import InputError
-from hierviz.figures.study import scarcity_figure
 from hierviz.hierarchy.builtin import builtin_tree
 from hierviz.hierarchy.tree import Hierarchy
-from hierviz.running.data import follow_data, relink_data, run_dataset
-from hierviz.studies.local import run_here
-from hierviz.studies.planning import plan_study
-from hierviz.studies.ready_made import ready_made_studies
-from hierviz.studies.results import finished_trials, started_trials, unseen_subpopulations
-from hierviz.studies.resuming import changed_sources
-from hierviz.studies.spec import read_study, study_from
+from hierviz.plots.study import scarcity_figure
+from hierviz.runs.data import follow_data, relink_data, run_dataset
+from hierviz.runs.studies.local import run_here
+from hierviz.runs.studies.planning import plan_study
+from hierviz.runs.studies.ready_made import ready_made_studies
+from hierviz.runs.studies.results import finished_trials, started_trials, unseen_subpopulations
+from hierviz.runs.studies.resuming import changed_sources
+from hierviz.runs.studies.spec import read_study, study_from
 from hierviz.workspace.home import Workspace
-from hierviz.workspace.runs import delete_run, list_runs, open_run, update_state
-from hierviz.workspace.studies import list_studies, save_study
+from hierviz.workspace.models.runs import delete_run, list_runs, open_run, update_state
+from hierviz.workspace.models.studies import list_studies, save_study
 from tests.support.backbones import tiny_vit
 from tests.support.faults import before_each_write, failing_from
 from tests.support.runs import TREE, write_photos, write_recipe

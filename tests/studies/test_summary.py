@@ -4,8 +4,8 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from hierviz.studies.export import latex_table, markdown_table, summary_latex
-from hierviz.studies.summary import (
+from hierviz.runs.studies.export import latex_table, markdown_table, summary_latex
+from hierviz.runs.studies.summary import (
     compute_warning,
     paired_difference,
     readable_summary,

@@ -71,8 +71,8 @@ def hub_of_one_tiny_model(folder, monkeypatch):
         tiny_vit(snapshot)
         asked.append(name)
 
-    monkeypatch.setattr("hierviz.backbones.hub.download", download)
+    monkeypatch.setattr("hierviz.networks.backbones.hub.download", download)
     monkeypatch.setattr(
-        "hierviz.backbones.hub.cached_snapshot", lambda *_: snapshot if asked else None
+        "hierviz.networks.backbones.hub.cached_snapshot", lambda *_: snapshot if asked else None
     )
     return asked

@@ -2,8 +2,8 @@
 
 import pandas as pd
 
-from hierviz.workspace.imports import save_import
-from hierviz.workspace.results import read_result_file
+from hierviz.workspace.models.imports import save_import
+from hierviz.workspace.models.results import read_result_file
 
 FINDINGS = (
     "No Finding", "Cardiomegaly", "Edema", "Pleural Effusion", "Atelectasis", "Consolidation",

@@ -1,6 +1,6 @@
 """A run trained here and a model collected from elsewhere, on the same photos."""
 
-from hierviz.workspace.runs import open_run
+from hierviz.workspace.models.runs import open_run
 from tests.support.backbones import tiny_timm, with_config
 from tests.support.runs import TREE, write_photos, write_recipe
 

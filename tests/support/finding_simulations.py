@@ -7,11 +7,11 @@ import pandas as pd
 from scipy.integrate import quad
 from scipy.stats import norm
 
-from hierviz.evaluation.findings.comparison import compare_findings
-from hierviz.evaluation.findings.gaps import scan_gaps
-from hierviz.evaluation.findings.performance import performance
-from hierviz.evaluation.findings.splits import find_splits
-from hierviz.evaluation.findings.thresholds import PROPOSED
+from hierviz.metrics.findings.comparison import compare_findings
+from hierviz.metrics.findings.gaps import scan_gaps
+from hierviz.metrics.findings.performance import performance
+from hierviz.metrics.findings.splits import find_splits
+from hierviz.metrics.findings.thresholds import PROPOSED
 from tests.support.finding_scores import SEPARATION, reports_at, simulated_study
 
 THRESHOLD = 1.0

@@ -5,28 +5,31 @@ from functools import partial
 
 import numpy as np
 
-from hierviz.answering.familiar import run_familiar
-from hierviz.answering.kept_rule import keep_rule, run_rule
-from hierviz.answering.rule import DecisionRule
 from hierviz.data.dataset import Correction
 from hierviz.data.spec import DataSpec
 from hierviz.errors import InputError
-from hierviz.evaluation.findings.thresholds import Target
+from hierviz.metrics.findings.thresholds import Target
 from hierviz.networks.storage import read_tensors
 from hierviz.predictions.classes import Predictions
 from hierviz.predictions.example import example_scores
 from hierviz.predictions.files.classes import PredictionFile
-from hierviz.running.known_data import know_data
-from hierviz.studies.results import finished_trials
-from hierviz.workspace import datasets, imported_maps, imports, regions, runs, studies, trees
-from hierviz.workspace import reading_lists as lists
-from hierviz.workspace.bundles import export_run, import_run
-from hierviz.workspace.corrections import load_corrections, save_corrections, undo_corrections
+from hierviz.runs.answering.familiar import run_familiar
+from hierviz.runs.answering.kept_rule import keep_rule, run_rule
+from hierviz.runs.answering.rule import DecisionRule
+from hierviz.runs.known_data import know_data
+from hierviz.runs.studies.results import finished_trials
+from hierviz.workspace import trees
 from hierviz.workspace.damage import found_damage
-from hierviz.workspace.readers import Reader
-from hierviz.workspace.report_documents import load_document, save_text
-from hierviz.workspace.review_settings import SavedSettings
-from hierviz.workspace.reviews import review_history, update_review
+from hierviz.workspace.data import listed as datasets
+from hierviz.workspace.data import regions
+from hierviz.workspace.data.corrections import load_corrections, save_corrections, undo_corrections
+from hierviz.workspace.models import imported_maps, imports, runs, studies
+from hierviz.workspace.models.bundles import export_run, import_run
+from hierviz.workspace.reviews import reading_lists as lists
+from hierviz.workspace.reviews.documents import load_document, save_text
+from hierviz.workspace.reviews.marks import review_history, update_review
+from hierviz.workspace.reviews.readers import Reader
+from hierviz.workspace.reviews.settings import SavedSettings
 from tests.support.runs import TREE, stopped_run, tiny_run
 
 ANA, BEN = Reader("Ana"), Reader("Ben")

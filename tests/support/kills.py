@@ -11,12 +11,12 @@ import numpy as np
 
 from hierviz.data.load import load_dataset
 from hierviz.data.spec import SAMPLE, DataSpec
-from hierviz.recipes import load_recipe
-from hierviz.running.execute import execute_run
-from hierviz.running.prepare import create_run
+from hierviz.runs.execute import execute_run
+from hierviz.runs.prepare import create_run
 from hierviz.training.options import TrainingOptions
+from hierviz.training.recipes import load_recipe
 from hierviz.workspace.home import Workspace
-from hierviz.workspace.runs import Run, RunSettings, open_run
+from hierviz.workspace.models.runs import Run, RunSettings, open_run
 
 METHODS = ("nscl", "scl", "conditional", "e2e")
 # With dropout, augmentation and two optimisers, so that every kind of state has to come back.

@@ -4,14 +4,14 @@ import json
 
 from hierviz.data.load import load_dataset
 from hierviz.data.spec import DataSpec
-from hierviz.embeddings.vectors import vectors_from_tree
+from hierviz.hierarchy.embeddings.vectors import vectors_from_tree
 from hierviz.hierarchy.tree import Hierarchy
 from hierviz.networks.architecture import Architecture
-from hierviz.running.execute import execute_run
-from hierviz.running.prepare import create_run
+from hierviz.runs.execute import execute_run
+from hierviz.runs.prepare import create_run
 from hierviz.training.options import TrainingOptions
 from hierviz.training.settings import Recipe, Schedule
-from hierviz.workspace.runs import RunSettings
+from hierviz.workspace.models.runs import RunSettings
 from tests.support.chexpert_folder import BOXES, HEIGHT, WIDTH
 
 RECIPE = Recipe(

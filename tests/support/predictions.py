@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from hierviz.evaluation.decisions.back_off import BackOff
-from hierviz.evaluation.decisions.promise import case_paths, levels_above
 from hierviz.hierarchy.tree import Hierarchy
+from hierviz.metrics.decisions.back_off import BackOff
+from hierviz.metrics.decisions.promise import case_paths, levels_above
 from hierviz.predictions.classes import Predictions
 
 CHEST = Hierarchy.from_paths(

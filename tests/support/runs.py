@@ -8,11 +8,11 @@ from PIL import Image
 
 from hierviz.data.spec import DataSpec
 from hierviz.hierarchy.tree import Hierarchy
-from hierviz.recipes import load_recipe
-from hierviz.running.execute import execute_run
-from hierviz.running.prepare import create_run
+from hierviz.runs.execute import execute_run
+from hierviz.runs.prepare import create_run
 from hierviz.training.options import TrainingOptions
-from hierviz.workspace.runs import RunSettings
+from hierviz.training.recipes import load_recipe
+from hierviz.workspace.models.runs import RunSettings
 
 TREE = Hierarchy.from_paths([("low", "0"), ("low", "1"), ("high", "2"), ("high", "3")])
 RECIPE = """

@@ -1,7 +1,7 @@
 """Review settings as they are saved."""
 
 from hierviz.hierarchy.tree import Hierarchy
-from hierviz.workspace.review_settings import SavedSettings
+from hierviz.workspace.reviews.settings import SavedSettings
 
 
 def settings_of(workspace, classes, result_id="any"):

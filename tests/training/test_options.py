@@ -2,10 +2,10 @@ import pytest
 
 from hierviz.data.spec import DataSpec
 from hierviz.errors import InputError
-from hierviz.recipes import load_recipe
 from hierviz.training.options import OPTIONS, TrainingOptions, option_value, recipe_value
+from hierviz.training.recipes import load_recipe
 from hierviz.training.settings import Recipe
-from hierviz.workspace.runs import RunSettings
+from hierviz.workspace.models.runs import RunSettings
 
 
 @pytest.mark.parametrize("name", [name for name, option in OPTIONS.items() if option.table])

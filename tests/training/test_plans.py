@@ -122,9 +122,8 @@ def test_the_estimate_grows_with_the_work_and_falls_with_the_cache():
 
 
 def test_planning_imports_no_torch():
-    code = (
-        "import sys, hierviz.recipes, hierviz.training.estimate; sys.exit('torch' in sys.modules)"
-    )
+    modules = "hierviz.training.recipes, hierviz.training.estimate"
+    code = f"import sys, {modules}; sys.exit('torch' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
 
 

@@ -8,14 +8,14 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from hierviz.evaluation.findings.assessment import Evidence
+from hierviz.metrics.findings.assessment import Evidence
 from hierviz.predictions.classes import Predictions
 from hierviz.predictions.files.classes import PredictionFile
 from hierviz.review.truth import shares_cases
-from hierviz.workspace.imports import save_import
-from hierviz.workspace.readers import Reader
-from hierviz.workspace.reading_lists import MISTAKES, ReadingList, save_list
-from hierviz.workspace.reviews import update_review
+from hierviz.workspace.models.imports import save_import
+from hierviz.workspace.reviews.marks import update_review
+from hierviz.workspace.reviews.readers import Reader
+from hierviz.workspace.reviews.reading_lists import MISTAKES, ReadingList, save_list
 from tests.support.chest_predictions import chest_table, import_table
 from tests.support.driving import labelled, open_app, ran
 from tests.support.finding_scores import scores_of

@@ -17,7 +17,7 @@ from hierviz.ui.cache import Shelf, identity
 from hierviz.ui.errors.cache import answers_of
 from hierviz.ui.state import dataset_for
 from hierviz.workspace.home import Workspace
-from hierviz.workspace.runs import open_run, rename_run
+from hierviz.workspace.models.runs import open_run, rename_run
 from tests.support.runs import tiny_run, write_images, write_photos
 
 

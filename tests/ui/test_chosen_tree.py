@@ -6,9 +6,9 @@ import pytest
 
 from hierviz.hierarchy.tree import Hierarchy
 from hierviz.predictions.files.classes import PredictionFile
-from hierviz.workspace.imports import save_import
-from hierviz.workspace.results import read_result_file
-from hierviz.workspace.review_settings import SavedSettings
+from hierviz.workspace.models.imports import save_import
+from hierviz.workspace.models.results import read_result_file
+from hierviz.workspace.reviews.settings import SavedSettings
 from hierviz.workspace.trees import delete_tree, save_tree
 from tests.support.driving import labelled, open_app, ran
 from tests.support.predictions import CHEST, simulated

@@ -5,20 +5,20 @@ import numpy as np
 import pytest
 
 from hierviz.data.spec import DataSpec
-from hierviz.embeddings.vectors import LabelVectors
 from hierviz.errors import InputError
 from hierviz.hierarchy.builtin import builtin_tree
-from hierviz.running.execute import execute_run
-from hierviz.running.prepare import create_run
-from hierviz.studies.jobs import queue_study, study_job
-from hierviz.studies.planning import plan_study
-from hierviz.studies.spec import study_from
+from hierviz.hierarchy.embeddings.vectors import LabelVectors
+from hierviz.runs.execute import execute_run
+from hierviz.runs.prepare import create_run
+from hierviz.runs.studies.jobs import queue_study, study_job
+from hierviz.runs.studies.planning import plan_study
+from hierviz.runs.studies.spec import study_from
 from hierviz.ui.text import md
-from hierviz.workspace.datasets import save_spec
-from hierviz.workspace.examples import example_import
+from hierviz.workspace.data.listed import save_spec
+from hierviz.workspace.models.examples import example_import
+from hierviz.workspace.models.runs import delete_run, list_runs, mark_as_example, rename_run
+from hierviz.workspace.models.studies import list_studies
 from hierviz.workspace.queue import job_queue
-from hierviz.workspace.runs import delete_run, list_runs, mark_as_example, rename_run
-from hierviz.workspace.studies import list_studies
 from tests.support.collected import trained_and_collected
 from tests.support.driving import labelled, open_app, ran
 from tests.support.runs import TREE, tiny_run, tiny_settings

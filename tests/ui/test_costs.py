@@ -1,7 +1,7 @@
 import numpy as np
 
-from hierviz.evaluation.decisions.costs import screening_costs
-from hierviz.workspace.review_settings import SavedSettings
+from hierviz.metrics.decisions.costs import screening_costs
+from hierviz.workspace.reviews.settings import SavedSettings
 from tests.support.chest_predictions import FINDINGS, chest_table, import_table
 from tests.support.driving import labelled, open_app, ran
 from tests.support.predictions import CHEST, EDEMA

@@ -1,9 +1,9 @@
 import numpy as np
 
 from hierviz.hierarchy.tree import Hierarchy
-from hierviz.workspace.examples import OFFERED_MARKER
-from hierviz.workspace.imports import list_imports
-from hierviz.workspace.review_settings import SavedSettings
+from hierviz.workspace.models.examples import OFFERED_MARKER
+from hierviz.workspace.models.imports import list_imports
+from hierviz.workspace.reviews.settings import SavedSettings
 from hierviz.workspace.trees import save_tree
 from tests.support.chest_predictions import FINDINGS, chest_table, import_table
 from tests.support.driving import labelled, open_app, ran

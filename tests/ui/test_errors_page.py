@@ -4,8 +4,8 @@ import pandas as pd
 import pytest
 
 from hierviz.predictions.files.classes import PredictionFile
-from hierviz.workspace import imports
-from hierviz.workspace.reviews import update_review
+from hierviz.workspace.models import imports
+from hierviz.workspace.reviews.marks import update_review
 from tests.support.chest_predictions import FINDINGS, MISTAKES, chest_table, import_table
 from tests.support.driving import labelled, open_app, ran, tile_ids, viewer_of
 from tests.support.predictions import CHEST, simulated

@@ -4,9 +4,9 @@ import pytest
 
 from hierviz.hierarchy.builtin import builtin_tree
 from hierviz.ui.permissions import CLASSROOM_VARIABLE
-from hierviz.workspace.imports import save_import
+from hierviz.workspace.models.imports import save_import
+from hierviz.workspace.models.results import list_results, read_result_file
 from hierviz.workspace.queue import job_queue
-from hierviz.workspace.results import list_results, read_result_file
 from hierviz.workspace.trees import load_tree, save_tree, tree_names
 from tests.support.backbones import hub_of_one_tiny_model
 from tests.support.driving import labelled, open_app, ran
@@ -98,7 +98,7 @@ def test_a_graph_is_imported_with_a_chosen_parent_and_a_near_match(workspace, tm
 
 
 def test_new_names_wait_for_a_click_that_states_the_download(monkeypatch):
-    monkeypatch.setattr("hierviz.embeddings.vectors.model_folder", lambda source: None)
+    monkeypatch.setattr("hierviz.hierarchy.embeddings.vectors.model_folder", lambda source: None)
     page = Page().paste("kettle", "teapot", "mug")
     assert "90 MB" in page.widget("button", "Download").label
     assert "codes, not words" in page.paste("0", "1").said("error")

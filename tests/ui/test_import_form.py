@@ -2,8 +2,8 @@ import pytest
 
 from hierviz.hierarchy.tree import Hierarchy
 from hierviz.workspace.home import Workspace
-from hierviz.workspace.imports import save_import
-from hierviz.workspace.results import list_results, read_result_file
+from hierviz.workspace.models.imports import save_import
+from hierviz.workspace.models.results import list_results, read_result_file
 from tests.support.driving import labelled, open_app, ran, tile_ids
 from tests.support.images import write_image
 

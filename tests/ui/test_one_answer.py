@@ -6,11 +6,11 @@ from dataclasses import replace
 
 import pytest
 
-from hierviz.evaluation.criteria import Criterion
+from hierviz.metrics.criteria import Criterion
 from hierviz.predictions.files.classes import PredictionFile, prediction_table
 from hierviz.review.report import build
-from hierviz.workspace.imports import save_import
-from hierviz.workspace.report_documents import add_criterion
+from hierviz.workspace.models.imports import save_import
+from hierviz.workspace.reviews.documents import add_criterion
 from tests.support.chest_predictions import import_table
 from tests.support.driving import labelled, open_app, ran
 from tests.support.finding_scores import simulated_study

@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 
 import hierviz
-from hierviz.answering.kept_rule import fit_rule, keep_rule
-from hierviz.running.data import run_dataset
-from hierviz.workspace.bundles import import_run
-from hierviz.workspace.examples import EXAMPLE_FOLDER
+from hierviz.runs.answering.kept_rule import fit_rule, keep_rule
+from hierviz.runs.data import run_dataset
+from hierviz.workspace.models.bundles import import_run
+from hierviz.workspace.models.examples import EXAMPLE_FOLDER
 from tests.support.driving import labelled, open_app, ran
 from tests.support.runs import write_table
 

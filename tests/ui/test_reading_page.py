@@ -5,17 +5,17 @@ import pytest
 from hierviz.review.agreement import list_agreement
 from hierviz.review.truth import on_truth
 from hierviz.ui.permissions import SIGN_IN_VARIABLE
-from hierviz.workspace.adjudication import load_truth
-from hierviz.workspace.readers import VERDICT, Reader
-from hierviz.workspace.reading_lists import (
+from hierviz.workspace.models.results import stored_result
+from hierviz.workspace.reviews.adjudication import load_truth
+from hierviz.workspace.reviews.marks import cases_read, load_reviews, update_review
+from hierviz.workspace.reviews.readers import VERDICT, Reader
+from hierviz.workspace.reviews.reading_lists import (
     RANDOM,
     ReadingList,
     all_reading_lists,
     save_list,
     unblind,
 )
-from hierviz.workspace.results import stored_result
-from hierviz.workspace.reviews import cases_read, load_reviews, update_review
 from hierviz.workspace.sign_in import Person, SignIn
 from tests.support.chest_predictions import MISTAKES, chest_table, import_table
 from tests.support.driving import labelled, open_app, ran, tile_ids, viewer_of

@@ -7,10 +7,10 @@ from hierviz.data.spec import DataSpec
 from hierviz.ui.permissions import CLASSROOM_VARIABLE
 from hierviz.ui.text import md
 from hierviz.wording import percent
-from hierviz.workspace.imported_maps import import_maps
-from hierviz.workspace.overlaps import latest_overlaps
+from hierviz.workspace.data.regions import save_region_paths
+from hierviz.workspace.models.imported_maps import import_maps
+from hierviz.workspace.models.overlaps import latest_overlaps
 from hierviz.workspace.queue import job_queue
-from hierviz.workspace.regions import save_region_paths
 from tests.support.chexpert_folder import write_chexpert_folder
 from tests.support.collected import trained_and_collected
 from tests.support.driving import labelled, open_app, ran

@@ -1,7 +1,7 @@
 import pytest
 
 from hierviz.data.spec import DataSpec
-from hierviz.workspace.datasets import save_spec
+from hierviz.workspace.data.listed import save_spec
 from hierviz.workspace.trees import save_tree
 from tests.support.chest_predictions import chest_table, import_table
 from tests.support.driving import open_app

@@ -3,12 +3,12 @@ import shlex
 import pytest
 
 from hierviz.data.spec import DataSpec
-from hierviz.running.background import job_of
+from hierviz.runs.background import job_of
 from hierviz.training.methods import METHODS, NETWORK_METHODS
 from hierviz.ui.permissions import CLASSROOM_VARIABLE
 from hierviz.wording import duration
-from hierviz.workspace.datasets import save_spec
-from hierviz.workspace.runs import list_runs, open_run
+from hierviz.workspace.data.listed import save_spec
+from hierviz.workspace.models.runs import list_runs, open_run
 from hierviz.workspace.trees import save_tree
 from tests.support.backbones import hub_of_one_tiny_model, tiny_vit
 from tests.support.chexpert_folder import write_chexpert_folder
@@ -79,7 +79,7 @@ def test_several_findings_an_image_are_offered_only_what_can_learn_them(
     workspace, tmp_path, monkeypatch
 ):
     backbone = tiny_vit(tmp_path / "commit")
-    monkeypatch.setattr("hierviz.backbones.hub.cached_snapshot", lambda *_: backbone)
+    monkeypatch.setattr("hierviz.networks.backbones.hub.cached_snapshot", lambda *_: backbone)
     write_chexpert_folder(tmp_path / "films")
     save_spec(workspace, "films", DataSpec(source=str(tmp_path / "films"), multi_label=True))
     app = open_app("train", data="films", custom="1")

@@ -4,16 +4,16 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from hierviz.evaluation.confusion import matrix_axis
-from hierviz.evaluation.decisions.costs import screening_costs
 from hierviz.hierarchy import edits
 from hierviz.hierarchy.builtin import builtin_tree
 from hierviz.hierarchy.tree import Hierarchy
+from hierviz.metrics.confusion import matrix_axis
+from hierviz.metrics.decisions.costs import screening_costs
 from hierviz.review.tree_effects import order_sentence
-from hierviz.running.background import job_of
-from hierviz.workspace.examples import example_import, offer_examples
-from hierviz.workspace.review_settings import SavedSettings
-from hierviz.workspace.runs import list_runs, open_run
+from hierviz.runs.background import job_of
+from hierviz.workspace.models.examples import example_import, offer_examples
+from hierviz.workspace.models.runs import list_runs, open_run
+from hierviz.workspace.reviews.settings import SavedSettings
 from hierviz.workspace.trees import load_tree, save_tree, tree_names
 from tests.support.chest_predictions import FINDINGS, chest_table, import_table
 from tests.support.driving import labelled, open_app, ran

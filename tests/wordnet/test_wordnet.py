@@ -5,14 +5,14 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from hierviz.embeddings.joined import with_senses
-from hierviz.embeddings.vectors import embed_labels
 from hierviz.errors import InputError
+from hierviz.hierarchy.embeddings.joined import with_senses
+from hierviz.hierarchy.embeddings.vectors import embed_labels
 from hierviz.hierarchy.names import match_names
 from hierviz.hierarchy.tree import Hierarchy
-from hierviz.running.class_images import image_vectors
-from hierviz.wordnet import locating
-from hierviz.wordnet.senses import look_up
+from hierviz.hierarchy.wordnet import locating
+from hierviz.hierarchy.wordnet.senses import look_up
+from hierviz.runs.class_images import image_vectors
 from hierviz.workspace.scoring import open_on_tree
 from tests.support.backbones import tiny_vit
 from tests.support.images import load

@@ -14,18 +14,18 @@ from hierviz.data.spec import DataSpec
 from hierviz.errors import InputError
 from hierviz.files.archives import read_arrays, stored_arrays
 from hierviz.networks.storage import read_tensors, write_tensors
-from hierviz.running.known_data import know_data
-from hierviz.workspace.bundles import export_run, import_run
+from hierviz.runs.known_data import know_data
 from hierviz.workspace.damage import Damaged, found_damage, reading
-from hierviz.workspace.examples import EXAMPLE_FOLDER
+from hierviz.workspace.data.uploads import keep_upload
 from hierviz.workspace.home import Workspace
-from hierviz.workspace.image_stamps import STAMPS_FILE, image_changes
+from hierviz.workspace.models.bundles import export_run, import_run
+from hierviz.workspace.models.examples import EXAMPLE_FOLDER
+from hierviz.workspace.models.image_stamps import STAMPS_FILE, image_changes
+from hierviz.workspace.models.results import stored_result
+from hierviz.workspace.models.run_checks import damaged_files
+from hierviz.workspace.models.runs import list_runs, open_run
 from hierviz.workspace.records import open_record, write_record
-from hierviz.workspace.results import stored_result
-from hierviz.workspace.reviews import load_reviews, update_review
-from hierviz.workspace.run_checks import damaged_files
-from hierviz.workspace.runs import list_runs, open_run
-from hierviz.workspace.uploads import keep_upload
+from hierviz.workspace.reviews.marks import load_reviews, update_review
 from tests.support.chest_predictions import chest_table, import_table
 from tests.support.full_workspace import contents
 from tests.support.images import write_image

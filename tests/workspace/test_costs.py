@@ -3,9 +3,9 @@ import json
 import numpy as np
 import pytest
 
-from hierviz.evaluation.decisions.costs import distance_costs, pack_costs, screening_costs
 from hierviz.hierarchy.vague_answers import OTHER_CLASS, with_vague
-from hierviz.workspace.review_settings import SavedSettings
+from hierviz.metrics.decisions.costs import distance_costs, pack_costs, screening_costs
+from hierviz.workspace.reviews.settings import SavedSettings
 from tests.support.predictions import CHEST, EDEMA, EFFUSION, HEART
 
 

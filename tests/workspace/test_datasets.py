@@ -2,7 +2,7 @@ import pytest
 
 from hierviz.data.spec import DataSpec
 from hierviz.errors import InputError
-from hierviz.workspace.datasets import dataset_names, forget_spec, load_spec, save_spec
+from hierviz.workspace.data.listed import dataset_names, forget_spec, load_spec, save_spec
 
 
 def test_a_spec_is_kept_with_its_absolute_path(workspace, tmp_path, monkeypatch):

@@ -12,11 +12,11 @@ from types import SimpleNamespace
 import pytest
 
 from hierviz.errors import InputError
-from hierviz.running.execute import execute_run
-from hierviz.workspace.bundles import export_run
+from hierviz.runs.execute import execute_run
 from hierviz.workspace.damage import found_damage
 from hierviz.workspace.home import Workspace
-from hierviz.workspace.runs import delete_run, list_runs, open_run, update_state
+from hierviz.workspace.models.bundles import export_run
+from hierviz.workspace.models.runs import delete_run, list_runs, open_run, update_state
 from tests.support.faults import before_each_write, failing_from
 from tests.support.full_workspace import SECRET, contents, fill, operations
 from tests.support.runs import assert_same_result, queued_run

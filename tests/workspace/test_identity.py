@@ -9,19 +9,19 @@ import pytest
 
 from hierviz.data.dataset import Correction
 from hierviz.data.spec import DataSpec
-from hierviz.running.data import follow_data
-from hierviz.running.known_data import know_data, open_dataset
-from hierviz.workspace.corrections import (
+from hierviz.runs.data import follow_data
+from hierviz.runs.known_data import know_data, open_dataset
+from hierviz.workspace.data.corrections import (
     delete_corrections,
     load_corrections,
     save_corrections,
     undo_corrections,
 )
-from hierviz.workspace.datasets import forget_spec, save_spec
-from hierviz.workspace.label_marks import marked_wrong
-from hierviz.workspace.reviews import update_review
-from hierviz.workspace.samples import read_memory
-from hierviz.workspace.uploads import delete_with_uploads, keep_upload
+from hierviz.workspace.data.label_marks import marked_wrong
+from hierviz.workspace.data.listed import forget_spec, save_spec
+from hierviz.workspace.data.samples import read_memory
+from hierviz.workspace.data.uploads import delete_with_uploads, keep_upload
+from hierviz.workspace.reviews.marks import update_review
 from tests.support.chest_predictions import import_table
 
 EXCLUDED = range(3, 180, 18)

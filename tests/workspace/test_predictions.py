@@ -6,7 +6,7 @@ import pytest
 
 from hierviz.errors import InputError
 from hierviz.predictions.classes import HeadPredictions, Predictions
-from hierviz.workspace.predictions import load_predictions, save_predictions
+from hierviz.workspace.models.predictions import load_predictions, save_predictions
 
 FULL = Predictions(
     ("NA", "字"),

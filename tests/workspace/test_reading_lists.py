@@ -4,17 +4,9 @@ import pytest
 
 from hierviz.errors import InputError
 from hierviz.review.case_table import marks_csv
-from hierviz.workspace.adjudication import load_truth
-from hierviz.workspace.readers import UNNAMED, VERDICT, Reader
-from hierviz.workspace.reading_lists import (
-    ReadingList,
-    all_reading_lists,
-    delete_list,
-    save_list,
-    unblind,
-)
 from hierviz.workspace.review_files import delete_reviews, review_path
-from hierviz.workspace.reviews import (
+from hierviz.workspace.reviews.adjudication import load_truth
+from hierviz.workspace.reviews.marks import (
     NO_LIST,
     CaseReview,
     blind_marks,
@@ -24,6 +16,14 @@ from hierviz.workspace.reviews import (
     review_history,
     shown_reviews,
     update_review,
+)
+from hierviz.workspace.reviews.readers import UNNAMED, VERDICT, Reader
+from hierviz.workspace.reviews.reading_lists import (
+    ReadingList,
+    all_reading_lists,
+    delete_list,
+    save_list,
+    unblind,
 )
 
 A, B = Reader("Reader Å"), Reader("Reader B")

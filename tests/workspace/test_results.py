@@ -2,9 +2,14 @@ import pytest
 
 from hierviz.errors import InputError
 from hierviz.hierarchy.tree import Hierarchy
-from hierviz.workspace.imports import remove_import, save_import
-from hierviz.workspace.results import list_results, open_result, read_result_file, stored_result
-from hierviz.workspace.reviews import load_reviews, update_review
+from hierviz.workspace.models.imports import remove_import, save_import
+from hierviz.workspace.models.results import (
+    list_results,
+    open_result,
+    read_result_file,
+    stored_result,
+)
+from hierviz.workspace.reviews.marks import load_reviews, update_review
 from tests.support.runs import tiny_run
 
 TREE = Hierarchy.from_paths([("pet", "cat"), ("pet", "dog"), ("tree", "oak")])

@@ -6,12 +6,11 @@ import pytest
 from hierviz import limits
 from hierviz.errors import InputError
 from hierviz.files.checksums import sealed_json, unsealed_json
-from hierviz.running.execute import execute_run
-from hierviz.workspace import claims
-from hierviz.workspace.bundles import export_run, import_run
+from hierviz.runs.execute import execute_run
 from hierviz.workspace.home import Workspace
-from hierviz.workspace.reviews import load_reviews, update_review
-from hierviz.workspace.runs import (
+from hierviz.workspace.models import claims
+from hierviz.workspace.models.bundles import export_run, import_run
+from hierviz.workspace.models.runs import (
     WEIGHTS_FILE,
     delete_run,
     list_runs,
@@ -21,6 +20,7 @@ from hierviz.workspace.runs import (
     scan_runs,
     update_state,
 )
+from hierviz.workspace.reviews.marks import load_reviews, update_review
 from tests.support.runs import assert_same_result, queued_run, stopped_run, tiny_run, write_table
 
 

@@ -11,14 +11,14 @@ from hierviz.data.dataset import SPLIT_NAMES, Correction
 from hierviz.data.load import load_dataset
 from hierviz.data.spec import DataSpec
 from hierviz.errors import InputError
-from hierviz.running.data import follow_data, run_dataset
-from hierviz.running.execute import execute_run
-from hierviz.running.known_data import know_data, open_dataset
-from hierviz.running.prepare import create_run
-from hierviz.running.request import recipe_for
+from hierviz.runs.data import follow_data, run_dataset
+from hierviz.runs.execute import execute_run
+from hierviz.runs.known_data import know_data, open_dataset
+from hierviz.runs.prepare import create_run
+from hierviz.runs.request import recipe_for
 from hierviz.training.options import TrainingOptions
-from hierviz.workspace.corrections import save_corrections, undo_corrections
-from hierviz.workspace.runs import RunSettings
+from hierviz.workspace.data.corrections import save_corrections, undo_corrections
+from hierviz.workspace.models.runs import RunSettings
 from tests.support.images import class_of, write_image
 from tests.support.runs import TREE, assert_same_result, write_photos, write_recipe, write_table
 

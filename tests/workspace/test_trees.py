@@ -2,9 +2,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from hierviz.embeddings.vectors import vectors_from_tree
 from hierviz.errors import InputError
 from hierviz.hierarchy.builtin import builtin_tree
+from hierviz.hierarchy.embeddings.vectors import vectors_from_tree
 from hierviz.workspace.trees import TreeConflict, delete_tree, load_tree, save_tree, tree_names
 
 TREE = builtin_tree("fashion")

@@ -5,17 +5,17 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from hierviz.backbones.features import image_features, missing_count
-from hierviz.backbones.locating import locate
-from hierviz.backbones.originals import ImageArrays, originals_of
 from hierviz.data.load import load_dataset
 from hierviz.data.spec import DataSpec
-from hierviz.embeddings.sources import find_source
-from hierviz.embeddings.vectors import embed_labels, is_stored
 from hierviz.errors import InputError
-from hierviz.recipes import load_recipe
-from hierviz.workspace.datasets import forget_spec, save_spec
-from hierviz.workspace.uploads import delete_with_uploads, keep_upload, remove_upload
+from hierviz.hierarchy.embeddings.sources import find_source
+from hierviz.hierarchy.embeddings.vectors import embed_labels, is_stored
+from hierviz.networks.backbones.features import image_features, missing_count
+from hierviz.networks.backbones.locating import locate
+from hierviz.networks.backbones.originals import ImageArrays, originals_of
+from hierviz.training.recipes import load_recipe
+from hierviz.workspace.data.listed import forget_spec, save_spec
+from hierviz.workspace.data.uploads import delete_with_uploads, keep_upload, remove_upload
 from tests.support.backbones import tiny_vit
 from tests.support.images import write_class_folders
 from tests.support.runs import write_images, write_photos

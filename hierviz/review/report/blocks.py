@@ -11,9 +11,9 @@ import plotly.graph_objects as go
 from numpy.typing import NDArray
 
 from hierviz.data.images.pixels import as_image
-from hierviz.evaluation.glossary import explanations
-from hierviz.evaluation.wording import readable
-from hierviz.figures.export import on_paper
+from hierviz.metrics.glossary import explanations
+from hierviz.metrics.wording import readable
+from hierviz.plots.export import on_paper
 from hierviz.review.acceptance import Judgement
 
 FIGURE_PIXELS = 680

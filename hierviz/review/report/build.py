@@ -9,7 +9,7 @@ import jinja2
 from plotly.offline import get_plotlyjs
 
 import hierviz
-from hierviz.evaluation.glossary import DISCLAIMER
+from hierviz.metrics.glossary import DISCLAIMER
 from hierviz.review.acceptance import Judgement, judge_all
 from hierviz.review.findings import AnyReview, FindingReview
 from hierviz.review.privacy import blanking, public_label
@@ -32,9 +32,9 @@ from hierviz.review.report.case_sections import CaseImages
 from hierviz.review.review import Review
 from hierviz.review.subgroups import masked_gaps
 from hierviz.workspace.home import Workspace
-from hierviz.workspace.overlaps import latest_overlaps
-from hierviz.workspace.report_documents import DEFAULT_TITLE, load_document
-from hierviz.workspace.reviews import shown_reviews
+from hierviz.workspace.models.overlaps import latest_overlaps
+from hierviz.workspace.reviews.documents import DEFAULT_TITLE, load_document
+from hierviz.workspace.reviews.marks import shown_reviews
 
 _IDENTIFYING = "It may identify people: share it only as you would the data."
 _VALUE_AND_INTERVAL = re.compile(r"([^(]*) (\([-+\d.,]+ to [-+\d.,]+\))")

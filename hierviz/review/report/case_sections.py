@@ -27,10 +27,10 @@ from hierviz.review.report.blocks import (
 )
 from hierviz.review.subgroups import Subgroups, is_impersonal, subgroup_columns, subgroups
 from hierviz.wording import counted
-from hierviz.workspace.image_stamps import image_changes
-from hierviz.workspace.readers import VERDICT, Reader
-from hierviz.workspace.results import Result
-from hierviz.workspace.reviews import MARKS, CaseReview
+from hierviz.workspace.models.image_stamps import image_changes
+from hierviz.workspace.models.results import Result
+from hierviz.workspace.reviews.marks import MARKS, CaseReview
+from hierviz.workspace.reviews.readers import VERDICT, Reader
 
 Marks = Mapping[str, Mapping[Reader, CaseReview]]
 CaseImage = NDArray[np.uint8] | Literal["burned-in text"] | None

@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from hierviz.evaluation.findings.gaps import FALSE_GAP_RATE
-from hierviz.evaluation.glossary import FEW_CASES, INTERVALS
-from hierviz.evaluation.wording import tree_text
 from hierviz.files.checksums import Checksum, checksums
+from hierviz.metrics.findings.gaps import FALSE_GAP_RATE
+from hierviz.metrics.glossary import FEW_CASES, INTERVALS
+from hierviz.metrics.wording import tree_text
 from hierviz.review.acceptance import HOW_JUDGED, Judgement
 from hierviz.review.agreement import list_agreements
 from hierviz.review.findings import AnyReview, FindingReview
@@ -24,10 +24,10 @@ from hierviz.review.report.blocks import (
 )
 from hierviz.review.subgroups import HOW_MASKED
 from hierviz.workspace.home import Workspace
-from hierviz.workspace.image_stamps import image_changes
-from hierviz.workspace.imports import Import
-from hierviz.workspace.report_documents import Document
-from hierviz.workspace.results import FileResult, Result
+from hierviz.workspace.models.image_stamps import image_changes
+from hierviz.workspace.models.imports import Import
+from hierviz.workspace.models.results import FileResult, Result
+from hierviz.workspace.reviews.documents import Document
 
 NOT_AN_APPROVAL = "This report is not a regulatory approval."
 _FEWEST_SIGNATURES = 3

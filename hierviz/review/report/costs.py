@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hierviz.errors import listing
-from hierviz.evaluation.decisions.costs import Costs, distance_costs, screening_costs
+from hierviz.metrics.decisions.costs import Costs, distance_costs, screening_costs
 from hierviz.review.findings import AnyReview
 from hierviz.review.report.blocks import Block, Section, Table, Text, note
 from hierviz.review.review import Review

@@ -5,15 +5,15 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from hierviz.evaluation.findings.gap_wording import A_LEAD, gap_sentences
-from hierviz.evaluation.findings.gaps import GapScan
-from hierviz.evaluation.findings.influence import Mask, Patients
+from hierviz.metrics.findings.gap_wording import A_LEAD, gap_sentences
+from hierviz.metrics.findings.gaps import GapScan
+from hierviz.metrics.findings.influence import Mask, Patients
 from hierviz.review.acceptance import HOW_JUDGED, Judgement
 from hierviz.review.findings import AnyReview, FindingReview
 from hierviz.review.report.blocks import Block, Section, Table, Text, Verdicts, note, points, prose
 from hierviz.review.subgroups import HOW_MASKED, Subgroups, patient_count
 from hierviz.wording import counted, percent
-from hierviz.workspace.report_documents import Document
+from hierviz.workspace.reviews.documents import Document
 
 _MOST_GAPS = 3
 _BRIEF_CHARACTERS, _BRIEF_LINES = 500, 4

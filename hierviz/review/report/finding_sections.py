@@ -5,18 +5,18 @@ from collections.abc import Iterator, Mapping
 import pandas as pd
 
 from hierviz.errors import InputError
-from hierviz.evaluation.confusion import SHARED_MISSES, matrix_axis
-from hierviz.evaluation.findings.comparison import BY_CHANCE, compare_findings
-from hierviz.evaluation.findings.performance import calibration_table
-from hierviz.evaluation.wording import estimate_columns
-from hierviz.figures.confusion import confusion_figure
-from hierviz.figures.findings.curves import (
+from hierviz.metrics.confusion import SHARED_MISSES, matrix_axis
+from hierviz.metrics.findings.comparison import BY_CHANCE, compare_findings
+from hierviz.metrics.findings.performance import calibration_table
+from hierviz.metrics.wording import estimate_columns
+from hierviz.plots.confusion import confusion_figure
+from hierviz.plots.findings.curves import (
     calibration_figure,
     precision_recall_figure,
     roc_grid_figure,
 )
-from hierviz.figures.findings.forests import comparison_figure
-from hierviz.figures.findings.misses import miss_figure
+from hierviz.plots.findings.forests import comparison_figure
+from hierviz.plots.findings.misses import miss_figure
 from hierviz.review.findings import FindingReview
 from hierviz.review.report.blocks import (
     Block,

@@ -4,17 +4,17 @@ from collections.abc import Iterator, Mapping
 
 import pandas as pd
 
-from hierviz.evaluation.breakdown import values_table
-from hierviz.evaluation.class_curves import group_rankings
-from hierviz.evaluation.confusion import MATRIX_ROWS, confusion_matrix, finest_level
-from hierviz.evaluation.findings.gap_wording import gap_sentences, scan_notes
-from hierviz.evaluation.findings.gaps import GapScan
-from hierviz.evaluation.glossary import GLOSSARY
-from hierviz.evaluation.wording import level_name
-from hierviz.figures.confusion import confusion_figure
-from hierviz.figures.findings.curves import roc_figure
-from hierviz.figures.findings.forests import gap_figure
-from hierviz.figures.severity import MOST_NODES, node_figure, severity_per_level_figure
+from hierviz.metrics.breakdown import values_table
+from hierviz.metrics.class_curves import group_rankings
+from hierviz.metrics.confusion import MATRIX_ROWS, confusion_matrix, finest_level
+from hierviz.metrics.findings.gap_wording import gap_sentences, scan_notes
+from hierviz.metrics.findings.gaps import GapScan
+from hierviz.metrics.glossary import GLOSSARY
+from hierviz.metrics.wording import level_name
+from hierviz.plots.confusion import confusion_figure
+from hierviz.plots.findings.curves import roc_figure
+from hierviz.plots.findings.forests import gap_figure
+from hierviz.plots.severity import MOST_NODES, node_figure, severity_per_level_figure
 from hierviz.review.findings import AnyReview
 from hierviz.review.report.blocks import (
     Block,

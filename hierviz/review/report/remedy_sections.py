@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from hierviz.errors import InputError
-from hierviz.evaluation.decisions.back_off import PROMISE_LIMITS, BackOff
-from hierviz.evaluation.glossary import GLOSSARY
-from hierviz.figures.calibration import back_off_figure, reliability_figure
+from hierviz.metrics.decisions.back_off import PROMISE_LIMITS, BackOff
+from hierviz.metrics.glossary import GLOSSARY
+from hierviz.plots.calibration import back_off_figure, reliability_figure
 from hierviz.review.remedies import Remedies
 from hierviz.review.report.blocks import Block, Section, Text, chart, numeric_table, text_table
 from hierviz.review.review import Review

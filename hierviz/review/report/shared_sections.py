@@ -5,10 +5,10 @@ from collections.abc import Mapping, Sequence
 import pandas as pd
 
 from hierviz.errors import InputError
-from hierviz.evaluation.wording import estimate_columns
-from hierviz.figures.comparison import difference_figure
-from hierviz.figures.overlap import findings_figure
 from hierviz.hierarchy.tree import Hierarchy
+from hierviz.metrics.wording import estimate_columns
+from hierviz.plots.comparison import difference_figure
+from hierviz.plots.overlap import findings_figure
 from hierviz.review.comparison import Comparison
 from hierviz.review.findings import AnyReview, as_classes
 from hierviz.review.report.blocks import (

@@ -8,8 +8,8 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from hierviz.errors import listing
-from hierviz.evaluation.intervals import Estimate, Labels, bootstrap_mean, proportion
-from hierviz.evaluation.wording import number_text
+from hierviz.metrics.intervals import Estimate, Labels, bootstrap_mean, proportion
+from hierviz.metrics.wording import number_text
 from hierviz.saliency.overlap.counts import METRICS
 from hierviz.saliency.overlap.scores import BASELINES, CONTENDERS, OverlapScores, column
 from hierviz.wording import counted

@@ -8,10 +8,15 @@ from streamlit.delta_generator import DeltaGenerator
 from hierviz.errors import listing
 from hierviz.files.tables.reading import csv_bytes
 from hierviz.hierarchy.tree import Hierarchy
-from hierviz.studies.export import latex_table, markdown_table
-from hierviz.studies.findings_side_by_side import MEAN_AUC, FindingTable, findings_side_by_side
-from hierviz.studies.side_by_side import SideBySide, named_warnings, on_same_cases, side_by_side
-from hierviz.studies.summary import summary_caption, verdict
+from hierviz.runs.studies.export import latex_table, markdown_table
+from hierviz.runs.studies.findings_side_by_side import MEAN_AUC, FindingTable, findings_side_by_side
+from hierviz.runs.studies.side_by_side import (
+    SideBySide,
+    named_warnings,
+    on_same_cases,
+    side_by_side,
+)
+from hierviz.runs.studies.summary import summary_caption, verdict
 from hierviz.ui.address import selection, url_choices
 from hierviz.ui.cache import Shelf
 from hierviz.ui.compare import results
@@ -25,8 +30,8 @@ from hierviz.ui.text import md
 from hierviz.ui.tree_choice import choose_tree
 from hierviz.ui.widgets import download_button
 from hierviz.wording import counted
-from hierviz.workspace.results import Result, list_results
-from hierviz.workspace.run_checks import can_be_compared
+from hierviz.workspace.models.results import Result, list_results
+from hierviz.workspace.models.run_checks import can_be_compared
 
 _cached = Shelf(16, "Scoring…")
 

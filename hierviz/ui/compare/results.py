@@ -6,22 +6,22 @@ import pandas as pd
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
-from hierviz.evaluation.glossary import GLOSSARY
-from hierviz.evaluation.wording import variant_names
-from hierviz.figures.study import (
+from hierviz.files.tables.reading import csv_bytes
+from hierviz.hierarchy.tree import Hierarchy
+from hierviz.metrics.glossary import GLOSSARY
+from hierviz.metrics.wording import variant_names
+from hierviz.plots.study import (
     change_figure,
     levels_figure,
     repeats_figure,
     scarcity_figure,
     trade_off_figure,
 )
-from hierviz.files.tables.reading import csv_bytes
-from hierviz.hierarchy.tree import Hierarchy
-from hierviz.studies.export import markdown_table, summary_latex
-from hierviz.studies.grid import MOST_TRIALS
-from hierviz.studies.results import Finished, result_rows, unseen_subpopulations
-from hierviz.studies.side_by_side import named_warnings
-from hierviz.studies.summary import (
+from hierviz.runs.studies.export import markdown_table, summary_latex
+from hierviz.runs.studies.grid import MOST_TRIALS
+from hierviz.runs.studies.results import Finished, result_rows, unseen_subpopulations
+from hierviz.runs.studies.side_by_side import named_warnings
+from hierviz.runs.studies.summary import (
     CONDITIONS,
     METRICS,
     compute_warning,
@@ -39,8 +39,8 @@ from hierviz.ui.address import url_toggle
 from hierviz.ui.cache import Shelf
 from hierviz.ui.text import md
 from hierviz.ui.widgets import download_button, show_figure, show_table, show_text_table
-from hierviz.workspace.runs import Run
-from hierviz.workspace.studies import StudyRecord, Trial
+from hierviz.workspace.models.runs import Run
+from hierviz.workspace.models.studies import StudyRecord, Trial
 
 
 def choose_split(default: str = "validation") -> str:

@@ -4,23 +4,23 @@ from typing import Any
 
 import streamlit as st
 
-from hierviz.backbones.catalog import SHORT_LIST, title_of
-from hierviz.backbones.locating import download_bytes, locate
 from hierviz.data.catalog.breeds import TASKS
 from hierviz.data.dataset import Dataset
 from hierviz.data.images.cache import file_stamp
 from hierviz.data.scarcity import TAIL_HEAD
 from hierviz.data.shift import ShiftChoice, draw_shift
 from hierviz.errors import InputError
-from hierviz.evaluation.wording import level_name
 from hierviz.hierarchy.builtin import builtin_tree
 from hierviz.hierarchy.tree import Hierarchy
-from hierviz.recipes import recipe_names
-from hierviz.studies.jobs import StudyCost, queue_study, study_cost
-from hierviz.studies.ready_made import ready_made_studies
-from hierviz.studies.spec import CLUSTERED, RANDOM, REFERENCE, StudySpec, study_from
-from hierviz.studies.summary import flat_tree_warning
+from hierviz.metrics.wording import level_name
+from hierviz.networks.backbones.catalog import SHORT_LIST, title_of
+from hierviz.networks.backbones.locating import download_bytes, locate
+from hierviz.runs.studies.jobs import StudyCost, queue_study, study_cost
+from hierviz.runs.studies.ready_made import ready_made_studies
+from hierviz.runs.studies.spec import CLUSTERED, RANDOM, REFERENCE, StudySpec, study_from
+from hierviz.runs.studies.summary import flat_tree_warning
 from hierviz.training.methods import METHODS
+from hierviz.training.recipes import recipe_names
 from hierviz.ui.address import select
 from hierviz.ui.cache import Shelf
 from hierviz.ui.layout import page_link, user_errors
@@ -30,8 +30,8 @@ from hierviz.ui.text import md
 from hierviz.ui.tree_choice import choose_tree, data_trees
 from hierviz.ui.widgets import download_button, progress_bar
 from hierviz.wording import counted, duration, megabytes
-from hierviz.workspace.runs import list_runs
-from hierviz.workspace.studies import list_studies
+from hierviz.workspace.models.runs import list_runs
+from hierviz.workspace.models.studies import list_studies
 from hierviz.workspace.tree_references import FLAT, flat_tree, stored_tree
 
 Table = dict[str, Any]

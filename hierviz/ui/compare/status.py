@@ -4,14 +4,14 @@ from functools import partial
 
 import streamlit as st
 
-from hierviz.studies.jobs import queue_study, study_job
-from hierviz.studies.results import Finished
-from hierviz.studies.spec import study_from
+from hierviz.runs.studies.jobs import queue_study, study_job
+from hierviz.runs.studies.results import Finished
+from hierviz.runs.studies.spec import study_from
 from hierviz.ui.deleting import confirm_delete
 from hierviz.ui.layout import user_errors
 from hierviz.ui.session import workspace
 from hierviz.ui.text import md
-from hierviz.workspace.studies import StudyRecord, delete_study
+from hierviz.workspace.models.studies import StudyRecord, delete_study
 
 
 def render(study: StudyRecord, started: Finished) -> None:

@@ -10,7 +10,7 @@ from hierviz.data.sources import DESCRIPTIONS, identify
 from hierviz.data.spec import SAMPLE, DataSpec
 from hierviz.errors import InputError
 from hierviz.files.paths import existing_path
-from hierviz.running.data import follow_data
+from hierviz.runs.data import follow_data
 from hierviz.ui.address import select
 from hierviz.ui.data.options import choose_labelling, option_widgets
 from hierviz.ui.data.overview import EDITING
@@ -19,7 +19,7 @@ from hierviz.ui.session import workspace
 from hierviz.ui.state import forget_datasets
 from hierviz.ui.text import md
 from hierviz.ui.widgets import path_or_upload, progress_bar, release_upload
-from hierviz.workspace.datasets import dataset_names, load_spec, save_spec, unused_name
+from hierviz.workspace.data.listed import dataset_names, load_spec, save_spec, unused_name
 
 _FORMATS = """
 - **Images:** a folder per class, with or without `train`, `val` and `test` above; a zip of them;

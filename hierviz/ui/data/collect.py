@@ -6,15 +6,15 @@ from functools import partial
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
-from hierviz.backbones.catalog import title_of
-from hierviz.backbones.locating import ModelFiles, canonical_name, find_model, locate
 from hierviz.data.dataset import fingerprint
 from hierviz.errors import InputError
 from hierviz.hierarchy.formats.reading import labels_from_text
-from hierviz.running.background import queue_once
-from hierviz.running.collected.matching import Match
-from hierviz.running.collected.request import Collection, create_collected, propose
-from hierviz.running.threads import app_threads
+from hierviz.networks.backbones.catalog import title_of
+from hierviz.networks.backbones.locating import ModelFiles, canonical_name, find_model, locate
+from hierviz.runs.background import queue_once
+from hierviz.runs.collected.matching import Match
+from hierviz.runs.collected.request import Collection, create_collected, propose
+from hierviz.runs.threads import app_threads
 from hierviz.ui.jobs import jobs_panel
 from hierviz.ui.kept import keep, kept, recall
 from hierviz.ui.layout import page_link, user_errors
@@ -22,8 +22,8 @@ from hierviz.ui.session import workspace
 from hierviz.ui.state import choose_data, current_spec, dataset_for
 from hierviz.ui.text import md
 from hierviz.wording import counted
+from hierviz.workspace.models.runs import list_runs
 from hierviz.workspace.queue import JobControl, job_queue
-from hierviz.workspace.runs import list_runs
 
 _RECENT = 5
 _NAME_HELP = (

@@ -9,7 +9,7 @@ from hierviz.ui.layout import page_link
 from hierviz.ui.session import workspace
 from hierviz.ui.text import md
 from hierviz.wording import counted
-from hierviz.workspace.imports import list_imports, remove_import
+from hierviz.workspace.models.imports import list_imports, remove_import
 
 
 def show_imports() -> None:

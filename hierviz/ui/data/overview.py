@@ -6,8 +6,8 @@ import streamlit as st
 from hierviz.data.dataset import Dataset
 from hierviz.data.spec import SAMPLE
 from hierviz.data.summary import class_table, describe, first_samples, sample_notes
-from hierviz.figures.style import PALETTE
 from hierviz.hierarchy.builtin import tree_caution
+from hierviz.plots.style import PALETTE
 from hierviz.ui.address import select
 from hierviz.ui.data.gallery import gallery
 from hierviz.ui.deleting import confirm_delete
@@ -18,9 +18,9 @@ from hierviz.ui.state import choose_data, current_dataset, current_spec, forget_
 from hierviz.ui.text import md
 from hierviz.ui.widgets import show_table
 from hierviz.wording import counted
-from hierviz.workspace.corrections import correction_count, delete_corrections
-from hierviz.workspace.datasets import forget_spec
-from hierviz.workspace.samples import memory_folder
+from hierviz.workspace.data.corrections import correction_count, delete_corrections
+from hierviz.workspace.data.listed import forget_spec
+from hierviz.workspace.data.samples import memory_folder
 
 EDITING = "data_to_edit"
 """The session key of the name and spec whose options are being changed."""

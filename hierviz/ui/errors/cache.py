@@ -5,23 +5,23 @@ from dataclasses import replace
 from typing import Any, TypeVar, cast
 from weakref import WeakKeyDictionary
 
-from hierviz.answering.kept_rule import keep_rule, threshold_rule
-from hierviz.evaluation.findings.assessment import Evidence
-from hierviz.evaluation.findings.thresholds import Rule
 from hierviz.hierarchy.tree import Hierarchy
+from hierviz.metrics.findings.assessment import Evidence
+from hierviz.metrics.findings.thresholds import Rule
 from hierviz.review.findings import AnyReview, FindingReview
 from hierviz.review.opening import answered_classes, load_answers, open_review
 from hierviz.review.retraining import carried_truth, is_retrained
 from hierviz.review.review import Review
 from hierviz.review.tree_effects import Scorer, scorer_of
 from hierviz.review.truth import Answers, shares_cases
+from hierviz.runs.answering.kept_rule import keep_rule, threshold_rule
 from hierviz.ui.address import showing
 from hierviz.ui.cache import Unkeyed, large, small
 from hierviz.ui.layout import user_errors
 from hierviz.ui.session import workspace
-from hierviz.workspace.adjudication import Truth
-from hierviz.workspace.results import Result, class_lists
-from hierviz.workspace.review_settings import SavedSettings
+from hierviz.workspace.models.results import Result, class_lists
+from hierviz.workspace.reviews.adjudication import Truth
+from hierviz.workspace.reviews.settings import SavedSettings
 
 T = TypeVar("T")
 _MOST_DRAWINGS = 8

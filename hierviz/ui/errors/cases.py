@@ -5,8 +5,8 @@ from collections.abc import Mapping
 import numpy as np
 import streamlit as st
 
-from hierviz.evaluation.confusion import Axis
-from hierviz.evaluation.probabilities import confidence
+from hierviz.metrics.confusion import Axis
+from hierviz.metrics.probabilities import confidence
 from hierviz.predictions.classes import Indices
 from hierviz.review.findings import AnyReview
 from hierviz.review.review import Review

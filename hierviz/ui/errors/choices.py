@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import streamlit as st
 
-from hierviz.evaluation.wording import level_name
 from hierviz.hierarchy.names import match_names
 from hierviz.hierarchy.tree import Hierarchy
 from hierviz.hierarchy.vague_answers import real_classes
+from hierviz.metrics.wording import level_name
 from hierviz.predictions.normal import likely_normal_class
 from hierviz.review.comparison import is_rival
 from hierviz.review.findings import AnyReview
@@ -33,7 +33,7 @@ from hierviz.ui.text import md
 from hierviz.ui.tree_choice import OWN, choose_tree
 from hierviz.ui.truth_choice import choose_truth
 from hierviz.workspace.damage import passing_over
-from hierviz.workspace.results import Result, list_results
+from hierviz.workspace.models.results import Result, list_results
 from hierviz.workspace.scoring import chosen_first, keep_chosen_tree, result_trees
 from hierviz.workspace.tree_references import (
     NamedTree,

@@ -7,8 +7,10 @@ import numpy as np
 import pandas as pd
 import streamlit as st
 
-from hierviz.evaluation.confusion import node_names
-from hierviz.evaluation.decisions.costs import (
+from hierviz.files.tables.reading import csv_bytes
+from hierviz.hierarchy.vague_answers import OTHER_CLASS
+from hierviz.metrics.confusion import node_names
+from hierviz.metrics.decisions.costs import (
     COSTED_CLASSES,
     ChosenCosts,
     Costs,
@@ -16,16 +18,14 @@ from hierviz.evaluation.decisions.costs import (
     distance_costs,
     with_block_cost,
 )
-from hierviz.evaluation.wording import level_name
-from hierviz.files.tables.reading import csv_bytes
-from hierviz.hierarchy.vague_answers import OTHER_CLASS
+from hierviz.metrics.wording import level_name
 from hierviz.predictions.classes import Indices
 from hierviz.review.review import Review
 from hierviz.ui.errors.cache import change_settings, drawn_for
 from hierviz.ui.layout import user_errors
 from hierviz.ui.session import workspace
 from hierviz.ui.widgets import download_button
-from hierviz.workspace.review_settings import SavedSettings
+from hierviz.workspace.reviews.settings import SavedSettings
 
 _MOST_CLASSES_IN_GRID = 100
 _MOST_UNDONE = 20

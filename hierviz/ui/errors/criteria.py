@@ -4,15 +4,15 @@ from typing import Any
 
 import streamlit as st
 
-from hierviz.evaluation.criteria import (
+from hierviz.metrics.criteria import (
     LOWER_IS_BETTER,
     MODEL_MEASURES,
     Criterion,
     needs_threshold,
 )
-from hierviz.evaluation.findings.thresholds import Target
-from hierviz.evaluation.glossary import GLOSSARY
-from hierviz.evaluation.wording import title_of
+from hierviz.metrics.findings.thresholds import Target
+from hierviz.metrics.glossary import GLOSSARY
+from hierviz.metrics.wording import title_of
 from hierviz.review.acceptance import HOW_JUDGED, Judgement, judge_all, offered_measures
 from hierviz.review.findings import AnyReview, FindingReview
 from hierviz.review.subgroups import subgroup_columns
@@ -22,7 +22,7 @@ from hierviz.ui.kept import kept
 from hierviz.ui.layout import user_errors
 from hierviz.ui.session import workspace
 from hierviz.ui.text import md
-from hierviz.workspace.report_documents import Document, add_criterion, withdraw_criterion
+from hierviz.workspace.reviews.documents import Document, add_criterion, withdraw_criterion
 
 _COLOURS = {"met": "green", "not met": "red", "inconclusive": "orange"}
 _SAVED = "the saved threshold"

@@ -6,10 +6,10 @@ from typing import Literal
 import pandas as pd
 import streamlit as st
 
-from hierviz.evaluation.glossary import GLOSSARY, explanations
-from hierviz.evaluation.intervals import Estimate
-from hierviz.evaluation.wording import estimate_text, readable, title_of
 from hierviz.files.tables.reading import csv_bytes
+from hierviz.metrics.glossary import GLOSSARY, explanations
+from hierviz.metrics.intervals import Estimate
+from hierviz.metrics.wording import estimate_text, readable, title_of
 from hierviz.ui.address import url_choice
 from hierviz.ui.text import md
 from hierviz.ui.widgets import download_button, show_text_table

@@ -4,9 +4,9 @@ import numpy as np
 import streamlit as st
 from numpy.typing import NDArray
 
-from hierviz.evaluation.confusion import finest_level
-from hierviz.figures.feature_map import NEEDS_FEATURES, feature_map, place_cases
-from hierviz.figures.style import PALETTE
+from hierviz.metrics.confusion import finest_level
+from hierviz.plots.feature_map import NEEDS_FEATURES, feature_map, place_cases
+from hierviz.plots.style import PALETTE
 from hierviz.predictions.classes import Predictions
 from hierviz.review.review import Review
 from hierviz.ui.address import url_choice
@@ -17,7 +17,7 @@ from hierviz.ui.errors.choices import choose_level
 from hierviz.ui.errors.display import section
 from hierviz.ui.widgets import export_menu
 from hierviz.wording import counted
-from hierviz.workspace.results import Result
+from hierviz.workspace.models.results import Result
 
 _METHODS = {"pca": "Principal components (PCA, at once)", "umap": "Neighbours (UMAP, slower)"}
 

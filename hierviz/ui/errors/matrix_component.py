@@ -10,9 +10,9 @@ import numpy as np
 import streamlit as st
 from streamlit.components.v2 import component
 
-from hierviz.evaluation.confusion import Confusion, Scale
-from hierviz.figures.confusion import BAD, GOOD, block_height, branches, colour_strips, legend_text
 from hierviz.hierarchy.tree import Hierarchy
+from hierviz.metrics.confusion import Confusion, Scale
+from hierviz.plots.confusion import BAD, GOOD, block_height, branches, colour_strips, legend_text
 
 Drawing = dict[str, str]
 Cell = tuple[int, int]

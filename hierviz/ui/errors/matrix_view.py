@@ -7,11 +7,11 @@ from typing import Any, cast
 
 import streamlit as st
 
-from hierviz.evaluation.confusion import Axis, Confusion, Scale, finest_level, matrix_axis
-from hierviz.figures.confusion import confusion_figure
 from hierviz.files.tables.reading import csv_bytes
 from hierviz.hierarchy.levelling import NamePath
 from hierviz.hierarchy.tree import Hierarchy
+from hierviz.metrics.confusion import Axis, Confusion, Scale, finest_level, matrix_axis
+from hierviz.plots.confusion import confusion_figure
 from hierviz.ui.address import (
     select,
     select_many,

@@ -4,9 +4,9 @@ from functools import partial
 
 import streamlit as st
 
-from hierviz.evaluation.confusion import cell_cases, count_confusions
-from hierviz.evaluation.glossary import INTERVALS
-from hierviz.evaluation.wording import tree_text
+from hierviz.metrics.confusion import cell_cases, count_confusions
+from hierviz.metrics.glossary import INTERVALS
+from hierviz.metrics.wording import tree_text
 from hierviz.review.review import Review
 from hierviz.ui.errors.cache import drawn_for
 from hierviz.ui.errors.cases import show_cell_cases

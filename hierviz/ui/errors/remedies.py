@@ -5,11 +5,11 @@ import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
 from hierviz.errors import InputError
-from hierviz.evaluation.decisions.back_off import PROMISE_LIMITS, BackOff
-from hierviz.evaluation.glossary import GLOSSARY, INTERVALS
-from hierviz.evaluation.probabilities import NEEDS_PROBABILITIES
-from hierviz.figures.calibration import back_off_figure, reliability_figure
 from hierviz.files.tables.reading import csv_bytes
+from hierviz.metrics.decisions.back_off import PROMISE_LIMITS, BackOff
+from hierviz.metrics.glossary import GLOSSARY, INTERVALS
+from hierviz.metrics.probabilities import NEEDS_PROBABILITIES
+from hierviz.plots.calibration import back_off_figure, reliability_figure
 from hierviz.review.review import Review
 from hierviz.ui.address import url_choice
 from hierviz.ui.errors.cache import setting_widget

@@ -6,7 +6,7 @@ from functools import partial
 import streamlit as st
 
 from hierviz.review.findings import AnyReview
-from hierviz.running.case_images import case_images
+from hierviz.runs.case_images import case_images
 from hierviz.ui.errors.choices import choose_others
 from hierviz.ui.errors.criteria import show_criteria
 from hierviz.ui.errors.display import section
@@ -15,7 +15,7 @@ from hierviz.ui.permissions import permissions
 from hierviz.ui.session import workspace
 from hierviz.ui.text import md
 from hierviz.ui.widgets import download_button
-from hierviz.workspace.report_documents import DEFAULT_TITLE, Document, load_document, save_text
+from hierviz.workspace.reviews.documents import DEFAULT_TITLE, Document, load_document, save_text
 
 
 def show_report(review: AnyReview) -> None:
@@ -84,7 +84,7 @@ def _offer_files(review: AnyReview) -> None:
         as_html = st.button("Make the HTML file")
     if not (as_pdf or as_html):
         return
-    from hierviz.figures.printing import print_pdf
+    from hierviz.plots.printing import print_pdf
 
     with user_errors():
         with st.spinner("Writing the report…"):

@@ -2,12 +2,12 @@
 
 import streamlit as st
 
-from hierviz.evaluation.class_curves import group_rankings
-from hierviz.evaluation.findings.assessment import Evidence
-from hierviz.evaluation.glossary import GLOSSARY, INTERVALS
-from hierviz.evaluation.wording import tree_text
-from hierviz.figures.findings.curves import roc_figure
-from hierviz.figures.severity import (
+from hierviz.metrics.class_curves import group_rankings
+from hierviz.metrics.findings.assessment import Evidence
+from hierviz.metrics.glossary import GLOSSARY, INTERVALS
+from hierviz.metrics.wording import tree_text
+from hierviz.plots.findings.curves import roc_figure
+from hierviz.plots.severity import (
     column_figure,
     mistake_distance_figure,
     node_figure,

@@ -4,13 +4,13 @@ from functools import partial
 
 import streamlit as st
 
-from hierviz.evaluation.comparison import (
+from hierviz.metrics.comparison import (
     Paired,
     changed_cases,
 )
-from hierviz.evaluation.confusion import Axis, Confusion, cell_cases, count_confusions
-from hierviz.evaluation.glossary import INTERVALS
-from hierviz.figures.comparison import difference_figure
+from hierviz.metrics.confusion import Axis, Confusion, cell_cases, count_confusions
+from hierviz.metrics.glossary import INTERVALS
+from hierviz.plots.comparison import difference_figure
 from hierviz.review.comparison import Comparison
 from hierviz.review.findings import AnyReview, FindingReview, as_classes
 from hierviz.review.review import Review

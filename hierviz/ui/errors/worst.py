@@ -15,7 +15,7 @@ from hierviz.ui.reader import current_reader
 from hierviz.ui.session import workspace
 from hierviz.ui.widgets import download_button
 from hierviz.wording import counted
-from hierviz.workspace.reviews import MARKS, shown_reviews
+from hierviz.workspace.reviews.marks import MARKS, shown_reviews
 
 
 def show_worst(review: AnyReview) -> None:

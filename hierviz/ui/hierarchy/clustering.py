@@ -10,18 +10,24 @@ from numpy.typing import NDArray
 from streamlit.delta_generator import DeltaGenerator
 
 from hierviz.data.dataset import Dataset
-from hierviz.embeddings.joined import described_by_wordnet, sense_texts, side_by_side, with_senses
-from hierviz.embeddings.sources import DEFAULT_SOURCE, SOURCES, find_source
-from hierviz.embeddings.vectors import (
+from hierviz.hierarchy.clustering import LINKAGES, Dendrogram, parse_counts
+from hierviz.hierarchy.embeddings.joined import (
+    described_by_wordnet,
+    sense_texts,
+    side_by_side,
+    with_senses,
+)
+from hierviz.hierarchy.embeddings.sources import DEFAULT_SOURCE, SOURCES, find_source
+from hierviz.hierarchy.embeddings.vectors import (
     LabelVectors,
     embed_labels,
     is_stored,
     needs_download,
     vectors_from_confusions,
 )
-from hierviz.hierarchy.clustering import LINKAGES, Dendrogram, parse_counts
 from hierviz.hierarchy.naming import Naming
 from hierviz.hierarchy.tree import Hierarchy
+from hierviz.hierarchy.wordnet.senses import Meanings
 from hierviz.ui.address import url_choice
 from hierviz.ui.cache import Shelf
 from hierviz.ui.hierarchy.components import show_dendrogram
@@ -33,8 +39,7 @@ from hierviz.ui.permissions import permissions
 from hierviz.ui.session import workspace
 from hierviz.ui.text import md
 from hierviz.ui.widgets import path_or_upload, progress_bar
-from hierviz.wordnet.senses import Meanings
-from hierviz.workspace.results import list_results
+from hierviz.workspace.models.results import list_results
 
 _OTHER_MODEL, _FILE = "Another model, by name", "A word2vec or GloVe file"
 _NO_TEXT = "None: the images alone"

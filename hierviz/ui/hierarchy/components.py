@@ -4,10 +4,10 @@ import hashlib
 from collections.abc import Callable
 from pathlib import Path
 
-from hierviz.figures.style import group_colours
 from hierviz.hierarchy.clustering import Dendrogram
 from hierviz.hierarchy.comparison import steady_order
 from hierviz.hierarchy.tree import Hierarchy
+from hierviz.plots.style import group_colours
 from hierviz.ui.outbox import Event, mount
 
 

@@ -8,8 +8,8 @@ from itertools import count
 
 import streamlit as st
 
-from hierviz.embeddings.vectors import LabelVectors
 from hierviz.errors import InputError
+from hierviz.hierarchy.embeddings.vectors import LabelVectors
 from hierviz.hierarchy.naming import Naming
 from hierviz.hierarchy.tree import Hierarchy
 from hierviz.ui.address import select, tree_mover

@@ -5,14 +5,17 @@ from pathlib import Path
 
 import streamlit as st
 
-from hierviz.backbones.catalog import SHORT_LIST, title_of
-from hierviz.backbones.locating import download_bytes
-from hierviz.backbones.pace import estimate_seconds
 from hierviz.data.dataset import Dataset
-from hierviz.embeddings.vectors import LabelVectors
 from hierviz.errors import InputError
-from hierviz.running.class_images import image_vectors, images_to_compute
-from hierviz.running.threads import app_threads
+from hierviz.hierarchy.embeddings.vectors import LabelVectors
+from hierviz.hierarchy.wordnet.database import read_wordnet
+from hierviz.hierarchy.wordnet.locating import SIZE, find_wordnet, open_wordnet
+from hierviz.hierarchy.wordnet.senses import NO_SENSE, Meanings, look_up
+from hierviz.networks.backbones.catalog import SHORT_LIST, title_of
+from hierviz.networks.backbones.locating import download_bytes
+from hierviz.networks.backbones.pace import estimate_seconds
+from hierviz.runs.class_images import image_vectors, images_to_compute
+from hierviz.runs.threads import app_threads
 from hierviz.ui.address import showing
 from hierviz.ui.jobs import jobs_panel
 from hierviz.ui.kept import keep, kept, recall
@@ -21,9 +24,6 @@ from hierviz.ui.session import workspace
 from hierviz.ui.text import md
 from hierviz.ui.widgets import progress_bar
 from hierviz.wording import duration, megabytes
-from hierviz.wordnet.database import read_wordnet
-from hierviz.wordnet.locating import SIZE, find_wordnet, open_wordnet
-from hierviz.wordnet.senses import NO_SENSE, Meanings, look_up
 from hierviz.workspace.queue import JobControl, job_queue
 
 _SENSES = "hierarchy_senses"

@@ -4,10 +4,10 @@ from collections.abc import Callable, Sequence
 
 import streamlit as st
 
-from hierviz.evaluation.wording import level_name
 from hierviz.hierarchy import edits
 from hierviz.hierarchy.levelling import NamePath
 from hierviz.hierarchy.tree import Hierarchy
+from hierviz.metrics.wording import level_name
 from hierviz.ui.hierarchy.draft import Draft
 from hierviz.ui.text import md
 

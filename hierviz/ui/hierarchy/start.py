@@ -20,8 +20,8 @@ from hierviz.ui.permissions import permissions
 from hierviz.ui.session import workspace
 from hierviz.ui.state import current_data_name, current_dataset
 from hierviz.ui.train.offer import may_use_backbones
-from hierviz.workspace.imports import list_imports
-from hierviz.workspace.results import stored_result
+from hierviz.workspace.models.imports import list_imports
+from hierviz.workspace.models.results import stored_result
 from hierviz.workspace.tree_references import fitting_trees
 
 _DATA, _PASTED, _IMPORTED = "The data's", "Pasted", "Imported"

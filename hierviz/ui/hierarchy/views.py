@@ -4,15 +4,15 @@ from functools import partial
 
 import streamlit as st
 
-from hierviz.embeddings.projection import METHODS, project
-from hierviz.embeddings.texts import codes_among
-from hierviz.embeddings.vectors import LabelVectors, embed_labels, is_stored
 from hierviz.errors import listing
-from hierviz.evaluation.wording import level_name
-from hierviz.figures.dendrogram import dendrogram_figure
-from hierviz.figures.label_map import label_map
 from hierviz.hierarchy.comparison import compare_trees
+from hierviz.hierarchy.embeddings.projection import METHODS, project
+from hierviz.hierarchy.embeddings.texts import codes_among
+from hierviz.hierarchy.embeddings.vectors import LabelVectors, embed_labels, is_stored
 from hierviz.hierarchy.formats.writing import FORMATS
+from hierviz.metrics.wording import level_name
+from hierviz.plots.dendrogram import dendrogram_figure
+from hierviz.plots.label_map import label_map
 from hierviz.ui.hierarchy.draft import Draft, Proposal
 from hierviz.ui.session import workspace
 from hierviz.ui.text import md

@@ -16,7 +16,7 @@ from hierviz.predictions.files.classes import PredictionFile
 from hierviz.predictions.files.counts import Matrix
 from hierviz.predictions.files.findings import holds_findings
 from hierviz.predictions.files.opening import FileOptions
-from hierviz.running.image_folder import images_in, with_images
+from hierviz.runs.image_folder import images_in, with_images
 from hierviz.ui.address import select
 from hierviz.ui.imports import forms
 from hierviz.ui.imports.finding_form import finding_form
@@ -26,9 +26,9 @@ from hierviz.ui.session import workspace
 from hierviz.ui.text import md
 from hierviz.ui.widgets import path_or_upload, release_upload
 from hierviz.wording import counted, percent
-from hierviz.workspace.examples import example_import
-from hierviz.workspace.imports import save_import
-from hierviz.workspace.results import is_stored_predictions, read_result_file
+from hierviz.workspace.models.examples import example_import
+from hierviz.workspace.models.imports import save_import
+from hierviz.workspace.models.results import is_stored_predictions, read_result_file
 
 _ONE_CLASS, _PER_FINDING = "One class for each case", "A score for each finding"
 _EXAMPLES = {

@@ -7,12 +7,12 @@ import streamlit as st
 from hierviz.errors import InputError, listing
 from hierviz.hierarchy.builtin import tree_caution
 from hierviz.hierarchy.tree import Hierarchy
+from hierviz.hierarchy.wordnet.locating import find_wordnet
+from hierviz.hierarchy.wordnet.own_tree import are_ids
 from hierviz.predictions.files.classes import PredictionFile
 from hierviz.ui.session import workspace
 from hierviz.ui.text import md
 from hierviz.ui.widgets import path_or_upload
-from hierviz.wordnet.locating import find_wordnet
-from hierviz.wordnet.own_tree import are_ids
 from hierviz.workspace.scoring import sure_classes, whole_tree, with_group_answers
 from hierviz.workspace.tree_references import (
     COMPLETED,

@@ -7,16 +7,16 @@ import streamlit as st
 
 from hierviz.data.dataset import RELABEL, Correction
 from hierviz.files.tables.reading import csv_bytes
-from hierviz.running.known_data import import_corrections
+from hierviz.runs.known_data import import_corrections
 from hierviz.ui.labels.samples import Opinion, show_samples
 from hierviz.ui.layout import user_errors
 from hierviz.ui.permissions import permissions
 from hierviz.ui.text import md
 from hierviz.ui.widgets import download_button, path_or_upload, release_upload
 from hierviz.wording import counted
-from hierviz.workspace.corrections import change_count, undo_corrections
-from hierviz.workspace.corrections_file import corrections_table
-from hierviz.workspace.samples import KnownData
+from hierviz.workspace.data.corrections import change_count, undo_corrections
+from hierviz.workspace.data.corrections_file import corrections_table
+from hierviz.workspace.data.samples import KnownData
 
 _FILE, _SAID = "corrections_file", "corrections_said"
 

@@ -6,15 +6,15 @@ import streamlit as st
 
 from hierviz.data.spec import DataSpec
 from hierviz.errors import InputError
-from hierviz.running.known_data import know_data
+from hierviz.runs.known_data import know_data
 from hierviz.ui.layout import page_link
 from hierviz.ui.session import workspace
 from hierviz.ui.state import source_stamp
 from hierviz.wording import counted
-from hierviz.workspace.label_marks import follow_mark
-from hierviz.workspace.results import Result
-from hierviz.workspace.reviews import LABEL_WRONG, CaseReview
-from hierviz.workspace.samples import KnownData
+from hierviz.workspace.data.label_marks import follow_mark
+from hierviz.workspace.data.samples import KnownData
+from hierviz.workspace.models.results import Result
+from hierviz.workspace.reviews.marks import LABEL_WRONG, CaseReview
 
 
 def correct_data(result: Result, case: str, before: CaseReview, after: CaseReview) -> str:

@@ -11,14 +11,14 @@ import streamlit as st
 from hierviz.data.dataset import SPLIT_NAMES, Indices
 from hierviz.errors import listing
 from hierviz.files.tables.reading import csv_bytes
-from hierviz.labels.check import LabelCheck
+from hierviz.training.labels.check import LabelCheck
 from hierviz.ui.labels.samples import Opinion, show_samples
 from hierviz.ui.widgets import download_button
 from hierviz.wording import counted, percent
-from hierviz.workspace.corrections import load_corrections, save_corrections
-from hierviz.workspace.corrections_file import editable_ranking
-from hierviz.workspace.label_marks import Doubt, agreed_class, relabelling
-from hierviz.workspace.samples import KnownData
+from hierviz.workspace.data.corrections import load_corrections, save_corrections
+from hierviz.workspace.data.corrections_file import editable_ranking
+from hierviz.workspace.data.label_marks import Doubt, agreed_class, relabelling
+from hierviz.workspace.data.samples import KnownData
 
 _NEXT_MOST_ISOLATED = 20
 KEYS = (

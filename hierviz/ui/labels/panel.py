@@ -19,12 +19,12 @@ from hierviz.ui.permissions import permissions
 from hierviz.ui.session import workspace
 from hierviz.ui.state import choose_data, current_spec, known_data
 from hierviz.ui.text import md
-from hierviz.workspace.corrections import load_corrections
-from hierviz.workspace.datasets import listed_name
-from hierviz.workspace.label_checks import KeptCheck, check_path, load_check
-from hierviz.workspace.label_marks import marked_wrong
-from hierviz.workspace.runs import open_run
-from hierviz.workspace.samples import KnownData
+from hierviz.workspace.data.corrections import load_corrections
+from hierviz.workspace.data.label_checks import KeptCheck, check_path, load_check
+from hierviz.workspace.data.label_marks import marked_wrong
+from hierviz.workspace.data.listed import listed_name
+from hierviz.workspace.data.samples import KnownData
+from hierviz.workspace.models.runs import open_run
 
 _OF_A_CHECK = {
     "suspects": lists.show_suspects,

@@ -10,14 +10,14 @@ import streamlit as st
 
 from hierviz.data.dataset import EXCLUDE, KEEP, SPLIT_NAMES, Correction, Dataset
 from hierviz.review.case_sheet import Sheet
-from hierviz.running.case_images import ImageSource
+from hierviz.runs.case_images import ImageSource
 from hierviz.ui.address import selection
 from hierviz.ui.viewer.cases import Action, CaseSet, Marking
 from hierviz.ui.viewer.component import view_cases
-from hierviz.workspace.corrections import load_corrections, save_corrections
-from hierviz.workspace.label_marks import relabelling
-from hierviz.workspace.reviews import CaseReview
-from hierviz.workspace.samples import KnownData
+from hierviz.workspace.data.corrections import load_corrections, save_corrections
+from hierviz.workspace.data.label_marks import relabelling
+from hierviz.workspace.data.samples import KnownData
+from hierviz.workspace.reviews.marks import CaseReview
 
 ACCEPT, CHOOSE = "use suggestion", "other class"
 _ACTIONS = (

@@ -2,9 +2,9 @@
 
 import streamlit as st
 
-from hierviz.backbones.catalog import SHORT_LIST, title_of
 from hierviz.data.dataset import Dataset
-from hierviz.running.label_check import PIXELS, run_check, usual_backbone
+from hierviz.networks.backbones.catalog import SHORT_LIST, title_of
+from hierviz.runs.label_check import PIXELS, run_check, usual_backbone
 from hierviz.ui.address import url_choice
 from hierviz.ui.cache import small
 from hierviz.ui.session import workspace
@@ -13,10 +13,10 @@ from hierviz.ui.text import md
 from hierviz.ui.train.offer import cost_of_features, may_use_backbones
 from hierviz.ui.tree_choice import current_tree
 from hierviz.wording import duration, megabytes
-from hierviz.workspace.label_checks import check_path
+from hierviz.workspace.data.label_checks import check_path
+from hierviz.workspace.data.samples import KnownData
+from hierviz.workspace.models.runs import list_runs
 from hierviz.workspace.queue import Job, JobControl, job_queue
-from hierviz.workspace.runs import list_runs
-from hierviz.workspace.samples import KnownData
 
 
 def job_of(known: KnownData) -> Job | None:

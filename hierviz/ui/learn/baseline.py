@@ -4,8 +4,8 @@ import numpy as np
 import streamlit as st
 
 from hierviz.data.catalog.clutter import TAGGED_CLASS
-from hierviz.figures.overlay import legend
-from hierviz.running.shortcut_lesson import (
+from hierviz.plots.overlay import legend
+from hierviz.runs.shortcut_lesson import (
     LAYERS,
     ComparedMaps,
     compared_maps,
@@ -14,7 +14,7 @@ from hierviz.running.shortcut_lesson import (
 )
 from hierviz.ui.session import workspace
 from hierviz.ui.state import run_data
-from hierviz.workspace.examples import SHORTCUT, example_runs
+from hierviz.workspace.models.examples import SHORTCUT, example_runs
 
 _IMAGES = 30
 

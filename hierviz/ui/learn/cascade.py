@@ -5,12 +5,12 @@ from dataclasses import replace
 import streamlit as st
 
 from hierviz.data.spec import SAMPLE, DataSpec
-from hierviz.figures.stages import stage_diagram, stage_legend
-from hierviz.running.prepare import plan_for
+from hierviz.plots.stages import stage_diagram, stage_legend
+from hierviz.runs.prepare import plan_for
 from hierviz.ui.session import workspace
 from hierviz.ui.state import dataset_for
 from hierviz.ui.text import md
-from hierviz.workspace.examples import example_runs
+from hierviz.workspace.models.examples import example_runs
 
 _TITLES = {"scl": "Frozen (SCL)", "nscl": "Nested (NSCL)"}
 

@@ -4,11 +4,11 @@ import numpy as np
 import pandas as pd
 import streamlit as st
 
-from hierviz.evaluation.confusion import confusion_matrix
-from hierviz.evaluation.glossary import GLOSSARY
-from hierviz.evaluation.metrics import score_predictions
-from hierviz.evaluation.outcomes import outcomes
 from hierviz.hierarchy.builtin import builtin_tree
+from hierviz.metrics.confusion import confusion_matrix
+from hierviz.metrics.glossary import GLOSSARY
+from hierviz.metrics.metrics import score_predictions
+from hierviz.metrics.outcomes import outcomes
 from hierviz.predictions.invented import Counts, counts_with_mistakes, predictions_from_counts
 from hierviz.predictions.normal import NO_FINDING
 from hierviz.ui.errors.matrix_component import drawing_of, still_matrix

@@ -3,12 +3,12 @@
 import pandas as pd
 import streamlit as st
 
-from hierviz.embeddings.projection import project
-from hierviz.embeddings.vectors import embed_labels
-from hierviz.figures.dendrogram import dendrogram_figure
-from hierviz.figures.label_map import small_label_map
 from hierviz.hierarchy.builtin import builtin_tree
 from hierviz.hierarchy.clustering import cluster
+from hierviz.hierarchy.embeddings.projection import project
+from hierviz.hierarchy.embeddings.vectors import embed_labels
+from hierviz.plots.dendrogram import dendrogram_figure
+from hierviz.plots.label_map import small_label_map
 from hierviz.ui.session import workspace
 from hierviz.ui.widgets import show_figure
 

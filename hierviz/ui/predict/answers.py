@@ -5,11 +5,11 @@ import math
 import numpy as np
 import streamlit as st
 
-from hierviz.answering.answers import Answers
-from hierviz.answering.maps import answer_map, picture
-from hierviz.answering.rule import CLOSE_ODDS, SURE_FROM, Decided, DecisionRule
 from hierviz.files.tables.reading import csv_bytes
 from hierviz.predictions.classes import Floats, Indices
+from hierviz.runs.answering.answers import Answers
+from hierviz.runs.answering.maps import answer_map, picture
+from hierviz.runs.answering.rule import CLOSE_ODDS, SURE_FROM, Decided, DecisionRule
 from hierviz.ui.address import select, selection, url_choice, url_toggle
 from hierviz.ui.layout import user_errors
 from hierviz.ui.predict.asking import Asked

@@ -8,18 +8,18 @@ from typing import TYPE_CHECKING
 import streamlit as st
 from PIL import Image
 
-from hierviz.answering.answers import Answers
-from hierviz.answering.predictor import Predictor, answer
-from hierviz.answering.rule import DecisionRule
-from hierviz.running.backbone import load_model, needs_download
-from hierviz.running.predict import run_predictor
+from hierviz.runs.answering.answers import Answers
+from hierviz.runs.answering.predictor import Predictor, answer
+from hierviz.runs.answering.rule import DecisionRule
+from hierviz.runs.backbone import load_model, needs_download
+from hierviz.runs.predict import run_predictor
 from hierviz.ui.address import select
 from hierviz.ui.cache import Shelf, Unkeyed, identity
 from hierviz.ui.permissions import permissions
 from hierviz.ui.session import workspace
 from hierviz.ui.state import source_stamp
 from hierviz.ui.widgets import path_or_upload, progress_bar
-from hierviz.workspace.runs import Run
+from hierviz.workspace.models.runs import Run
 
 if TYPE_CHECKING:
     from hierviz.saliency.methods.explainer import Explainer

@@ -6,17 +6,17 @@ They come from the run's stored probabilities, so neither torch nor a backbone i
 import numpy as np
 import streamlit as st
 
-from hierviz.answering.rule import DecisionRule
-from hierviz.figures.overlay import overlay
+from hierviz.plots.overlay import overlay
 from hierviz.predictions.classes import Floats, Indices, Predictions
 from hierviz.predictions.findings import FindingScores
-from hierviz.running.case_images import CaseImages, thumbnail
+from hierviz.runs.answering.rule import DecisionRule
+from hierviz.runs.case_images import CaseImages, thumbnail
 from hierviz.ui.cache import small
 from hierviz.ui.predict.answers import answer_text
 from hierviz.ui.state import run_data
 from hierviz.ui.text import md
 from hierviz.wording import counted
-from hierviz.workspace.runs import Run
+from hierviz.workspace.models.runs import Run
 
 _MOST, _SIDE = 10, 140
 

@@ -2,13 +2,13 @@
 
 import streamlit as st
 
-from hierviz.answering.rule import DecisionRule
-from hierviz.running.predict import onnx_bytes
+from hierviz.runs.answering.rule import DecisionRule
+from hierviz.runs.predict import onnx_bytes
 from hierviz.ui.cache import identity
 from hierviz.ui.layout import user_errors
 from hierviz.ui.permissions import permissions
 from hierviz.ui.widgets import download_button
-from hierviz.workspace.runs import Run
+from hierviz.workspace.models.runs import Run
 
 _MADE = "predict_onnx"
 

@@ -4,9 +4,9 @@ from contextlib import suppress
 
 import streamlit as st
 
-from hierviz.answering.kept_rule import fit_rule, keep_rule, run_rule
 from hierviz.errors import InputError
 from hierviz.review.review import Review
+from hierviz.runs.answering.kept_rule import fit_rule, keep_rule, run_rule
 from hierviz.ui.layout import page_link, user_errors
 from hierviz.ui.text import md
 

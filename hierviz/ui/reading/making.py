@@ -15,8 +15,8 @@ from hierviz.ui.reader import current_reader
 from hierviz.ui.session import workspace
 from hierviz.ui.viewer.panel import preview_cases
 from hierviz.wording import counted
-from hierviz.workspace.readers import Reader
-from hierviz.workspace.reading_lists import (
+from hierviz.workspace.reviews.readers import Reader
+from hierviz.workspace.reviews.reading_lists import (
     MISTAKES,
     PICKED,
     RANDOM,

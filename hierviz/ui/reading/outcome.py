@@ -15,10 +15,10 @@ from hierviz.ui.truth_choice import choose_truth
 from hierviz.ui.viewer.panel import show_viewer
 from hierviz.ui.widgets import download_button, show_table
 from hierviz.wording import counted
-from hierviz.workspace.adjudication import corrections_resting_on
-from hierviz.workspace.readers import Reader
-from hierviz.workspace.reading_lists import ReadingList, delete_list, unblind
-from hierviz.workspace.reviews import cases_read
+from hierviz.workspace.reviews.adjudication import corrections_resting_on
+from hierviz.workspace.reviews.marks import cases_read
+from hierviz.workspace.reviews.readers import Reader
+from hierviz.workspace.reviews.reading_lists import ReadingList, delete_list, unblind
 
 
 def show_outcome(review: AnyReview, chosen: ReadingList, owner: Reader) -> None:

@@ -5,7 +5,7 @@ from functools import partial
 import streamlit as st
 
 from hierviz.data.spec import DataSpec
-from hierviz.running.explain import check_maps_fit
+from hierviz.runs.explain import check_maps_fit
 from hierviz.ui.address import select, selection
 from hierviz.ui.deleting import confirm_delete
 from hierviz.ui.layout import user_errors
@@ -13,9 +13,13 @@ from hierviz.ui.session import workspace
 from hierviz.ui.state import current_data_name, dataset_for
 from hierviz.ui.text import md
 from hierviz.ui.widgets import path_or_upload, release_upload
-from hierviz.workspace.datasets import dataset_names, load_spec
-from hierviz.workspace.imported_maps import delete_imported_maps, import_maps, list_imported_maps
-from hierviz.workspace.results import list_results
+from hierviz.workspace.data.listed import dataset_names, load_spec
+from hierviz.workspace.models.imported_maps import (
+    delete_imported_maps,
+    import_maps,
+    list_imported_maps,
+)
+from hierviz.workspace.models.results import list_results
 
 _AS_SHOWN = "As the model above"
 _EXAMPLE = """\

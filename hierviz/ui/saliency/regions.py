@@ -15,7 +15,7 @@ from hierviz.ui.session import workspace
 from hierviz.ui.text import md
 from hierviz.ui.widgets import path_or_upload
 from hierviz.wording import counted
-from hierviz.workspace.regions import region_paths, save_region_paths
+from hierviz.workspace.data.regions import region_paths, save_region_paths
 
 _FORMATS = (
     "CheXlocalize's contours or run-length codes, COCO JSON, a box table (NIH's, VinDr's or your "

@@ -5,13 +5,13 @@ from dataclasses import replace
 import pandas as pd
 import streamlit as st
 
-from hierviz.evaluation.metrics import score_predictions
-from hierviz.evaluation.wording import tree_text
-from hierviz.figures.overlap import ModelPoint, findings_figure, models_figure
 from hierviz.hierarchy.tree import Hierarchy
 from hierviz.hierarchy.vague_answers import with_vague
-from hierviz.running.explain import MapSource
-from hierviz.running.explain_sets import SetScoring
+from hierviz.metrics.metrics import score_predictions
+from hierviz.metrics.wording import tree_text
+from hierviz.plots.overlap import ModelPoint, findings_figure, models_figure
+from hierviz.runs.explain import MapSource
+from hierviz.runs.explain_sets import SetScoring
 from hierviz.saliency.overlap.counts import METRICS
 from hierviz.saliency.overlap.scores import OverlapScores, Scoring
 from hierviz.saliency.overlap.summary import (

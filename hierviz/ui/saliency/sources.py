@@ -6,16 +6,16 @@ from functools import partial
 from hierviz.data.catalog.builtin import CLUTTER
 from hierviz.data.images.cache import file_stamp
 from hierviz.errors import InputError
-from hierviz.running.explain import FileMaps, MapSource, RunMaps
+from hierviz.runs.explain import FileMaps, MapSource, RunMaps
 from hierviz.ui.address import selection, url_choice, url_choices
 from hierviz.ui.cache import identity
 from hierviz.ui.selection_line import now_showing
 from hierviz.ui.session import workspace
 from hierviz.ui.state import dataset_for, run_data
-from hierviz.workspace.imported_maps import list_imported_maps
-from hierviz.workspace.results import stored_result
+from hierviz.workspace.models.imported_maps import list_imported_maps
+from hierviz.workspace.models.results import stored_result
+from hierviz.workspace.models.runs import list_runs
 from hierviz.workspace.review_files import review_path
-from hierviz.workspace.runs import list_runs
 
 MOST_BESIDE = 3
 

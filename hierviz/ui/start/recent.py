@@ -5,14 +5,14 @@ from dataclasses import dataclass
 import streamlit as st
 
 from hierviz.data.spec import SAMPLE
-from hierviz.evaluation.wording import tree_text
+from hierviz.metrics.wording import tree_text
 from hierviz.predictions import example
 from hierviz.ui.layout import page_link
 from hierviz.ui.text import md
-from hierviz.workspace.datasets import dataset_names
+from hierviz.workspace.data.listed import dataset_names
 from hierviz.workspace.home import Workspace
-from hierviz.workspace.imports import Import, list_imports
-from hierviz.workspace.runs import Run, list_runs
+from hierviz.workspace.models.imports import Import, list_imports
+from hierviz.workspace.models.runs import Run, list_runs
 from hierviz.workspace.tree_references import SAVED
 from hierviz.workspace.trees import saved_trees
 

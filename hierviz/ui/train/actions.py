@@ -5,9 +5,9 @@ from pathlib import Path
 
 import streamlit as st
 
-from hierviz.running.backbone import needs_download
-from hierviz.running.background import resume_run
-from hierviz.running.data import relink_data
+from hierviz.runs.backbone import needs_download
+from hierviz.runs.background import resume_run
+from hierviz.runs.data import relink_data
 from hierviz.ui.address import select
 from hierviz.ui.deleting import confirm_delete
 from hierviz.ui.layout import page_link, user_errors
@@ -15,8 +15,8 @@ from hierviz.ui.permissions import permissions
 from hierviz.ui.session import workspace
 from hierviz.ui.text import md
 from hierviz.ui.widgets import download_button, path_or_upload, progress_bar, release_upload
-from hierviz.workspace.bundles import export_run, import_run
-from hierviz.workspace.runs import Run, delete_run, rename_run
+from hierviz.workspace.models.bundles import export_run, import_run
+from hierviz.workspace.models.runs import Run, delete_run, rename_run
 
 
 def run_actions(run: Run) -> None:

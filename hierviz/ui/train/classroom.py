@@ -3,7 +3,7 @@
 from hierviz.errors import InputError
 from hierviz.training.plans import Plan
 from hierviz.workspace.home import Workspace
-from hierviz.workspace.runs import list_runs
+from hierviz.workspace.models.runs import list_runs
 
 RECIPES = ("small",)
 _MOST_EPOCHS = 8

@@ -4,15 +4,15 @@ from dataclasses import asdict, replace
 
 import streamlit as st
 
-from hierviz.backbones.catalog import SHORT_LIST, listed
 from hierviz.data.dataset import Dataset
-from hierviz.embeddings.vectors import FROM_TREE
-from hierviz.figures.stages import stage_diagram, stage_legend
-from hierviz.recipes import load_recipe, recipe_names
-from hierviz.running.request import RunRequest, recipe_for, tree_for
+from hierviz.hierarchy.embeddings.vectors import FROM_TREE
+from hierviz.networks.backbones.catalog import SHORT_LIST, listed
+from hierviz.plots.stages import stage_diagram, stage_legend
+from hierviz.runs.request import RunRequest, recipe_for, tree_for
 from hierviz.training.methods import METHODS, NETWORK_METHODS, without_tree
 from hierviz.training.options import TrainingOptions
 from hierviz.training.plans import Plan
+from hierviz.training.recipes import load_recipe, recipe_names
 from hierviz.training.settings import Recipe
 from hierviz.ui.kept import kept
 from hierviz.ui.permissions import permissions

@@ -7,10 +7,10 @@ import pandas as pd
 import streamlit as st
 
 from hierviz.errors import InputError
-from hierviz.evaluation.wording import tree_text
-from hierviz.figures.curves import curves_figure, reach_figure
-from hierviz.running.background import job_of
-from hierviz.running.verdict import verdict
+from hierviz.metrics.wording import tree_text
+from hierviz.plots.curves import curves_figure, reach_figure
+from hierviz.runs.background import job_of
+from hierviz.runs.verdict import verdict
 from hierviz.ui.address import selection, url_choice, url_toggle
 from hierviz.ui.cache import small
 from hierviz.ui.downloads import name_downloads
@@ -23,8 +23,8 @@ from hierviz.ui.text import md
 from hierviz.ui.train import actions
 from hierviz.ui.widgets import show_figure, show_table
 from hierviz.wording import compute, duration, percent
-from hierviz.workspace import claims
-from hierviz.workspace.runs import Run, list_runs, open_run
+from hierviz.workspace.models import claims
+from hierviz.workspace.models.runs import Run, list_runs, open_run
 
 _STATUS_COLOURS = {
     "queued": "gray", "running": "blue", "stopped": "orange", "failed": "red", "done": "green",

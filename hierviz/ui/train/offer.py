@@ -6,17 +6,17 @@ from dataclasses import replace
 
 import streamlit as st
 
-from hierviz.backbones.catalog import title_of
 from hierviz.data.dataset import Dataset
-from hierviz.embeddings.vectors import is_stored
 from hierviz.errors import InputError
+from hierviz.hierarchy.embeddings.vectors import is_stored
 from hierviz.hierarchy.tree import Hierarchy
-from hierviz.running.backbone import measured_facts
-from hierviz.running.background import queue_requests
-from hierviz.running.prepare import plan_for
-from hierviz.running.request import RunRequest, settings_for, tree_for
-from hierviz.running.suggest import BackboneCost, backbone_cost, total_seconds, training_seconds
-from hierviz.running.threads import app_threads
+from hierviz.networks.backbones.catalog import title_of
+from hierviz.runs.backbone import measured_facts
+from hierviz.runs.background import queue_requests
+from hierviz.runs.prepare import plan_for
+from hierviz.runs.request import RunRequest, settings_for, tree_for
+from hierviz.runs.suggest import BackboneCost, backbone_cost, total_seconds, training_seconds
+from hierviz.runs.threads import app_threads
 from hierviz.training.plans import Plan
 from hierviz.ui.address import select
 from hierviz.ui.cache import Shelf

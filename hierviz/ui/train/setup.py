@@ -4,13 +4,13 @@ from dataclasses import replace
 
 import streamlit as st
 
-from hierviz.backbones.catalog import listed
 from hierviz.data.dataset import Dataset
-from hierviz.evaluation.wording import tree_text
 from hierviz.hierarchy.tree import Hierarchy
-from hierviz.running.request import RunRequest
-from hierviz.running.suggest import best_options
-from hierviz.running.threads import app_threads
+from hierviz.metrics.wording import tree_text
+from hierviz.networks.backbones.catalog import listed
+from hierviz.runs.request import RunRequest
+from hierviz.runs.suggest import best_options
+from hierviz.runs.threads import app_threads
 from hierviz.training.methods import METHODS
 from hierviz.training.options import TrainingOptions
 from hierviz.ui.address import select, selection

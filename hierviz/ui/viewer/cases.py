@@ -6,12 +6,12 @@ from typing import Any
 
 from hierviz.review.case_list import Mask
 from hierviz.review.case_sheet import Sheet
-from hierviz.running.case_images import ImageSource
+from hierviz.runs.case_images import ImageSource
 from hierviz.saliency.masks import Heatmap
 from hierviz.saliency.regions.index import Region
-from hierviz.workspace.image_stamps import ImageChanges
-from hierviz.workspace.readers import Reader
-from hierviz.workspace.reviews import CaseReview
+from hierviz.workspace.models.image_stamps import ImageChanges
+from hierviz.workspace.reviews.marks import CaseReview
+from hierviz.workspace.reviews.readers import Reader
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from hierviz.ui.outbox import Event, mount
 from hierviz.ui.viewer.cases import CaseSet, Marking
 from hierviz.ui.viewer.pictures import Pictures, told
 from hierviz.ui.viewer.view import View, put_in_address, view_in_address
-from hierviz.workspace.reviews import CaseReview
+from hierviz.workspace.reviews.marks import CaseReview
 
 _PAGE_SIZE = 60
 _REACH = 25

@@ -17,8 +17,8 @@ from hierviz.review.case_sheet import Sheet, case_caption, case_sheet, map_subje
 from hierviz.review.case_table import case_table
 from hierviz.review.findings import AnyReview
 from hierviz.review.review import Review
-from hierviz.running.case_images import CaseImages
-from hierviz.running.case_overlays import CaseOverlays
+from hierviz.runs.case_images import CaseImages
+from hierviz.runs.case_overlays import CaseOverlays
 from hierviz.ui.labels.from_models import correct_data, link_to_corrections
 from hierviz.ui.permissions import permissions
 from hierviz.ui.reader import current_reader
@@ -27,11 +27,10 @@ from hierviz.ui.state import run_data
 from hierviz.ui.viewer.cases import Action, CaseSet, Maps, Marking
 from hierviz.ui.viewer.component import shown_places, view_cases
 from hierviz.ui.widgets import download_button
-from hierviz.workspace.image_stamps import image_changes
-from hierviz.workspace.imports import has_import
-from hierviz.workspace.readers import Reader
-from hierviz.workspace.reading_lists import reading_lists
-from hierviz.workspace.reviews import (
+from hierviz.workspace.models.image_stamps import image_changes
+from hierviz.workspace.models.imports import has_import
+from hierviz.workspace.models.runs import has_run
+from hierviz.workspace.reviews.marks import (
     LABEL_WRONG,
     MARKS,
     NO_LIST,
@@ -40,7 +39,8 @@ from hierviz.workspace.reviews import (
     review_history,
     update_review,
 )
-from hierviz.workspace.runs import has_run
+from hierviz.workspace.reviews.readers import Reader
+from hierviz.workspace.reviews.reading_lists import reading_lists
 
 _ACTIONS = [Action(mark, str(key), mark == LABEL_WRONG) for key, mark in enumerate(MARKS, 1)]
 

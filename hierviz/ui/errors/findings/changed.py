@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from hierviz.evaluation.findings.case_rows import changed_rows, shared_findings
+from hierviz.metrics.findings.case_rows import changed_rows, shared_findings
 from hierviz.review.findings import FindingReview
 from hierviz.ui.address import url_choice
 from hierviz.ui.errors.cache import drawn_for

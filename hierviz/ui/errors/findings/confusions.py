@@ -4,10 +4,10 @@ from functools import partial
 
 import streamlit as st
 
-from hierviz.evaluation.confusion import SHARED_MISSES, Axis
-from hierviz.evaluation.glossary import GLOSSARY
-from hierviz.evaluation.wording import tree_text
-from hierviz.figures.findings.misses import miss_figure
+from hierviz.metrics.confusion import SHARED_MISSES, Axis
+from hierviz.metrics.glossary import GLOSSARY
+from hierviz.metrics.wording import tree_text
+from hierviz.plots.findings.misses import miss_figure
 from hierviz.review.findings import FindingReview
 from hierviz.ui.errors.cache import drawn_for
 from hierviz.ui.errors.cases import show_cases

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
-from hierviz.evaluation.findings.ranking import Ranking
-from hierviz.evaluation.findings.thresholds import threshold_stops
-from hierviz.figures.findings.curves import CURVE_POINTS
-from hierviz.figures.style import colour
+from hierviz.metrics.findings.ranking import Ranking
+from hierviz.metrics.findings.thresholds import threshold_stops
+from hierviz.plots.findings.curves import CURVE_POINTS
+from hierviz.plots.style import colour
 from hierviz.review.findings import FindingReview
 from hierviz.ui.cache import Shelf
 from hierviz.ui.errors.cache import change_thresholds

@@ -2,12 +2,12 @@
 
 import streamlit as st
 
-from hierviz.evaluation.findings.performance import Performance, calibration_table, limit_notes
-from hierviz.evaluation.findings.reports import Mistake
-from hierviz.evaluation.glossary import INTERVALS
-from hierviz.evaluation.intervals import Estimate
-from hierviz.evaluation.wording import share_text
-from hierviz.figures.findings.curves import (
+from hierviz.metrics.findings.performance import Performance, calibration_table, limit_notes
+from hierviz.metrics.findings.reports import Mistake
+from hierviz.metrics.glossary import INTERVALS
+from hierviz.metrics.intervals import Estimate
+from hierviz.metrics.wording import share_text
+from hierviz.plots.findings.curves import (
     calibration_figure,
     precision_recall_figure,
     roc_grid_figure,

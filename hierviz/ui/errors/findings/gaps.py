@@ -2,16 +2,16 @@
 
 import streamlit as st
 
-from hierviz.evaluation.findings.case_rows import gap_mistakes
-from hierviz.evaluation.findings.gap_wording import (
+from hierviz.metrics.findings.case_rows import gap_mistakes
+from hierviz.metrics.findings.gap_wording import (
     gap_sentence,
     gap_sentences,
     gap_table,
     scan_notes,
 )
-from hierviz.evaluation.findings.gaps import GapScan
-from hierviz.evaluation.findings.reports import Mistake
-from hierviz.figures.findings.forests import gap_figure
+from hierviz.metrics.findings.gaps import GapScan
+from hierviz.metrics.findings.reports import Mistake
+from hierviz.plots.findings.forests import gap_figure
 from hierviz.review.findings import FindingReview
 from hierviz.ui.address import url_choice
 from hierviz.ui.errors.cases import show_cases

@@ -6,8 +6,8 @@ from typing import Literal
 import pandas as pd
 import streamlit as st
 
-from hierviz.evaluation.findings.thresholds import Rule, Target
 from hierviz.files.tables.reading import csv_bytes
+from hierviz.metrics.findings.thresholds import Rule, Target
 from hierviz.predictions.files.thresholds import read_thresholds
 from hierviz.review.findings import PROPOSAL, FindingReview
 from hierviz.ui.errors.cache import change_thresholds

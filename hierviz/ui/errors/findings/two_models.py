@@ -2,10 +2,10 @@
 
 import streamlit as st
 
-from hierviz.evaluation.findings.comparison import BY_CHANCE, compare_findings
-from hierviz.evaluation.glossary import INTERVALS
-from hierviz.figures.findings.curves import roc_figure
-from hierviz.figures.findings.forests import comparison_figure
+from hierviz.metrics.findings.comparison import BY_CHANCE, compare_findings
+from hierviz.metrics.glossary import INTERVALS
+from hierviz.plots.findings.curves import roc_figure
+from hierviz.plots.findings.forests import comparison_figure
 from hierviz.review.findings import FindingReview
 from hierviz.ui.address import url_choice
 from hierviz.ui.errors.cache import drawn_for

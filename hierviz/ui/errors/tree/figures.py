@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 import streamlit as st
 
-from hierviz.evaluation.wording import level_name
 from hierviz.files.tables.reading import csv_bytes
 from hierviz.hierarchy.tree import Hierarchy
+from hierviz.metrics.wording import level_name
 from hierviz.review.findings import AnyReview, FindingReview
 from hierviz.review.tree_effects import (
     Scorer,

@@ -3,16 +3,16 @@
 import streamlit as st
 
 from hierviz.review.findings import AnyReview
-from hierviz.running.prepare import plan_for
-from hierviz.running.retrain import queue_retraining, retraining_settings
-from hierviz.running.threads import app_threads
+from hierviz.runs.prepare import plan_for
+from hierviz.runs.retrain import queue_retraining, retraining_settings
+from hierviz.runs.threads import app_threads
 from hierviz.training.methods import METHODS
 from hierviz.ui.hierarchy.draft import Draft
 from hierviz.ui.layout import user_errors
 from hierviz.ui.permissions import permissions
 from hierviz.ui.state import dataset_for
 from hierviz.ui.train import classroom
-from hierviz.workspace.runs import Run
+from hierviz.workspace.models.runs import Run
 from hierviz.workspace.tree_references import SAVED
 
 _ASKED = "retraining_asked"

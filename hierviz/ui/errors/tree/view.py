@@ -10,9 +10,9 @@ from itertools import count
 
 import streamlit as st
 
-from hierviz.evaluation.confusion import Confusion, count_confusions
 from hierviz.hierarchy.tree import Hierarchy
 from hierviz.hierarchy.vague_answers import with_vague, without_vague
+from hierviz.metrics.confusion import Confusion, count_confusions
 from hierviz.review.findings import AnyReview, FindingReview
 from hierviz.review.review import Review
 from hierviz.review.tree_effects import FLATTERY, Scorer, on_tree

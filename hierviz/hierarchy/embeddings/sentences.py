@@ -1,0 +1,80 @@
+"""Sentence models, through sentence-transformers."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from hierviz.errors import InputError
+from hierviz.hierarchy.embeddings.sources import Source
+from hierviz.hierarchy.embeddings.store import Vectors
+from hierviz.progress import Progress
+
+_BATCH = 64
+_VOCABULARIES = ("tokenizer.json", "vocab.txt", "vocab.json", "spiece.model")
+
+
+def model_folder(source: Source) -> Path | None:
+    """Where the whole model is on disk, if it is.
+
+    Models are loaded by folder, because by name the hub's client goes online even when told to
+    use local files only.
+    """
+    if source.path is not None:
+        return source.path
+    from huggingface_hub import try_to_load_from_cache
+
+    weights = try_to_load_from_cache(_repository(source), "model.safetensors")
+    if not isinstance(weights, str):
+        return None
+    # An interrupted download lacks what is fetched last: the pooling, or a plain model's words.
+    folder = Path(weights).parent
+    is_plain = not (folder / "modules.json").exists() and "/" in source.name
+    last = _VOCABULARIES if is_plain else ("1_Pooling/config.json",)
+    return folder if any((folder / name).exists() for name in last) else None
+
+
+def encode_sentences(
+    source: Source, texts: Sequence[str], *, download: bool, progress: Progress
+) -> Vectors:
+    if folder := model_folder(source):
+        _refuse_pickles(folder)
+    elif not download:
+        raise source.not_downloaded()
+    from sentence_transformers import SentenceTransformer
+    from transformers.utils import logging
+
+    if folder:
+        logging.disable_progress_bar()
+    try:
+        model = SentenceTransformer(
+            str(folder or _repository(source)),
+            device="cpu",
+            local_files_only=folder is not None,
+            model_kwargs={"use_safetensors": True},  # The other weight format is a pickle.
+        )
+    except Exception as error:  # The hub, its HTTP client and transformers share no base class.
+        if folder is None:
+            raise source.download_failed() from error
+        raise InputError(
+            f"Cannot load {source.name} as a sentence model with safetensors weights: {error} "
+            "Choose another source."
+        ) from error
+    batches = []
+    for start in range(0, len(texts), _BATCH):
+        progress(start, len(texts))
+        batches.append(model.encode(list(texts[start : start + _BATCH]), show_progress_bar=False))
+    return np.concatenate(batches).astype(np.float32)
+
+
+def _refuse_pickles(folder: Path) -> None:
+    """A model's later modules fall back to pickled weights, whatever its first is told."""
+    for weights in folder.rglob("pytorch_model.bin"):
+        if not weights.with_name("model.safetensors").exists():
+            raise InputError(
+                f"{weights} is a pickle, which could run code. Use a model saved as safetensors."
+            )
+
+
+def _repository(source: Source) -> str:
+    return source.name if "/" in source.name else f"sentence-transformers/{source.name}"

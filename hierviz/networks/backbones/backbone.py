@@ -1,0 +1,78 @@
+"""A pretrained network without its classifier: images in, one vector each out."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from hierviz.networks.backbones.blocks import block_names, running_order
+from hierviz.networks.backbones.building import build_timm, build_transformers, loading
+from hierviz.networks.backbones.locating import ModelFiles
+from hierviz.networks.backbones.preprocessing import Preprocessing
+from hierviz.networks.backbones.processors import timm_preprocessing, transformers_preprocessing
+from hierviz.networks.devices import channels_first
+
+
+class Backbone(nn.Module):
+    """Maps normalised images, N x C x H x W, to their pooled output, N x `width`."""
+
+    def __init__(self, network: nn.Module, preprocessing: Preprocessing) -> None:
+        super().__init__()
+        self.network = network
+        self.preprocessing = preprocessing
+        self._has_class_token = any("cls_token" in name for name, _ in network.named_parameters())
+        self.eval()
+        with torch.no_grad():
+            example = self.normalise(torch.zeros(1, *preprocessing.shape, dtype=torch.uint8))
+            widths = []
+            with self.register_forward_hook(lambda _, __, pooled: widths.append(pooled.shape[1])):
+                order = running_order(self, example)
+        self.width: int = widths[0]
+        self.block_names = block_names(self, order)
+        """For `get_submodule`, in the order in which they run."""
+
+    def normalise(self, pixels: Tensor) -> Tensor:
+        """The network's input from N x H x W x C bytes, as `preprocessing.pixels` gives them."""
+        steps = self.preprocessing
+        mean, std = torch.tensor([steps.mean, steps.std], device=pixels.device)
+        ordered = pixels.flip(-1) if steps.channel_order == "bgr" else pixels
+        return channels_first((ordered / 255 - mean) / std)
+
+    def forward(self, images: Tensor) -> Tensor:
+        output = self.network(images)
+        if isinstance(output, Tensor):
+            return output
+        pooled: Tensor | None = getattr(output, "pooler_output", None)
+        if pooled is not None:
+            return pooled.flatten(1)
+        hidden: Tensor = output.last_hidden_state
+        if hidden.ndim == 4:
+            return hidden.mean(dim=(2, 3))
+        return hidden[:, 0] if self._has_class_token else hidden.mean(dim=1)
+
+    @property
+    def blocks(self) -> list[nn.Module]:
+        return [self.get_submodule(name) for name in self.block_names]
+
+
+def load_backbone(model: ModelFiles) -> Backbone:
+    """Build the model on the CPU, in float32 and in evaluation mode."""
+    with loading(model):
+        if model.library == "timm":
+            network = build_timm(model)
+            network.reset_classifier(0)
+            return Backbone(network, timm_preprocessing(network))
+        preprocessing = transformers_preprocessing(model)
+        return Backbone(_transformers_encoder(model), preprocessing)
+
+
+def _transformers_encoder(model: ModelFiles) -> Any:
+    from transformers import AutoModel
+
+    network = build_transformers(model, AutoModel, unused=("pooler",))
+    # ViT's pooler is a layer of its pretraining head, which classifiers are saved without.
+    if hasattr(getattr(network, "pooler", None), "dense"):
+        network.pooler = None
+    if hasattr(network.config, "mask_ratio"):
+        network.config.mask_ratio = 0.0  # A masked autoencoder would hide random patches.
+    return getattr(network, "vision_model", network)

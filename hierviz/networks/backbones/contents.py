@@ -1,0 +1,92 @@
+"""Which of a model's files are needed, and whether they make an image model that is safe to load.
+
+The same rules judge a folder and, before its weights are fetched, a repository on the hub.
+"""
+
+from collections.abc import Callable, Collection
+from pathlib import Path
+from typing import Any, Literal
+
+from hierviz.errors import InputError
+from hierviz.files.text import read_json
+from hierviz.networks.backbones.catalog import DEFAULT_BACKBONE
+
+Library = Literal["timm", "transformers"]
+Fetch = Callable[[str], Path]
+"""Gives the local path of one of the model's files."""
+
+CONFIG = "config.json"
+WEIGHTS = "model.safetensors"
+_SHARD_INDEX = "model.safetensors.index.json"
+_PROCESSORS = ("preprocessor_config.json", "processor_config.json")
+_PICKLES = (".bin", ".pth", ".pt", ".ckpt", ".pkl")
+ANOTHER = f"Choose an image model such as {DEFAULT_BACKBONE}."
+
+
+class MissingFileError(InputError):
+    """A model lacks a file. In the hub's cache, that may be an unfinished download."""
+
+
+def needed_files(name: str, present: Collection[str], fetch: Fetch) -> tuple[Library, list[str]]:
+    """The model's library and the files that it reads. Only small JSON files are fetched."""
+    if CONFIG not in present:
+        raise MissingFileError(
+            f"{name} has no {CONFIG}. Give a model saved by transformers' save_pretrained or "
+            "timm's save_for_hf."
+        )
+    config = _json_object(fetch(CONFIG), name)
+    library = _library(name, config)
+    processors = [] if library == "timm" else [file for file in _PROCESSORS if file in present]
+    if library == "transformers" and not processors:
+        raise MissingFileError(
+            f"{name} has no {_PROCESSORS[0]}, so its input size and normalisation are unknown. "
+            "Save its image processor beside it, or choose another model."
+        )
+    for file in processors:
+        _refuse_remote_code(name, _json_object(fetch(file), name))
+    return library, [CONFIG, *processors, *_weight_files(name, library, present, fetch)]
+
+
+def _library(name: str, config: dict[str, Any]) -> Library:
+    _refuse_remote_code(name, config)
+    if "architecture" in config:
+        return "timm"
+    if "model_type" not in config:
+        raise InputError(f"{name} is neither a timm nor a transformers model. {ANOTHER}")
+    if "vocab_size" in config and "vision_config" not in config:
+        raise InputError(f"{name} is a model of text or speech, not of images. {ANOTHER}")
+    # Building one of these may fetch the model inside it.
+    if any(config.get(part) for part in ("backbone", "backbone_config", "decoder")):
+        raise InputError(
+            f"{name} detects, segments or describes, and gives no one vector an image. {ANOTHER}"
+        )
+    return "transformers"
+
+
+def _weight_files(name: str, library: Library, present: Collection[str], fetch: Fetch) -> list[str]:
+    if WEIGHTS in present:
+        return [WEIGHTS]
+    if library == "transformers" and _SHARD_INDEX in present:
+        listed = _json_object(fetch(_SHARD_INDEX), name).get("weight_map")
+        shards = sorted(set(map(str, listed.values()))) if isinstance(listed, dict) else []
+        if shards and all(shard in present and shard.endswith(".safetensors") for shard in shards):
+            return [_SHARD_INDEX, *shards]
+        raise MissingFileError(f"{name} lacks weights that {_SHARD_INDEX} lists. Copy it again.")
+    if any(file.endswith(_PICKLES) for file in present):
+        raise MissingFileError(
+            f"{name} has only pickled weights, which could run code when they are read. "
+            f"Use a copy that is saved as {WEIGHTS}."
+        )
+    raise MissingFileError(f"{name} has no {WEIGHTS}. Save its weights under that name.")
+
+
+def _refuse_remote_code(name: str, settings: dict[str, Any]) -> None:
+    if settings.get("auto_map"):
+        raise InputError(f"{name} comes with code of its own, which hierviz never runs. {ANOTHER}")
+
+
+def _json_object(path: Path, name: str) -> dict[str, Any]:
+    settings = read_json(path)
+    if not isinstance(settings, dict):
+        raise InputError(f"The {path.name} of {name} holds no settings. Copy the model again.")
+    return settings

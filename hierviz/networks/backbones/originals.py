@@ -1,0 +1,48 @@
+"""A data set's images at their original size, from which a backbone's own input is made."""
+
+from pathlib import Path
+
+import numpy as np
+
+from hierviz.data.dataset import Dataset, Indices, Pixels
+from hierviz.data.images.arrays import ArrayFile
+from hierviz.data.images.files import may_be_dicom
+from hierviz.data.images.samples import MASK
+from hierviz.data.load import builtin_file
+from hierviz.errors import InputError
+from hierviz.networks.backbones.image_sets import ImageArrays as ImageArrays
+from hierviz.networks.backbones.image_sets import ImageFiles as ImageFiles
+from hierviz.networks.backbones.image_sets import Originals as Originals
+from hierviz.networks.backbones.image_sets import array_originals as array_originals
+
+_IMAGES_LOOKED_AT = 32
+_MOST_TINT = 4  # Grey levels between channels: a grey image may have been saved as a colour JPEG.
+
+
+def are_grey(images: Pixels) -> bool:
+    """Whether half or more of N x H x W x C images are, whatever their channels."""
+    rows = np.linspace(0, len(images) - 1, min(len(images), _IMAGES_LOOKED_AT), dtype=np.int64)
+    tints = np.array([np.ptp(images[row][::4, ::4], axis=-1).mean() for row in rows])
+    return bool((tints <= _MOST_TINT).mean() >= 0.5)
+
+
+def needs_whole(dataset: Dataset) -> bool:
+    """Whether the images have masks or may be scans. Other photographs gain from a crop."""
+    is_dicom = dataset.paths is not None and any(map(may_be_dicom, dataset.paths.tolist()))
+    return is_dicom or MASK in dataset.left_out or are_grey(dataset.inputs)
+
+
+def originals_of(dataset: Dataset, cache: Path, rows: Indices | None = None) -> Originals:
+    """The originals of a dataset's `rows`, or of all. `dataset.inputs` may be smaller copies."""
+    if dataset.kind != "images":
+        raise InputError(f"A backbone takes images, and {dataset.name} is a table. Leave it out.")
+    rows = np.arange(len(dataset)) if rows is None else rows
+    whole = needs_whole(dataset)
+    if dataset.paths is not None:
+        return ImageFiles(dataset.paths[rows].tolist(), whole)
+    file = ArrayFile.open(dataset.spec.path or builtin_file(dataset.spec.source, cache))
+    if file.original_shape.as_tuple() == dataset.input_shape:
+        return ImageArrays(dataset.inputs, rows, whole)
+    positions = {identifier: position for position, identifier in enumerate(file.ids.tolist())}
+    wanted = [positions[identifier] for identifier in dataset.ids[rows].tolist()]
+    return ImageArrays(array_originals(file.path, cache).pixels, np.array(wanted, np.int64), whole)

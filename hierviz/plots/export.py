@@ -1,0 +1,134 @@
+"""Figures as SVG, PDF or PNG files of a given printed width, drawn with no network."""
+
+import io
+import math
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import plotly.graph_objects as go
+from PIL import Image
+
+from hierviz.errors import InputError, listing
+from hierviz.files.atomic import write_bytes
+from hierviz.plots.confusion import MATRIX_HEADROOM, fit_matrix, is_matrix
+
+FORMATS = ("svg", "pdf", "png")
+PAGE_WIDTH_MM = 170
+WIDTHS_MM = (20, 1000)
+PNG_DOTS_PER_INCH = 300
+
+_MM_PER_INCH, _CSS_PIXELS_PER_INCH = 25.4, 96
+_LAYOUT_PIXELS_PER_MM = 4.5  # Plotly's 12-pixel text then prints at 7.5 points.
+_NARROWEST_LAYOUT = 480
+_OFFLINE = (
+    "--disable-background-networking",
+    "--no-proxy-server",
+    "--host-resolver-rules=MAP * ~NOTFOUND",
+)
+
+
+def save_figure(
+    figure: go.Figure, path: str | os.PathLike[str], width_mm: float = PAGE_WIDTH_MM
+) -> None:
+    """Write a figure for print. This needs Chrome, Chromium or Edge, but no network.
+
+    Parameters
+    ----------
+    figure : plotly.graph_objects.Figure
+    path : str or path
+        Its ending, .svg, .pdf or .png, names the format.
+    width_mm : float, default 170
+        The printed width, from 20 to 1000. One journal column is about 85.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> import hierviz
+    >>> tree = hierviz.Hierarchy.from_paths([("pet", "cat"), ("pet", "dog"), ("boat", "ship")])
+    >>> figure = hierviz.plot_confusion((["cat", "dog"], ["dog", "dog"]), tree)
+    >>> hierviz.save_figure(figure, "confusion.svg", width_mm=85)
+    >>> b'width="85mm"' in Path("confusion.svg").read_bytes()
+    True
+    """
+    target = Path(path)
+    write_bytes(target, export_figure(figure, target.suffix.removeprefix("."), width_mm))
+
+
+def export_figure(figure: go.Figure, format: str, width_mm: float = PAGE_WIDTH_MM) -> bytes:
+    """Draw a Plotly figure, dark on white, with the Chrome, Chromium or Edge on this computer."""
+    format = format.lower()
+    if format not in FORMATS:
+        raise InputError(f"A figure cannot be saved as '{format}'. Choose {listing(FORMATS)}.")
+    if not WIDTHS_MM[0] <= width_mm <= WIDTHS_MM[1]:
+        raise InputError(
+            f"A figure cannot be {width_mm:g} mm wide. Choose {WIDTHS_MM[0]} to {WIDTHS_MM[1]}."
+        )
+    paper = on_paper(figure, max(_NARROWEST_LAYOUT, round(width_mm * _LAYOUT_PIXELS_PER_MM)))
+    per_inch = PNG_DOTS_PER_INCH if format == "png" else _CSS_PIXELS_PER_INCH
+    scale = round(width_mm / _MM_PER_INCH * per_inch) / paper.layout.width
+    content = _draw(paper, format, scale)
+    if format == "svg":
+        return _svg_in_mm(content, width_mm, width_mm * paper.layout.height / paper.layout.width)
+    return _png_with_resolution(content) if format == "png" else content
+
+
+def on_paper(figure: go.Figure, width: int, tallest_matrix: float = math.inf) -> go.Figure:
+    """A copy at a fixed width in pixels, in colours for white paper whatever the app's theme."""
+    paper = go.Figure(figure)
+    paper.layout.template = "plotly_white"
+    paper.update_xaxes(title_font_size=12).update_yaxes(title_font_size=12)
+    aspect = (paper.layout.meta or {}).get("aspect")
+    height = round(aspect * width) if aspect else paper.layout.height or 450
+    if is_matrix(paper):
+        height = min(width + MATRIX_HEADROOM, tallest_matrix)
+        fit_matrix(paper, height - MATRIX_HEADROOM)
+    return paper.update_layout(
+        width=width,
+        height=height,
+        font={"family": "Helvetica, Arial, sans-serif", "color": "#1F2328"},
+    )
+
+
+def offline_chromium() -> type:
+    """Choreographer's browser, cut off from the network."""
+    from choreographer.browsers.chromium import Chromium
+
+    class OfflineChromium(Chromium):  # type: ignore[misc]
+        def get_cli(self) -> Sequence[str]:
+            return [*super().get_cli(), *_OFFLINE]
+
+    return OfflineChromium
+
+
+def _draw(paper: go.Figure, format: str, scale: float) -> bytes:
+    import kaleido
+    from choreographer.errors import BrowserFailedError, ChromeNotFoundError
+
+    browser: dict[str, Any] = {"browser_cls": offline_chromium(), "mathjax": False}
+    try:
+        return bytes(
+            kaleido.calc_fig_sync(paper, {"format": format, "scale": scale}, kopts=browser)
+        )
+    except (ChromeNotFoundError, BrowserFailedError) as error:
+        raise InputError(
+            "Exporting a figure needs Chrome, Chromium or Edge on the computer that runs hierviz, "
+            "and none could be started. Install one, or set BROWSER_PATH to it. In the app, the "
+            "camera button above a figure saves SVG without one."
+        ) from error
+    except TimeoutError as error:
+        raise InputError("The figure took too long to draw. Show less in it and retry.") from error
+
+
+def _svg_in_mm(svg: bytes, width_mm: float, height_mm: float) -> bytes:
+    size = f'width="{width_mm:g}mm" height="{height_mm:.2f}mm"'.encode()
+    return re.sub(rb'width="[\d.]+" height="[\d.]+"', size, svg, count=1)
+
+
+def _png_with_resolution(png: bytes) -> bytes:
+    saved = io.BytesIO()
+    with Image.open(io.BytesIO(png)) as image:
+        image.save(saved, "png", dpi=(PNG_DOTS_PER_INCH, PNG_DOTS_PER_INCH))
+    return saved.getvalue()

@@ -1,0 +1,108 @@
+"""Points in two or three dimensions, coloured by the group of their class."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import plotly.graph_objects as go
+from numpy.typing import NDArray
+
+from hierviz.hierarchy.tree import Hierarchy, Indices
+from hierviz.plots.style import NEUTRAL, group_colours, plotly_text, styled
+
+_MOST_LEGEND_ENTRIES = 24
+_MOST_WRITTEN_NAMES = 300
+_LETTERS_ACROSS, _LINES_DOWN = 130, 34
+_MANY_POINTS = 1_000
+
+
+def label_map(points: NDArray[np.float64], hierarchy: Hierarchy, level: int = 0) -> go.Figure:
+    """A point for each class, with its name beside it if there is room."""
+    classes = np.arange(len(hierarchy.classes))
+    written = len(classes) <= _MOST_WRITTEN_NAMES
+    return scatter_map(points, classes, hierarchy, level, texts=hierarchy.classes, written=written)
+
+
+def small_label_map(points: NDArray[np.float64], hierarchy: Hierarchy) -> go.Figure:
+    """For a dozen classes at any width: each name has a line of its own, tied to its point."""
+    low, extent = points.min(axis=0), np.ptp(points, axis=0).clip(min=1e-9)
+    places, classes = (points - low) / extent, np.arange(len(points))
+    figure = scatter_map(places, classes, hierarchy, texts=hierarchy.classes)
+    order, steps = np.argsort(places[:, 1]), classes / max(len(points) + 3, 14)
+    # As near to its point as the lines above and below allow.
+    slack = places[order, 1] - steps
+    lines = steps + (np.maximum.accumulate(slack) + np.minimum.accumulate(slack[::-1])[::-1]) / 2
+    for row, line in zip(order.tolist(), lines.tolist(), strict=True):
+        x, y = places[row].tolist()
+        # Towards the middle, and past any points in the way.
+        inwards = 1 if x < 0.5 else -1
+        across = inwards * places[abs(places[:, 1] - line) < 0.04, 0]
+        start = max([inwards * x, *across[across < inwards * x + 0.35]]) + 0.07
+        figure.add_annotation(
+            text=plotly_text(hierarchy.classes[row]), x=x, y=y, ay=line, ayref="y", standoff=6,
+            ax=inwards * start, axref="x", xanchor="left" if x < 0.5 else "right",
+            arrowhead=0, arrowwidth=1, arrowcolor=NEUTRAL,
+        )  # fmt: skip
+    figure.update_xaxes(range=[-0.06, 1.06])
+    figure.update_yaxes(range=[min(lines[0], 0) - 0.06, max(lines[-1], 1) + 0.06])
+    return figure.update_layout(height=400, showlegend=False)
+
+
+def scatter_map(
+    points: NDArray[np.float64],
+    classes: Indices,
+    hierarchy: Hierarchy,
+    level: int = 0,
+    *,
+    texts: Sequence[str],
+    written: bool = False,
+) -> go.Figure:
+    """`classes` gives each point's class, and a point's `customdata` is its row.
+
+    `texts` show on hover, and if `written` also on the map where they fit.
+    """
+    groups = hierarchy.group_index[level, classes]
+    names, colours = hierarchy.group_names(level), np.array(group_colours(hierarchy, level))
+    # A trace for each group makes the legend; past a readable legend, one trace is much faster.
+    legend = len(names) <= _MOST_LEGEND_ENTRIES
+    traces = groups if legend else np.zeros_like(groups)
+    solid, many = points.shape[1] == 3, len(points) > _MANY_POINTS
+    scatter = go.Scatter3d if solid else go.Scattergl if many else go.Scatter
+    legible = _with_room(points, texts) if written else set()
+    figure = go.Figure()
+    for trace in np.unique(traces):
+        rows = np.flatnonzero(traces == trace).tolist()
+        figure.add_trace(
+            scatter(
+                **dict(zip("xyz", points[rows].T, strict=False)),
+                name=plotly_text(names[trace]),
+                showlegend=legend,
+                mode="markers+text" if written else "markers",
+                marker={
+                    "color": colours[trace] if legend else colours[groups[rows]].tolist(),
+                    "size": 5 if solid or many else 11,
+                },
+                text=[plotly_text(texts[row]) if row in legible else "" for row in rows],
+                textposition="top center",
+                hovertext=[plotly_text(f"{texts[row]} ({names[groups[row]]})") for row in rows],
+                hoverinfo="text",
+                customdata=rows,
+            )
+        )
+    bare = {"showticklabels": False, "zeroline": False, "title": ""}
+    figure.update_layout(scene={"xaxis": bare, "yaxis": bare, "zaxis": bare})
+    figure.update_xaxes(bare, showgrid=False)
+    figure.update_yaxes(bare, showgrid=False)
+    return styled(figure, height=560)
+
+
+def _with_room(points: NDArray[np.float64], texts: Sequence[str]) -> set[int]:
+    """The rows whose text would not run into an earlier one's, on a map of the usual size."""
+    extent = np.ptp(points[:, :2], axis=0).clip(min=1e-9)
+    x, y = (points[:, :2] / extent * (_LETTERS_ACROSS, _LINES_DOWN)).T
+    half_widths = np.array([len(text) / 2 for text in texts])
+    kept: list[int] = []
+    for row in range(len(points)):
+        beside = abs(x[kept] - x[row]) < half_widths[kept] + half_widths[row]
+        if not (beside & (abs(y[kept] - y[row]) < 1)).any():
+            kept.append(row)
+    return set(kept)

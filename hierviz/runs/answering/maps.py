@@ -1,0 +1,40 @@
+"""The picture of an answered image, and the map of its answer."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+from PIL import Image
+
+from hierviz.plots.overlay import overlay
+from hierviz.runs.answering.answers import Answers
+from hierviz.saliency.choices import FEWEST_CELLS, MapChoice
+from hierviz.saliency.masks import Heatmap
+
+if TYPE_CHECKING:
+    from hierviz.saliency.methods.explainer import Explainer
+
+_SIDE = 320
+
+
+def picture(answers: Answers, row: int, heatmap: Heatmap | None = None) -> Image.Image:
+    assert answers.images is not None
+    original = answers.images.originals.read(answers.places[row], _SIDE)
+    original = original[:: (step := max(1, min(original.shape[:2]) // (2 * _SIDE))), ::step]
+    return overlay(original, heatmap, layers=["Heatmap"], side=_SIDE)
+
+
+def answer_map(explainer: "Explainer", answers: Answers, row: int) -> Image.Image:
+    """For "not sure" it shows the most probable class, and for findings the highest."""
+    card, decided, images = answers.card, answers.decided, answers.images
+    assert images is not None
+    groups = card.rule.tree.group_index[decided.levels[row] - 1]
+    members, place = (groups == groups[decided.classes[row]])[None], answers.places[row]
+    choice = MapChoice()
+    if card.preprocessing is None:
+        grid = explainer.grid(choice, card.input_shape)
+        if max(grid.rows, grid.columns) < FEWEST_CELLS:
+            choice = MapChoice("integrated-gradients")
+        maps = explainer.maps(images.pixels(place, card)[None], np.array([0]), members, choice)
+    else:
+        maps = explainer.maps(images.originals, np.array([place]), members, choice)
+    return picture(answers, row, next(maps))

@@ -1,0 +1,136 @@
+"""A run's backbone, found again, the images as it is given them, and the run as a model."""
+
+from contextlib import suppress
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, Literal
+
+from hierviz.data.dataset import Dataset, Indices
+from hierviz.data.images.files import may_be_dicom
+from hierviz.errors import InputError
+from hierviz.networks.architecture import BackboneFacts
+from hierviz.networks.backbones.features import describe
+from hierviz.networks.backbones.locating import find_model, locate
+from hierviz.networks.backbones.originals import ImageFiles, Originals, originals_of
+from hierviz.progress import Progress, no_progress
+from hierviz.training.pretrained import Pretrained
+from hierviz.workspace.home import Workspace
+from hierviz.workspace.models.runs import Run, RunSettings
+
+if TYPE_CHECKING:
+    from hierviz.networks.backbones.backbone import Backbone
+    from hierviz.networks.model import Model
+
+_SHOWN_DIGITS = 12
+
+
+def find_backbone(
+    workspace: Workspace,
+    settings: RunSettings,
+    *,
+    revision: str | None = None,
+    download: bool = False,
+    progress: Progress = no_progress,
+) -> Pretrained | None:
+    """The backbone that the settings name, if any. Only with `download` is it fetched."""
+    network, options = settings.network, settings.options
+    if network.backbone is None:
+        return None
+    files = locate(network.backbone, download=download, revision=revision, progress=progress)
+    files = replace(files, as_classifier=settings.collected is not None)
+    return Pretrained(files, network.fine_tune, workspace.cache, options.device, options.precision)
+
+
+def run_backbone(
+    run: Run, *, download: bool = False, progress: Progress = no_progress
+) -> Pretrained | None:
+    """At the run's own revision if that is at hand. `unchanged_backbone` insists on it."""
+    revision = run.record.backbone_revision
+    return find_backbone(
+        run.workspace, run.settings, revision=revision, download=download, progress=progress
+    )
+
+
+def measured_facts(workspace: Workspace, settings: RunSettings) -> BackboneFacts | None:
+    """The facts of a backbone to fine-tune, if they can be had without loading it."""
+    with suppress(InputError):
+        backbone = find_backbone(workspace, settings)
+        if backbone and backbone.blocks_file.exists():
+            return backbone.facts
+    return None
+
+
+def needs_download(run: Run) -> bool:
+    """Whether its backbone is on the hub and not here."""
+    with suppress(InputError):
+        name = run.settings.network.backbone
+        return name is not None and find_model(name, run.record.backbone_revision) is None
+    return False
+
+
+def frozen_blocks(run: Run) -> int:
+    """How many blocks a run's frozen backbone has; 0 without one."""
+    backbone = run_backbone(run)
+    if backbone is None or backbone.fine_tune:
+        return 0
+    return len(describe(backbone.files, backbone.cache).block_names)
+
+
+def unchanged_backbone(
+    run: Run, *, download: bool = False, progress: Progress = no_progress
+) -> Pretrained | None:
+    """The run's backbone, which is refused if it is not the revision that the run recorded."""
+    backbone = run_backbone(run, download=download, progress=progress)
+    then = run.record.backbone_revision
+    if backbone is None or then in (None, backbone.files.revision):
+        return backbone
+    old, new = (
+        str(one).removeprefix("sha256:")[:_SHOWN_DIGITS] for one in (then, backbone.files.revision)
+    )
+    raise InputError(
+        f"{backbone.files.name} has changed since run {run.id} was made, from revision {old} to "
+        f"{new}, so their answers together cannot be trusted. Restore it, or train a new run."
+    )
+
+
+def run_originals(run: Run, dataset: Dataset, rows: Indices | None = None) -> Originals:
+    """The run's own images, decoded and framed as when it was made."""
+    images = originals_of(dataset, run.workspace.cache, rows)
+    if isinstance(images, ImageFiles):
+        images = replace(images, release=_release(run))
+    return replace(images, whole=run.record.whole_images)
+
+
+def dicom_release(run: Run) -> Literal[1, 2] | None:
+    """The earlier release that showed a finished run DICOM files, if one did."""
+    if _release(run) is None or run.record.data.kind != "images":
+        return None
+    paths = (run.findings() or run.predictions()).paths
+    return _release(run) if paths is not None and any(map(may_be_dicom, paths.tolist())) else None
+
+
+def _release(run: Run) -> Literal[1, 2] | None:
+    return 1 if run.record.format == 1 else 2 if run.record.format == 2 else None
+
+
+def load_model(run: Run, device: str = "cpu") -> "Model":
+    """A private copy of a finished run, from images or rows to logits."""
+    from hierviz.networks.backbones.backbone import load_backbone
+    from hierviz.networks.backbones.classifier import load_classifier
+    from hierviz.networks.collected import CollectedModel, MatchedOutputs
+    from hierviz.networks.model import BackboneWithHead
+    from hierviz.networks.storage import load_network
+
+    def framed(loaded: "Backbone") -> "Backbone":
+        loaded.preprocessing = loaded.preprocessing.framed(run.record.whole_images)
+        return loaded
+
+    backbone = unchanged_backbone(run)
+    if backbone and run.is_collected:
+        head: Any = MatchedOutputs.load(run.weights_path)
+        return CollectedModel(framed(load_classifier(backbone.files)), head).to(device)
+    network = load_network(run.weights_path).place(device)
+    if network.backbone:
+        framed(network.backbone)
+    if backbone is None or backbone.fine_tune:
+        return network
+    return BackboneWithHead(framed(load_backbone(backbone.files)).to(device), network)

@@ -1,0 +1,111 @@
+"""The picture of a predicted case: its own file where it has one, else the run's data."""
+
+from collections.abc import Callable
+from functools import lru_cache, partial
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from hierviz.data.dataset import Dataset, Pixels
+from hierviz.data.images.cache import file_stamp
+from hierviz.data.images.files import decode_image, has_burned_in_text, read_original
+from hierviz.data.images.originals import Original, original_of
+from hierviz.data.images.paths import is_file
+from hierviz.data.images.pixels import as_image
+from hierviz.errors import InputError
+from hierviz.predictions.cases import Cases
+from hierviz.review.report.case_sections import CaseImage
+from hierviz.runs.data import run_dataset
+from hierviz.workspace.home import Workspace
+from hierviz.workspace.models.results import Result
+from hierviz.workspace.models.runs import Run
+
+ImageSource = Path | Pixels
+_REPORT_SIDE = 512
+_THUMBNAIL_SIDE = 160
+
+
+class CaseImages:
+    """Reads a result's images. A run's data is loaded once, and only if it is needed.
+
+    Each reader gives None where a case has no image, and raises InputError if it cannot be had.
+    """
+
+    def __init__(self, result: Result, load: Callable[[Run], Dataset]) -> None:
+        self._run, self._load = result.run, load
+        self._loaded: Dataset | InputError | None = None
+
+    def read(self, cases: Cases, row: int) -> Pixels | None:
+        """At a size for a document."""
+        source = self.source(cases, row)
+        return _read_small(source, _REPORT_SIDE) if isinstance(source, Path) else source
+
+    def dataset(self, run: Run) -> Dataset:
+        # A failure is kept too, or every case would read the changed data again.
+        if self._loaded is None:
+            try:
+                self._loaded = self._load(run)
+            except InputError as error:
+                self._loaded = error
+        if isinstance(self._loaded, InputError):
+            raise InputError(str(self._loaded))
+        return self._loaded
+
+    def source(self, cases: Cases, row: int) -> ImageSource | None:
+        run, paths = self._run, cases.paths
+        path = Path(paths[row]) if paths is not None and paths[row] else None
+        if path is not None and (run is None or is_file(path)):
+            return path
+        if run is None or run.record.data.kind != "images":
+            return None
+        dataset = self.dataset(run)
+        place = dataset_row(dataset, cases.ids[row])
+        if dataset.paths is not None:  # The run's data has moved.
+            return Path(dataset.paths[place])
+        return np.asarray(dataset.inputs[place])
+
+
+def original(source: ImageSource) -> Original:
+    return read_original(source) if isinstance(source, Path) else original_of(source)
+
+
+def thumbnail(source: ImageSource) -> Pixels:
+    if isinstance(source, Path):
+        return _kept_thumbnail(source, file_stamp([source]))
+    return _shrunk(source, _THUMBNAIL_SIDE)
+
+
+def dataset_row(dataset: Dataset, case: str) -> int:
+    return int(np.flatnonzero(dataset.ids == case)[0])
+
+
+def case_images(workspace: Workspace, result: Result, predictions: Cases) -> list[CaseImage]:
+    """For a report: an image per case of `predictions`, with None for each that cannot be had."""
+    images = CaseImages(result, partial(run_dataset, workspace))
+
+    def read(row: int) -> CaseImage:
+        try:
+            source = images.source(predictions, row)
+            if isinstance(source, Path) and has_burned_in_text(source):
+                return "burned-in text"
+            return images.read(predictions, row)
+        except InputError:
+            return None
+
+    return [read(row) for row in range(len(predictions))]
+
+
+@lru_cache(maxsize=512)
+def _kept_thumbnail(path: Path, stamp: str) -> Pixels:
+    return _read_small(path, _THUMBNAIL_SIDE)
+
+
+def _read_small(path: Path, side: int) -> Pixels:
+    return _shrunk(decode_image(path, None, None, side).pixels, side)
+
+
+def _shrunk(pixels: Pixels, side: int) -> Pixels:
+    image = as_image(pixels)
+    image.thumbnail((side, side), Image.Resampling.BILINEAR)
+    return np.atleast_3d(np.asarray(image))

@@ -1,0 +1,113 @@
+"""What can be drawn over a predicted case: experts' regions, and its model's saliency maps."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache, partial
+from pathlib import Path
+
+import numpy as np
+
+from hierviz.predictions.cases import Cases
+from hierviz.runs.case_images import CaseImages, dataset_row
+from hierviz.saliency.choices import MapChoice, map_method
+from hierviz.saliency.map_files import MapFile
+from hierviz.saliency.masks import Heatmap
+from hierviz.saliency.regions.files import find_region_files, read_regions, regions_fingerprint
+from hierviz.saliency.regions.index import ImageSizes, Region, RegionSet
+from hierviz.workspace.data.regions import region_paths
+from hierviz.workspace.home import Workspace
+from hierviz.workspace.models.imported_maps import ImportedMaps, list_imported_maps
+from hierviz.workspace.models.results import Result
+
+_FOLDERS_UP = 4
+"""CheXpert keeps an image three folders below its region files."""
+
+
+@dataclass(frozen=True)
+class _Files:
+    """Region files, as read for one model's images."""
+
+    paths: tuple[Path, ...]
+    fingerprint: str
+    owner: str
+    sizes: Callable[[], ImageSizes] = field(compare=False)
+
+
+class CaseOverlays:
+    def __init__(self, workspace: Workspace, result: Result, images: CaseImages) -> None:
+        self._workspace, self._result, self._images = workspace, result, images
+        self._regions: dict[Path | None, RegionSet | None] = {}
+
+    def regions(self, cases: Cases, row: int) -> dict[str, Region]:
+        """By finding: from the files chosen for the data, else from those beside the image."""
+        path = None if cases.paths is None or not cases.paths[row] else Path(cases.paths[row])
+        folder = None if self._chosen_regions or path is None else path.parent
+        if folder not in self._regions:
+            files = self._chosen_regions if folder is None else _region_files_above(folder)
+            owner = f"{self._workspace.root} {self._result.id}"
+            wanted = _Files(tuple(files), regions_fingerprint(*files), owner, self._sizes)
+            self._regions[folder] = _read(wanted) if files else None
+        known = self._regions[folder]
+        found = (known.drawn_on(name) for name in _names(cases, row)) if known else ()
+        return next(filter(None, found), {})
+
+    def explainable(self, cases: Cases, row: int, classes: Sequence[str]) -> list[str]:
+        """Those of `classes` that this case has a map of, or could be given one."""
+        if (run := self._result.run) is not None:
+            return list(classes) if run.record.data.kind == "images" else []
+        return [name for name in classes if self._imported_key(cases, row, name)]
+
+    def heatmap(self, cases: Cases, row: int, name: str) -> tuple[Heatmap, str]:
+        """The map of an `explainable` class, and what made it."""
+        if (run := self._result.run) is None:
+            imported, file = self._imported[0]
+            return next(file.read([str(self._imported_key(cases, row, name))])), imported.label
+        from hierviz.runs.explain import RunMaps
+
+        source = RunMaps(run, partial(self._images.dataset, run))
+        choice = MapChoice(target="group", group=name, classes=(name,))
+        rows = np.array([dataset_row(source.dataset, cases.ids[row])])
+        return next(source.maps(rows, choice))[0], map_method(choice.method).label
+
+    def _sizes(self) -> ImageSizes:
+        cases, run = self._result.findings() or self._result.predictions(), self._result.run
+        if run is None or cases.paths is not None:
+            return ImageSizes(cases.ids, cases.paths)
+        height, width = self._images.dataset(run).input_shape[:2]
+        return ImageSizes(cases.ids, None, (height, width))
+
+    @cached_property
+    def _tied(self) -> list[ImportedMaps]:
+        every = list_imported_maps(self._workspace)
+        return [maps for maps in every if maps.result_id == self._result.id][:1]
+
+    @cached_property
+    def _imported(self) -> list[tuple[ImportedMaps, MapFile]]:
+        return [(maps, maps.maps()) for maps in self._tied]
+
+    def _imported_key(self, cases: Cases, row: int, finding: str) -> str | None:
+        names = _names(cases, row)
+        keys = (file.key_for(name, finding) for _, file in self._imported for name in names)
+        return next(filter(None, keys), None)
+
+    @cached_property
+    def _chosen_regions(self) -> list[Path]:
+        """As the Saliency page has them for the data of the run, or of the imported maps."""
+        run = self._result.run
+        data = run.settings.data if run else self._tied[0].data if self._tied else None
+        return [] if data is None else region_paths(self._workspace, data)
+
+
+def _names(cases: Cases, row: int) -> list[str]:
+    names = [cases.ids[row], None if cases.paths is None else cases.paths[row]]
+    return [str(name) for name in names if name]
+
+
+def _region_files_above(folder: Path) -> list[Path]:
+    places = [folder, *folder.parents][:_FOLDERS_UP]
+    return next(filter(None, map(find_region_files, places)), [])
+
+
+@lru_cache(maxsize=4)
+def _read(files: _Files) -> RegionSet:
+    return read_regions(*files.paths, sizes=files.sizes())

@@ -1,0 +1,59 @@
+"""A vector for each class from the look of its training images."""
+
+from pathlib import Path
+
+import numpy as np
+
+from hierviz.data.dataset import Dataset, Indices
+from hierviz.errors import InputError, listing
+from hierviz.hierarchy.embeddings.vectors import LabelVectors, unit_vectors
+from hierviz.networks.backbones.catalog import title_of
+from hierviz.networks.backbones.features import image_features, missing_count
+from hierviz.networks.backbones.locating import find_model, locate
+from hierviz.networks.backbones.originals import originals_of
+from hierviz.progress import Progress, no_progress
+
+MOST_IMAGES_A_CLASS = 30
+
+
+def image_vectors(
+    dataset: Dataset,
+    backbone: str,
+    cache: Path,
+    *,
+    download: bool = False,
+    progress: Progress = no_progress,
+) -> LabelVectors:
+    """Each class's mean features, less the mean of all classes."""
+    of_class = _rows_of_each_class(dataset)
+    rows = np.unique(np.concatenate(of_class))
+    images = originals_of(dataset, cache, rows)
+    model = locate(backbone, download=download, progress=progress)
+    features = image_features(model, images, cache, progress=progress)
+    means = np.stack([features[np.searchsorted(rows, own)].mean(axis=0) for own in of_class])
+    centred = means - means.mean(axis=0)
+    if not np.linalg.norm(centred, axis=1).all():
+        raise InputError("The classes have the same images, so these cannot tell them apart.")
+    source = f"training images ({title_of(model.name)})"
+    return LabelVectors(dataset.class_names, unit_vectors(centred), source)
+
+
+def images_to_compute(dataset: Dataset, backbone: str, cache: Path) -> int:
+    """How many images `image_vectors` has yet to run the backbone on."""
+    rows = np.unique(np.concatenate(_rows_of_each_class(dataset)))
+    return missing_count(find_model(backbone), originals_of(dataset, cache, rows), cache)
+
+
+def _rows_of_each_class(dataset: Dataset) -> list[Indices]:
+    train = dataset.split.train
+    of_class = [
+        train[dataset.has_class(label)[train]][:MOST_IMAGES_A_CLASS]
+        for label in range(len(dataset.class_names))
+    ]
+    if bare := [
+        name for name, own in zip(dataset.class_names, of_class, strict=True) if not len(own)
+    ]:
+        raise InputError(
+            f"There is no training image of {listing(bare)}. Add some, or leave the images out."
+        )
+    return of_class

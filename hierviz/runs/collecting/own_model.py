@@ -1,0 +1,236 @@
+"""Run a user's own PyTorch model over a loader, and keep its predictions for review."""
+
+import os
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from numbers import Integral
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from hierviz.errors import InputError, listing
+from hierviz.files.atomic import write_bytes
+from hierviz.files.tables.reading import csv_bytes
+from hierviz.hierarchy.names import check_distinct
+from hierviz.hierarchy.tree import Hierarchy
+from hierviz.predictions.classes import Floats
+from hierviz.predictions.files.classes import PredictionFile, prediction_table
+from hierviz.runs.collecting.answers import (
+    class_answers,
+    class_labels,
+    finding_answers,
+    finding_table,
+    has_findings,
+    output_scores,
+)
+from hierviz.runs.collecting.labels import labels_by_name
+from hierviz.runs.collecting.loaders import (
+    case_groups,
+    case_ids,
+    dataset_paths,
+    in_order,
+    texts,
+    unpacked,
+)
+from hierviz.workspace.home import Workspace
+from hierviz.workspace.models.imports import save_import
+from hierviz.workspace.models.predictions import save_predictions
+from hierviz.workspace.models.results import Result, open_result, stored_result
+from hierviz.workspace.outputs import check_output
+
+
+def collect(
+    model: nn.Module,
+    loader: Iterable[Any],
+    class_names: Sequence[str],
+    *,
+    out: str | os.PathLike[str] | None = None,
+    name: str | None = None,
+    tree: Hierarchy | None = None,
+    features: bool | str | nn.Module = False,
+    groups: Sequence[str] | None = None,
+    outputs: Literal["logits", "probabilities"] | None = None,
+    multi_label: bool | None = None,
+    setup: str | None = None,
+    seed: int | None = None,
+    matched_only: bool = False,
+) -> Result:
+    """Evaluate a model and keep its predictions in the workspace, where the app lists them.
+
+    Parameters
+    ----------
+    model : torch.nn.Module
+        It runs on its own device, in evaluation mode, and is left as it was. It returns a tensor,
+        or an output with a `logits` field.
+    loader : iterable
+        Batches of `(inputs, labels)` or `(inputs, labels, paths)`, or dicts with `image`, `label`
+        and optionally `path`. An `ImageFolder`'s paths are found without help. A `DataLoader` is
+        read in its data set's order and in full, even if it shuffles or drops.
+    class_names : sequence of str
+        The name of each of the model's outputs, in order. If the data set names its `classes`, as
+        an `ImageFolder` does, its labels are matched to these by name, so it may have fewer or
+        more. The model is always wrong on a class that it has no output for.
+    out : str or path, optional
+        Write this .csv or .npz file instead. Only .npz holds features.
+    name : str, optional
+        What the app calls these predictions. By default, the model's class.
+    tree : Hierarchy, optional
+        The tree to score them on, unless another is chosen.
+    features : bool, str or torch.nn.Module, default False
+        True keeps the input of the last linear layer. A layer, or its name, keeps that layer's
+        output, averaged over height and width.
+    groups : sequence of str, optional
+        The patient or specimen of each item in the data set.
+    outputs : {"logits", "probabilities"}, optional
+        What the model returns. By default: probabilities if they add up to 1 (with
+        several findings, if all are from 0 to 1), else logits.
+    multi_label : bool, optional
+        Whether each output scores a finding on its own. Labels are then rows of 1 (present), 0
+        (absent) and -1 (uncertain). By default: if they are rows that do not each mark one class.
+    setup : str, optional
+        A name for how the model was made. Compare takes predictions of one set-up as its repeats.
+    seed : int, optional
+        Which repeat of the set-up this is.
+    matched_only : bool, default False
+        Let the model answer only with the classes that the loader has cases of. By default its
+        own answers are scored.
+
+    Returns
+    -------
+    Result
+        Its `id` is what `hierviz score` and `hierviz report` take.
+
+    Examples
+    --------
+    >>> import torch
+    >>> import hierviz
+    >>> batches = [(torch.tensor([[3.0, 0.0], [2.0, 1.0]]), torch.tensor([0, 1]))]
+    >>> result = hierviz.collect(torch.nn.Identity(), batches, ["cat", "dog"], out="answers.csv")
+    >>> result.predictions().predicted.tolist()
+    [0, 0]
+    """
+    names, file = tuple(map(str, class_names)), None if out is None else Path(out)
+    _check_request(names, file, bool(features))
+    if file is not None and (setup, seed) != (None, None):
+        raise InputError("A set-up and a seed are kept in the workspace. Leave out them or `out`.")
+    if not isinstance(seed, Integral | None):
+        raise InputError(f"The seed must be a whole number, not {seed!r}.")
+    batches, order = in_order(loader)
+    with _evaluating(model), _recording(model, features) as recorded:
+        scores, labels, batch_paths = _run(model, batches)
+    paths = batch_paths or dataset_paths(loader, order)
+    absolute = texts([Path(path).resolve() for path in paths]) if paths else None
+    numbers = np.arange(len(labels)) if order is None else np.array(order)
+    fields: dict[str, Any] = {
+        "ids": case_ids(absolute, numbers),
+        "groups": case_groups(groups, loader, numbers),
+        "paths": absolute,
+    }
+    if not has_findings(labels, multi_label):
+        fields["features"] = _features(recorded, len(labels)) if features else None
+        true, classes = labels_by_name(class_labels(labels), loader, order, names)
+        if unknown := classes[len(names) :]:
+            message = f"The model has no output for {listing(unknown)}, so it is wrong on those."
+            warnings.warn(message, stacklevel=2)
+        cases = class_answers(
+            scores, true, names, outputs, classes=classes, matched_only=matched_only, **fields
+        )
+        content = PredictionFile(cases)
+    elif features or (file and file.suffix == ".npz"):
+        raise InputError(
+            "Scores per finding are kept without features. Leave those out, and write a .csv."
+        )
+    else:
+        findings = finding_answers(scores, labels, names, outputs, **fields)
+        content = PredictionFile.of_findings(findings)
+    workspace = Workspace.open()
+    if file is None:
+        name = name or setup or type(model).__name__
+        kept = save_import(workspace, name, content, tree, setup=setup, seed=seed)
+        return stored_result(workspace, kept.id)
+    _write(file, content)
+    return open_result(workspace, file)
+
+
+def _write(file: Path, content: PredictionFile) -> None:
+    if content.findings is not None:
+        write_bytes(file, csv_bytes(finding_table(content.findings)))
+    elif file.suffix == ".npz":
+        save_predictions(file, content.test)
+    else:
+        write_bytes(file, csv_bytes(prediction_table(content.test)))
+
+
+def _check_request(names: Sequence[str], out: Path | None, features: bool) -> None:
+    check_distinct(names)
+    if out is not None and out.suffix not in ((".npz",) if features else (".npz", ".csv")):
+        raise InputError(f"Cannot write {out.name}. Use .csv, or .npz to keep features as well.")
+    if out is not None:
+        check_output("`out`", out)
+
+
+@contextmanager
+def _evaluating(model: nn.Module) -> Iterator[None]:
+    modes = {module: module.training for module in model.modules()}
+    model.eval()
+    try:
+        with torch.no_grad():
+            yield
+    finally:
+        for module, training in modes.items():
+            module.training = training
+
+
+@contextmanager
+def _recording(model: nn.Module, features: bool | str | nn.Module) -> Iterator[list[Tensor]]:
+    """Yield a list that gains the features of each batch."""
+    recorded: list[Tensor] = []
+    if features is False:
+        yield recorded
+        return
+
+    def record(_: nn.Module, inputs: tuple[Tensor, ...], output: Tensor) -> None:
+        values = (inputs[0] if features is True else output).float()
+        pooled = values.mean((2, 3)) if values.ndim == 4 else values.flatten(1)
+        recorded.append(pooled.to("cpu", copy=True))  # A later layer may work in place.
+
+    with _feature_layer(model, features).register_forward_hook(record):
+        yield recorded
+
+
+def _feature_layer(model: nn.Module, features: bool | str | nn.Module) -> nn.Module:
+    if isinstance(features, nn.Module):
+        return features
+    layers: dict[str, nn.Module] = dict(model.named_modules())
+    linear = [layer for layer in layers.values() if isinstance(layer, nn.Linear)]
+    if isinstance(features, str) and features in layers:
+        return layers[features]
+    if features is True and linear:
+        return linear[-1]
+    raise InputError(
+        f"No layer was found for features={features!r}. Name one of "
+        f"{listing(list(layers)[1:], 12)}."
+    )
+
+
+def _run(model: nn.Module, batches: Iterable[Any]) -> tuple[Tensor, Tensor, list[str]]:
+    device = next((weights.device for weights in model.parameters()), torch.device("cpu"))
+    scores, labels, paths = [], [], []
+    for batch in batches:
+        inputs, targets, batch_paths = unpacked(batch)
+        scores.append(output_scores(model(inputs.to(device))).float().cpu())
+        labels.append(torch.as_tensor(targets).cpu())
+        paths += [str(path) for path in batch_paths if isinstance(path, str | os.PathLike)]
+    if not scores:
+        raise InputError("The loader gave no batches. Check its data set.")
+    return torch.cat(scores), torch.cat(labels), paths
+
+
+def _features(recorded: list[Tensor], count: int) -> Floats:
+    if sum(map(len, recorded)) != count:
+        raise InputError("That feature layer does not run once for each sample. Name another.")
+    return torch.cat(recorded).numpy()

@@ -1,0 +1,65 @@
+"""Checking a data set's labels, on the features that suit it."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from hierviz.data.dataset import Dataset
+from hierviz.networks.backbones.catalog import DEFAULT_BACKBONE, title_of
+from hierviz.networks.backbones.features import image_features, missing_count
+from hierviz.networks.backbones.locating import find_model, locate
+from hierviz.networks.backbones.originals import originals_of
+from hierviz.progress import Progress, no_progress
+from hierviz.runs.known_data import with_corrections
+from hierviz.runs.suggest import best_options
+from hierviz.training.labels.check import LabelCheck, check_labels
+from hierviz.workspace.data.label_checks import KeptCheck, save_check
+from hierviz.workspace.data.samples import KnownData
+from hierviz.workspace.tree_references import NamedTree, flat_tree
+
+PIXELS = "pixels"
+"""In place of a backbone's name: the images themselves, shrunk."""
+
+
+def usual_backbone(dataset: Dataset, cache: Path) -> str | None:
+    """The default backbone, unless the images are many and small and it has not seen them yet."""
+    if dataset.kind != "images":
+        return None
+    is_advised = best_options(dataset).backbone is not None
+    if is_advised or not missing_count(
+        find_model(DEFAULT_BACKBONE), originals_of(dataset, cache), cache
+    ):
+        return DEFAULT_BACKBONE
+    return PIXELS
+
+
+def run_check(
+    known: KnownData,
+    backbone: str | None,
+    tree: NamedTree | None,
+    *,
+    download: bool = False,
+    progress: Progress = no_progress,
+    on_activity: Callable[[str], None] = lambda activity: None,
+) -> LabelCheck:
+    """Check the data with its corrections, and keep the result for the Data page."""
+    known.dataset.require_one_class("A check of the labels")
+    dataset, cache = with_corrections(known), known.workspace.cache
+    tree = tree or flat_tree(dataset.class_names)
+    features, source = None, "the columns" if dataset.kind == "table" else "the pixels"
+    if backbone not in (None, PIXELS):
+        images = originals_of(dataset, cache)
+        on_activity("Fetching the backbone")
+        model = locate(str(backbone), download=download, progress=progress)
+        on_activity("Computing features")
+        features = image_features(model, images, cache, progress=progress)
+        source = f"the features of {title_of(model.name)}"
+    on_activity("Comparing samples")
+    check = check_labels(
+        dataset,
+        tree.hierarchy.aligned_to(dataset.class_names),
+        features,
+        basis=f"Judged from {source}. Tree: {tree.name}.",
+        progress=progress,
+    )
+    save_check(known, KeptCheck(check, known.dataset.fingerprint, dataset.fingerprint))
+    return check

@@ -1,0 +1,190 @@
+"""A finished run, or a file exported from one, made ready to answer new images or rows."""
+
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from hierviz.data.dataset import SPLIT_NAMES
+from hierviz.data.encoding import TableEncoder
+from hierviz.data.identifiers import require_no_people
+from hierviz.errors import InputError
+from hierviz.files.paths import existing_file
+from hierviz.progress import Progress, no_progress
+from hierviz.runs.answering.card import Card
+from hierviz.runs.answering.familiar import run_familiar
+from hierviz.runs.answering.kept_rule import run_rule
+from hierviz.runs.answering.onnx_files import read_onnx, require_onnx, write_onnx
+from hierviz.runs.answering.predictor import Predictor
+from hierviz.runs.backbone import dicom_release, load_model, run_backbone
+from hierviz.workspace.home import Workspace
+from hierviz.workspace.models.bundles import import_run
+from hierviz.workspace.models.runs import RUN_ID, Run, open_run
+
+if TYPE_CHECKING:
+    from hierviz.runs.answering.graph import Scorer
+
+
+def load(
+    run_or_exported_file: str | os.PathLike[str],
+    *,
+    correctness: float | None = None,
+    download: bool = False,
+) -> Predictor:
+    """Load a trained model, to answer new images or rows by the rule that its run keeps.
+
+    Parameters
+    ----------
+    run_or_exported_file : str or path
+        A finished run's id, or a .zip or .onnx file from `hierviz export`. A file needs no
+        workspace.
+    correctness : float, optional
+        Answer with this promise, such as 0.95, in place of the kept rule. Not for an .onnx file.
+    download : bool
+        Whether the run's backbone may be downloaded, if it is not on this computer.
+
+    Returns
+    -------
+    Predictor
+        Its `predict(paths_or_rows)` returns a data frame with the columns of `hierviz predict`.
+        It takes what the command takes, a list of images' paths, a uint8 array of images, a data
+        frame, or a dict for each row.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import hierviz
+    >>> from hierviz.workspace.models.examples import EXAMPLE_FOLDER
+    >>> model = hierviz.load(EXAMPLE_FOLDER / "nscl.zip")
+    >>> noise = np.random.default_rng(0).integers(256, size=(2, 28, 28), dtype=np.uint8)
+    >>> model.predict(noise)[["id", "answer_level"]].to_dict("list")
+    {'id': ['1', '2'], 'answer_level': [3, 3]}
+    """
+    if _is_onnx(run_or_exported_file):
+        if correctness is not None:
+            raise InputError(
+                "An ONNX file holds its rule, and no cases to set another promise on. "
+                "Export the run again with --correctness."
+            )
+        return read_onnx(_file(run_or_exported_file))
+    with opened_run(run_or_exported_file) as run:
+        return run_predictor(run, correctness, download=download)
+
+
+def split(run: str | os.PathLike[str]) -> dict[str, list[str]]:
+    """The samples that a run trained, validated and was tested on.
+
+    Parameters
+    ----------
+    run : str or path
+        A run's id, or the .zip file of an exported run.
+
+    Returns
+    -------
+    dict
+        The ids under "train", "validation" and "test".
+
+    Examples
+    --------
+    >>> import hierviz
+    >>> from hierviz.workspace.models.examples import EXAMPLE_FOLDER
+    >>> ids = hierviz.split(EXAMPLE_FOLDER / "nscl.zip")
+    >>> list(ids), set(ids["train"]) & set(ids["test"])
+    (['train', 'validation', 'test'], set())
+    """
+    with opened_run(run) as opened:
+        return {name: opened.split_ids(name).tolist() for name in SPLIT_NAMES}
+
+
+@contextmanager
+def opened_run(reference: str | os.PathLike[str]) -> Iterator[Run]:
+    """A run of the workspace by its id, or an exported one, which is unpacked for the block."""
+    if RUN_ID.fullmatch(str(reference)):
+        yield open_run(Workspace.open(), str(reference))
+    elif _is_onnx(reference):
+        raise InputError("An ONNX file holds only the model. Give the run's id, or its zip.")
+    else:
+        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+            yield import_run(Workspace.open(Path(scratch)), _file(reference))
+
+
+def run_predictor(
+    run: Run,
+    correctness: float | None = None,
+    *,
+    download: bool = False,
+    progress: Progress = no_progress,
+) -> Predictor:
+    """Needs only the run's own files and its backbone, so it works after the data has gone."""
+    scorer, card = _scorer(run, correctness, download, progress)
+    return Predictor(card, scorer.scores)
+
+
+def export_onnx(
+    run: Run, path: Path, correctness: float | None = None, *, download: bool = False
+) -> Card:
+    if (encoder := run.record.data.encoder) is not None:
+        require_no_people(TableEncoder.model_validate(encoder))
+    require_onnx("onnx", "onnxscript")
+    scorer, card = _scorer(run, correctness, download, no_progress)
+    write_onnx(scorer, card, path)
+    return card
+
+
+def onnx_bytes(run: Run) -> bytes:
+    """`export_onnx` in a process of its own: tracing changes torch's state for every thread."""
+    with tempfile.TemporaryDirectory() as scratch:
+        out = Path(scratch, "model.onnx")
+        ended = subprocess.run(
+            [sys.executable, "-m", "hierviz", "export", run.id, "--out", str(out)],
+            env=os.environ | {"HIERVIZ_HOME": str(run.workspace.root)},
+            capture_output=True,
+            text=True,
+            check=False,
+        )
+        if ended.returncode:
+            last = ended.stderr.strip().rpartition("\n")[2].removeprefix("hierviz: ")
+            raise InputError(last or "The export was killed, perhaps for want of memory.")
+        return out.read_bytes()
+
+
+def _scorer(
+    run: Run, correctness: float | None, download: bool, progress: Progress
+) -> tuple["Scorer", Card]:
+    run.require_done()
+    rule, familiar, data = run_rule(run, correctness), run_familiar(run), run.record.data
+    run_backbone(run, download=download, progress=progress)
+    from hierviz.runs.answering.graph import Scorer  # After the checks: it loads torch.
+
+    model = load_model(run)
+    steps = model.preprocessing
+    encoder = None if data.encoder is None else TableEncoder.model_validate(data.encoder)
+    shape = data.input_shape if encoder is None else (len(encoder.columns),)
+    card = Card(
+        run=run.id,
+        paths=run.tree.paths,
+        rule=rule,
+        input_shape=shape if steps is None else steps.shape,
+        preprocessing=steps,
+        dicom_release=dicom_release(run),
+        encoder=encoder,
+        knows_familiar=familiar is not None,
+    )
+    return Scorer(model, card, familiar), card
+
+
+def _is_onnx(reference: str | os.PathLike[str]) -> bool:
+    return Path(reference).suffix.lower() == ".onnx"
+
+
+def _file(reference: str | os.PathLike[str]) -> Path:
+    if (path := existing_file(Path(reference))) is None:
+        raise InputError(
+            f"There is no run or file '{reference}'. Give an id from `hierviz runs`, or a .zip or "
+            ".onnx file from `hierviz export`."
+        )
+    return path

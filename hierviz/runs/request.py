@@ -1,0 +1,128 @@
+"""A run as a user words it, by names and paths.
+
+The Train page and `hierviz train` both go through here, so the command that the page shows makes
+the same run.
+"""
+
+import os
+import shlex
+import subprocess
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass, replace
+from functools import partial
+
+from hierviz.data.dataset import Dataset
+from hierviz.data.spec import DataSpec
+from hierviz.hierarchy.embeddings.vectors import (
+    FROM_TREE,
+    LabelVectors,
+    embed_labels,
+    vectors_from_tree,
+)
+from hierviz.runs.prepare import create_run, default_tree
+from hierviz.training.options import TrainingOptions
+from hierviz.training.recipes import default_recipe, load_recipe
+from hierviz.training.settings import Recipe
+from hierviz.workspace.home import Workspace
+from hierviz.workspace.models.runs import Run, RunSettings
+from hierviz.workspace.tree_references import NamedTree, resolve_tree
+
+# Flags that repeat are named in the singular.
+_FLAG_NAMES = {"source": "data", "hierarchy_columns": "hierarchy-column", "findings": "finding"}
+
+
+@dataclass(frozen=True)
+class RunRequest:
+    data: DataSpec
+    options: TrainingOptions
+    model: str | None = None
+    tree: str | None = None
+    vectors: str | None = None
+    threads: int | None = None
+    name: str | None = None
+    download: bool = False
+    """Whether the backbone may be fetched."""
+
+    def arguments(self) -> list[str]:
+        """What follows `hierviz` on the command line."""
+        values = self.data.model_dump(exclude_defaults=True)
+        values |= {"tree": self.tree, "vectors": self.vectors, "model": self.model}
+        arguments = ["train"]
+        for key, value in values.items():
+            for one in value if isinstance(value, tuple) else [value]:
+                arguments += _flag(key, one)
+        for key, value in (asdict(self.options) | {"threads": self.threads}).items():
+            arguments += _flag(key, ",".join(map(_text, value)) if type(value) is tuple else value)
+        return arguments + _flag("name", self.name) + ["--download"] * self.download
+
+    def command_line(self) -> str:
+        join = subprocess.list2cmdline if os.name == "nt" else shlex.join
+        return join(["hierviz", *self.arguments()])
+
+
+def recipe_for(
+    model: str | None, dataset: Dataset, options: TrainingOptions | None = None
+) -> Recipe:
+    if model is not None:
+        return load_recipe(model)
+    return default_recipe(
+        dataset.input_shape, len(dataset.split.train), len(dataset.class_names), options
+    )
+
+
+def tree_for(
+    workspace: Workspace,
+    request: RunRequest,
+    dataset: Dataset,
+    embed: Callable[[Sequence[str], str], LabelVectors] | None = None,
+) -> NamedTree:
+    """The tree over the data's classes, with the label vectors asked for or saved with it.
+
+    `embed` makes the vectors that are asked for by name; by default it downloads nothing.
+    """
+    vectors = None
+    if request.vectors is not None and request.vectors != FROM_TREE:
+        embed = embed or partial(embed_labels, cache=workspace.cache)
+        vectors = embed(dataset.class_names, request.vectors)
+    if request.tree is None:
+        tree = default_tree(workspace, dataset, recipe_for(request.model, dataset), vectors)
+    else:
+        tree = resolve_tree(workspace, request.tree, dataset.class_names, prune=True)
+    hierarchy = tree.hierarchy.aligned_to(dataset.class_names)
+    if request.vectors == FROM_TREE:
+        vectors = vectors_from_tree(hierarchy)
+    return replace(tree, hierarchy=hierarchy, vectors=vectors or tree.vectors)
+
+
+def settings_for(request: RunRequest, dataset: Dataset) -> RunSettings:
+    return RunSettings(
+        data=request.data,
+        recipe=recipe_for(request.model, dataset, request.options),
+        options=request.options,
+        threads=request.threads,
+        name=request.name,
+    )
+
+
+def create_requested(
+    workspace: Workspace, request: RunRequest, dataset: Dataset, tree: NamedTree
+) -> Run:
+    return create_run(
+        workspace,
+        settings_for(request, dataset),
+        tree=tree.hierarchy,
+        tree_name=tree.name,
+        vectors=tree.vectors,
+        dataset=dataset,
+    )
+
+
+def _flag(key: str, value: object) -> list[str]:
+    name = _FLAG_NAMES.get(key, key.replace("_", "-"))
+    if isinstance(value, bool):
+        return [f"--{name}" if value else f"--no-{name}"]
+    return [] if value is None else [f"--{name}", _text(value)]
+
+
+def _text(value: object) -> str:
+    return repr(value).removesuffix(".0") if isinstance(value, float) else str(value)

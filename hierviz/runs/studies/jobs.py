@@ -1,0 +1,67 @@
+"""A study as a job in the app's queue."""
+
+from dataclasses import dataclass
+
+from hierviz.errors import InputError
+from hierviz.runs.studies.planning import plan_study
+from hierviz.runs.studies.results import finished_trials
+from hierviz.runs.studies.resuming import dropped_runs
+from hierviz.runs.studies.spec import StudySpec
+from hierviz.runs.suggest import BackboneCost, backbone_cost, total_seconds
+from hierviz.runs.threads import app_threads
+from hierviz.training.plans import Plan
+from hierviz.workspace.home import Workspace
+from hierviz.workspace.models.studies import StudyRecord, save_study
+from hierviz.workspace.queue import Job, JobControl, job_queue
+
+
+def study_job(workspace: Workspace, name: str) -> Job | None:
+    return job_queue().job(_key(workspace, name))
+
+
+@dataclass(frozen=True)
+class StudyCost:
+    runs: int
+    finished: int
+    """Of those, how many an earlier study has trained already."""
+    seconds: float
+    """For the others, on this CPU."""
+
+
+def study_cost(workspace: Workspace, spec: StudySpec) -> StudyCost:
+    study, threads = plan_study(workspace, spec), spec.threads or app_threads()
+    done = {trial.key for trial, _ in finished_trials(workspace, study.record)}
+    waiting = [planned for planned in study.trials if planned.trial.key not in done]
+    by_backbone: dict[tuple[str | None, bool], list[Plan]] = {}
+    for plan in (planned.plan for planned in waiting):
+        network = plan.recipe.network
+        by_backbone.setdefault((network.backbone, bool(network.fine_tune)), []).append(plan)
+    seconds = 0.0
+    for (name, fine_tune), plans in by_backbone.items():
+        dataset, cost = study.dataset(waiting[-1].settings.data), BackboneCost()
+        if name:
+            cost = backbone_cost(name, fine_tune, dataset, workspace.cache, threads)
+        seconds += total_seconds(plans, len(dataset), cost, threads)
+    return StudyCost(len(study.trials), len(study.trials) - len(waiting), seconds)
+
+
+def queue_study(workspace: Workspace, spec: StudySpec, resumed: StudyRecord | None = None) -> Job:
+    """Check and store the study now, and train it in the background."""
+    if (job := study_job(workspace, spec.name)) and job.is_active:
+        raise InputError(f"The study '{spec.name}' is under way. Stop it, or choose another name.")
+    study = plan_study(workspace, spec, resumed=resumed).with_default_threads(app_threads())
+    if resumed and (dropped := dropped_runs(workspace, resumed, study.record)):
+        raise InputError(f"{dropped} Undo the change to resume it, or start a new study.")
+    save_study(workspace, study.record)
+
+    def work(control: JobControl) -> None:
+        from hierviz.runs.studies.local import run_here  # torch loads in the job, not in the page
+
+        run_here(workspace, study, should_stop=control.should_stop, progress=control.progress)
+
+    key, owner = _key(workspace, spec.name), str(workspace.root)
+    return job_queue().submit(key, work, owner=owner, label=f"Study {spec.name}")
+
+
+def _key(workspace: Workspace, name: str) -> str:
+    return f"{workspace.root}|study|{name}"

@@ -1,0 +1,165 @@
+"""The whole check of a data set: suspect labels, near-duplicates and strays."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from hierviz.data.dataset import SPLIT_NAMES, Dataset, Indices, Texts
+from hierviz.data.ties import equal_pairs, joined
+from hierviz.errors import listing
+from hierviz.hierarchy.tree import Hierarchy
+from hierviz.progress import Progress, no_progress
+from hierviz.training.heads import Floats
+from hierviz.training.labels.judges import deal_folds
+from hierviz.training.labels.neighbours import (
+    ALONE,
+    MOST_COMPARED,
+    copy_sets,
+    isolation,
+    nearest,
+)
+from hierviz.training.labels.suspicion import LIKELY_WRONG, judge_labels
+from hierviz.training.labels.vectors import row_vectors, thumbnail_vectors, without_lighting
+from hierviz.wording import counted
+
+# See `close_pairs`. Pixels tell copies that were saved anew; features, mirrored and cropped ones.
+_CLOSE_ROWS, _CLOSE_PIXELS, _CLOSE_FEATURES = 0.02, 0.2, 0.45
+# Distances between rows or pixels have a long tail. Those between unit vectors cannot.
+_PLAIN_FENCE, _FEATURE_FENCE = 3.0, 1.5
+RANKING_COLUMNS = (
+    "id", "label", "suggested", "suspicion", "distance", "split", "duplicate_set", "isolation",
+    "stray",
+)  # fmt: skip
+
+
+@dataclass(frozen=True, eq=False)
+class LabelCheck:
+    """One entry for each sample. Classes index `tree.classes`."""
+
+    ids: Texts
+    labels: Indices
+    suggested: Indices
+    suspicion: Floats
+    """The probability that the label is wrong."""
+    copies: Indices
+    """Equal within a set of near-duplicates; `ALONE` outside of any."""
+    isolation: Floats
+    """The distance to the nearest samples, over that of the median sample."""
+    is_stray: NDArray[np.bool_]
+    tree: Hierarchy
+    basis: str
+    """A sentence on the features and the tree that were used."""
+    notes: tuple[str, ...] = ()
+
+    @property
+    def ranked(self) -> Indices:
+        return np.argsort(-self.suspicion, kind="stable")
+
+    @property
+    def distances(self) -> Indices:
+        return self.tree.distance(self.labels, self.suggested)
+
+    def duplicates(self, parts: Indices) -> pd.DataFrame:
+        """The `row` and `set` of each near-duplicate, and whether its set `spans` the `parts`.
+
+        Sets are numbered from 1: first those that span splits, then those with several labels.
+        """
+        rows = np.flatnonzero(self.copies != ALONE)
+        table = pd.DataFrame({"row": rows, "set": self.copies[rows]})
+        for name, values in (("spans", parts), ("differs", self.labels)):
+            table[name] = pd.Series(values[rows]).groupby(table["set"]).transform("nunique") > 1
+        table = table.sort_values(["spans", "differs", "set"], ascending=[False, False, True])
+        return table.assign(set=pd.factorize(table["set"])[0] + 1)
+
+    def summary(self, parts: Indices) -> dict[str, int]:
+        sets = self.duplicates(parts).drop_duplicates("set")
+        return {
+            "samples": len(self.ids),
+            "likely_wrong": int((self.suspicion > LIKELY_WRONG).sum()),
+            "duplicate_sets": len(sets),
+            "duplicate_sets_across_splits": int(sets["spans"].sum()),
+            "strays": int(self.is_stray.sum()),
+        }
+
+    def sentence(self, parts: Indices) -> str:
+        found = self.summary(parts)
+        across = f" ({found['duplicate_sets_across_splits']:,} across splits)"
+        return (
+            f"Of {counted(found['samples'], 'sample')}: "
+            f"{counted(found['likely_wrong'], 'label')} more likely wrong than right, "
+            f"{counted(found['duplicate_sets'], 'set')} of near-duplicates"
+            f"{across * bool(found['duplicate_sets'])}, and {found['strays']:,} like no other."
+        )
+
+    def table(self, parts: Indices) -> pd.DataFrame:
+        """Every sample, the most suspect first. `parts` are places in `SPLIT_NAMES`."""
+        names, rows = np.array(self.tree.classes, object), np.arange(len(self.ids))
+        columns = {
+            "id": self.ids,
+            "label": names[self.labels],
+            "suggested": names[self.suggested],
+            "suspicion": self.suspicion,
+            "distance": self.distances,
+            "split": np.array(SPLIT_NAMES)[parts],
+            "duplicate_set": self.duplicates(parts).set_index("row")["set"].astype("Int64"),
+            "isolation": self.isolation.round(3),
+            "stray": self.is_stray,
+        }
+        return pd.DataFrame(columns, rows, RANKING_COLUMNS).iloc[self.ranked]
+
+
+def check_labels(
+    dataset: Dataset,
+    tree: Hierarchy,
+    features: Floats | None = None,
+    *,
+    basis: str = "",
+    progress: Progress = no_progress,
+) -> LabelCheck:
+    """`features` are a backbone's. Without them it uses a table's columns, or the pixels."""
+    pairs = [equal_pairs(dataset.digests)]
+    if is_table := dataset.kind == "table":
+        neighbours = nearest(plain := row_vectors(dataset), progress)
+    else:
+        neighbours = nearest(without_lighting(plain := thumbnail_vectors(dataset.inputs)), progress)
+    pairs.append(neighbours.close_pairs(_CLOSE_ROWS if is_table else _CLOSE_PIXELS))
+    if features is not None:
+        neighbours = nearest(features, progress)
+        pairs.append(neighbours.close_pairs(_CLOSE_FEATURES))
+    # A picture's copy would vouch for its label. Equal rows may well be different samples.
+    ties = [] if is_table else pairs
+    if dataset.groups is not None:
+        ties = [*ties, equal_pairs(dataset.groups)]
+    folds = deal_folds(dataset.labels, joined(len(dataset), ties))
+    verdict = judge_labels(
+        plain if features is None else features,
+        dataset.labels,
+        tree,
+        folds,
+        forest=features is None,
+        progress=progress,
+    )
+    notes = []
+    if unjudged := [tree.classes[at] for at in np.unique(dataset.labels[~verdict.is_judged])]:
+        notes.append(
+            f"The labels of {listing(unjudged)} cannot be checked, and have suspicion 0: all "
+            "samples of such a class are one sample, its copies, or in one fold of groups."
+        )
+    if len(dataset) > MOST_COMPARED:
+        notes.append(
+            f"Each sample was compared only with those in its own region of up to "
+            f"{MOST_COMPARED:,}, so a few near-duplicates may be missed."
+        )
+    return LabelCheck(
+        dataset.ids,
+        dataset.labels,
+        verdict.suggested,
+        verdict.suspicion,
+        copy_sets(len(dataset), pairs),
+        *isolation(neighbours, _PLAIN_FENCE if features is None else _FEATURE_FENCE),
+        tree,
+        basis,
+        tuple(notes),
+    )

@@ -1,0 +1,1 @@
+"""What is kept about data sets: their samples and splits, corrections, uploads and regions."""

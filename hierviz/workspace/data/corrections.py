@@ -1,0 +1,110 @@
+"""A data set's corrections, kept as a list of changes so that the last can be undone."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from hierviz.data.dataset import Correction
+from hierviz.workspace.data.samples import KnownData, memory_folder
+from hierviz.workspace.home import Workspace
+from hierviz.workspace.records import delete_record, read_record, write_record
+
+Change = dict[str, Correction | None]
+"""What one key press or one imported file did, by lasting name. None takes a correction back."""
+
+
+def load_corrections(known: KnownData) -> list[Correction]:
+    """The corrections of the samples that are there now, under their present ids."""
+    if not (by_name := standing(known.stem)):
+        return []
+    pairs = zip(known.names.tolist(), known.dataset.ids.tolist(), strict=True)
+    return [replace(found, id=case) for name, case in pairs if (found := by_name.get(name))]
+
+
+def past_corrections(known: KnownData) -> list[Correction]:
+    """As `load_corrections`, but also those that a later change replaced."""
+    changes = _changes(known.stem)
+    ids = dict(zip(known.names.tolist(), known.dataset.ids.tolist(), strict=True))
+    made = ((name, one) for change in changes for name, one in change.items())
+    return [replace(one, id=ids[name]) for name, one in made if one and name in ids]
+
+
+def standing(stem: Path) -> dict[str, Correction]:
+    """The corrections that are stored for a memory, by lasting name, of absent samples too."""
+    return {name: one for name, one in _latest(_changes(stem)).items() if one}
+
+
+def correction_count(folder: Path) -> int:
+    """How many samples are corrected in the memories of one source."""
+    return sum(len(standing(path)) for path in folder.glob("[!.]*.json"))
+
+
+def save_corrections(known: KnownData, by_id: Mapping[str, Correction | None]) -> int:
+    """Store these as one change, and return how many samples it altered."""
+    known.dataset.require_one_class("A correction")
+    names = dict(zip(known.dataset.ids.tolist(), known.names.tolist(), strict=True))
+    wanted = {names[case]: one and replace(one, id=names[case]) for case, one in by_id.items()}
+    with _edited(known.workspace, known.stem) as changes:
+        latest = _latest(changes)
+        if change := {name: one for name, one in wanted.items() if one != latest.get(name)}:
+            changes.append(change)
+    return len(change)
+
+
+def inherit_corrections(workspace: Workspace, stem: Path, by_name: Mapping[str, Correction]) -> int:
+    """Add those of samples that this memory holds no decision on, and return how many."""
+    with _edited(workspace, stem) as changes:
+        decided = _latest(changes)
+        if change := {name: one for name, one in by_name.items() if name not in decided}:
+            changes.append(dict(change))
+    return len(change)
+
+
+def undo_corrections(known: KnownData) -> int:
+    """Take back the last change, and return how many samples it had altered."""
+    with _edited(known.workspace, known.stem) as changes:
+        return len(changes.pop()) if changes else 0
+
+
+def delete_corrections(workspace: Workspace, source: str) -> None:
+    """Remove all of a source's corrections for good. Runs keep their own copies."""
+    folder = memory_folder(workspace, source)
+    with workspace.lock(f"corrections of {folder.name}"):
+        for path in list(folder.glob("[!.]*.json")):
+            delete_record(path)
+
+
+def change_count(known: KnownData) -> int:
+    return len(_changes(known.stem))
+
+
+def corrections_path(known: KnownData) -> Path:
+    return known.stem.with_suffix(".json")
+
+
+def _latest(changes: list[Change]) -> Change:
+    return {name: one for change in changes for name, one in change.items()}
+
+
+@contextmanager
+def _edited(workspace: Workspace, stem: Path) -> Iterator[list[Change]]:
+    with workspace.lock(f"corrections of {stem.parent.name}"):
+        yield (changes := _changes(stem))
+        stored = [
+            {name: one and [one.action, one.label, one.was] for name, one in change.items()}
+            for change in changes
+        ]
+        write_record(stem.with_suffix(".json"), {"changes": stored})
+
+
+def _changes(stem: Path) -> list[Change]:
+    return read_record(stem.with_suffix(".json"), _parse, list[Change]())
+
+
+def _parse(record: dict[str, Any]) -> list[Change]:
+    return [
+        {name: fields and Correction(name, *fields) for name, fields in change.items()}
+        for change in record["changes"]
+    ]

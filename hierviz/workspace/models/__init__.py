@@ -1,0 +1,1 @@
+"""What is kept about models: runs, imports, their predictions and maps, and studies."""

@@ -1,0 +1,135 @@
+"""Predictions made by other models, kept in the workspace: one folder each, under `imports/`."""
+
+import re
+import secrets
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+from datetime import UTC, datetime
+from functools import cached_property
+from pathlib import Path
+
+from hierviz.errors import InputError
+from hierviz.files.checksums import Checksum
+from hierviz.hierarchy.tree import Hierarchy
+from hierviz.hierarchy.vague_answers import with_vague, without_vague
+from hierviz.predictions.classes import Predictions
+from hierviz.predictions.files.classes import PredictionFile
+from hierviz.predictions.findings import FindingScores
+from hierviz.workspace.damage import passing_over
+from hierviz.workspace.folders import delete_folder, folder_names, new_folder
+from hierviz.workspace.home import Workspace
+from hierviz.workspace.models.predictions import (
+    PREDICTION_FILES,
+    load_predictions,
+    save_answers,
+    stored_findings,
+)
+from hierviz.workspace.models.runs import tidy_name
+from hierviz.workspace.records import Record, open_record, write_record
+
+_RECORD_FILE = "import.json"
+_IMPORT_ID = re.compile(r"import-[0-9a-f]{6}")
+
+
+@dataclass(frozen=True)
+class Import:
+    id: str
+    folder: Path
+    name: str
+    created: datetime
+    cases: int
+    warnings: tuple[str, ...]
+    tree_paths: list[list[str]] | None
+    sources: tuple[Checksum, ...] | None = None
+    """The files that it was read from. None if it is from before their checksums were kept."""
+    setup: str | None = None
+    """Imports of one set-up are repeats, which differ by their `seed`."""
+    seed: int | None = None
+    tree_name = tree_label = "as imported"
+    run = None
+
+    @property
+    def label(self) -> str:
+        return f"{self.name} ({self.id.partition('-')[2]})"
+
+    @cached_property
+    def tree(self) -> Hierarchy | None:
+        return None if self.tree_paths is None else Hierarchy.from_paths(self.tree_paths)
+
+    def predictions(self) -> Predictions:
+        return load_predictions(self.folder / PREDICTION_FILES["test"])
+
+    def validation(self) -> Predictions | None:
+        path = self.folder / PREDICTION_FILES["validation"]
+        return load_predictions(path) if path.exists() else None
+
+    def findings(self, split: str = "test") -> FindingScores | None:
+        return stored_findings(self.folder, split)
+
+
+def save_import(
+    workspace: Workspace,
+    name: str,
+    content: PredictionFile,
+    tree: Hierarchy | None = None,
+    created: datetime | None = None,
+    *,
+    setup: str | None = None,
+    seed: int | None = None,
+) -> Import:
+    """Keep a copy, so that the import outlives its file. `tree` is the one to score it on."""
+    if tree is not None:
+        with_vague(tree, content.needed_classes).class_indices(content.needed_classes)
+    record = {
+        "name": tidy_name(name) or "Predictions",
+        "created": (created or datetime.now(UTC)).isoformat(),
+        "cases": len(content.findings or content.test),
+        "warnings": content.warnings,
+        "sources": [asdict(source) for source in content.sources],
+        "tree": None if tree is None else without_vague(tree).paths,
+        "setup": tidy_name(setup),
+        "seed": None if seed is None else int(seed),
+    }
+    import_id = f"import-{secrets.token_hex(3)}"
+    with new_folder(workspace, "imports", import_id) as draft:
+        save_answers(draft, content)
+        write_record(draft / _RECORD_FILE, record)
+    return open_import(workspace, import_id)
+
+
+def has_import(workspace: Workspace, import_id: str) -> bool:
+    is_id = _IMPORT_ID.fullmatch(import_id) is not None
+    return is_id and (workspace.folder("imports") / import_id).is_dir()
+
+
+def open_import(workspace: Workspace, import_id: str) -> Import:
+    folder = _folder(workspace, import_id)
+
+    def parse(record: Record) -> Import:
+        created = datetime.fromisoformat(record["created"])
+        warnings = tuple(record["warnings"])
+        name, cases, listed = record["name"], record["cases"], record.get("sources")
+        sources = None if listed is None else tuple(Checksum(**each) for each in listed)
+        tree, setup, seed = record["tree"], record.get("setup"), record.get("seed")
+        return Import(import_id, folder, name, created, cases, warnings, tree, sources, setup, seed)
+
+    return open_record(folder / _RECORD_FILE, parse)
+
+
+def list_imports(workspace: Workspace) -> list[Import]:
+    """Newest first. A damaged one hides no other."""
+    imports = []
+    for name in filter(_IMPORT_ID.fullmatch, folder_names(workspace, "imports")):
+        with suppress(InputError), passing_over():  # It may have been deleted a moment ago.
+            imports.append(open_import(workspace, name))
+    return sorted(imports, key=lambda found: found.created, reverse=True)
+
+
+def remove_import(workspace: Workspace, import_id: str) -> None:
+    delete_folder(workspace, "imports", _folder(workspace, import_id).name)
+
+
+def _folder(workspace: Workspace, import_id: str) -> Path:
+    if not has_import(workspace, import_id):
+        raise InputError(f"There is no import '{import_id}'. Import its file on the Data page.")
+    return workspace.folder("imports") / import_id

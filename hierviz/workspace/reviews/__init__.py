@@ -1,0 +1,1 @@
+"""What people add to a review: marks, reading lists, settings and the texts of its report."""

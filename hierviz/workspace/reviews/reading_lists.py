@@ -1,0 +1,128 @@
+"""Fixed sets of one result's cases, each for some named readers."""
+
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, field, replace
+from datetime import UTC, datetime
+from functools import cached_property
+
+from hierviz.errors import InputError
+from hierviz.workspace.home import Workspace, file_stem
+from hierviz.workspace.records import Record, read_record, read_records, write_record
+from hierviz.workspace.review_files import review_path
+from hierviz.workspace.reviews.readers import UNNAMED, Reader
+
+RANDOM, MISTAKES, PICKED = "random", "mistakes", "picked"
+
+
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="microseconds")
+
+
+@dataclass(frozen=True)
+class ReadingList:
+    result_id: str
+    name: str
+    cases: tuple[str, ...]
+    readers: tuple[Reader, ...]
+    origin: str = PICKED
+    """How its cases were chosen: `RANDOM`, `MISTAKES` or `PICKED`."""
+    blind: bool = True
+    """While it is, its readers mark its cases afresh, and each mark is its author's secret."""
+    hide_answer: bool = False
+    created: str = field(default_factory=now)
+    unblinded: str | None = None
+    """When it stopped being blind. None too for a list that never was."""
+
+    @property
+    def id(self) -> str:
+        return file_stem(f"{self.name}\n{self.result_id}")
+
+    @cached_property
+    def token(self) -> str:
+        """Unlike `id`, it tells this list from a deleted one of the same name."""
+        return f"{self.id} {self.created}"
+
+    @property
+    def was_blind(self) -> bool:
+        """Whether it was made blind, even if that has ended."""
+        return self.blind or self.unblinded is not None
+
+    def asks(self, reader: Reader, case: str) -> bool:
+        return case in self._cases and reader in self.readers
+
+    @cached_property
+    def _cases(self) -> frozenset[str]:
+        return frozenset(self.cases)
+
+
+def reading_lists(workspace: Workspace, result_id: str) -> list[ReadingList]:
+    return readable_lists(workspace, result_id) or []
+
+
+def readable_lists(workspace: Workspace, result_id: str) -> list[ReadingList] | None:
+    """None if their file is damaged, so that nobody can say which cases are blind."""
+    path = review_path(workspace, "lists", result_id)
+    return read_record(path, _lists_in, None) if path.exists() else []
+
+
+def all_reading_lists(workspace: Workspace) -> list[ReadingList]:
+    """Those of every result, newest first."""
+    files = read_records(workspace.folder("reviews"), _lists_in, "lists-")
+    found = [each for lists in files for each in lists]
+    return sorted(found, key=lambda each: each.created, reverse=True)
+
+
+def save_list(workspace: Workspace, new: ReadingList) -> None:
+    if not new.name.strip():
+        raise InputError("The list has no name. Give it one.")
+    if not new.cases:
+        raise InputError("The list would have no cases. Choose others.")
+    if not new.readers or UNNAMED in new.readers:
+        raise InputError("A list needs named readers. Name at least one.")
+    if len(set(new.readers)) < len(new.readers):
+        raise InputError("One reader is named twice. Name each once.")
+
+    def add(lists: list[ReadingList]) -> list[ReadingList]:
+        if any(each.id == new.id for each in lists):
+            raise InputError(f"This model already has a list '{new.name}'. Choose another name.")
+        return [*lists, new]
+
+    _change(workspace, new.result_id, add)
+
+
+def unblind(workspace: Workspace, chosen: ReadingList) -> None:
+    """Let everyone see the marks. There is no way back, as what was seen cannot be unseen."""
+
+    def opened(each: ReadingList) -> ReadingList:
+        is_due = each.token == chosen.token and each.blind
+        return replace(each, blind=False, unblinded=now()) if is_due else each
+
+    _change(workspace, chosen.result_id, lambda lists: [opened(each) for each in lists])
+
+
+def delete_list(workspace: Workspace, chosen: ReadingList) -> None:
+    """Its marks stay with their readers."""
+    _change(
+        workspace, chosen.result_id, lambda lists: [e for e in lists if e.token != chosen.token]
+    )
+
+
+def _change(
+    workspace: Workspace, result_id: str, change: Callable[[list[ReadingList]], list[ReadingList]]
+) -> None:
+    path = review_path(workspace, "lists", result_id)
+    with workspace.lock(path.stem):
+        written = [
+            asdict(each) | {"readers": [reader.name for reader in each.readers]}
+            for each in change(reading_lists(workspace, result_id))
+        ]
+        write_record(path, {"lists": written})
+
+
+def _lists_in(record: Record) -> list[ReadingList]:
+    return [
+        ReadingList(
+            **each | {"cases": tuple(each["cases"]), "readers": tuple(map(Reader, each["readers"]))}
+        )
+        for each in record["lists"]
+    ]

@@ -1,0 +1,196 @@
+"""A reviewer's settings, as they are saved.
+
+The normal class and the costs describe the task, so they are kept per set of classes, and hold for
+every model with those classes, on any tree. The other settings belong to one model.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from hierviz.hierarchy.names import name_key
+from hierviz.hierarchy.tree import Hierarchy
+from hierviz.hierarchy.vague_answers import OTHER_CLASS
+from hierviz.metrics.decisions.costs import (
+    ChosenCosts,
+    Costs,
+    checked_costs,
+    cost_matrix,
+    unpack_costs,
+)
+from hierviz.metrics.findings.thresholds import Rule, Target
+from hierviz.workspace.damage import found_damage
+from hierviz.workspace.home import Workspace
+from hierviz.workspace.records import Record, read_record, write_record
+from hierviz.workspace.review_files import review_path
+from hierviz.workspace.reviews.adjudication import Truth, load_truth
+
+ORIGINAL, ADJUDICATED = "original", "adjudicated"
+"""The values to save as `truth`."""
+
+
+@dataclass(frozen=True, eq=False)
+class ReviewSettings:
+    normal: str | None = None
+    """The class that means "nothing found"."""
+    costs: Costs | None = None
+    """In the order of the tree's classes. None stands for the tree's distances."""
+    thresholds: Mapping[str, Rule] = field(default_factory=dict)
+    """For scores per finding: those that the reviewer has set, by finding."""
+    calibrated: bool = False
+    decision: str = "top1"
+    correctness: float = 0.95
+    """The share of answers promised to be right, by backing off to a group."""
+    truth: Truth = field(default_factory=Truth)
+    notes: tuple[str, ...] = ()
+    """What was saved and could not be read. Show these beside the figures."""
+    chosen_costs: ChosenCosts | None = None
+    """What `costs` follow from, given the normal class."""
+
+
+@dataclass(frozen=True)
+class SavedSettings:
+    """The settings of one result on one tree. `classes` are those that its model knows."""
+
+    workspace: Workspace
+    result_id: str
+    tree: Hierarchy
+    classes: Sequence[str]
+
+    def load(self, normal: str | None = None) -> ReviewSettings:
+        """`normal` stands in for the saved normal class, and the costs follow it."""
+        of_model: dict[str, Any] = _parsed(self._of_model()) | {"truth": self.truth()}
+        normal, chosen = normal or self._normal(), self._chosen_costs()
+        costs = None if chosen is None else cost_matrix(chosen, self.tree, normal)
+        files = self._files | {
+            "readers' marks": review_path(self.workspace, "cases", self.result_id),
+            "reading lists": review_path(self.workspace, "lists", self.result_id),
+        }
+        notes = tuple(
+            f"The saved file for {subject} is damaged, so it is not used."
+            for subject, path in files.items()
+            if found_damage(path)
+        )
+        return ReviewSettings(normal, costs, notes=notes, chosen_costs=chosen, **of_model)
+
+    def truth(self) -> Truth:
+        """The saved choice, with the corrections as readers have made them so far."""
+        chosen = self._of_model().get("truth")
+        return load_truth(
+            self.workspace, self.result_id, chosen == ADJUDICATED, tuple(self.classes)
+        )
+
+    def save(self, **changes: Any) -> None:
+        """Set some fields of `ReviewSettings`, keeping whatever another tab saved meanwhile."""
+        if "normal" in changes:
+            # A bare matrix can be told apart only beside the normal class that it was made for.
+            if chosen := self._chosen_costs():
+                self._save_costs(chosen)
+            write_record(self._task("normal")[0], {"class": changes.pop("normal")})
+        if "costs" in changes:
+            self._save_matrix(changes.pop("costs"))
+        if "chosen_costs" in changes:
+            self._save_costs(changes.pop("chosen_costs"))
+        if changes:
+            ReviewSettings(**changes)  # Refuses a name that is no setting.
+            with self.workspace.lock(self._model_path.stem):
+                settings = self._of_model() | changes
+                write_record(self._model_path, {"settings": settings})
+
+    def save_thresholds(self, changed: Mapping[str, Rule], unset: Mapping[str, Rule]) -> None:
+        """Set some findings' thresholds. Those that have none saved yet take theirs in `unset`."""
+        with self.workspace.lock(self._model_path.stem):
+            rules = {**unset, **self.load().thresholds, **changed}
+            written = {name: asdict(r) if isinstance(r, Target) else r for name, r in rules.items()}
+            settings = self._of_model()
+            write_record(self._model_path, {"settings": settings | {"thresholds": written}})
+
+    @property
+    def stamp(self) -> tuple[object, ...]:
+        """Changes whenever a setting is saved. Readers' marks can change `truth` without it."""
+        found = [path.stat() for path in self._files.values() if path.exists()]
+        return tuple((each.st_ino, each.st_mtime_ns) for each in found)
+
+    @property
+    def _files(self) -> dict[str, Path]:
+        return {
+            "thresholds and other settings": self._model_path,
+            "the normal class": self._task("normal")[0],
+            "costs": self._task("costs")[0],
+        }
+
+    def _of_model(self) -> Record:
+        return read_record(self._model_path, _model_settings, Record())
+
+    def _normal(self) -> str | None:
+        saved = read_record(self._task("normal")[0], lambda record: record["class"], None)
+        return saved and self.tree.classes[self.tree.class_indices([saved])[0]]
+
+    def unset_costs(self) -> ChosenCosts:
+        return ChosenCosts.unset(self.tree, self._task("costs")[1])
+
+    def _chosen_costs(self) -> ChosenCosts | None:
+        return read_record(self._task("costs")[0], self._stored_costs, None)
+
+    def _stored_costs(self, record: Record) -> ChosenCosts | None:
+        if "typed" not in record and record["costs"] is None:
+            return None
+        chosen = ChosenCosts.unset(self.tree, tuple(map(str, record["classes"])))
+        chosen = replace(chosen, groups=tuple(map(tuple, record.get("groups") or chosen.groups)))
+        if "typed" in record:
+            chosen = replace(chosen, typed=record["typed"], missed=record["missed"])
+        else:  # Format 2 kept the bare matrix, and format 1 a list for each of its rows.
+            stored = record["costs"]
+            costs = unpack_costs(stored) if isinstance(stored, str) else np.array(stored, float)
+            chosen = self._explained(chosen, costs)
+        cost_matrix(chosen, self.tree, self._normal())  # Damage shows only when it is unpacked.
+        return chosen
+
+    def _explained(self, unset: ChosenCosts, costs: Costs) -> ChosenCosts:
+        names = [self.tree.classes[index] for index in self.tree.class_indices(unset.classes)]
+        normal = self._normal()
+        return unset.explaining(costs, names.index(normal) if normal in names else None)
+
+    def _save_matrix(self, costs: Costs | None) -> None:
+        if costs is None:
+            return self._save_costs(None)
+        unset = self.unset_costs()
+        own = np.ix_(*[self.tree.class_indices(unset.classes)] * 2)
+        return self._save_costs(self._explained(unset, checked_costs(costs, self.tree)[own]))
+
+    def _save_costs(self, chosen: ChosenCosts | None) -> None:
+        write_record(self._task("costs")[0], {"costs": None} if chosen is None else vars(chosen))
+
+    @property
+    def _model_path(self) -> Path:
+        return review_path(self.workspace, "settings", self.result_id)
+
+    def _task(self, kind: str) -> tuple[Path, Sequence[str]]:
+        """The file for all of the tree's classes if there is one, else that for the model's."""
+        for names in (self.tree.classes, self.classes):
+            # A collected model shares its task with those that have no such answer.
+            classes = [name for name in names if name != OTHER_CLASS]
+            path = review_path(self.workspace, kind, _task_key(tuple(classes)))
+            if path.exists():
+                break
+        return path, classes
+
+
+@lru_cache(maxsize=4)
+def _task_key(classes: tuple[str, ...]) -> str:
+    return "\n".join(sorted(set(map(name_key, classes))))
+
+
+def _parsed(settings: Record) -> Record:
+    rules = settings.get("thresholds", {}).items()
+    thresholds = {name: Target(**r) if isinstance(r, dict) else float(r) for name, r in rules}
+    return settings | {"thresholds": thresholds}
+
+
+def _model_settings(record: Record) -> Record:
+    ReviewSettings(**_parsed(record["settings"]))
+    return dict(record["settings"])

@@ -1,0 +1,124 @@
+"""Coverage is the share of simulated studies whose interval holds the true value."""
+
+import math
+
+import numpy as np
+import pytest
+
+from hierviz.metrics.comparison import Paired, differences
+from hierviz.metrics.estimates import overall_estimates
+from hierviz.metrics.intervals import bootstrap_mean, proportion, wilson
+from tests.support.predictions import CHEST, predictions_of
+
+STUDIES = 500
+NOMINAL = pytest.approx(0.955, abs=0.035)
+
+
+def coverage(study, truth, studies=STUDIES):
+    random = np.random.default_rng(1)
+    intervals = [study(random) for _ in range(studies)]
+    return np.mean([interval.low <= truth <= interval.high for interval in intervals])
+
+
+def patients_with_alike_cases(random, patients=60):
+    """Each patient has their own chance of a mistake, 0.3 on average, and 1 to 11 cases."""
+    groups = np.repeat(np.arange(patients), random.integers(1, 12, patients))
+    return random.random(len(groups)) < random.beta(0.3, 0.7, patients)[groups], groups
+
+
+@pytest.mark.parametrize(("count", "total"), [(0, 20), (1, 7), (81, 263), (20, 20)])
+def test_wilson_matches_scipy(count, total):
+    from scipy.stats import binomtest
+
+    expected = binomtest(count, total).proportion_ci(method="wilson")
+    found = wilson(count, total)
+    assert (found.value, found.low, found.high) == pytest.approx((count / total, *expected))
+
+
+def test_no_mistakes_in_twenty_is_not_certainty():
+    assert wilson(0, 20).high == pytest.approx(0.161, abs=1e-3)
+    assert bootstrap_mean(np.zeros(20), limits=(0, 1)).high == pytest.approx(0.13, abs=0.03)
+
+
+def test_with_many_cases_the_bootstrap_matches_scipys():
+    from scipy.stats import bootstrap
+
+    values = np.random.default_rng(0).integers(4, size=1000) / 3
+    expected = bootstrap([values], np.mean, n_resamples=2000, method="percentile", rng=0)
+    found = bootstrap_mean(values, limits=(0, 1))
+    assert (found.low, found.high) == pytest.approx(expected.confidence_interval, abs=0.003)
+
+
+def test_copies_of_a_patients_case_add_no_precision():
+    flags = np.arange(30) < 9
+    copies, groups = np.repeat(flags, 10), np.repeat(np.arange(30), 10)
+    for estimate in (proportion, bootstrap_mean):
+        once, repeated = estimate(flags), estimate(copies, groups)
+        assert (repeated.low, repeated.high) == pytest.approx((once.low, once.high), abs=0.035)
+    assert proportion(np.zeros(300), groups) == wilson(0, 30)
+
+
+def test_nothing_or_one_patient_gives_no_false_interval():
+    assert math.isnan(proportion([]).value)
+    assert math.isnan(bootstrap_mean([]).value)
+    alone = bootstrap_mean([0.2, 0.4], np.array(["p", "p"]))
+    assert alone.value == pytest.approx(0.3)
+    assert math.isnan(alone.low)
+
+
+@pytest.mark.parametrize(("cases", "rate"), [(20, 0.1), (50, 0.5), (300, 0.02)])
+def test_wilson_coverage(cases, rate):
+    assert coverage(lambda random: proportion(random.random(cases) < rate), rate) == NOMINAL
+
+
+@pytest.mark.parametrize(
+    ("cases", "chances"),
+    [
+        (20, [0.6, 0.2, 0.1, 0.1]),
+        (30, [0.9, 0.05, 0.03, 0.02]),
+        (200, [0.98, 0.01, 0.005, 0.005]),
+        (2000, [0.6, 0.2, 0.1, 0.1]),
+    ],
+)
+def test_severity_coverage_even_where_mistakes_are_few(cases, chances):
+    severities = np.arange(4) / 3
+
+    def study(random):
+        return bootstrap_mean(random.choice(severities, cases, p=chances), limits=(0, 1))
+
+    assert coverage(study, severities @ chances) >= 0.92
+
+
+def test_bootstrap_coverage_of_continuous_values():
+    assert coverage(lambda random: bootstrap_mean(random.beta(2, 3, 15)), 0.4) == NOMINAL
+
+
+@pytest.mark.parametrize("estimate", [proportion, bootstrap_mean])
+def test_coverage_needs_patients_to_be_counted(estimate):
+    assert coverage(lambda random: estimate(*patients_with_alike_cases(random)), 0.3) == NOMINAL
+    assert coverage(lambda random: estimate(patients_with_alike_cases(random)[0]), 0.3, 100) < 0.8
+
+
+@pytest.mark.parametrize("cases", [60, 600])
+def test_balanced_accuracy_coverage_with_rare_classes(cases):
+    sensitivity = np.array([0.95, 0.9, 0.5, 0.7, 0.8, 0.85])
+    true = np.repeat(np.arange(6), np.array([36, 8, 6, 5, 3, 2]) * cases // 60)
+
+    def study(random):
+        predicted = np.where(random.random(cases) < sensitivity[true], true, (true + 1) % 6)
+        return overall_estimates(predictions_of(true, predicted), CHEST)["balanced_accuracy"]
+
+    assert coverage(study, sensitivity.mean(), 300) >= 0.92
+
+
+def test_equally_good_models_rarely_differ_clearly():
+    def study(random):
+        true = random.integers(6, size=200)
+        hard = random.random(200) < 0.5
+        first, second = (
+            predictions_of(true, np.where(hard, random.integers(6, size=200), true))
+            for _ in range(2)
+        )
+        return differences(Paired(first, second), CHEST)[-1].change
+
+    assert coverage(study, 0) == NOMINAL
