@@ -236,16 +236,25 @@ def test_an_event_from_a_view_that_was_left_raises_nothing_and_fixes_no_threshol
     page = open_page(f"{server.url}/errors?run={run}")
     line = SlowLine(page)
     expect(page.get_by_role("spinbutton", name="Threshold")).to_be_visible()
-    line.hold()
-    for tab in ("Confusions", "Gaps between groups"):
-        page.get_by_role("tab", name=tab).click()
+
+    def leave_and(act):
+        line.hold()
+        page.get_by_role("tab", name="Confusions").click()
         line.await_run()
+        act()
+        line.await_run()
+        assert not any(b"KeyError" in said for said in line.held)
+        line.release()
+        settle(page)
+
+    leave_and(page.get_by_role("tab", name="Gaps between groups").click)
     assert not review_path(home, "settings", run).exists()
-    page.get_by_role("slider").press("ArrowLeft")
-    line.await_run()
-    assert not any(b"KeyError" in said for said in line.held)
-    line.release()
+    page.get_by_role("tab").first.click()
+    expect(page.get_by_role("slider")).to_be_visible()
     settle(page)
+    leave_and(lambda: page.get_by_role("slider").press("ArrowLeft"))
+    page.wait_for_function("[null, '[]'].includes(sessionStorage.getItem('roc_curve'))")
+    assert review_path(home, "settings", run).exists()
 
 
 def test_keys_pressed_while_a_case_loads_mark_that_case_and_no_other(
