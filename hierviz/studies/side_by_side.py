@@ -13,6 +13,7 @@ from hierviz.evaluation.intervals import patient_codes
 from hierviz.evaluation.metrics import distances
 from hierviz.hierarchy.names import match_names
 from hierviz.hierarchy.tree import Hierarchy
+from hierviz.hierarchy.vague_answers import with_vague
 from hierviz.predictions.classes import Predictions
 from hierviz.studies.results import effort, figure_row
 from hierviz.studies.shared_cases import matching_places, share
@@ -98,10 +99,10 @@ def side_by_side(results: Sequence[Result], tree: Hierarchy, split: str) -> Side
         own = result.predictions() if split == "test" else result.validation()
         if own is None or len(own) == 0:
             notes.append(f"Left out {result.label}: it has no {split} cases with one class.")
-        elif match_names(own.class_names, tree.classes).missing:
+        elif not _covers(tree, own.class_names):
             notes.append(f"Left out {result.label}: this tree lacks some of its classes.")
         else:
-            answers[result.id] = own
+            answers[result.id], tree = own, with_vague(tree, own.class_names)
     shared = share(answers, {result.id: result.label for result in results})
     notes += shared.notes
     if not (listed := [entry for entry in listed if entry.result.id in shared.answers]):
@@ -117,6 +118,13 @@ def side_by_side(results: Sequence[Result], tree: Hierarchy, split: str) -> Side
         by_name.setdefault(entry.name, []).append(shared.answers[entry.result.id])
     summary = _with_case_intervals(summarise(rows, listed[0].name), by_name, tree)
     return SideBySide(rows, summary, shared.cases, notes)
+
+
+def _covers(tree: Hierarchy, answers: Sequence[str]) -> bool:
+    try:
+        return not match_names(answers, with_vague(tree, answers).classes).missing
+    except InputError:  # An answer names a group that it lacks.
+        return False
 
 
 def _with_case_intervals(

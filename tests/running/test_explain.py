@@ -290,7 +290,7 @@ def test_a_tables_attributions_are_per_original_column(workspace, tmp_path, meth
     colour = random.choice(["red", "green", "blue"], 200)
     table = {"noise": random.normal(size=200), "colour": colour, "label": colour == "red"}
     pd.DataFrame(table).to_csv(tmp_path / "rows.csv", index=False)
-    run = train(workspace, tmp_path / "rows.csv", "e2e", TABLE, target="label")
+    run = train(workspace, tmp_path / "rows.csv", "e2e", TABLE, target="label", keep=("colour",))
     dataset = run_dataset(workspace, run)
     own, random_weights = RunMaps(run, lambda: dataset).columns(
         dataset.split.test, MapChoice(method)

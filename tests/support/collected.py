@@ -9,9 +9,9 @@ def trained_and_collected(workspace, hierviz_command, folder):
     TREE.write(folder / "tree.csv")
     given = ["--data", write_photos(folder / "photos"), "--tree", folder / "tree.csv", "--json"]
     model = with_config(tiny_timm(folder / "model"), label_names=[*TREE.classes, "yak"])
-    matches = [f"--match={name}={at}" for at, name in enumerate(TREE.classes[:-1])]
+    matches = [f"--match={name}={at}" for at, name in enumerate(TREE.classes)]
     printed = (
         hierviz_command("train", *given, "--model", write_recipe(folder), "--method", "e2e"),
-        hierviz_command("collect", model, *given, *matches, "--match=3=3-4"),
+        hierviz_command("collect", model, *given, *matches),
     )
     return [open_run(workspace, each.json["run"]) for each in printed]

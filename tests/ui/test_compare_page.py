@@ -141,3 +141,5 @@ def test_a_collected_model_opens_on_the_cases_that_were_scored_and_warnings_name
     assert md(f"Validation split, {len(trained.validation())} cases") in " ".join(lines(trained))
     [warning] = (line for line in lines(trained, collected) if "trained elsewhere" in line)
     assert warning.startswith(md(f"{collected.label}: "))
+    for both in ([trained.id, collected.id], [collected.id, trained.id]):  # On the first's tree.
+        assert len(open_app("compare", models=both).table[0].value) == 2

@@ -91,7 +91,7 @@ def test_a_run_and_a_collected_model_on_the_same_photos_each_show_their_own_answ
             chance = percent(float(cases.probabilities[at, answer]))
             verdict = "right" if answer == cases.true[at] else "wrong"
             app = open_app("saliency", run=run.id, case=str(cases.ids[at]))
-            assert f"Predicts {cases.class_names[answer]} ({chance}, {verdict})" in texts(app)
+            assert f"Predicts {md(cases.class_names[answer])} ({chance}, {verdict})" in texts(app)
             assert len(labelled(app.selectbox, "Case").options) == len(cases)
 
 
