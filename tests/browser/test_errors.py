@@ -108,7 +108,7 @@ def test_a_clinician_goes_from_one_file_to_a_report(server, served, open_page, s
     page.locator("#portal input").fill("7")
     page.keyboard.press("Enter")
     expect(page.get_by_test_id("glide-cell-2-0")).to_have_text("7")
-    expect(page.get_by_placeholder("It differs between findings")).to_have_value("")
+    expect(page.get_by_placeholder("Such as 5")).to_have_value("5")
     screenshot(page, "errors-costs")
     assert settings_of(served, FINDINGS).load().costs[:2, :2].tolist() == [[0, 7], [15, 0]]
 

@@ -135,11 +135,11 @@ def test_a_backup_survives_its_damaged_run_and_restores_it(
 
 def test_an_export_replaces_only_an_export(workspace, tmp_path, hierviz_command):
     run, table = stopped_run(workspace, tmp_path), write_table(tmp_path)
-    for theirs in (table, tmp_path / "tiny.npz"):
+    for theirs, cause in ((table, "is not an exported run"), (tmp_path / "tiny.npz", "uses")):
         before = theirs.read_bytes()
         refused = hierviz_command("runs", run.id, "--export", theirs)
         assert (refused.status, theirs.read_bytes()) == (2, before)
-        assert "is not an exported run" in refused.stderr
+        assert cause in refused.stderr
     export_run(run, tmp_path / "run.zip")
     export_run(rename_run(execute_run(workspace, run), "later"), tmp_path / "run.zip")
     delete_run(workspace, run.id)

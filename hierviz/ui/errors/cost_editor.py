@@ -140,7 +140,9 @@ def _screening_form(review: Review) -> None:
 
 
 def _grid(review: Review, costs: Costs, table: pd.DataFrame, known: Indices) -> None:
-    key = f"cost_grid_{hash(review.tree)}_{st.session_state.get(_GRID_EDITION, 0)}"
+    # The grid keeps its edits by position, so it must be another grid when its rows differ.
+    shown = hash((review.tree, *table.index, review.normal))
+    key = f"cost_grid_{shown}_{st.session_state.get(_GRID_EDITION, 0)}"
     titles = [f"Called {name}" for name in table.columns]
 
     def save() -> None:

@@ -68,7 +68,7 @@ def _choose_backbone(dataset: Dataset) -> str:
 
 
 @small
-def _usual_backbone(dataset: Dataset, jobs_ended: object) -> str:
+def _usual_backbone(dataset: Dataset, jobs_ended: object) -> str | None:
     return usual_backbone(dataset, workspace().cache)
 
 
