@@ -1,13 +1,16 @@
 PYTHON ?= python3
 BIN := .venv/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 
-.PHONY: run test lint
+.PHONY: run test lint snapshots
 
 run: .venv/app-installed
 	$(BIN)/hierviz app $(FLAGS)
 
 test: .venv/dev-installed
 	$(BIN)/python -m pytest -n 2 --dist loadfile $(FLAGS)
+
+snapshots: .venv/dev-installed
+	REWRITE_SNAPSHOTS=1 $(BIN)/python -m pytest tests/snapshots
 
 lint: .venv/dev-installed
 	$(BIN)/ruff check .
