@@ -5,8 +5,8 @@ from typing import TypeVar
 
 import streamlit as st
 
+from hierviz.review.classes import ClassReview
 from hierviz.review.findings import FindingReview
-from hierviz.review.review import Review
 from hierviz.ui.address import select, selection, url_tabs
 from hierviz.ui.errors.choices import choose_review
 from hierviz.ui.errors.features import show_features
@@ -29,7 +29,7 @@ from hierviz.workspace.models.results import list_results
 Shown = TypeVar("Shown")
 Views = Mapping[str, tuple[str, Callable[[Shown], None]]]
 
-VIEWS: Views[Review] = {
+VIEWS: Views[ClassReview] = {
     "overview": ("Overview", show_overview),
     "tree": ("Edit the tree", show_tree),
     "severity": ("Severity", show_severity),
@@ -62,9 +62,13 @@ def render() -> None:
     with st.container():
         review = choose_review(results)
         # Notes on thresholds are in the views: up here, a change in them would move the curve.
-        if notes := review.notes if isinstance(review, Review) else review.source_notes:
+        if notes := review.source_notes:
             st.container(key="review_notes").info(md(" ".join(notes)))
-    view = _show(VIEWS, review) if isinstance(review, Review) else _show(FINDING_VIEWS, review)
+    view = (
+        _show(FINDING_VIEWS, review)
+        if isinstance(review, FindingReview)
+        else _show(VIEWS, review.as_classes())
+    )
     if review.result.run is not None:
         next_step("saliency", "see what the model looked at")
     elif view != "report":

@@ -4,7 +4,7 @@ import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
 from hierviz.review.agreement import list_rows
-from hierviz.review.findings import AnyReview
+from hierviz.review.review import Review
 from hierviz.ui.address import select, url_choice, url_tabs
 from hierviz.ui.errors.cache import review_of
 from hierviz.ui.errors.choices import choose_result, trees_for
@@ -99,7 +99,7 @@ def _new(chooser: DeltaGenerator) -> None:
     new_list(_review(result.id))
 
 
-def _review(result_id: str) -> AnyReview:
+def _review(result_id: str) -> Review:
     """Always on the original labels, since those are what readers judge."""
     result = stored_result(workspace(), result_id)
     tree = trees_for(result)[0]

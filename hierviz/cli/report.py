@@ -67,8 +67,8 @@ def command(
     from hierviz.metrics.findings.thresholds import one_rule
     from hierviz.plots.printing import print_pdf
     from hierviz.predictions.normal import likely_normal_class
+    from hierviz.review.classes import ClassReview
     from hierviz.review.report.build import build_report, model_names
-    from hierviz.review.review import Review
     from hierviz.runs.case_images import case_images
     from hierviz.workspace.home import Workspace
     from hierviz.workspace.outputs import check_output
@@ -110,5 +110,5 @@ def command(
     write_bytes(out, print_pdf(report) if out.suffix.lower() == ".pdf" else report.encode("utf-8"))
     note(f"Wrote {out}.")
     likely = likely_normal_class(first.tree.classes)
-    if likely and isinstance(first, Review) and first.settings.normal is None:
+    if likely and isinstance(first, ClassReview) and first.settings.normal is None:
         note(f'To lead with missed findings and false alarms, add --normal "{likely}".')

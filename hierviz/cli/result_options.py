@@ -12,7 +12,7 @@ from hierviz.errors import InputError
 
 if TYPE_CHECKING:
     from hierviz.metrics.findings.thresholds import Rule
-    from hierviz.review.findings import AnyReview
+    from hierviz.review.review import Review
     from hierviz.workspace.home import Workspace
 
 TreeOption = Annotated[
@@ -92,7 +92,7 @@ def open_reviews(
     sheet: str | None = None,
     rule: "Rule | None" = None,
     **changes: Any,
-) -> "list[AnyReview]":
+) -> "list[Review]":
     """Reviews on one tree, by the saved or the default settings, and the `changes` not None.
 
     `rule` sets the threshold of every finding. Models that share cases take the first one's truth.
@@ -111,7 +111,7 @@ def open_reviews(
     for message in named.notes:
         note(message)
     hierarchy = named.hierarchy
-    reviews: list[AnyReview] = []
+    reviews: list[Review] = []
     changes = {name: value for name, value in changes.items() if value is not None}
     if "normal" in changes:
         changes["normal"] = hierarchy.classes[hierarchy.class_indices([changes["normal"]])[0]]
@@ -143,10 +143,10 @@ def open_reviews(
     return reviews
 
 
-def _require_promise(review: "AnyReview") -> None:
-    from hierviz.review.review import Review
+def _require_promise(review: "Review") -> None:
+    from hierviz.review.classes import ClassReview
 
-    if not isinstance(review, Review):
+    if not isinstance(review, ClassReview):
         raise InputError(
             f"A promise is for one class a case, and {review.result.label} scores each finding. "
             "Leave out --correctness; --sensitivity sets a target for each finding."

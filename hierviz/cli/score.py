@@ -22,7 +22,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from hierviz.metrics.metrics import Scores
-    from hierviz.review.findings import AnyReview, FindingReview
+    from hierviz.review.classes import ClassReview
+    from hierviz.review.findings import FindingReview
     from hierviz.review.remedies import Remedies
     from hierviz.review.review import Review
 
@@ -67,7 +68,7 @@ def command(
     from hierviz.metrics.findings.thresholds import one_rule
     from hierviz.metrics.metrics import head_severity
     from hierviz.metrics.wording import tree_text
-    from hierviz.review.findings import FindingReview, as_classes
+    from hierviz.review.findings import FindingReview
     from hierviz.workspace.home import Workspace
 
     (review,) = open_reviews(
@@ -75,7 +76,7 @@ def command(
         truth=truth, sheet=sheet, rule=one_rule(threshold, specificity, sensitivity),
         saved=saved, decision=decision, calibrated=calibrate or None, correctness=correctness,
     )  # fmt: skip
-    promised = _saved_promise(review) if correctness is None else as_classes(review).remedies
+    promised = _saved_promise(review) if correctness is None else review.as_classes().remedies
     if isinstance(review, FindingReview) and review.is_unset and not review.is_proposal:
         usual = f"{review.cases.cut:g}"
         note(f"{usual} seldom suits a rare finding. Try --specificity 0.9, which the app proposes.")
@@ -86,7 +87,7 @@ def command(
             note(promised.back_off.rule)
         if heads:
             own_tree = review.result.tree or review.tree
-            figures["head_severity"] = head_severity(as_classes(review).predictions, own_tree)
+            figures["head_severity"] = head_severity(review.as_classes().predictions, own_tree)
         if isinstance(review, FindingReview):
             note("\n".join([*review.assessment.limits, review.single_note]))
         print_json(figures)
@@ -97,17 +98,20 @@ def command(
     if isinstance(review, FindingReview):
         _print_findings(review)
     else:
-        _print_classes(review, heads)
+        _print_classes(review.as_classes(), heads)
     if promised is not None:
         _print_promise(promised)
 
 
-def _saved_promise(review: "AnyReview") -> "Remedies | None":
+def _saved_promise(review: "Review") -> "Remedies | None":
     """The promise that was set in the app, if these cases allow it."""
-    from hierviz.review.review import Review
+    from hierviz.review.classes import ClassReview
     from hierviz.workspace.reviews.settings import ReviewSettings
 
-    if not isinstance(review, Review) or review.settings.correctness == ReviewSettings.correctness:
+    if (
+        not isinstance(review, ClassReview)
+        or review.settings.correctness == ReviewSettings.correctness
+    ):
         return None
     try:
         _ = review.remedies.back_off
@@ -128,7 +132,7 @@ def _print_promise(remedies: "Remedies") -> None:
     _print_table(readable(chosen.class_table().head(10)))
 
 
-def _print_classes(review: "Review", heads: bool) -> None:
+def _print_classes(review: "ClassReview", heads: bool) -> None:
     from hierviz.metrics.wording import readable
 
     print(*review.sentences, sep="\n")

@@ -24,7 +24,8 @@ from hierviz.metrics.glossary import FEW_CASES
 from hierviz.metrics.intervals import UNDEFINED, Estimate, groups_of, patient_codes, proportion
 from hierviz.metrics.outcomes import outcomes
 from hierviz.metrics.wording import estimate_text
-from hierviz.review.findings import AnyReview, FindingReview
+from hierviz.review.classes import ClassReview
+from hierviz.review.findings import FindingReview
 from hierviz.review.review import Review
 from hierviz.review.subgroups import patient_count, subgroups
 from hierviz.wording import counted, percent
@@ -100,17 +101,17 @@ class Judgement:
         return f"{self.threshold_note} {self.set_text}".strip()
 
 
-def offered_measures(review: AnyReview) -> tuple[str, ...]:
+def offered_measures(review: Review) -> tuple[str, ...]:
     if isinstance(review, FindingReview):
         return FINDING_MEASURES
     return (*MODEL_MEASURES, *CLASS_MEASURES)
 
 
-def judge_all(review: AnyReview, document: Document) -> list[Judgement]:
+def judge_all(review: Review, document: Document) -> list[Judgement]:
     return [judge(review, criterion, time) for criterion, time in document.criteria.items()]
 
 
-def judge(review: AnyReview, criterion: Criterion, set_at: datetime) -> Judgement:
+def judge(review: Review, criterion: Criterion, set_at: datetime) -> Judgement:
     try:
         if criterion.measure not in offered_measures(review):
             raise InputError("this kind of model has no such measure")
@@ -119,7 +120,7 @@ def judge(review: AnyReview, criterion: Criterion, set_at: datetime) -> Judgemen
         if isinstance(review, FindingReview):
             measure, note, kind = _of_finding(review, criterion)
         else:
-            measure, note, kind = _of_classes(review, criterion), "", ""
+            measure, note, kind = _of_classes(review.as_classes(), criterion), "", ""
     except InputError as reason:
         return Judgement(criterion, set_at, (Check("Not measured", "inconclusive", str(reason)),))
     unit = review.cases.units
@@ -180,7 +181,7 @@ def _of_finding(review: FindingReview, criterion: Criterion) -> tuple[Measuring,
     return measure, note, "cross-fitted " if threshold.origin == "cross-fitted" else ""
 
 
-def _of_classes(review: Review, criterion: Criterion) -> Measuring:
+def _of_classes(review: ClassReview, criterion: Criterion) -> Measuring:
     key, tree, cases = criterion.measure, review.tree, review.answers
     true, predicted, codes = cases.true, cases.predicted, patient_codes(cases.groups)
     patients, among = Patients.of(cases), np.ones(len(cases), bool)

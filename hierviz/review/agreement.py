@@ -13,7 +13,7 @@ from hierviz.metrics.kappa import kappa
 from hierviz.metrics.wording import number_text
 from hierviz.predictions.cases import Cases
 from hierviz.predictions.classes import Indices
-from hierviz.review.findings import AnyReview
+from hierviz.review.review import Review
 from hierviz.review.truth import FLATTERY
 from hierviz.wording import counted, percent
 from hierviz.workspace.home import Workspace
@@ -36,7 +36,7 @@ def list_rows(cases: Cases, ids: Sequence[str]) -> Indices:
     return np.flatnonzero(pd.Index(cases.ids, dtype=object).isin(ids))
 
 
-def list_agreements(workspace: Workspace, review: AnyReview) -> "list[ListAgreement]":
+def list_agreements(workspace: Workspace, review: Review) -> "list[ListAgreement]":
     lists = reading_lists(workspace, review.result.id)
     return [list_agreement(workspace, review.cases, each) for each in lists]
 

@@ -10,11 +10,12 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from hierviz.metrics.column_values import column_values
-from hierviz.metrics.probabilities import confidence
 from hierviz.predictions.classes import Indices
 from hierviz.predictions.findings import PRESENT
 from hierviz.review.case_sheet import fact_columns
-from hierviz.review.findings import AnyReview, FindingReview
+from hierviz.review.classes import ClassReview
+from hierviz.review.findings import FindingReview
+from hierviz.review.review import Review
 
 _MOST_COLUMNS = 12
 _FEW_NUMBERS = 8
@@ -25,7 +26,7 @@ Mask = NDArray[np.bool_]
 class CaseList:
     """With `hide_answer`, no filter or order depends on the model, the order of `rows` included."""
 
-    def __init__(self, review: AnyReview, rows: Indices, hide_answer: bool) -> None:
+    def __init__(self, review: Review, rows: Indices, hide_answer: bool) -> None:
         self.review, self.hide_answer = review, hide_answer
         rows = pd.unique(np.asarray(rows, dtype=np.intp))
         if hide_answer:
@@ -65,19 +66,7 @@ class CaseList:
             numbers = pd.to_numeric(facts[name], errors="coerce")
             if numbers.notna().any():  # Its filter has only bands.
                 orders[name] = numbers.to_numpy
-        if self.hide_answer:
-            return orders
-        if isinstance(review, FindingReview):
-            orders["Set severity"] = partial(review.assessment.sets.severities.take, rows)
-            for name, scores in zip(review.classes, review.cases.scores.T, strict=True):
-                orders[f"Score for {name}"] = partial(scores.take, rows)
-        else:
-            answers = review.answers
-            true, predicted = answers.true[rows], answers.predicted[rows]
-            orders["Distance"] = partial(review.tree.distance, true, predicted)
-            if review.predictions.probabilities is not None:
-                orders["Confidence"] = lambda: confidence(review.predictions)[rows]
-        return orders
+        return orders if self.hide_answer else orders | review.answer_orders(rows)
 
     @cached_property
     def _facts(self) -> pd.DataFrame:
@@ -86,7 +75,7 @@ class CaseList:
     @cached_property
     def _columns(self) -> dict[str, pd.Categorical]:
         columns = {}
-        if not isinstance(self.review, FindingReview):
+        if isinstance(self.review, ClassReview):
             cases = self.review.predictions
             names = np.array(cases.class_names, dtype=object)
             columns["True"] = pd.Categorical(names[cases.true[self.rows]])

@@ -12,9 +12,8 @@ from hierviz.hierarchy.names import name_key, name_words
 from hierviz.metrics.outcomes import OUTCOME_NAMES, outcomes
 from hierviz.metrics.probabilities import path_probabilities
 from hierviz.predictions.classes import Predictions
-from hierviz.predictions.findings import PRESENT, UNCERTAIN
-from hierviz.predictions.normal import NO_FINDING
-from hierviz.review.findings import AnyReview, FindingReview
+from hierviz.review.classes import ClassReview
+from hierviz.review.findings import FindingReview
 from hierviz.review.review import Review
 from hierviz.wording import percent
 from hierviz.workspace.reviews.marks import offered_marks
@@ -53,54 +52,29 @@ class Sheet:
     """Its words and its address."""
 
 
-def case_sheet(review: AnyReview, row: int, hide_answer: bool) -> Sheet:
+def case_sheet(review: Review, row: int, hide_answer: bool) -> Sheet:
     if hide_answer:
-        sheet = Sheet({"Label": truth_text(review, row)}, actions=offered_marks(False))
+        sheet = Sheet({"Label": review.truth_text(row)}, actions=offered_marks(False))
     elif isinstance(review, FindingReview):
         sheet = _finding_sheet(review, row)
     else:
-        sheet = _class_sheet(review, row)
+        sheet = _class_sheet(review.as_classes(), row)
     return replace(sheet, facts=case_facts(review, row, hide_answer))
 
 
-def case_caption(review: AnyReview, row: int, hide_answer: bool) -> str:
-    truth = truth_text(review, row)
-    return truth if hide_answer else f"{truth} → {_answer_text(review, row)}"
+def case_caption(review: Review, row: int, hide_answer: bool) -> str:
+    truth = review.truth_text(row)
+    return truth if hide_answer else f"{truth} → {review.answer_text(row)}"
 
 
-def map_subjects(review: AnyReview, row: int) -> list[str]:
+def map_subjects(review: Review, row: int) -> list[str]:
     """The classes that are worth a saliency map, the most telling first."""
     if isinstance(review, FindingReview):
         return [line.name for line in _finding_sheet(review, row).lines]
-    return list(dict.fromkeys([_answer_text(review, row), truth_text(review, row)]))
+    return list(dict.fromkeys([review.answer_text(row), review.truth_text(row)]))
 
 
-def _answer_text(review: AnyReview, row: int) -> str:
-    if isinstance(review, Review):
-        return review.predictions.class_names[int(review.predictions.predicted[row])]
-    reported = review.cases.scores[row] >= review.assessment.reports.levels
-    return ", ".join(review.classes[k] for k in np.flatnonzero(reported)) or "Nothing reported"
-
-
-def true_names(review: AnyReview, row: int) -> list[str]:
-    """A case's class, or its findings."""
-    if isinstance(review, Review):
-        return [review.stored.class_names[review.stored.true[row]]]
-    return [review.classes[k] for k in np.flatnonzero(review.cases.truth[row] == PRESENT)]
-
-
-def truth_text(review: AnyReview, row: int) -> str:
-    names = true_names(review, row)
-    if isinstance(review, FindingReview):
-        cases = review.cases
-        doubtful = np.flatnonzero(cases.truth[row] == UNCERTAIN)
-        names += [f"{review.classes[k]} (uncertain)" for k in doubtful]
-        if cases.other_findings is not None and cases.other_findings[row]:
-            names.append("a finding that has no score")
-    return ", ".join(names) or NO_FINDING
-
-
-def fact_columns(review: AnyReview, hide_answer: bool) -> pd.DataFrame:
+def fact_columns(review: Review, hide_answer: bool) -> pd.DataFrame:
     """What else is known of the cases.
 
     Any column of an imported file could hold its model's answer. So while that is hidden, only
@@ -114,7 +88,7 @@ def fact_columns(review: AnyReview, hide_answer: bool) -> pd.DataFrame:
     return table
 
 
-def case_facts(review: AnyReview, row: int, hide_answer: bool) -> list[tuple[str, str]]:
+def case_facts(review: Review, row: int, hide_answer: bool) -> list[tuple[str, str]]:
     groups, table = review.cases.groups, fact_columns(review, hide_answer)
     facts = [] if groups is None else [(review.cases.unit.title(), str(groups[row]))]
     values = table.iloc[[row]].astype(object).iloc[0].dropna()
@@ -124,14 +98,14 @@ def case_facts(review: AnyReview, row: int, hide_answer: bool) -> list[tuple[str
     ]
 
 
-def _class_sheet(review: Review, row: int) -> Sheet:
+def _class_sheet(review: ClassReview, row: int) -> Sheet:
     case = review.predictions.subset([row])
     placed = case.on(review.tree)
     paths = {"True": _path(review, placed, placed.true[0])}
     if is_mistake := bool(placed.predicted[0] != placed.true[0]):
         paths["Model"] = _path(review, placed, placed.predicted[0])
     return Sheet(
-        {"True": truth_text(review, row), "Model": _answer_text(review, row)},
+        {"True": review.truth_text(row), "Model": review.answer_text(row)},
         _class_badges(review, placed),
         _class_lines(case),
         paths=paths,
@@ -139,7 +113,7 @@ def _class_sheet(review: Review, row: int) -> Sheet:
     )
 
 
-def _class_badges(review: Review, case: Predictions) -> list[str]:
+def _class_badges(review: ClassReview, case: Predictions) -> list[str]:
     distance = int(review.tree.distance(case.true, case.predicted)[0])
     if distance == 0:
         return ["right"]
@@ -171,7 +145,7 @@ def _class_lines(case: Predictions) -> list[ScoreLine]:
     ]
 
 
-def _path(review: Review, case: Predictions, end: int) -> str:
+def _path(review: ClassReview, case: Predictions, end: int) -> str:
     path = review.tree.paths[end]
     odds = [""] * len(path)
     if case.probabilities is not None:
@@ -210,7 +184,7 @@ def _finding_sheet(review: FindingReview, row: int) -> Sheet:
     ]
     severity = sets.severities[row]
     return Sheet(
-        {"True": truth_text(review, row), "Model": _answer_text(review, row)},
+        {"True": review.truth_text(row), "Model": review.answer_text(row)},
         [] if math.isnan(severity) else [f"set severity {severity:.2f}"],
         lines,
         actions=offered_marks(any(line.is_mistake for line in lines)),

@@ -6,11 +6,8 @@ import numpy as np
 import pandas as pd
 
 from hierviz.files.tables.reading import csv_bytes
-from hierviz.metrics.probabilities import confidence
 from hierviz.predictions.cases import Cases
 from hierviz.predictions.classes import Indices
-from hierviz.predictions.normal import NO_FINDING
-from hierviz.review.findings import AnyReview, FindingReview
 from hierviz.review.review import Review
 from hierviz.workspace.home import Workspace
 from hierviz.workspace.reviews.marks import CaseReview, review_history, shown_reviews
@@ -20,18 +17,16 @@ from hierviz.workspace.reviews.reading_lists import reading_lists
 _MARK_COLUMNS = ["mark", "note", "right", "reader", "time"]
 
 
-def marked_rows(review: AnyReview, reviews: Collection[str]) -> Indices:
+def marked_rows(review: Review, reviews: Collection[str]) -> Indices:
     return np.flatnonzero([case in reviews for case in review.cases.ids.tolist()])
 
 
-def marked_cases_csv(workspace: Workspace, review: AnyReview, reader: Reader) -> bytes:
+def marked_cases_csv(workspace: Workspace, review: Review, reader: Reader) -> bytes:
     """Every present mark that `reader` may see, a row each, with what is known of its case."""
     return csv_bytes(marked_cases(review, shown_reviews(workspace, review.result.id, reader)))
 
 
-def marked_cases(
-    review: AnyReview, shown: Mapping[str, Mapping[Reader, CaseReview]]
-) -> pd.DataFrame:
+def marked_cases(review: Review, shown: Mapping[str, Mapping[Reader, CaseReview]]) -> pd.DataFrame:
     ids = review.cases.ids.tolist()
     found = [(row, each) for row, case in enumerate(ids) for each in shown.get(case, {}).values()]
     rows = np.array([row for row, _ in found], np.intp)
@@ -57,7 +52,7 @@ def marks_csv(
 
 
 def case_table(
-    review: AnyReview, rows: Indices, reviews: Mapping[str, CaseReview], hide_answer: bool = False
+    review: Review, rows: Indices, reviews: Mapping[str, CaseReview], hide_answer: bool = False
 ) -> pd.DataFrame:
     """Some cases with one reader's marks. `hide_answer` leaves out the model's answer and paths."""
     theirs = [reviews.get(case, CaseReview()) for case in review.cases.ids[rows].tolist()]
@@ -65,12 +60,10 @@ def case_table(
 
 
 def _table(
-    review: AnyReview, rows: Indices, marks: list[CaseReview], hide_answer: bool
+    review: Review, rows: Indices, marks: list[CaseReview], hide_answer: bool
 ) -> pd.DataFrame:
     cases = Cases(**review.cases.case_fields).subset(rows)
-    answers = (
-        _findings(review, rows) if isinstance(review, FindingReview) else _classes(review, rows)
-    )
+    answers = review.answer_columns(rows)
     shown = {"true": answers["true"]} if hide_answer else answers
     table = pd.DataFrame({"id": cases.ids, **shown}).join(_marks(marks))
     for name, values in {
@@ -90,28 +83,3 @@ def _marks(entries: list[CaseReview]) -> pd.DataFrame:
         for e in entries
     ]
     return pd.DataFrame(rows, columns=_MARK_COLUMNS)
-
-
-def _classes(review: Review, rows: Indices) -> dict[str, object]:
-    true, predicted = review.answers.true[rows], review.answers.predicted[rows]
-    names = np.array(review.tree.classes, dtype=object)
-    columns: dict[str, object] = {"true": names[true], "predicted": names[predicted]}
-    columns["distance"] = review.tree.distance(true, predicted)
-    if review.costs is not None:
-        columns["cost"] = review.costs[true, predicted]
-    if review.predictions.probabilities is not None:
-        columns["confidence"] = confidence(review.predictions)[rows].astype(np.float64).round(4)
-    return columns
-
-
-def _findings(review: FindingReview, rows: Indices) -> dict[str, object]:
-    sets, scores = review.assessment.sets, review.cases
-    names = np.array(sets.names, dtype=object)
-    columns: dict[str, object] = {
-        title: [" | ".join(names[row]) or NO_FINDING for row in mask[rows]]
-        for title, mask in {"true": sets.true, "predicted": sets.reported}.items()
-    }
-    if (unknown := ~review.assessment.reports.known[rows][:, sets.columns]).any():
-        columns["not_judged"] = [" | ".join(names[row]) for row in unknown]
-    columns["set_severity"] = sets.severities[rows].round(4)
-    return columns | {f"score:{n}": scores.scores[rows, k] for k, n in enumerate(scores.findings)}

@@ -11,7 +11,8 @@ from hierviz.hierarchy.names import match_names
 from hierviz.metrics.comparison import Paired, comparison_sentences, difference_table, pair
 from hierviz.metrics.findings.assessment import Evidence
 from hierviz.predictions.classes import Indices
-from hierviz.review.findings import AnyReview, FindingReview
+from hierviz.review.classes import ClassReview
+from hierviz.review.findings import FindingReview
 from hierviz.review.opening import answered_classes, load_answers
 from hierviz.review.retraining import lasting_ids, on_latest_labels
 from hierviz.review.review import Review
@@ -24,12 +25,14 @@ from hierviz.workspace.models.runs import Run
 class Comparison:
     """Differences are `reviewed` minus `baseline`, by the normal class and costs of `reviewed`."""
 
-    baseline: Review
-    reviewed: Review
+    baseline: ClassReview
+    reviewed: ClassReview
     labels: tuple[str, str]
 
     @classmethod
-    def of(cls, baseline: Review, reviewed: Review, labels: tuple[str, str]) -> "Comparison":
+    def of(
+        cls, baseline: ClassReview, reviewed: ClassReview, labels: tuple[str, str]
+    ) -> "Comparison":
         """Two runs on one data set are both scored on its later labels."""
         baseline, reviewed = on_latest_labels([baseline, reviewed])
         return cls(baseline, reviewed, labels)
@@ -68,7 +71,7 @@ class Comparison:
             self.paired, own.tree, self.labels, normal=self.normal, costs=own.costs
         )
 
-    def rows_in(self, review: Review, paired_rows: Indices) -> Indices:
+    def rows_in(self, review: ClassReview, paired_rows: Indices) -> Indices:
         """Where some of the paired cases are among all the cases of one of the two reviews."""
         own = self._baseline_ids if review is self.baseline else review.answers.ids
         ids = pd.Index(own, dtype=object)
@@ -76,7 +79,7 @@ class Comparison:
         return rows
 
 
-def is_rival(other: Result, review: AnyReview) -> bool:
+def is_rival(other: Result, review: Review) -> bool:
     """Whether the review's tree covers its classes, or the two share findings and cases.
 
     A run on another data set is no rival, even if its classes have the same names.

@@ -1,46 +1,57 @@
 """The review of a model that scores each finding on its own. Its figures use every case."""
 
 import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields, replace
-from functools import cached_property
+from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
 
 from hierviz.errors import InputError
 from hierviz.hierarchy.names import match_names
-from hierviz.hierarchy.tree import Hierarchy
+from hierviz.metrics.confusion import Axis, Confusion
 from hierviz.metrics.findings.assessment import Assessment, Evidence
-from hierviz.metrics.findings.influence import Codes
+from hierviz.metrics.findings.gaps import Gap, GapScan, scan_gaps
+from hierviz.metrics.findings.reports import Mistake
+from hierviz.metrics.findings.splits import Split, split_values
 from hierviz.metrics.findings.thresholds import PROPOSED, usual_rule
+from hierviz.metrics.intervals import Estimate
 from hierviz.metrics.metrics import Scores
 from hierviz.metrics.wording import number_text, share_text
+from hierviz.predictions.classes import Indices
 from hierviz.predictions.findings import (
     DEFAULT_THRESHOLD,
+    PRESENT,
+    UNCERTAIN,
     FindingScores,
     single_finding_predictions,
     single_finding_sentence,
 )
-from hierviz.review.leaks import without_leaks
-from hierviz.review.review import Review, tree_notes
+from hierviz.predictions.normal import NO_FINDING
+from hierviz.review.classes import ClassReview
+from hierviz.review.review import Cell, Review
 from hierviz.wording import counted
-from hierviz.workspace.models.results import Result
-from hierviz.workspace.reviews.settings import ReviewSettings
 
 PROPOSAL = f"No threshold is set yet, so hierviz proposes {PROPOSED}."
+_GAP_MISTAKES: dict[str, tuple[Mistake, ...]] = {
+    "sensitivity": ("misses",),
+    "specificity": ("false alarms",),
+    "auc": ("misses", "false alarms"),
+}
 
 
-@dataclass(frozen=True, eq=False)
-class FindingReview:
-    result: Result
+@dataclass(frozen=True, eq=False, kw_only=True)
+class FindingReview(Review):
     evidence: Evidence
     """The result's scores, which reviews with other settings can share."""
-    tree: Hierarchy
-    tree_name: str
-    settings: ReviewSettings
     may_propose: bool = False
     """Whether thresholds that nobody has set are `PROPOSED`, as on the page, or the usual."""
-    basis: tuple[str, ...] = ()
-    """Which truth `evidence` holds, if readers have corrected any."""
+
+    subject = "finding"
+    severity_key = "set_severity"
 
     @property
     def cases(self) -> FindingScores:
@@ -67,20 +78,15 @@ class FindingReview:
 
     @property
     def threshold_notes(self) -> list[str]:
-        return [PROPOSAL] * self.is_proposal + self.assessment.threshold_notes
-
-    @cached_property
-    def source_notes(self) -> list[str]:
-        leaks = without_leaks(self.cases, self.tree).notes
-        return [*self.basis, *leaks, *self.result.warnings, *tree_notes(self.tree)]
+        notes = self.assessment.threshold_notes
+        return [PROPOSAL, *notes] if self.is_proposal else notes
 
     @property
-    def notes(self) -> list[str]:
-        return self.source_notes + self.threshold_notes
+    def headline(self) -> dict[str, Estimate]:
+        return self.assessment.headline
 
     @cached_property
     def lead(self) -> str:
-        """The whole model in one sentence."""
         sets, parts = self.assessment.sets, []
         patients = "" if self.cases.groups is None else self.evidence.patients.count
         of_patients = patients and f" of {counted(int(patients), self.cases.unit)}"
@@ -137,20 +143,92 @@ class FindingReview:
         return sentences
 
     @cached_property
-    def worst_rows(self) -> Codes:
+    def mistake_rows(self) -> Indices:
         """The cases with any mistake, the highest set severity first, then the most misses."""
         sets = self.assessment.sets
         order = np.lexsort((-(sets.true & ~sets.reported).sum(axis=1), -sets.severities))
         return order[sets.severities[order] > 0]
 
+    @property
+    def matrix_findings(self) -> tuple[str, ...]:
+        return tuple(self.assessment.sets.names)
+
+    def confusion(self, axis: Axis) -> Confusion:
+        return self.assessment.sets.confusion(axis)
+
+    def cell_cases(self, axis: Axis, cell: Cell) -> Indices:
+        return self.assessment.sets.cell_cases(axis, *cell)
+
+    def worst_cell(self, axis: Axis) -> Cell:
+        return self.confusion(axis).commonest_mistake(axis.size - 1)
+
+    @property
+    def columns(self) -> list[str]:
+        return list(dict.fromkeys(split.column for split in self.splits))
+
+    def _grouped(self, name: str, column: pd.Series) -> pd.Categorical | None:
+        return split_values(name, column)
+
+    @property
+    def splits(self) -> list[Split]:
+        return self.evidence.splits[0]
+
+    def scan(self, splits: Sequence[Split]) -> GapScan:
+        evidence = self.evidence
+        return scan_gaps(self.assessment.reports, evidence.rankings, splits, evidence.splits[1])
+
     @cached_property
-    def _single(self) -> Review:
+    def gaps(self) -> GapScan:
+        return self.assessment.gaps
+
+    def gap_mistakes(self, gap: Gap) -> dict[str, Indices]:
+        reports = self.assessment.reports
+        return {kind: reports.mistakes(gap.finding, kind) for kind in _GAP_MISTAKES[gap.measure]}
+
+    def true_names(self, row: int) -> list[str]:
+        return [self.classes[k] for k in np.flatnonzero(self.cases.truth[row] == PRESENT)]
+
+    def truth_text(self, row: int) -> str:
+        cases, names = self.cases, self.true_names(row)
+        doubtful = np.flatnonzero(cases.truth[row] == UNCERTAIN)
+        names += [f"{self.classes[k]} (uncertain)" for k in doubtful]
+        if cases.other_findings is not None and cases.other_findings[row]:
+            names.append("a finding that has no score")
+        return ", ".join(names) or NO_FINDING
+
+    def answer_text(self, row: int) -> str:
+        reported = self.cases.scores[row] >= self.assessment.reports.levels
+        return ", ".join(self.classes[k] for k in np.flatnonzero(reported)) or "Nothing reported"
+
+    def answer_columns(self, rows: Indices) -> dict[str, object]:
+        sets, scores = self.assessment.sets, self.cases
+        names = np.array(sets.names, dtype=object)
+        columns: dict[str, object] = {
+            title: [" | ".join(names[row]) or NO_FINDING for row in mask[rows]]
+            for title, mask in {"true": sets.true, "predicted": sets.reported}.items()
+        }
+        if (unknown := ~self.assessment.reports.known[rows][:, sets.columns]).any():
+            columns["not_judged"] = [" | ".join(names[row]) for row in unknown]
+        columns["set_severity"] = sets.severities[rows].round(4)
+        return columns | {
+            f"score:{n}": scores.scores[rows, k] for k, n in enumerate(scores.findings)
+        }
+
+    def answer_orders(self, rows: Indices) -> dict[str, Callable[[], Any]]:
+        keys: dict[str, NDArray[Any]] = {"Set severity": self.assessment.sets.severities}
+        keys |= {f"Score for {n}": self.cases.scores[:, k] for k, n in enumerate(self.classes)}
+        return {name: partial(values.take, rows) for name, values in keys.items()}
+
+    @cached_property
+    def _single(self) -> ClassReview:
         scores = self.cases
         if scores.normal_class and match_names([scores.normal_class], self.tree.classes).missing:
             scores = replace(scores, normal_class=None)
         cases = single_finding_predictions(scores, self.assessment.reports.reported)
         basis = (single_finding_sentence(scores), *self.basis, *self.threshold_notes)
-        return Review(self.result, cases, self.tree, self.tree_name, self.settings, basis)
+        return ClassReview(
+            self.result, self.tree, self.tree_name, self.settings, basis, stored=cases
+        )
 
     @property
     def single_note(self) -> str:
@@ -163,7 +241,7 @@ class FindingReview:
         is_placed = not match_names(single.classes, self.tree.classes).missing
         return single.scores if len(single.stored) and is_placed else None
 
-    def as_classes(self) -> Review:
+    def as_classes(self) -> ClassReview:
         """The single-finding cases alone, to set beside a model that answers one class."""
         if len(self._single.stored) == 0:
             raise InputError(
@@ -175,12 +253,4 @@ class FindingReview:
     def as_dict(self) -> dict[str, object]:
         scores = self.scores
         old = scores.as_dict() if scores else dict.fromkeys(each.name for each in fields(Scores))
-        clean = without_leaks(self.cases, self.tree).figures
-        return old | self.assessment.figures.as_dict() | clean
-
-
-AnyReview = Review | FindingReview
-
-
-def as_classes(review: AnyReview) -> Review:
-    return review.as_classes() if isinstance(review, FindingReview) else review
+        return old | self.assessment.figures.as_dict() | self.without_leaks.figures

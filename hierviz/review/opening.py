@@ -2,7 +2,8 @@
 
 from hierviz.hierarchy.tree import Hierarchy
 from hierviz.metrics.findings.assessment import Evidence
-from hierviz.review.findings import AnyReview, FindingReview
+from hierviz.review.classes import ClassReview
+from hierviz.review.findings import FindingReview
 from hierviz.review.review import Review
 from hierviz.review.truth import Answers, on_truth
 from hierviz.workspace.models.results import Result
@@ -30,11 +31,12 @@ def open_review(
     *,
     answers: Answers | None = None,
     may_propose: bool = False,
-) -> AnyReview:
+) -> Review:
     answers = load_answers(result) if answers is None else answers
     settings = settings or ReviewSettings()
     answers, basis = on_truth(answers, settings.truth)
     basis += settings.notes
+    shared = result, tree, tree_name, settings, basis
     if isinstance(answers, Evidence):
-        return FindingReview(result, answers, tree, tree_name, settings, may_propose, basis)
-    return Review(result, answers, tree, tree_name, settings, basis)
+        return FindingReview(*shared, evidence=answers, may_propose=may_propose)
+    return ClassReview(*shared, stored=answers)

@@ -8,7 +8,7 @@ import pandas as pd
 
 from hierviz.data.dataset import KEEP, Texts
 from hierviz.data.roster import ABSENT
-from hierviz.review.review import Review
+from hierviz.review.classes import ClassReview
 from hierviz.wording import counted
 from hierviz.workspace.data.samples import split_options
 from hierviz.workspace.models.results import Result
@@ -30,7 +30,7 @@ def is_retrained(first: Result, second: Result) -> bool:
     return _task(one) is not None and _task(one) == _task(other)
 
 
-def lasting_ids(review: Review, other: Review) -> Texts:
+def lasting_ids(review: ClassReview, other: ClassReview) -> Texts:
     """The ids that `other` has for the cases of `review`, whose files or rows may have moved."""
     return _ids_in(review.stored.ids, review.result.run, other.result.run)
 
@@ -54,13 +54,13 @@ def _ids_in(ids: Texts, one: Run | None, two: Run | None) -> Texts:
     return np.where(rows == ABSENT, [f"{case} (removed)" for case in ids], theirs.ids[rows])
 
 
-def on_latest_labels(reviews: Sequence[Review]) -> list[Review]:
+def on_latest_labels(reviews: Sequence[ClassReview]) -> list[ClassReview]:
     """The reviews, with those of retrained runs on their shared test cases and newest labels."""
     runs = {each: run for each in reviews if (run := each.result.run)}
-    families: dict[object, list[Review]] = {}
+    families: dict[object, list[ClassReview]] = {}
     for each, run in sorted(runs.items(), key=lambda item: item[1].record.created):
         families.setdefault(_task(run), []).append(each)
-    changed: dict[Review, Review] = {}
+    changed: dict[ClassReview, ClassReview] = {}
     for family in families.values():
         if any(is_retrained(each.result, family[-1].result) for each in family):
             corrections = run_samples(runs[family[-1]]).corrections
@@ -77,7 +77,9 @@ def _task(run: Run) -> tuple[object, ...] | None:
     return spec.source, split_options(spec), target
 
 
-def _on_labels_of_last(family: Sequence[Review], is_corrected: bool) -> dict[Review, Review]:
+def _on_labels_of_last(
+    family: Sequence[ClassReview], is_corrected: bool
+) -> dict[ClassReview, ClassReview]:
     newest = family[-1]
     cases = pd.Index(newest.stored.ids, dtype=object)
     places = {each: cases.get_indexer(lasting_ids(each, newest)) for each in family}
@@ -104,7 +106,7 @@ def _on_labels_of_last(family: Sequence[Review], is_corrected: bool) -> dict[Rev
     return changed
 
 
-def _difference(newest: Review, cases: int, left_out: int, relabelled: int) -> str:
+def _difference(newest: ClassReview, cases: int, left_out: int, relabelled: int) -> str:
     parts = [f"{counted(relabelled, 'label')} changed"] * bool(relabelled)
     parts += [f"{counted(left_out, 'case')} left out"] * bool(left_out)
     if not parts:

@@ -1,202 +1,183 @@
-"""One model's answers, a tree and the reviewer's settings, with every figure that follows.
+"""One model's answers, a tree and the reviewer's settings, with every score that follows.
 
-The Errors page, the report and `hierviz score` display a `Review` and compute nothing themselves.
-Each figure is worked out when it is first asked for, and kept.
+The Errors page, the report and `hierviz score` draw what the topics say of a `Review`. Each score
+is worked out when it is first asked for, and kept. What differs between one class a case and a
+score per finding is in the two subclasses, `ClassReview` and `FindingReview`.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import cache, cached_property, partial
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import pandas as pd
 
 from hierviz.hierarchy.builtin import tree_caution
 from hierviz.hierarchy.tree import Hierarchy
-from hierviz.metrics import breakdown
-from hierviz.metrics.class_curves import auc_table
-from hierviz.metrics.confusion import Axis, count_confusions
-from hierviz.metrics.decisions.back_off import BackOff, given_back_off
-from hierviz.metrics.decisions.costs import Costs
-from hierviz.metrics.decisions.cross_fit import rows_to_fit_on
-from hierviz.metrics.estimates import headline_estimates
-from hierviz.metrics.intervals import Estimate, patient_codes
-from hierviz.metrics.metrics import Scores, score_predictions
-from hierviz.metrics.worst import worst_cases, worst_confusions
-from hierviz.predictions.classes import Predictions
+from hierviz.metrics.confusion import Axis, Confusion
+from hierviz.metrics.findings.gaps import Gap, GapScan
+from hierviz.metrics.findings.splits import Split
+from hierviz.metrics.intervals import Estimate
+from hierviz.metrics.metrics import Scores
+from hierviz.predictions.classes import Indices, Predictions
+from hierviz.predictions.findings import FindingScores
 from hierviz.review.leaks import WithoutLeaks, without_leaks
-from hierviz.review.remedies import Remedies
-from hierviz.review.sentences import lead_sentence, opening_sentences
 from hierviz.workspace.models.results import Result
 from hierviz.workspace.reviews.settings import ReviewSettings
 
+if TYPE_CHECKING:
+    from hierviz.review.classes import ClassReview
+
+Cell = tuple[int, int]
+"""A row and a column of the confusion matrix."""
+
 
 @dataclass(frozen=True, eq=False)
-class Review:
+class Review(ABC):
     result: Result
-    stored: Predictions
-    """`result.predictions()`, which reviews with other settings can share."""
     tree: Hierarchy
     tree_name: str
     settings: ReviewSettings
     basis: tuple[str, ...] = ()
-    """Which cases `stored` holds, if not all, and which truth, if readers have corrected any."""
+    """Which cases are scored, if not all, and on which truth, if readers have corrected any."""
 
-    @cached_property
-    def normal(self) -> str | None:
-        """The normal class, unless the model cannot answer it and so could never miss a finding."""
-        normal, cases = self.settings.normal, self.stored
-        if normal is None:
-            return None
-        own = self.tree.class_indices(cases.class_names) == self.tree.classes.index(normal)
-        possible = own.any() if cases.probabilities is None else cases.probabilities[:, own].any()
-        return normal if possible or own[cases.predicted].any() else None
+    subject: ClassVar[str]
+    """What the model answers: "class" or "finding"."""
+    severity_key: ClassVar[str]
+    """The glossary key of the severity that suits its answers."""
 
     @property
-    def cases(self) -> Predictions:
-        return self.predictions
+    @abstractmethod
+    def cases(self) -> Predictions | FindingScores:
+        """The cases, with the model's answers or scores."""
 
     @property
+    @abstractmethod
     def classes(self) -> tuple[str, ...]:
-        return self.stored.class_names
+        """The classes or findings that the model answers."""
 
-    @property
-    def costs(self) -> Costs | None:
-        return self.settings.costs
-
-    @cached_property
-    def remedies(self) -> Remedies:
-        settings = replace(self.settings, normal=self.normal)
-        return Remedies(self.stored, cache(self._validation), self.tree, settings)
-
-    def _validation(self) -> Predictions | None:
-        """A run's are those that its kept rule is fitted on. A file's can be any rows at all."""
-        rows = self.result.validation()
-        return rows if self.result.run else rows_to_fit_on(rows, self.stored)
-
-    @cached_property
-    def predictions(self) -> Predictions:
-        """The cases with the answers and probabilities that the settings give."""
-        return self.remedies.decided(self.settings.decision)
-
-    @cached_property
-    def answers(self) -> Predictions:
-        """`predictions` indexed by the tree's classes, without the costly probabilities."""
-        return replace(self.predictions, probabilities=None).on(self.tree)
-
-    @cached_property
-    def notes(self) -> list[str]:
-        """Which cases the figures rest on, and how the settings changed the model's answers."""
-        notes = [
-            *self.basis,
-            *self.without_leaks.notes,
-            *self.result.warnings,
-            *tree_notes(self.tree),
-        ]
-        if self.normal != self.settings.normal:
-            notes.append(
-                f"Missed findings cannot be measured: '{self.settings.normal}' is not among this "
-                "model's answers."
-            )
-        if self.settings.calibrated:
-            notes.append(f"Probabilities are rescaled. {self.remedies.calibration.sentence}")
-        if self.settings.decision == "min-risk":
-            notes.append(f"The answers are those of least expected {self.remedies.measure}.")
-        return notes
-
-    @cached_property
-    def scores(self) -> Scores:
-        return score_predictions(self.predictions, self.tree)
+    @abstractmethod
+    def as_classes(self) -> "ClassReview":
+        """The review with one class a case, to set beside another such model."""
 
     @cached_property
     def without_leaks(self) -> WithoutLeaks:
-        return without_leaks(self.predictions, self.tree)
+        return without_leaks(self.cases, self.tree)
 
     @cached_property
-    def given_back_off(self) -> BackOff | None:
-        """The answers, if the model itself gives groups or "not sure"."""
-        return given_back_off(self.answers, self.tree)
+    def source_notes(self) -> list[str]:
+        """What the scores rest on. No threshold changes these notes."""
+        notes = [*self.basis, *self.without_leaks.notes, *self.result.warnings]
+        return [*notes, caution] if (caution := tree_caution(self.tree)) else notes
 
-    def as_dict(self) -> dict[str, object]:
-        given, figures = self.given_back_off, self.scores.as_dict() | self.without_leaks.figures
-        return figures | ({} if given is None else {"back_off": given.as_dict()})
+    @property
+    def threshold_notes(self) -> list[str]:
+        """Where the thresholds came from, if there are any."""
+        return []
 
-    @cached_property
-    def sentences(self) -> list[str]:
-        return opening_sentences(self.answers, self.tree, normal=self.normal, costs=self.costs)
+    @property
+    def notes(self) -> list[str]:
+        return self.source_notes + self.threshold_notes
 
-    @cached_property
+    @property
+    @abstractmethod
     def lead(self) -> str:
-        return lead_sentence(self.answers, self.tree, self.normal)
+        """The whole model in one sentence."""
 
-    @cached_property
+    @property
+    @abstractmethod
+    def sentences(self) -> list[str]:
+        """The results in plain words, the most important first."""
+
+    @property
+    @abstractmethod
     def headline(self) -> dict[str, Estimate]:
-        cases = self.answers
-        patients = patient_codes(cases.groups)
-        return headline_estimates(
-            cases.true, cases.predicted, patients, self.tree, normal=self.normal, costs=self.costs
-        )
+        """The few scores to show first, by glossary key."""
 
-    @cached_property
-    def metrics(self) -> pd.DataFrame:
-        return breakdown.metric_table(self.predictions, self.tree, self.costs)
+    @property
+    @abstractmethod
+    def scores(self) -> Scores | None:
+        """The scores of the cases that have one true class, if there are any."""
 
-    @cached_property
-    def levels(self) -> pd.DataFrame:
-        return breakdown.level_table(self.answers, self.tree)
+    @abstractmethod
+    def as_dict(self) -> dict[str, object]:
+        """The scores, as `hierviz score --json` prints them."""
 
-    @cached_property
-    def nodes(self) -> Callable[[int], pd.DataFrame]:
-        """The table of a level's groups or classes."""
-        return cache(partial(breakdown.node_table, self.answers, self.tree, costs=self.costs))
+    @property
+    @abstractmethod
+    def mistake_rows(self) -> Indices:
+        """Every case with a mistake, the worst first."""
 
-    @cached_property
-    def aucs(self) -> Callable[[int], pd.DataFrame]:
-        """Each group or class of a level against the rest. It needs probabilities."""
-        return cache(partial(auc_table, self.predictions, self.tree))
+    @property
+    def matrix_findings(self) -> tuple[str, ...] | None:
+        """The rows of a matrix of findings. None if its rows are the tree's classes."""
+        return None
 
-    @cached_property
+    @abstractmethod
+    def confusion(self, axis: Axis) -> Confusion:
+        """The confusion matrix with these rows and columns."""
+
+    @abstractmethod
+    def cell_cases(self, axis: Axis, cell: Cell) -> Indices:
+        """The rows of the cases that a cell counts."""
+
+    @abstractmethod
+    def worst_cell(self, axis: Axis) -> Cell:
+        """The cell to open first."""
+
+    @property
+    @abstractmethod
     def columns(self) -> list[str]:
-        return breakdown.splittable_columns(self.answers)
+        """The columns that sort the cases into groups."""
 
-    @cached_property
-    def split_by(self) -> Callable[[str], pd.DataFrame]:
-        """The headline figures for each value of one of `columns`."""
-        table = partial(breakdown.column_table, self.answers, self.tree)
-        return cache(partial(table, normal=self.normal, costs=self.costs))
-
-    @cached_property
-    def worst_confusions(self) -> pd.DataFrame:
-        return worst_confusions(self.answers, self.tree, normal=self.normal, costs=self.costs)
-
-    def worst_cell(self, axis: Axis) -> tuple[int, int]:
-        """One of the worst confusions if a matrix shows it, else its commonest mistake."""
-        worst, inside = self.worst_confusions, len(axis.paths)
-        rows, columns = (
-            axis.row_of_class[self.tree.class_indices(worst[side])].tolist()
-            for side in ("true", "predicted")
-        )
-        for row, column in zip(rows, columns, strict=True):
-            if row != column and row < inside:
-                return row, column
-        return count_confusions(self.answers, axis).commonest_mistake(inside)
-
-    @cached_property
-    def worst_cases(self) -> pd.DataFrame:
-        """Every mistake, the worst first, indexed by its row."""
-        return worst_cases(
-            self.predictions, self.tree, normal=self.normal, costs=self.costs, most=None
-        )
-
-    @cached_property
-    def heads(self) -> tuple[pd.DataFrame, str | None] | None:
-        """For a model with several heads, their table and sentence, on its own tree."""
-        own = self.result.tree
-        if own is None or not self.stored.heads:
+    def groups_by(self, column: str) -> pd.Categorical | None:
+        """Each case's group. None if the cases have no such column, or it makes no groups."""
+        table = self.cases.columns
+        if table is None or column not in table:
             return None
-        cases = self.predictions
-        return breakdown.head_table(cases, own), breakdown.head_sentence(cases, own)
+        return self._grouped(column, table[column])
 
+    @abstractmethod
+    def _grouped(self, name: str, column: pd.Series) -> pd.Categorical | None: ...
 
-def tree_notes(tree: Hierarchy) -> list[str]:
-    caution = tree_caution(tree)
-    return [caution] if caution else []
+    @property
+    def gap_columns(self) -> list[str]:
+        """The `columns` that describe the cases, and not the file or the answer."""
+        return self.columns
+
+    @property
+    @abstractmethod
+    def splits(self) -> list[Split]:
+        """The ways of dividing the cases in two that `gaps` tries."""
+
+    @abstractmethod
+    def scan(self, splits: Sequence[Split]) -> GapScan:
+        """Compares the model's results on the two sides of each split."""
+
+    @cached_property
+    def gaps(self) -> GapScan:
+        return self.scan(self.splits)
+
+    @abstractmethod
+    def gap_mistakes(self, gap: Gap) -> dict[str, Indices]:
+        """By kind, the mistakes that a gap is about, on both its sides and the worst first."""
+
+    @abstractmethod
+    def true_names(self, row: int) -> list[str]:
+        """A case's class, or its findings."""
+
+    def truth_text(self, row: int) -> str:
+        return ", ".join(self.true_names(row))
+
+    @abstractmethod
+    def answer_text(self, row: int) -> str:
+        """What the model said of a case."""
+
+    @abstractmethod
+    def answer_columns(self, rows: Indices) -> dict[str, object]:
+        """The columns of a table of cases: `true`, `predicted` and how bad the answer is."""
+
+    @abstractmethod
+    def answer_orders(self, rows: Indices) -> dict[str, Callable[[], Any]]:
+        """By name, the ways to sort some cases by the model's answers."""

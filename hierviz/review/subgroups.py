@@ -10,12 +10,11 @@ import numpy as np
 import pandas as pd
 
 from hierviz.hierarchy.names import name_key
-from hierviz.metrics.class_gaps import scan_class_gaps
-from hierviz.metrics.column_values import NOT_STATED, column_values
-from hierviz.metrics.findings.gaps import GapScan, scan_gaps
+from hierviz.metrics.column_values import NOT_STATED
+from hierviz.metrics.findings.gaps import GapScan
 from hierviz.metrics.findings.influence import Mask, Patients
-from hierviz.metrics.findings.splits import describing_columns, split_values, splits_by
-from hierviz.review.findings import AnyReview, FindingReview
+from hierviz.metrics.findings.splits import splits_by
+from hierviz.review.review import Review
 
 FEWEST_SHOWN = 11
 MASKED = "(masked groups)"
@@ -45,23 +44,12 @@ class Subgroups:
     """Whether a stated value, and not just a few cases that state none, was too small to show."""
 
 
-def subgroup_columns(review: AnyReview) -> list[str]:
-    """The columns that sort this review's patients into groups."""
-    if isinstance(review, FindingReview):
-        return list(dict.fromkeys(split.column for split in review.evidence.splits[0]))
-    return review.columns
-
-
-def subgroups(review: AnyReview, column: str, *, named: bool = True) -> Subgroups | None:
+def subgroups(review: Review, column: str, *, named: bool = True) -> Subgroups | None:
     """None if the cases have no such column, or it makes no groups.
 
     Unless they are `named`, the groups are numbered in the order of their values.
     """
-    table = review.cases.columns
-    if table is None or column not in table:
-        return None
-    by_finding = isinstance(review, FindingReview)
-    values = split_values(column, table[column]) if by_finding else column_values(table[column])
+    values = review.groups_by(column)
     if values is None:
         return None
     if not named:
@@ -97,23 +85,15 @@ def patient_count(patients: Patients, rows: Mask) -> int:
     return len(np.unique(patients.codes[rows]))
 
 
-def masked_gaps(review: AnyReview, name_all: bool) -> tuple[GapScan, bool]:
+def masked_gaps(review: Review, name_all: bool) -> tuple[GapScan, bool]:
     """The gap scan between groups as they may be shown, and whether any was masked for it.
 
     Every column that describes the cases is scanned, whether or not its values may be named.
     """
-    columns = subgroup_columns(review)
-    if columns and not isinstance(review, FindingReview):
-        describing = describing_columns(review.cases.columns, review.classes)
-        columns = [name for name in columns if name in describing]
-    named = {name: name_all or is_impersonal(name) for name in columns}
-    shown = [each for name in columns if (each := subgroups(review, name, named=named[name]))]
+    named = {name: name_all or is_impersonal(name) for name in review.gap_columns}
+    shown = [each for name in named if (each := subgroups(review, name, named=named[name]))]
     is_masked = any(each.is_pooled for each in shown)
-    splits = [split for each in shown for split in splits_by(each.column, each.values)]
-    if not isinstance(review, FindingReview):
-        return scan_class_gaps(review.answers, review.tree, review.normal, splits), is_masked
     if all(named.values()) and not is_masked:
-        return review.assessment.gaps, False
-    evidence = review.evidence
-    scan = scan_gaps(review.assessment.reports, evidence.rankings, splits, evidence.splits[1])
-    return scan, is_masked
+        return review.gaps, False
+    splits = [split for each in shown for split in splits_by(each.column, each.values)]
+    return review.scan(splits), is_masked

@@ -11,10 +11,10 @@ from hierviz.hierarchy.tree import Hierarchy
 from hierviz.hierarchy.vague_answers import real_classes, with_vague
 from hierviz.metrics.decisions.rules import decide
 from hierviz.metrics.findings.sets import FindingSets
-from hierviz.metrics.glossary import GLOSSARY
 from hierviz.metrics.metrics import score_predictions
 from hierviz.predictions.classes import Predictions
-from hierviz.review.findings import AnyReview, FindingReview
+from hierviz.review.findings import FindingReview
+from hierviz.review.review import Review
 from hierviz.wording import counted
 
 FLATTERY = (
@@ -45,7 +45,7 @@ class Scorer:
             return np.nan
 
 
-def scorer_of(review: AnyReview) -> Scorer:
+def scorer_of(review: Review) -> Scorer:
     if isinstance(review, FindingReview):
         reports = review.assessment.reports
 
@@ -55,6 +55,7 @@ def scorer_of(review: AnyReview) -> Scorer:
 
         return Scorer(len(review.cases), of_findings)
 
+    review = review.as_classes()
     # Answers of least distance are the only ones that change with the tree.
     follows_tree = review.settings.decision == "min-risk" and review.costs is None
     cases = review.remedies.rescaled if follows_tree else _bare(review.predictions)
@@ -75,15 +76,11 @@ def _bare(cases: Predictions) -> Predictions:
     return Predictions(names, true, predicted, ids=cases.ids)
 
 
-def on_tree(review: AnyReview, tree: Hierarchy, name: str) -> AnyReview:
+def on_tree(review: Review, tree: Hierarchy, name: str) -> Review:
     """The review on an edited tree, which has the same classes."""
     classes = review.tree.classes
     placed = with_vague(tree.aligned_to(real_classes(classes)), classes)
     return replace(review, tree=placed, tree_name=name)
-
-
-def severity_title(review: AnyReview) -> str:
-    return GLOSSARY["set_severity" if isinstance(review, FindingReview) else "severity"].title
 
 
 def severity_table(scorers: Mapping[str, Scorer], trees: Mapping[str, Hierarchy]) -> pd.DataFrame:

@@ -28,7 +28,8 @@ def finding_answers(
     held_out = [test] if validation is None else [test, validation]
     tree = result.tree or Hierarchy.flat(result.predictions().class_names)
     settings = SavedSettings(workspace, result.id, tree, test.findings).load()
-    review = FindingReview(result, Evidence(test, validation), tree, "", settings, may_propose=True)
+    evidence = Evidence(test, validation)
+    review = FindingReview(result, tree, "", settings, evidence=evidence, may_propose=True)
     thresholds = review.assessment.reports.thresholds
 
     match = match_names(dataset.class_names[1:], test.findings)

@@ -2,14 +2,14 @@
 
 import streamlit as st
 
-from hierviz.review.findings import AnyReview
+from hierviz.review.review import Review
 from hierviz.ui.address import showing
 from hierviz.ui.session import workspace
 from hierviz.wording import counted
 from hierviz.workspace.reviews.settings import ADJUDICATED, ORIGINAL, SavedSettings
 
 
-def choose_truth(review: AnyReview) -> None:
+def choose_truth(review: Review) -> None:
     saved = SavedSettings(workspace(), review.result.id, review.tree, review.classes)
     truth = saved.truth()
     corrected = counted(len(truth.corrections), "label")

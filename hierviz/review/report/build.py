@@ -11,7 +11,8 @@ from plotly.offline import get_plotlyjs
 import hierviz
 from hierviz.metrics.glossary import DISCLAIMER
 from hierviz.review.acceptance import Judgement, judge_all
-from hierviz.review.findings import AnyReview, FindingReview
+from hierviz.review.classes import ClassReview
+from hierviz.review.findings import FindingReview
 from hierviz.review.privacy import blanking, public_label
 from hierviz.review.report import (
     case_sections,
@@ -42,8 +43,8 @@ _VALUE_AND_INTERVAL = re.compile(r"([^(]*) (\([-+\d.,]+ to [-+\d.,]+\))")
 
 def build_report(
     workspace: Workspace,
-    reviews: Sequence[AnyReview],
-    pairs: Sequence[tuple[AnyReview, AnyReview]],
+    reviews: Sequence[Review],
+    pairs: Sequence[tuple[Review, Review]],
     *,
     include_cases: bool = False,
     images: CaseImages | None = None,
@@ -103,7 +104,7 @@ def build_report(
     )
 
 
-def model_names(reviews: Sequence[AnyReview], include_cases: bool) -> list[str]:
+def model_names(reviews: Sequence[Review], include_cases: bool) -> list[str]:
     """What a report calls its models, unless it is told."""
     return [
         review.result.label if include_cases else public_label(review.result, f"Model {number}")
@@ -117,7 +118,7 @@ class _Part:
     def __init__(
         self,
         workspace: Workspace,
-        review: AnyReview,
+        review: Review,
         label: str,
         include_cases: bool,
         images: CaseImages | None,
@@ -150,7 +151,7 @@ class _Part:
         if isinstance(review, FindingReview):
             yield from (*finding_sections.curves(review), *gaps)
             yield from finding_sections.confusions(review)
-        else:
+        elif isinstance(review, ClassReview):
             yield from (*model_sections.aucs(review), *gaps)
             yield from (model_sections.split_by(review, each) for each in self.groups)
             yield model_sections.confusions(review)
@@ -162,9 +163,9 @@ class _Part:
 
 
 def _side_by_side(
-    labels: Mapping[AnyReview, str], pairs: Sequence[tuple[AnyReview, AnyReview]]
+    labels: Mapping[Review, str], pairs: Sequence[tuple[Review, Review]]
 ) -> Iterator[Section]:
-    if of_classes := {r: label for r, label in labels.items() if isinstance(r, Review)}:
+    if of_classes := {r: label for r, label in labels.items() if isinstance(r, ClassReview)}:
         yield shared_sections.overview(of_classes)
     if of_findings := {r: label for r, label in labels.items() if isinstance(r, FindingReview)}:
         yield finding_sections.overview(of_findings)
@@ -175,7 +176,7 @@ def _side_by_side(
             yield shared_sections.comparison(one, other, (labels[one], labels[other]))
 
 
-def _overlap(workspace: Workspace, labels: Mapping[AnyReview, str]) -> Iterator[Chapter]:
+def _overlap(workspace: Workspace, labels: Mapping[Review, str]) -> Iterator[Chapter]:
     found = {label: latest_overlaps(workspace, each.result.id) for each, label in labels.items()}
     if scores := [replace(each, label=label) for label, each in found.items() if each is not None]:
         yield Chapter("Where the model looks", [shared_sections.overlap(scores)])

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from hierviz.predictions.cases import Cases
 from hierviz.review.acceptance import Judgement
 from hierviz.review.case_table import case_table, marked_cases
-from hierviz.review.findings import AnyReview, FindingReview
+from hierviz.review.findings import FindingReview
 from hierviz.review.report.blocks import (
     Block,
     Gallery,
@@ -25,7 +25,8 @@ from hierviz.review.report.blocks import (
     numeric_table,
     picture_address,
 )
-from hierviz.review.subgroups import Subgroups, is_impersonal, subgroup_columns, subgroups
+from hierviz.review.review import Review
+from hierviz.review.subgroups import Subgroups, is_impersonal, subgroups
 from hierviz.wording import counted
 from hierviz.workspace.models.image_stamps import image_changes
 from hierviz.workspace.models.results import Result
@@ -40,15 +41,15 @@ CaseImages = Callable[[Result, Cases], Sequence[CaseImage]]
 WORST_CASES = 12
 
 
-def shown_groups(review: AnyReview, include_cases: bool) -> list[Subgroups]:
+def shown_groups(review: Review, include_cases: bool) -> list[Subgroups]:
     return [
         groups
-        for name in subgroup_columns(review)
+        for name in review.columns
         if (include_cases or is_impersonal(name)) and (groups := subgroups(review, name))
     ]
 
 
-def with_numbered_groups(review: AnyReview, judgement: Judgement) -> Judgement:
+def with_numbered_groups(review: Review, judgement: Judgement) -> Judgement:
     """Numbers a criterion's groups as the gaps do, if their values could be people's names."""
     column = judgement.criterion.column
     if column is None or is_impersonal(column):
@@ -63,14 +64,14 @@ def with_numbered_groups(review: AnyReview, judgement: Judgement) -> Judgement:
 
 
 def worst(
-    review: AnyReview, saved: Marks, include_cases: bool, images: CaseImages | None
+    review: Review, saved: Marks, include_cases: bool, images: CaseImages | None
 ) -> Iterator[Section]:
     if isinstance(review, FindingReview):
-        rows = review.worst_rows[:WORST_CASES]
+        rows = review.mistake_rows[:WORST_CASES]
         table = case_table(review, rows, {}).set_axis(rows)
         table = table[["id", "true", "predicted", "set_severity"]]
     else:
-        table = review.worst_cases.head(WORST_CASES)
+        table = review.as_classes().worst_cases.head(WORST_CASES)
     if table.empty:
         return
     marks = [
@@ -94,7 +95,7 @@ def worst(
     yield Section("The worst cases", blocks)
 
 
-def reviewed(review: AnyReview, saved: Marks, include_cases: bool) -> Iterator[Section]:
+def reviewed(review: Review, saved: Marks, include_cases: bool) -> Iterator[Section]:
     table = marked_cases(review, _with_numbered_readers(saved))
     table = table[["id", "true", "predicted", "reader", "mark", "note"]]
     if table.empty:

@@ -9,7 +9,7 @@ from hierviz.metrics.glossary import FEW_CASES, INTERVALS
 from hierviz.metrics.wording import tree_text
 from hierviz.review.acceptance import HOW_JUDGED, Judgement
 from hierviz.review.agreement import list_agreements
-from hierviz.review.findings import AnyReview, FindingReview
+from hierviz.review.findings import FindingReview
 from hierviz.review.privacy import public_tree_name
 from hierviz.review.report.blocks import (
     Block,
@@ -22,6 +22,7 @@ from hierviz.review.report.blocks import (
     prose,
     text_table,
 )
+from hierviz.review.review import Review
 from hierviz.review.subgroups import HOW_MASKED
 from hierviz.workspace.home import Workspace
 from hierviz.workspace.models.image_stamps import image_changes
@@ -34,7 +35,7 @@ _FEWEST_SIGNATURES = 3
 
 
 def agreement(
-    workspace: Workspace, labels: Mapping[AnyReview, str], include_cases: bool
+    workspace: Workspace, labels: Mapping[Review, str], include_cases: bool
 ) -> list[Section]:
     sections = []
     for review, label in labels.items():
@@ -48,7 +49,7 @@ def agreement(
     return sections or [Section("", [Text([unread], "prose")])]
 
 
-def method(review: AnyReview, truth: str, document: Document, include_cases: bool) -> Section:
+def method(review: Review, truth: str, document: Document, include_cases: bool) -> Section:
     tree_name = review.tree_name if include_cases else public_tree_name(review.tree_name)
     topics = {
         "Truth": truth or "The labels are taken as given; no reader has corrected one.",
@@ -97,7 +98,7 @@ def _criteria_method(document: Document, units: str) -> Iterator[str]:
         yield f"Criteria that were set and later withdrawn: {document.withdrawn:,}."
 
 
-def files(labels: Mapping[AnyReview, str], include_cases: bool) -> Section:
+def files(labels: Mapping[Review, str], include_cases: bool) -> Section:
     rows = [
         (f"{each.name}\n{origin}{f', {label}' * (len(labels) > 1)}", f"{each.size:,}", each.sha256)
         for review, label in labels.items()

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from hierviz.errors import listing
 from hierviz.metrics.decisions.costs import Costs, distance_costs, screening_costs
-from hierviz.review.findings import AnyReview
+from hierviz.review.classes import ClassReview
 from hierviz.review.report.blocks import Block, Section, Table, Text, note
 from hierviz.review.review import Review
 from hierviz.wording import amount, counted
@@ -16,8 +16,8 @@ from hierviz.wording import amount, counted
 _CLASSES_IN_MATRIX, _MOST_ROWS, _MOST_NAMES = 10, 100, 40
 
 
-def in_brief(review: AnyReview) -> str:
-    if not isinstance(review, Review):
+def in_brief(review: Review) -> str:
+    if not isinstance(review, ClassReview):
         return "None apply: each finding's threshold sets the balance of misses and false alarms."
     if review.costs is None:
         return "None are set, so a mistake counts by its distance in the tree."
@@ -29,9 +29,9 @@ def in_brief(review: AnyReview) -> str:
     return f"{rule}."
 
 
-def costs(labels: Mapping[AnyReview, str]) -> Iterator[Section]:
+def costs(labels: Mapping[Review, str]) -> Iterator[Section]:
     """Once for all the models that have the same."""
-    models: dict[str, list[AnyReview]] = {}
+    models: dict[str, list[Review]] = {}
     blocks = {review: _blocks(review) for review in labels}
     for review in labels:
         models.setdefault(repr(blocks[review]), []).append(review)
@@ -40,9 +40,9 @@ def costs(labels: Mapping[AnyReview, str]) -> Iterator[Section]:
         yield Section(f"The costs{whose}", blocks[alike[0]])
 
 
-def _blocks(review: AnyReview) -> list[Block]:
+def _blocks(review: Review) -> list[Block]:
     rule = Text([in_brief(review)])
-    if not isinstance(review, Review) or review.costs is None:
+    if not isinstance(review, ClassReview) or review.costs is None:
         return [rule]
     known, names = np.unique(review.tree.class_indices(review.classes)), review.tree.classes
     if len(known) <= _CLASSES_IN_MATRIX:
@@ -52,7 +52,7 @@ def _blocks(review: AnyReview) -> list[Block]:
     return [rule, *_exception_blocks(review, review.costs)]
 
 
-def _exception_blocks(review: Review, costs: Costs) -> Iterator[Block]:
+def _exception_blocks(review: ClassReview, costs: Costs) -> Iterator[Block]:
     """True classes that have the same answers at the same cost share a row; the dearest first."""
     names, blocks = review.tree.classes, dict[tuple[float, bytes], list[int]]()
     for true, differs in enumerate(_exceptions(review, costs)):
@@ -73,12 +73,12 @@ def _exception_blocks(review: Review, costs: Costs) -> Iterator[Block]:
         yield note(f"Not listed: {counted(unlisted, 'cheaper row')}. The Errors page has them all.")
 
 
-def _missed(review: Review) -> float | None:
+def _missed(review: ClassReview) -> float | None:
     chosen = review.settings.chosen_costs
     return None if chosen is None or review.normal is None else chosen.missed
 
 
-def _exceptions(review: Review, costs: Costs) -> NDArray[np.bool_]:
+def _exceptions(review: ClassReview, costs: Costs) -> NDArray[np.bool_]:
     """The pairs of the model's classes that do not cost what the rule says."""
     tree, missed = review.tree, _missed(review)
     by_rule = (

@@ -9,8 +9,9 @@ from hierviz.metrics.findings.gap_wording import A_LEAD, gap_sentences
 from hierviz.metrics.findings.gaps import GapScan
 from hierviz.metrics.findings.influence import Mask, Patients
 from hierviz.review.acceptance import HOW_JUDGED, Judgement
-from hierviz.review.findings import AnyReview, FindingReview
+from hierviz.review.findings import FindingReview
 from hierviz.review.report.blocks import Block, Section, Table, Text, Verdicts, note, points, prose
+from hierviz.review.review import Review
 from hierviz.review.subgroups import HOW_MASKED, Subgroups, patient_count
 from hierviz.wording import counted, percent
 from hierviz.workspace.reviews.documents import Document
@@ -20,7 +21,7 @@ _BRIEF_CHARACTERS, _BRIEF_LINES = 500, 4
 
 
 def cover(
-    review: AnyReview,
+    review: Review,
     document: Document,
     judgements: Sequence[Judgement],
     groups: Sequence[Subgroups],
@@ -53,7 +54,7 @@ def _verdicts(judgements: Sequence[Judgement]) -> Section:
     return Section(f"Acceptance criteria: {_tally(judgements)}", [Verdicts(judgements)])
 
 
-def _gaps(review: AnyReview, scan: GapScan) -> Section:
+def _gaps(review: Review, scan: GapScan) -> Section:
     notes = [A_LEAD] * bool(scan.gaps)
     if isinstance(review, FindingReview) and scan.judged:
         thresholds = review.assessment.threshold_notes
@@ -62,7 +63,7 @@ def _gaps(review: AnyReview, scan: GapScan) -> Section:
     return Section("The largest gaps between groups", blocks)
 
 
-def _cohort(review: AnyReview, document: Document, groups: Sequence[Subgroups]) -> Section:
+def _cohort(review: Review, document: Document, groups: Sequence[Subgroups]) -> Section:
     cases, patients = len(review.cases), Patients.of(review.cases)
     has_patients, unit = review.cases.groups is not None, review.cases.unit
 

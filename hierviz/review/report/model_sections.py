@@ -15,7 +15,7 @@ from hierviz.plots.confusion import confusion_figure
 from hierviz.plots.findings.curves import roc_figure
 from hierviz.plots.findings.forests import gap_figure
 from hierviz.plots.severity import MOST_NODES, node_figure, severity_per_level_figure
-from hierviz.review.findings import AnyReview
+from hierviz.review.classes import ClassReview
 from hierviz.review.report.blocks import (
     Block,
     Section,
@@ -34,12 +34,12 @@ _LEGIBLE_ROWS, _LINEAR_ROWS = 200, 20
 _MOST_CURVES = 6
 
 
-def opening(review: AnyReview) -> Section:
+def opening(review: Review) -> Section:
     blocks = [Text(review.notes, "caution"), points(review.sentences)]
     return Section("In short", [*blocks, note(*training_effort(review))])
 
 
-def training_effort(review: AnyReview) -> list[str]:
+def training_effort(review: Review) -> list[str]:
     """A sentence for a network trained here. Other models have no epochs, or none are known."""
     if (run := review.result.run) is None or not run.method_facts.iterates:
         return []
@@ -49,7 +49,7 @@ def training_effort(review: AnyReview) -> list[str]:
     ]
 
 
-def confusions(review: Review) -> Section:
+def confusions(review: ClassReview) -> Section:
     blocks = [_matrix(review)]
     worst = review.worst_confusions
     if len(worst):
@@ -57,7 +57,7 @@ def confusions(review: Review) -> Section:
     return Section("What is mistaken for what", blocks)
 
 
-def _matrix(review: Review) -> Block:
+def _matrix(review: ClassReview) -> Block:
     hierarchy = review.tree
     level = finest_level(hierarchy, _LEGIBLE_ROWS)
     rows = hierarchy.group_counts[level]
@@ -73,14 +73,14 @@ def _matrix(review: Review) -> Block:
     return matrix_chart(figure, rows, caption)
 
 
-def severity(review: Review, label: str) -> Section:
+def severity(review: ClassReview, label: str) -> Section:
     blocks: list[Block] = [text_table(review.metrics)]
     if review.tree.depth > 1:
         blocks += [per_level_chart({review: label}), numeric_table(review.levels)]
     return Section("How severe the mistakes are", blocks)
 
 
-def per_level_chart(labels: Mapping[Review, str]) -> Block:
+def per_level_chart(labels: Mapping[ClassReview, str]) -> Block:
     figure = severity_per_level_figure(
         {label: review.scores for review, label in labels.items()},
         next(iter(labels)).tree,
@@ -89,7 +89,7 @@ def per_level_chart(labels: Mapping[Review, str]) -> Block:
     return chart(figure, "Mistakes at each level of the tree. Severity is the mean of the bars.")
 
 
-def nodes(review: Review) -> Section:
+def nodes(review: ClassReview) -> Section:
     """The classes, and every level of groups that is short enough to read."""
     hierarchy = review.tree
     last = hierarchy.depth - 1
@@ -118,7 +118,7 @@ def nodes(review: Review) -> Section:
     return Section("Class by class, and group by group", blocks)
 
 
-def aucs(review: Review) -> Iterator[Section]:
+def aucs(review: ClassReview) -> Iterator[Section]:
     """Every level that is short enough to read."""
     tree = review.tree
     levels = [level for level, count in enumerate(tree.group_counts) if count <= MOST_NODES]
@@ -133,7 +133,7 @@ def aucs(review: Review) -> Iterator[Section]:
         yield Section("Each class and group against the rest", [figure, numeric_table(table)])
 
 
-def heads(review: Review) -> Iterator[Section]:
+def heads(review: ClassReview) -> Iterator[Section]:
     if review.heads is None:
         return
     table, sentence = review.heads
@@ -155,7 +155,7 @@ def gaps(scan: GapScan, is_masked: bool) -> Iterator[Section]:
     yield Section("Gaps between groups", [*blocks, notes])
 
 
-def split_by(review: Review, groups: Subgroups) -> Section:
+def split_by(review: ClassReview, groups: Subgroups) -> Section:
     title = f"By {groups.column}"
     if len(groups.values.categories) < 2:
         return Section(title, [note("No two groups are left to compare.", HOW_MASKED)])

@@ -6,15 +6,15 @@ from hierviz.errors import InputError
 from hierviz.metrics.decisions.back_off import PROMISE_LIMITS, BackOff
 from hierviz.metrics.glossary import GLOSSARY
 from hierviz.plots.calibration import back_off_figure, reliability_figure
+from hierviz.review.classes import ClassReview
 from hierviz.review.remedies import Remedies
 from hierviz.review.report.blocks import Block, Section, Text, chart, numeric_table, text_table
-from hierviz.review.review import Review
 from hierviz.wording import percent
 
 _MOST_CLASSES = 20
 
 
-def remedies(review: Review) -> Iterator[Section]:
+def remedies(review: ClassReview) -> Iterator[Section]:
     if given := review.given_back_off:
         yield Section("The model's own answers with a group", _back_off_tables(given))
     parts = {

@@ -9,8 +9,8 @@ from hierviz.hierarchy.tree import Hierarchy
 from hierviz.metrics.wording import estimate_columns
 from hierviz.plots.comparison import difference_figure
 from hierviz.plots.overlap import findings_figure
+from hierviz.review.classes import ClassReview
 from hierviz.review.comparison import Comparison
-from hierviz.review.findings import AnyReview, as_classes
 from hierviz.review.report.blocks import (
     Block,
     Section,
@@ -43,7 +43,7 @@ UNPAIRED = (
 )
 
 
-def overview(labels: Mapping[Review, str]) -> Section:
+def overview(labels: Mapping[ClassReview, str]) -> Section:
     given, labels = labels, dict(zip(on_latest_labels([*labels]), labels.values(), strict=True))
     changes = [
         f"{label}: {each.basis[0]}"
@@ -60,10 +60,10 @@ def overview(labels: Mapping[Review, str]) -> Section:
     )
 
 
-def comparison(one: AnyReview, other: AnyReview, labels: tuple[str, str]) -> Section:
+def comparison(one: Review, other: Review, labels: tuple[str, str]) -> Section:
     title = "{1} against {0}".format(*labels)
     try:
-        compared = Comparison.of(as_classes(one), as_classes(other), labels)
+        compared = Comparison.of(one.as_classes(), other.as_classes(), labels)
         paired = compared.paired
     except InputError:
         return Section(title, [Text([UNPAIRED])])
@@ -82,7 +82,7 @@ def comparison(one: AnyReview, other: AnyReview, labels: tuple[str, str]) -> Sec
     )
 
 
-def tree(review: AnyReview) -> Section:
+def tree(review: Review) -> Section:
     return Section("The tree", _tree_blocks(review.tree))
 
 

@@ -8,9 +8,9 @@ from hierviz.metrics.decisions.back_off import back_off_at
 from hierviz.metrics.decisions.calibration import fit_temperature, with_temperature
 from hierviz.metrics.decisions.costs import Costs
 from hierviz.metrics.wording import share_text
+from hierviz.review.classes import ClassReview
 from hierviz.review.findings import FindingReview
 from hierviz.review.opening import open_review
-from hierviz.review.review import Review
 from hierviz.runs.answering.rule import DecisionRule
 from hierviz.workspace.damage import Damaged, note_damage, set_aside
 from hierviz.workspace.models.run_records import read_stored, write_stored
@@ -70,16 +70,16 @@ def fit_rule(
     return DecisionRule.model_validate(rule.model_dump() | {"decision": "min-risk", "costs": rows})
 
 
-def _review(run: Run, tree: Hierarchy) -> Review:
+def _review(run: Run, tree: Hierarchy) -> ClassReview:
     """Of the test cases, with the truth that the Errors page uses."""
     truth = SavedSettings(run.workspace, run.id, tree, run.tree.classes).truth()
     review = open_review(run, tree, run.tree_name, ReviewSettings(truth=truth))
-    assert isinstance(review, Review)
+    assert isinstance(review, ClassReview)
     return review
 
 
 def _promise(
-    rule: DecisionRule, review: Review, correctness: float, calibrated: bool
+    rule: DecisionRule, review: ClassReview, correctness: float, calibrated: bool
 ) -> DecisionRule:
     settings = replace(review.settings, correctness=correctness, calibrated=calibrated)
     fitted = replace(review, settings=settings).remedies.back_off
@@ -95,7 +95,7 @@ def _promise(
     return _judged(rule.model_copy(update=changes), review)
 
 
-def _judged(rule: DecisionRule, review: Review) -> DecisionRule:
+def _judged(rule: DecisionRule, review: ClassReview) -> DecisionRule:
     """Done at each use, since a stored rule may be older than its cases' truth, or this check."""
     cases = with_temperature(review.stored, rule.temperature)
     answers, claimed = back_off_at(cases, rule.tree, rule.thresholds[0]), rule.correctness

@@ -8,7 +8,8 @@ from weakref import WeakKeyDictionary
 from hierviz.hierarchy.tree import Hierarchy
 from hierviz.metrics.findings.assessment import Evidence
 from hierviz.metrics.findings.thresholds import Rule
-from hierviz.review.findings import AnyReview, FindingReview
+from hierviz.review.classes import ClassReview
+from hierviz.review.findings import FindingReview
 from hierviz.review.opening import answered_classes, load_answers, open_review
 from hierviz.review.retraining import carried_truth, is_retrained
 from hierviz.review.review import Review
@@ -25,10 +26,10 @@ from hierviz.workspace.reviews.settings import SavedSettings
 
 T = TypeVar("T")
 _MOST_DRAWINGS = 8
-_drawings: WeakKeyDictionary[AnyReview, dict[Hashable, Any]] = WeakKeyDictionary()
+_drawings: WeakKeyDictionary[Review, dict[Hashable, Any]] = WeakKeyDictionary()
 
 
-def drawn_for(review: AnyReview, key: Hashable, draw: Callable[[], T]) -> T:
+def drawn_for(review: Review, key: Hashable, draw: Callable[[], T]) -> T:
     """Keep the last few things drawn from a review, for as long as the review is kept."""
     kept = _drawings.setdefault(review, {})
     key = getattr(draw, "func", draw).__qualname__, key  # Two callers may give the same key.
@@ -53,7 +54,7 @@ def classes_of(result: Result) -> list[tuple[str, ...]]:
 
 def review_of(
     result: Result, tree: Hierarchy, tree_name: str, truth: Truth | None = None
-) -> AnyReview:
+) -> Review:
     """The review of a result by its saved settings, on their truth unless another is given."""
     saved = SavedSettings(workspace(), result.id, tree, answered_classes(answers_of(result)))
     return _review(result, tree, tree_name, truth or saved.truth(), saved.stamp)
@@ -62,14 +63,14 @@ def review_of(
 @large
 def _review(
     result: Result, tree: Hierarchy, tree_name: str, truth: Truth, settings_stamp: object
-) -> AnyReview:
+) -> Review:
     answers = answers_of(result)
     saved = SavedSettings(workspace(), result.id, tree, answered_classes(answers))
     settings = replace(saved.load(), truth=truth)
     return open_review(result, tree, tree_name, settings, answers=answers, may_propose=True)
 
 
-def review_beside(other: Result, review: AnyReview) -> AnyReview:
+def review_beside(other: Result, review: Review) -> Review:
     """Another model on the review's tree, and on its truth too if they share their cases."""
     shared = _share_cases(review.result, other)
     truth = carried_truth(review.settings.truth, review.result, other) if shared else None
@@ -81,7 +82,7 @@ def _share_cases(result: Result, other: Result) -> bool:
     return is_retrained(result, other) or shares_cases(answers_of(result), answers_of(other))
 
 
-def scorer_beside(other: Result, review: AnyReview) -> Scorer | None:
+def scorer_beside(other: Result, review: Review) -> Scorer | None:
     """Kept apart from the reviews, which are too large to keep one for every model.
 
     None for a model with the other kind of answers.
@@ -93,7 +94,7 @@ def scorer_beside(other: Result, review: AnyReview) -> Scorer | None:
 
 
 @small
-def _scorer(other: Result, basis: object, beside: Unkeyed[AnyReview]) -> Scorer | None:
+def _scorer(other: Result, basis: object, beside: Unkeyed[Review]) -> Scorer | None:
     review = beside.value
     theirs = review if other.id == review.result.id else review_beside(other, review)
     return scorer_of(theirs) if type(theirs) is type(review) else None
@@ -107,7 +108,7 @@ def change_thresholds(review: FindingReview, changed: Mapping[str, Rule]) -> Non
         keep_rule(run, threshold_rule(run))
 
 
-def change_settings(review: Review, **changes: Any) -> None:
+def change_settings(review: ClassReview, **changes: Any) -> None:
     """Save settings, unless the review could not be made with them. For widgets' callbacks."""
     with user_errors():
         _ = replace(review, settings=replace(review.settings, **changes)).predictions
@@ -116,7 +117,7 @@ def change_settings(review: Review, **changes: Any) -> None:
 
 
 def setting_widget(
-    review: Review, name: str, shown: object, saved_as: Callable[[Any], object] = lambda v: v
+    review: ClassReview, name: str, shown: object, saved_as: Callable[[Any], object] = lambda v: v
 ) -> dict[str, Any]:
     """The arguments that make a widget show a setting, and save each change to it."""
     return showing(

@@ -8,7 +8,7 @@ import streamlit as st
 from hierviz.metrics.confusion import Axis
 from hierviz.metrics.probabilities import confidence
 from hierviz.predictions.classes import Indices
-from hierviz.review.findings import AnyReview
+from hierviz.review.classes import ClassReview
 from hierviz.review.review import Review
 from hierviz.ui.address import url_choice
 from hierviz.ui.errors.matrix_component import Cell
@@ -19,7 +19,7 @@ from hierviz.ui.viewer.panel import show_viewer
 from hierviz.wording import counted
 
 
-def show_cell_cases(review: Review, rows: Indices, axis: Axis, cell: Cell) -> None:
+def show_cell_cases(review: ClassReview, rows: Indices, axis: Axis, cell: Cell) -> None:
     true, predicted = (
         f"**{md(axis.names[index])}**"
         if index < len(axis.paths)
@@ -40,7 +40,7 @@ def show_cell_cases(review: Review, rows: Indices, axis: Axis, cell: Cell) -> No
 
 
 def show_cases(
-    review: AnyReview,
+    review: Review,
     rows: Indices,
     *,
     name: str,

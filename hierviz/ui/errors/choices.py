@@ -12,8 +12,9 @@ from hierviz.hierarchy.tree import Hierarchy
 from hierviz.hierarchy.vague_answers import real_classes
 from hierviz.metrics.wording import level_name
 from hierviz.predictions.normal import likely_normal_class
+from hierviz.review.classes import ClassReview
 from hierviz.review.comparison import is_rival
-from hierviz.review.findings import AnyReview
+from hierviz.review.findings import FindingReview
 from hierviz.review.review import Review
 from hierviz.ui.address import select, selection, url_choice, url_choices
 from hierviz.ui.cache import identity, small
@@ -60,7 +61,7 @@ def choose_result(label: str, results: Sequence[Result], *, key: str, **options:
     return by_id[chosen]
 
 
-def comparable_results(review: AnyReview) -> list[Result]:
+def comparable_results(review: Review) -> list[Result]:
     verdicts, rivals = _rivalries(review.result, review.tree), []
     for result in list_results(workspace()):
         if result.id != review.result.id:
@@ -78,9 +79,7 @@ def _rivalries(result: Result, tree: Hierarchy) -> dict[Hashable, bool]:
     return {}
 
 
-def choose_others(
-    label: str, review: AnyReview, *, key: str, default: Sequence[str]
-) -> list[AnyReview]:
+def choose_others(label: str, review: Review, *, key: str, default: Sequence[str]) -> list[Review]:
     others = {result.id: result for result in comparable_results(review)}
     if not others:
         return []
@@ -97,7 +96,7 @@ def choose_others(
     return reviews
 
 
-def choose_review(results: Sequence[Result]) -> AnyReview:
+def choose_review(results: Sequence[Result]) -> Review:
     model_column, tree_column, last_column = st.columns(3, vertical_alignment="bottom")
     with model_column:
         result = choose_result("Model", results, key="run", clears=("against", "beside", "also"))
@@ -117,11 +116,11 @@ def choose_review(results: Sequence[Result]) -> AnyReview:
     now_showing(data=data, tree=tree.name, run=result.label)
     name_downloads(result.label, "test" if result.run else "")
     review = review_of(result, tree.hierarchy, tree.name)
-    if isinstance(review, Review):
+    if isinstance(review, ClassReview):
         with last_column:
             _choose_normal_class(review)
         _suggest_normal_class(review)
-    else:
+    elif isinstance(review, FindingReview):
         with last_column:
             set_all_thresholds(review)
     if review.settings.truth.adjudicated or review.settings.truth.corrections:
@@ -132,7 +131,7 @@ def choose_review(results: Sequence[Result]) -> AnyReview:
     return review
 
 
-def _choose_normal_class(review: Review) -> None:
+def _choose_normal_class(review: ClassReview) -> None:
     known = np.unique(review.tree.class_indices(real_classes(review.stored.class_names)))
     classes = [review.tree.classes[index] for index in known]
     st.selectbox(
@@ -146,7 +145,7 @@ def _choose_normal_class(review: Review) -> None:
     )
 
 
-def _suggest_normal_class(review: Review) -> None:
+def _suggest_normal_class(review: ClassReview) -> None:
     likely = likely_normal_class(review.stored.class_names)
     if review.settings.normal is not None or likely is None:
         return

@@ -20,7 +20,7 @@ from hierviz.metrics.decisions.costs import (
 )
 from hierviz.metrics.wording import level_name
 from hierviz.predictions.classes import Indices
-from hierviz.review.review import Review
+from hierviz.review.classes import ClassReview
 from hierviz.ui.errors.cache import change_settings, drawn_for
 from hierviz.ui.layout import user_errors
 from hierviz.ui.session import workspace
@@ -33,7 +33,7 @@ _GRID_EDITION = "cost_grid_edition"
 """Raised to make the grid forget what was typed into it."""
 
 
-def edit_costs(review: Review) -> None:
+def edit_costs(review: ClassReview) -> None:
     tree = review.tree
     if len(tree.classes) > COSTED_CLASSES.most:
         st.info(f"Beyond {COSTED_CLASSES.most:,} classes, costs are the distances in the tree.")
@@ -66,7 +66,7 @@ def edit_costs(review: Review) -> None:
         st.caption("Saved. These costs rank the overview, the worst cases and the report.")
 
 
-def offer_to_follow(review: Review) -> None:
+def offer_to_follow(review: ClassReview) -> None:
     chosen = review.settings.chosen_costs
     if chosen is None or review.costs is None:
         return
@@ -83,30 +83,30 @@ def offer_to_follow(review: Review) -> None:
             st.rerun()
 
 
-def _earlier(review: Review) -> list[ChosenCosts | None]:
+def _earlier(review: ClassReview) -> list[ChosenCosts | None]:
     earlier: list[ChosenCosts | None] = st.session_state.setdefault(
         f"earlier_costs_{hash((review.tree.classes, review.classes))}", []
     )
     return earlier
 
 
-def _chosen(review: Review) -> ChosenCosts:
+def _chosen(review: ClassReview) -> ChosenCosts:
     """What an edit starts from."""
     saved = SavedSettings(workspace(), review.result.id, review.tree, review.classes)
     return review.settings.chosen_costs or saved.unset_costs()
 
 
-def _save(review: Review, chosen: ChosenCosts | None) -> None:
+def _save(review: ClassReview, chosen: ChosenCosts | None) -> None:
     _earlier(review)[:] = [*_earlier(review), review.settings.chosen_costs][-_MOST_UNDONE:]
     change_settings(review, chosen_costs=chosen)
 
 
-def _replace(review: Review, chosen: ChosenCosts | None) -> None:
+def _replace(review: ClassReview, chosen: ChosenCosts | None) -> None:
     _save(review, chosen)
     _reset_grid()
 
 
-def _undo(review: Review) -> None:
+def _undo(review: ClassReview) -> None:
     if earlier := _earlier(review):
         change_settings(review, chosen_costs=earlier.pop())
         _reset_grid()
@@ -116,7 +116,7 @@ def _reset_grid() -> None:
     st.session_state[_GRID_EDITION] = st.session_state.get(_GRID_EDITION, 0) + 1
 
 
-def _screening_form(review: Review) -> None:
+def _screening_form(review: ClassReview) -> None:
     if review.normal is None:
         return
     chosen = _chosen(review)
@@ -139,7 +139,7 @@ def _screening_form(review: Review) -> None:
             st.rerun()
 
 
-def _grid(review: Review, costs: Costs, table: pd.DataFrame, known: Indices) -> None:
+def _grid(review: ClassReview, costs: Costs, table: pd.DataFrame, known: Indices) -> None:
     # The grid keeps its edits by position, so it must be another grid when its rows differ.
     shown = hash((review.tree, *table.index, review.normal))
     key = f"cost_grid_{shown}_{st.session_state.get(_GRID_EDITION, 0)}"
@@ -165,7 +165,7 @@ def _grid(review: Review, costs: Costs, table: pd.DataFrame, known: Indices) -> 
     )
 
 
-def _block_form(review: Review, costs: Costs) -> None:
+def _block_form(review: ClassReview, costs: Costs) -> None:
     tree, columns = review.tree, st.columns([3, 3, 3, 2, 1], vertical_alignment="bottom")
     level = columns[0].selectbox("Level", range(tree.depth), format_func=partial(level_name, tree))
     names = node_names(tree.groups(level))

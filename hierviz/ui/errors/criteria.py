@@ -14,8 +14,8 @@ from hierviz.metrics.findings.thresholds import Target
 from hierviz.metrics.glossary import GLOSSARY
 from hierviz.metrics.wording import title_of
 from hierviz.review.acceptance import HOW_JUDGED, Judgement, judge_all, offered_measures
-from hierviz.review.findings import AnyReview, FindingReview
-from hierviz.review.subgroups import subgroup_columns
+from hierviz.review.findings import FindingReview
+from hierviz.review.review import Review
 from hierviz.ui.errors.cache import change_thresholds, drawn_for
 from hierviz.ui.errors.display import section
 from hierviz.ui.kept import kept
@@ -28,7 +28,7 @@ _COLOURS = {"met": "green", "not met": "red", "inconclusive": "orange"}
 _SAVED = "the saved threshold"
 
 
-def show_criteria(review: AnyReview, document: Document) -> None:
+def show_criteria(review: Review, document: Document) -> None:
     section("Acceptance criteria", HOW_JUDGED)
     key = ("criteria", *document.criteria.items())
     for judgement in drawn_for(review, key, lambda: judge_all(review, document)):
@@ -37,7 +37,7 @@ def show_criteria(review: AnyReview, document: Document) -> None:
         _criterion_form(review)
 
 
-def _show_judgement(review: AnyReview, judgement: Judgement) -> None:
+def _show_judgement(review: Review, judgement: Judgement) -> None:
     criterion, verdict = judgement.criterion, judgement.verdict
     with st.container(border=True):
         st.markdown(f":{_COLOURS[verdict]}-badge[{verdict.capitalize()}] **{md(str(criterion))}**")
@@ -52,15 +52,15 @@ def _show_judgement(review: AnyReview, judgement: Judgement) -> None:
                 )  # fmt: skip
 
 
-def _criterion_form(review: AnyReview) -> None:
-    key, by_finding = f"criterion_{review.result.id}", isinstance(review, FindingReview)
+def _criterion_form(review: Review) -> None:
+    key = f"criterion_{review.result.id}"
     left, middle, right = st.columns(3)
     measure = kept(
         middle.selectbox, "Measure", offered_measures(review), key=f"{key}_measure",
         format_func=title_of,
     )  # fmt: skip
     subject = kept(
-        left.selectbox, "Finding" if by_finding else "Class", review.classes, key=f"{key}_subject",
+        left.selectbox, review.subject.title(), review.classes, key=f"{key}_subject",
         disabled=measure in MODEL_MEASURES,
     )  # fmt: skip
     scale, is_ceiling = 100 if GLOSSARY[measure].is_share else 1, measure in LOWER_IS_BETTER
@@ -80,7 +80,7 @@ def _criterion_form(review: AnyReview) -> None:
         )  # fmt: skip
     column = kept(
         (right if needs_threshold(measure) else left).selectbox, "Overall, and in each",
-        subgroup_columns(review), index=None, placeholder="Overall only", key=f"{key}_column",
+        review.columns, index=None, placeholder="Overall only", key=f"{key}_column",
     )  # fmt: skip
     if st.button("Add the criterion", icon=":material/add:"):
         with user_errors():

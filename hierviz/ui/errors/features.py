@@ -8,7 +8,7 @@ from hierviz.metrics.confusion import finest_level
 from hierviz.plots.feature_map import NEEDS_FEATURES, feature_map, place_cases
 from hierviz.plots.style import PALETTE
 from hierviz.predictions.classes import Predictions
-from hierviz.review.review import Review
+from hierviz.review.classes import ClassReview
 from hierviz.ui.address import url_choice
 from hierviz.ui.cache import Unkeyed, small
 from hierviz.ui.errors.cache import drawn_for
@@ -30,7 +30,7 @@ def _placed(
     return place_cases(cases.value, method)
 
 
-def show_features(review: Review) -> None:
+def show_features(review: ClassReview) -> None:
     section(
         "How the model sees the cases",
         "Each point is a case, coloured by its true group; cases that look alike to the model lie "

@@ -7,7 +7,7 @@ import streamlit as st
 from hierviz.metrics.confusion import cell_cases, count_confusions
 from hierviz.metrics.glossary import INTERVALS
 from hierviz.metrics.wording import tree_text
-from hierviz.review.review import Review
+from hierviz.review.classes import ClassReview
 from hierviz.ui.errors.cache import drawn_for
 from hierviz.ui.errors.cases import show_cell_cases
 from hierviz.ui.errors.display import show_estimate, show_sentences
@@ -30,21 +30,21 @@ _HOW_TO_READ = (
 )
 
 
-def show_overview(review: Review) -> None:
+def show_overview(review: ClassReview) -> None:
     _matrix_panel(review)
     with st.expander("All of this in words"):
         show_sentences(review.sentences)
         st.caption(f"{INTERVALS} Scored on the {md(tree_text(review.tree, review.tree_name))}.")
 
 
-def _show_headline(review: Review) -> None:
+def _show_headline(review: ClassReview) -> None:
     with st.container(horizontal=True, key="headline", gap="xsmall"):
         for key, estimate in review.headline.items():
             show_estimate(key, estimate)
 
 
 @st.fragment
-def _matrix_panel(review: Review) -> None:
+def _matrix_panel(review: ClassReview) -> None:
     matrix_column, cases_column = st.columns([4, 3], gap="medium")
     with cases_column:
         st.markdown(f"**{md(review.lead)}**")
@@ -66,7 +66,7 @@ def _matrix_panel(review: Review) -> None:
             offer_matrix(partial(count_confusions, review.answers, axis), view, "confusion-matrix")
 
 
-def _drawing(review: Review, view: MatrixView) -> Drawing:
+def _drawing(review: ClassReview, view: MatrixView) -> Drawing:
     confusion = count_confusions(review.answers, view.axis)
     peak = confusion.peak(view.scale, view.diagonal)
     return drawing_of(confusion, view.tree, view.scale, view.diagonal, peak)

@@ -10,7 +10,7 @@ from hierviz.metrics.decisions.back_off import PROMISE_LIMITS, BackOff
 from hierviz.metrics.glossary import GLOSSARY, INTERVALS
 from hierviz.metrics.probabilities import NEEDS_PROBABILITIES
 from hierviz.plots.calibration import back_off_figure, reliability_figure
-from hierviz.review.review import Review
+from hierviz.review.classes import ClassReview
 from hierviz.ui.address import url_choice
 from hierviz.ui.errors.cache import setting_widget
 from hierviz.ui.errors.cost_editor import edit_costs
@@ -21,7 +21,7 @@ from hierviz.ui.widgets import download_button, show_figure
 from hierviz.wording import percent
 
 
-def show_remedies(review: Review) -> None:
+def show_remedies(review: ClassReview) -> None:
     remedies = {
         "costs": ("Weigh the costs", _show_min_risk),
         "back-off": ("Answer with a group when unsure", _show_back_off),
@@ -38,7 +38,7 @@ def show_remedies(review: Review) -> None:
     offer_to_keep(review, chosen)
 
 
-def _has_probabilities(review: Review) -> bool:
+def _has_probabilities(review: ClassReview) -> bool:
     """If so, offers to calibrate them; if not, says that they are needed."""
     if review.stored.probabilities is None:
         st.info(md(NEEDS_PROBABILITIES))
@@ -52,7 +52,7 @@ def _has_probabilities(review: Review) -> bool:
     return True
 
 
-def _show_min_risk(review: Review) -> None:
+def _show_min_risk(review: ClassReview) -> None:
     section(
         "1. Say what each mistake costs",
         "Distance in the tree is not danger. The costs start as distances: type over any. A "
@@ -84,7 +84,7 @@ def _show_min_risk(review: Review) -> None:
     )
 
 
-def _show_back_off(review: Review) -> None:
+def _show_back_off(review: ClassReview) -> None:
     if given := review.given_back_off:
         section("The model's own answers with a group", md(given.sentence))
         _show_back_off_tables(given, "own-answers", st.container())
@@ -130,7 +130,7 @@ def _show_back_off_tables(answers: BackOff, name: str, levels_place: DeltaGenera
     show_estimates(answers.class_table(), f"{name}-classes")
 
 
-def _show_calibration(review: Review) -> None:
+def _show_calibration(review: ClassReview) -> None:
     section(
         "Can its confidence be trusted?",
         "When a model says 80%, it should be right about 80% of the time: its line should follow "

@@ -5,7 +5,7 @@ from functools import partial
 
 import streamlit as st
 
-from hierviz.review.findings import AnyReview
+from hierviz.review.review import Review
 from hierviz.runs.case_images import case_images
 from hierviz.ui.errors.choices import choose_others
 from hierviz.ui.errors.criteria import show_criteria
@@ -18,7 +18,7 @@ from hierviz.ui.widgets import download_button
 from hierviz.workspace.reviews.documents import DEFAULT_TITLE, Document, load_document, save_text
 
 
-def show_report(review: AnyReview) -> None:
+def show_report(review: Review) -> None:
     document = load_document(workspace(), review.result.id)
     criteria, texts = st.columns([3, 2], gap="large")
     with criteria:
@@ -58,7 +58,7 @@ def _text_box(
         st.warning(f"This replaced what another tab had meanwhile saved: {md(replaced)}")
 
 
-def _offer_files(review: AnyReview) -> None:
+def _offer_files(review: Review) -> None:
     from hierviz.review.report.build import build_report, model_names
 
     section(

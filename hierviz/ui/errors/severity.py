@@ -13,7 +13,7 @@ from hierviz.plots.severity import (
     node_figure,
     severity_per_level_figure,
 )
-from hierviz.review.findings import AnyReview, as_classes
+from hierviz.review.classes import ClassReview
 from hierviz.review.retraining import on_latest_labels
 from hierviz.review.review import Review
 from hierviz.review.sampling import mistakes_by
@@ -33,7 +33,7 @@ from hierviz.ui.text import md
 from hierviz.ui.widgets import show_figure
 
 
-def show_severity(review: Review) -> None:
+def show_severity(review: ClassReview) -> None:
     st.caption(f"Scored on the {md(tree_text(review.tree, review.tree_name))}. {INTERVALS}")
     _per_level(review)
     _per_node(review)
@@ -43,7 +43,7 @@ def show_severity(review: Review) -> None:
     _per_head(review)
 
 
-def _per_level(review: Review) -> None:
+def _per_level(review: ClassReview) -> None:
     section(
         "Severity per level",
         "How often the answer is in the wrong group, from the broadest split down to the classes. "
@@ -73,11 +73,11 @@ def _per_level(review: Review) -> None:
 
 
 @large
-def _side_by_side(*reviews: AnyReview) -> list[Review]:
-    return on_latest_labels([*map(as_classes, reviews)])
+def _side_by_side(*reviews: Review) -> list[ClassReview]:
+    return on_latest_labels([each.as_classes() for each in reviews])
 
 
-def _per_node(review: Review) -> None:
+def _per_node(review: ClassReview) -> None:
     section("Class by class, group by group", "Which classes the model finds, and which it loses.")
     tree = review.tree
     level_column, metric_column, _ = st.columns(3)
@@ -95,7 +95,7 @@ def _per_node(review: Review) -> None:
                 _curves(review, level)
 
 
-def _curves(review: Review, level: int) -> None:
+def _curves(review: ClassReview, level: int) -> None:
     table = review.aucs(level)
     worst_first = table.sort_values("auc")["name"].tolist()
     chosen = url_choices("Each against the rest", worst_first, key="roc", default=worst_first[:5])
@@ -104,7 +104,7 @@ def _curves(review: Review, level: int) -> None:
     show_estimates(table, "auc-per-class")
 
 
-def _per_column(review: Review) -> None:
+def _per_column(review: ClassReview) -> None:
     section("Split by a column", "Whether the model does worse for one sex, age band or site.")
     if not review.columns:
         st.markdown("These cases have no such column. Any extra column of a file appears here.")
@@ -126,7 +126,7 @@ def _per_column(review: Review) -> None:
         show_cases(review, mistakes[group], name="group-cases")
 
 
-def _per_head(review: Review) -> None:
+def _per_head(review: ClassReview) -> None:
     if review.heads is None:
         return
     table, sentence = review.heads

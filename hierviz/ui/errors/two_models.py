@@ -11,8 +11,9 @@ from hierviz.metrics.comparison import (
 from hierviz.metrics.confusion import Axis, Confusion, cell_cases, count_confusions
 from hierviz.metrics.glossary import INTERVALS
 from hierviz.plots.comparison import difference_figure
+from hierviz.review.classes import ClassReview
 from hierviz.review.comparison import Comparison
-from hierviz.review.findings import AnyReview, FindingReview, as_classes
+from hierviz.review.findings import FindingReview
 from hierviz.review.review import Review
 from hierviz.ui.address import url_choice
 from hierviz.ui.cache import large
@@ -38,7 +39,7 @@ from hierviz.ui.widgets import show_figure
 _LABELS = ("Model A", "Model B")
 
 
-def show_two_models(review: AnyReview) -> None:
+def show_two_models(review: Review) -> None:
     others = comparable_results(review)
     if not others:
         st.info(
@@ -54,15 +55,15 @@ def show_two_models(review: AnyReview) -> None:
         compare_per_finding(baseline, review, _LABELS)
         show_changed_findings(baseline, review)
     else:
-        _compare_classes(as_classes(baseline), as_classes(review))
+        _compare_classes(baseline.as_classes(), review.as_classes())
 
 
 @large
-def _comparison(baseline: Review, review: Review) -> Comparison:
+def _comparison(baseline: ClassReview, review: ClassReview) -> Comparison:
     return Comparison.of(baseline, review, _LABELS)
 
 
-def _compare_classes(baseline: Review, review: Review) -> None:
+def _compare_classes(baseline: ClassReview, review: ClassReview) -> None:
     compared = _comparison(baseline, review)
     both_notes = (compared.baseline.notes, compared.reviewed.basis)
     for label, notes in zip(_LABELS, both_notes, strict=True):

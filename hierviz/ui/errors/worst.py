@@ -6,9 +6,8 @@ import streamlit as st
 
 from hierviz.predictions.classes import Indices
 from hierviz.review.case_table import marked_cases_csv, marked_rows
-from hierviz.review.findings import AnyReview
+from hierviz.review.classes import ClassReview
 from hierviz.review.review import Review
-from hierviz.review.sampling import mistake_rows
 from hierviz.ui.errors.cases import show_cases
 from hierviz.ui.errors.display import section, show_estimates
 from hierviz.ui.reader import current_reader
@@ -18,8 +17,8 @@ from hierviz.wording import counted
 from hierviz.workspace.reviews.marks import MARKS, shown_reviews
 
 
-def show_worst(review: AnyReview) -> None:
-    rows = mistake_rows(review)
+def show_worst(review: Review) -> None:
+    rows = review.mistake_rows
     section(
         "The cases to look at first",
         f"{_ranking(review)} Mark a case **Label wrong** if the model was right after all, "
@@ -32,13 +31,13 @@ def show_worst(review: AnyReview) -> None:
         st.success("The model made no mistake on these cases.")
         return
     show_cases(review, rows, name="worst-cases")
-    if isinstance(review, Review):
+    if isinstance(review, ClassReview):
         section("The worst confusions", "Ranked by how often each happens, times how bad it is.")
         show_estimates(review.worst_confusions, "worst-confusions")
 
 
-def _ranking(review: AnyReview) -> str:
-    if not isinstance(review, Review):
+def _ranking(review: Review) -> str:
+    if not isinstance(review, ClassReview):
         return "Ranked by set severity, then by the number of missed findings."
     order = [
         (review.costs, "by your costs"),
@@ -49,7 +48,7 @@ def _ranking(review: AnyReview) -> str:
     return f"Ranked {', then '.join(rule for needed, rule in order if needed is not None)}."
 
 
-def _show_progress(review: AnyReview) -> Indices | None:
+def _show_progress(review: Review) -> Indices | None:
     """Every reader's marks that may be seen; returns their rows if only those are asked for."""
     home, reader = workspace(), current_reader()
     reviews = shown_reviews(home, review.result.id, reader)

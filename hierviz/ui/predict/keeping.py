@@ -5,13 +5,13 @@ from contextlib import suppress
 import streamlit as st
 
 from hierviz.errors import InputError
-from hierviz.review.review import Review
+from hierviz.review.classes import ClassReview
 from hierviz.runs.answering.kept_rule import fit_rule, keep_rule, run_rule
 from hierviz.ui.layout import page_link, user_errors
 from hierviz.ui.text import md
 
 
-def offer_to_keep(review: Review, remedy: str) -> None:
+def offer_to_keep(review: ClassReview, remedy: str) -> None:
     """`remedy` is the view on show. Outside "back-off", the rule is that of the other views."""
     run, settings = review.result.run, review.settings
     if run is None or run.multi_label:
@@ -37,7 +37,7 @@ def offer_to_keep(review: Review, remedy: str) -> None:
         st.caption(f"**On new data and in exports:** {md(run_rule(run).sentence)}")
 
 
-def _promise_name(review: Review) -> str:
+def _promise_name(review: ClassReview) -> str:
     with suppress(InputError):  # Too few cases, as the view says.
         if supported := review.remedies.back_off.supported:
             return f"the threshold of {supported.threshold:.1%}"

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import streamlit as st
 
 from hierviz.predictions.classes import Indices
-from hierviz.review.findings import AnyReview
-from hierviz.review.sampling import chosen_rows, mistake_rows
+from hierviz.review.review import Review
+from hierviz.review.sampling import chosen_rows
 from hierviz.review.truth import FLATTERY
 from hierviz.ui.layout import user_errors
 from hierviz.ui.permissions import sign_in
@@ -29,7 +29,7 @@ _USUAL_CASES = 50
 _SEED = "reading_seed"
 
 
-def new_list(review: AnyReview) -> None:
+def new_list(review: Review) -> None:
     """The very cases that the list would hold, beside the form that makes it."""
     picture, choices = st.columns([2, 1], gap="large")
     with choices:
@@ -43,8 +43,8 @@ def new_list(review: AnyReview) -> None:
         preview_cases(review, rows, hide_answer=origin == RANDOM)
 
 
-def _ask_cases(review: AnyReview) -> tuple[str, int]:
-    sizes = {RANDOM: len(review.cases), MISTAKES: len(mistake_rows(review))}
+def _ask_cases(review: Review) -> tuple[str, int]:
+    sizes = {RANDOM: len(review.cases), MISTAKES: len(review.mistake_rows)}
     titles = {
         RANDOM: f"A random sample of all {counted(sizes[RANDOM], 'case')}",
         MISTAKES: f"The worst of the model's {counted(sizes[MISTAKES], 'mistake')}",
@@ -59,7 +59,7 @@ def _ask_cases(review: AnyReview) -> tuple[str, int]:
     return origin, st.number_input("How many", 1, size, min(_USUAL_CASES, size), width=200)
 
 
-def offer_list(review: AnyReview, rows: Indices, *, key: str) -> None:
+def offer_list(review: Review, rows: Indices, *, key: str) -> None:
     menu = st.popover(
         "Make a reading list", icon=":material/groups:", type="tertiary", key=f"offer_list_{key}",
         on_change="rerun",
@@ -71,7 +71,7 @@ def offer_list(review: AnyReview, rows: Indices, *, key: str) -> None:
             _form(review, rows, PICKED, key=key)
 
 
-def _form(review: AnyReview, rows: Indices, origin: str, *, key: str) -> None:
+def _form(review: Review, rows: Indices, origin: str, *, key: str) -> None:
     with st.form(f"reading_list_{key}", border=False, enter_to_submit=False):
         name = st.text_input("Name of the list", max_chars=80)
         names = _ask_readers()

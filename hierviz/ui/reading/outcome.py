@@ -4,7 +4,7 @@ import streamlit as st
 
 from hierviz.review.agreement import ListAgreement, list_agreement
 from hierviz.review.case_table import marks_csv
-from hierviz.review.findings import AnyReview
+from hierviz.review.review import Review
 from hierviz.ui.address import select
 from hierviz.ui.downloads import name_downloads
 from hierviz.ui.errors.display import section
@@ -21,7 +21,7 @@ from hierviz.workspace.reviews.readers import Reader
 from hierviz.workspace.reviews.reading_lists import ReadingList, delete_list, unblind
 
 
-def show_outcome(review: AnyReview, chosen: ReadingList, owner: Reader) -> None:
+def show_outcome(review: Review, chosen: ReadingList, owner: Reader) -> None:
     home = workspace()
     name_downloads(review.result.label, chosen.name)
     agreement = list_agreement(home, review.cases, chosen)
@@ -53,7 +53,7 @@ def show_outcome(review: AnyReview, chosen: ReadingList, owner: Reader) -> None:
         page_link("errors", "See the figures", run=chosen.result_id)
 
 
-def _show_disagreements(review: AnyReview, agreement: ListAgreement, owner: Reader) -> None:
+def _show_disagreements(review: Review, agreement: ListAgreement, owner: Reader) -> None:
     section("Disagreements", "Open a case and mark it: your mark here is its final verdict.")
     show_table(agreement.disagreements, "disagreements")
     show_viewer(

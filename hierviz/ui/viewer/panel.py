@@ -15,7 +15,6 @@ from hierviz.predictions.normal import NO_FINDING
 from hierviz.review.case_list import CaseList
 from hierviz.review.case_sheet import Sheet, case_caption, case_sheet, map_subjects
 from hierviz.review.case_table import case_table
-from hierviz.review.findings import AnyReview
 from hierviz.review.review import Review
 from hierviz.runs.case_images import CaseImages
 from hierviz.runs.case_overlays import CaseOverlays
@@ -46,7 +45,7 @@ _ACTIONS = [Action(mark, str(key), mark == LABEL_WRONG) for key, mark in enumera
 
 
 def show_viewer(
-    review: AnyReview,
+    review: Review,
     rows: Indices,
     *,
     name: str,
@@ -69,7 +68,7 @@ def show_viewer(
     rows = listed.rows[shown_places(cases, marks(), name)]
     if hide_answer or not permissions().owner_pages:
         return rows  # The table holds the model's answers, and paths on the server.
-    if corrects and isinstance(review, Review):
+    if corrects and review.subject == "class":
         link_to_corrections(review.result, marks())
     table = st.expander("As a table", key=f"{name}_table", on_change="rerun")
     if table.open:
@@ -82,7 +81,7 @@ def show_viewer(
     return rows
 
 
-def preview_cases(review: AnyReview, rows: Indices, *, hide_answer: bool) -> None:
+def preview_cases(review: Review, rows: Indices, *, hide_answer: bool) -> None:
     """The cases alone, with nobody's marks and no way to make one."""
     view_cases(_case_set(CaseList(review, rows, hide_answer), {}), name="preview")
 
@@ -120,9 +119,7 @@ def _case_set(listed: CaseList, remarks: Mapping[int, str]) -> CaseSet:
     )
 
 
-def _marking(
-    review: AnyReview, reader: Reader, within: str, ids: set[str], corrects: bool
-) -> Marking:
+def _marking(review: Review, reader: Reader, within: str, ids: set[str], corrects: bool) -> Marking:
     home, result_id = workspace(), review.result.id
 
     # The viewer outlives the run of the page that let it be drawn, so it checks each time.
@@ -145,13 +142,12 @@ def _marking(
             said.append(correct_data(review.result, case, before, load().get(case, CaseReview())))
         return " ".join(filter(None, said)) or None
 
-    is_single = isinstance(review, Review)
     return Marking(
         _ACTIONS,
         load,
         save,
-        choices=review.stored.class_names if isinstance(review, Review) else review.classes,
-        none_of_them=None if is_single else NO_FINDING,
+        choices=review.classes,
+        none_of_them=NO_FINDING if review.subject == "finding" else None,
         reader=reader,
         history=partial(review_history, home, result_id, reader, within),
     )

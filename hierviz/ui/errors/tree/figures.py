@@ -8,14 +8,13 @@ import streamlit as st
 
 from hierviz.files.tables.reading import csv_bytes
 from hierviz.hierarchy.tree import Hierarchy
-from hierviz.metrics.wording import level_name
-from hierviz.review.findings import AnyReview, FindingReview
+from hierviz.metrics.wording import level_name, title_of
+from hierviz.review.review import Review
 from hierviz.review.tree_effects import (
     Scorer,
     order_sentence,
     ranks,
     severity_table,
-    severity_title,
 )
 from hierviz.ui.errors.display import section
 from hierviz.ui.text import md
@@ -25,12 +24,12 @@ from hierviz.wording import NOT_DEFINED, percent
 _MOST_RANKED = 4
 
 
-def show_figures(review: AnyReview, scorer: Scorer, before: Hierarchy) -> None:
+def show_figures(review: Review, scorer: Scorer, before: Hierarchy) -> None:
     """Markdown tables, which are drawn far sooner after a drag than a chart would be."""
     now, then = scorer.figures(review.tree), scorer.figures(before)
     change = _change(now.severity - then.severity)
     st.markdown(
-        f"{severity_title(review)}  \n**{now.severity:.3f}** {change}",
+        f"{title_of(review.severity_key)}  \n**{now.severity:.3f}** {change}",
         help="How far off the answers are on average: 0 if all are right, 1 if all cross the top "
         "split. Arrows show the change since the tree that you started from.",
     )
@@ -43,7 +42,7 @@ def show_figures(review: AnyReview, scorer: Scorer, before: Hierarchy) -> None:
         )
         for level, share in enumerate(now.per_level)
     ]
-    _table(("Level", "Missed" if isinstance(review, FindingReview) else "Wrong", "Points"), rows)
+    _table(("Level", "Missed" if review.subject == "finding" else "Wrong", "Points"), rows)
     if not is_alike:
         st.caption("The number of levels has changed, which alone moves the severity.")
 

@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from hierviz.review.findings import AnyReview
+from hierviz.review.review import Review
 from hierviz.runs.prepare import plan_for
 from hierviz.runs.retrain import queue_retraining, retraining_settings
 from hierviz.runs.threads import app_threads
@@ -18,7 +18,7 @@ from hierviz.workspace.tree_references import SAVED
 _ASKED = "retraining_asked"
 
 
-def offer_retraining(review: AnyReview, draft: Draft) -> None:
+def offer_retraining(review: Review, draft: Draft) -> None:
     run = review.result.run
     if run is None or run.multi_label:
         why = "hierviz has only its answers" if run is None else "it scores each finding alone"

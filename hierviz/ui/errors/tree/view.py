@@ -12,8 +12,7 @@ import streamlit as st
 
 from hierviz.hierarchy.tree import Hierarchy
 from hierviz.hierarchy.vague_answers import with_vague, without_vague
-from hierviz.metrics.confusion import Confusion, count_confusions
-from hierviz.review.findings import AnyReview, FindingReview
+from hierviz.review.classes import ClassReview
 from hierviz.review.review import Review
 from hierviz.review.tree_effects import FLATTERY, Scorer, on_tree
 from hierviz.ui.address import follow_tree, select, selection
@@ -36,14 +35,14 @@ from hierviz.workspace.trees import EarlierTree, load_tree
 _SECONDS_TO_DRAW = 0.5
 
 
-def show_tree(review: AnyReview) -> None:
+def show_tree(review: Review) -> None:
     trees = trees_for(review.result)
     _open_draft(review, selection("tree") or trees[0].reference or "")
     others = {tree.name: tree.hierarchy for tree in trees if tree.name != review.tree_name}
     _screen(review, _scorers(review), others, selection("tree"))
 
 
-def _open_draft(review: AnyReview, reference: str) -> None:
+def _open_draft(review: Review, reference: str) -> None:
     saved = load_tree(workspace(), review.tree_name) if reference.startswith(SAVED) else None
     is_nameless = reference == FLAT or (reference.startswith(OF_RUN) and not review.result.run)
     name = (review.result.label if is_nameless else review.tree_name).partition(" (")[0]
@@ -58,7 +57,7 @@ def _open_draft(review: AnyReview, reference: str) -> None:
     current_draft(saved if saved and saved.before else None, proposal, f"{name} (edited)")
 
 
-def _scorers(review: AnyReview) -> dict[str, Scorer]:
+def _scorers(review: Review) -> dict[str, Scorer]:
     """By label: the reviewed model, and the others of its kind that the tree covers."""
     scorers: dict[str, Scorer] = {}
     for result in (review.result, *comparable_results(review)):
@@ -71,7 +70,7 @@ def _scorers(review: AnyReview) -> dict[str, Scorer]:
 
 @st.fragment
 def _screen(
-    opened: AnyReview,
+    opened: Review,
     scorers: Mapping[str, Scorer],
     others: Mapping[str, Hierarchy],
     selected: str | None,
@@ -97,7 +96,7 @@ def _screen(
             show_figures(review, scorers[label], before.hierarchy)
             show_ranking(scorers, label, review.tree, before.hierarchy)
             st.caption(FLATTERY)
-            if isinstance(review, Review):
+            if isinstance(review, ClassReview):
                 offer_to_follow(review)
             offer_retraining(review, draft)
         _matrix(review, with_vague(before.hierarchy, review.tree.classes))
@@ -125,21 +124,13 @@ def _status(draft: Draft, before: EarlierTree) -> str:
     return f"Saved as **{md(draft.name)}**  \n:gray[Since {md(before.name)}]"
 
 
-def _matrix(review: AnyReview, before: Hierarchy) -> None:
-    sets = review.assessment.sets if isinstance(review, FindingReview) else None
+def _matrix(review: Review, before: Hierarchy) -> None:
     bar = st.container(horizontal=True, vertical_alignment="center")
     with bar:
-        view = replace(
-            choose_matrix_view(review.tree, tuple(sets.names) if sets else None), like=before
-        )
-
-    def counted() -> Confusion:
-        if isinstance(review, Review):
-            return count_confusions(review.answers, view.axis)
-        return review.assessment.sets.confusion(view.axis)
+        view = replace(choose_matrix_view(review.tree, review.matrix_findings), like=before)
 
     def draw() -> Drawing:
-        confusion = counted()
+        confusion = review.confusion(view.axis)
         peak = confusion.peak(view.scale, view.diagonal)
         return drawing_of(confusion, view.tree, view.scale, view.diagonal, peak)
 

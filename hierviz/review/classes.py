@@ -1,0 +1,250 @@
+"""The review of a model that answers one class a case."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, cached_property, partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from hierviz.metrics import breakdown
+from hierviz.metrics.class_curves import auc_table
+from hierviz.metrics.class_gaps import scan_class_gaps
+from hierviz.metrics.column_values import column_values
+from hierviz.metrics.confusion import Axis, Confusion, cell_cases, count_confusions
+from hierviz.metrics.decisions.back_off import BackOff, given_back_off
+from hierviz.metrics.decisions.costs import Costs
+from hierviz.metrics.decisions.cross_fit import rows_to_fit_on
+from hierviz.metrics.estimates import headline_estimates
+from hierviz.metrics.findings.gaps import Gap, GapScan
+from hierviz.metrics.findings.splits import Split, describing_columns, splits_by
+from hierviz.metrics.intervals import Estimate, patient_codes
+from hierviz.metrics.metrics import Scores, score_predictions
+from hierviz.metrics.outcomes import outcomes
+from hierviz.metrics.probabilities import confidence
+from hierviz.metrics.worst import worst_cases, worst_confusions
+from hierviz.predictions.classes import Indices, Predictions
+from hierviz.review.remedies import Remedies
+from hierviz.review.review import Cell, Review
+from hierviz.review.sentences import lead_sentence, opening_sentences
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class ClassReview(Review):
+    stored: Predictions
+    """`result.predictions()`, which reviews with other settings can share."""
+
+    subject = "class"
+    severity_key = "severity"
+
+    @cached_property
+    def normal(self) -> str | None:
+        """The normal class, unless the model cannot answer it and so could never miss a finding."""
+        normal, cases = self.settings.normal, self.stored
+        if normal is None:
+            return None
+        own = self.tree.class_indices(cases.class_names) == self.tree.classes.index(normal)
+        possible = own.any() if cases.probabilities is None else cases.probabilities[:, own].any()
+        return normal if possible or own[cases.predicted].any() else None
+
+    @property
+    def cases(self) -> Predictions:
+        return self.predictions
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return self.stored.class_names
+
+    @property
+    def costs(self) -> Costs | None:
+        return self.settings.costs
+
+    @cached_property
+    def remedies(self) -> Remedies:
+        settings = replace(self.settings, normal=self.normal)
+        return Remedies(self.stored, cache(self._validation), self.tree, settings)
+
+    def _validation(self) -> Predictions | None:
+        """A run's are those that its kept rule is fitted on. A file's can be any rows at all."""
+        rows = self.result.validation()
+        return rows if self.result.run else rows_to_fit_on(rows, self.stored)
+
+    @cached_property
+    def predictions(self) -> Predictions:
+        """The cases with the answers and probabilities that the settings give."""
+        return self.remedies.decided(self.settings.decision)
+
+    @cached_property
+    def answers(self) -> Predictions:
+        """`predictions` indexed by the tree's classes, without the costly probabilities."""
+        return replace(self.predictions, probabilities=None).on(self.tree)
+
+    @cached_property
+    def source_notes(self) -> list[str]:
+        """Also says how the settings changed the model's answers."""
+        notes = [*super().source_notes]
+        if self.normal != self.settings.normal:
+            notes.append(
+                f"Missed findings cannot be measured: '{self.settings.normal}' is not among this "
+                "model's answers."
+            )
+        if self.settings.calibrated:
+            notes.append(f"Probabilities are rescaled. {self.remedies.calibration.sentence}")
+        if self.settings.decision == "min-risk":
+            notes.append(f"The answers are those of least expected {self.remedies.measure}.")
+        return notes
+
+    @cached_property
+    def scores(self) -> Scores:
+        return score_predictions(self.predictions, self.tree)
+
+    def as_classes(self) -> "ClassReview":
+        return self
+
+    @cached_property
+    def given_back_off(self) -> BackOff | None:
+        """The answers, if the model itself gives groups or "not sure"."""
+        return given_back_off(self.answers, self.tree)
+
+    def as_dict(self) -> dict[str, object]:
+        given, figures = self.given_back_off, self.scores.as_dict() | self.without_leaks.figures
+        return figures | ({} if given is None else {"back_off": given.as_dict()})
+
+    @cached_property
+    def sentences(self) -> list[str]:
+        return opening_sentences(self.answers, self.tree, normal=self.normal, costs=self.costs)
+
+    @cached_property
+    def lead(self) -> str:
+        return lead_sentence(self.answers, self.tree, self.normal)
+
+    @cached_property
+    def headline(self) -> dict[str, Estimate]:
+        cases = self.answers
+        patients = patient_codes(cases.groups)
+        return headline_estimates(
+            cases.true, cases.predicted, patients, self.tree, normal=self.normal, costs=self.costs
+        )
+
+    @cached_property
+    def metrics(self) -> pd.DataFrame:
+        return breakdown.metric_table(self.predictions, self.tree, self.costs)
+
+    @cached_property
+    def levels(self) -> pd.DataFrame:
+        return breakdown.level_table(self.answers, self.tree)
+
+    @cached_property
+    def nodes(self) -> Callable[[int], pd.DataFrame]:
+        """The table of a level's groups or classes."""
+        return cache(partial(breakdown.node_table, self.answers, self.tree, costs=self.costs))
+
+    @cached_property
+    def aucs(self) -> Callable[[int], pd.DataFrame]:
+        """Each group or class of a level against the rest. It needs probabilities."""
+        return cache(partial(auc_table, self.predictions, self.tree))
+
+    @cached_property
+    def columns(self) -> list[str]:
+        return breakdown.splittable_columns(self.answers)
+
+    def _grouped(self, name: str, column: pd.Series) -> pd.Categorical | None:
+        return column_values(column)
+
+    @cached_property
+    def gap_columns(self) -> list[str]:
+        table = self.answers.columns
+        describing = set() if table is None else describing_columns(table, self.classes)
+        return [name for name in self.columns if name in describing]
+
+    @cached_property
+    def splits(self) -> list[Split]:
+        groups = ((name, self.groups_by(name)) for name in self.gap_columns)
+        return [s for name, values in groups if values is not None for s in splits_by(name, values)]
+
+    def scan(self, splits: Sequence[Split]) -> GapScan:
+        return scan_class_gaps(self.answers, self.tree, self.normal, splits)
+
+    def gap_mistakes(self, gap: Gap) -> dict[str, Indices]:
+        rows, cases = self.mistake_rows, self.answers
+        if gap.measure == "accuracy" or self.normal is None:
+            return {"mistakes": rows}
+        found = outcomes(cases.true[rows], cases.predicted[rows], self.tree, self.normal)
+        if gap.measure == "sensitivity":
+            return {"misses": rows[found["missed"].happened]}
+        return {"false alarms": rows[found["false_alarms"].happened]}
+
+    @cached_property
+    def split_by(self) -> Callable[[str], pd.DataFrame]:
+        """The headline figures for each value of one of `columns`."""
+        table = partial(breakdown.column_table, self.answers, self.tree)
+        return cache(partial(table, normal=self.normal, costs=self.costs))
+
+    @cached_property
+    def worst_confusions(self) -> pd.DataFrame:
+        return worst_confusions(self.answers, self.tree, normal=self.normal, costs=self.costs)
+
+    def confusion(self, axis: Axis) -> Confusion:
+        return count_confusions(self.answers, axis)
+
+    def cell_cases(self, axis: Axis, cell: Cell) -> Indices:
+        return cell_cases(self.answers, axis, *cell)
+
+    def worst_cell(self, axis: Axis) -> Cell:
+        """One of the worst confusions if a matrix shows it, else its commonest mistake."""
+        worst, inside = self.worst_confusions, len(axis.paths)
+        rows, columns = (
+            axis.row_of_class[self.tree.class_indices(worst[side])].tolist()
+            for side in ("true", "predicted")
+        )
+        for row, column in zip(rows, columns, strict=True):
+            if row != column and row < inside:
+                return row, column
+        return self.confusion(axis).commonest_mistake(inside)
+
+    @cached_property
+    def worst_cases(self) -> pd.DataFrame:
+        """Every mistake, the worst first, indexed by its row."""
+        return worst_cases(
+            self.predictions, self.tree, normal=self.normal, costs=self.costs, most=None
+        )
+
+    @property
+    def mistake_rows(self) -> Indices:
+        return np.asarray(self.worst_cases.index)
+
+    @cached_property
+    def heads(self) -> tuple[pd.DataFrame, str | None] | None:
+        """For a model with several heads, their table and sentence, on its own tree."""
+        own = self.result.tree
+        if own is None or not self.stored.heads:
+            return None
+        cases = self.predictions
+        return breakdown.head_table(cases, own), breakdown.head_sentence(cases, own)
+
+    def true_names(self, row: int) -> list[str]:
+        return [self.classes[self.stored.true[row]]]
+
+    def answer_text(self, row: int) -> str:
+        return self.predictions.class_names[int(self.predictions.predicted[row])]
+
+    def answer_columns(self, rows: Indices) -> dict[str, object]:
+        true, predicted = self.answers.true[rows], self.answers.predicted[rows]
+        names = np.array(self.tree.classes, dtype=object)
+        columns: dict[str, object] = {"true": names[true], "predicted": names[predicted]}
+        columns["distance"] = self.tree.distance(true, predicted)
+        if self.costs is not None:
+            columns["cost"] = self.costs[true, predicted]
+        if self.predictions.probabilities is not None:
+            columns["confidence"] = confidence(self.predictions)[rows].astype(np.float64).round(4)
+        return columns
+
+    def answer_orders(self, rows: Indices) -> dict[str, Callable[[], Any]]:
+        true, predicted = self.answers.true[rows], self.answers.predicted[rows]
+        orders: dict[str, Callable[[], Any]] = {
+            "Distance": partial(self.tree.distance, true, predicted)
+        }
+        if self.predictions.probabilities is not None:
+            orders["Confidence"] = lambda: confidence(self.predictions)[rows]
+        return orders
