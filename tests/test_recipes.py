@@ -112,12 +112,11 @@ def test_a_recipe_keeps_what_it_does_not_set_of_the_one_it_is_based_on(tmp_path)
     assert mine.loss == fast.loss != Recipe().loss
 
 
-def test_a_weights_file_is_found_beside_its_recipe(tmp_path):
+def test_a_recipe_that_names_pretrained_weights_is_sent_to_backbones(tmp_path):
     path = tmp_path / "mine.toml"
-    path.write_text(
-        '[network]\nkind = "resnet18"\nnormalisation = "imagenet"\npretrained = "w.safetensors"'
-    )
-    assert load_recipe(path).network.pretrained == str(tmp_path.resolve() / "w.safetensors")
+    path.write_text('[network]\nkind = "resnet18"\npretrained = "w.safetensors"')
+    with pytest.raises(InputError, match="--backbone timm/resnet18"):
+        load_recipe(path)
 
 
 @pytest.mark.parametrize(

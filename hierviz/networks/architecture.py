@@ -39,7 +39,7 @@ class Architecture(Settings):
     column_scales: bool = False  # a learned factor on each column of a table
     dropout: float = 0.0
     normalisation: Literal["standard", "imagenet", "unit-range"] = "standard"
-    pretrained: str | None = None  # a timm model on the hub, or a safetensors file
+    pretrained: str | None = None  # only in stored runs: the weights that a ResNet-18 began with
     head_width: int = DEFAULT_HEAD_WIDTH  # 0 for no hidden layer
     head_pool: Literal["average", "max"] = "average"
     head_norm: bool = False  # batch norm on what a head has pooled
@@ -75,14 +75,18 @@ class Architecture(Settings):
             "column_scales and batch_norm = false need kind = 'mlp'.",
         )
         require(
-            not self.pretrained or (self.kind, self.normalisation) == ("resnet18", "imagenet"),
-            "Pretrained weights need kind = 'resnet18' and normalisation = 'imagenet'.",
-        )
-        require(
             self.takes_images or self.normalisation != "imagenet",
             "normalisation = 'imagenet' is for images. Use 'standard' or 'unit-range'.",
         )
         self._check_backbone()
+
+    def check_can_start(self) -> None:
+        """A stored run with `pretrained` weights predicts and resumes, but none can begin."""
+        require(
+            not self.pretrained,
+            "The recipe's key 'pretrained' is no longer supported. Leave the recipe out, and use "
+            "--backbone timm/resnet18.a1_in1k --fine-tune BLOCKS.",
+        )
 
     def _check_backbone(self) -> None:
         tuned = self.kind == "fine-tuned"

@@ -14,7 +14,7 @@ from hierviz.networks.devices import channels_first, filter_layout
 from hierviz.networks.geometry import block_geometry, head_geometry
 from hierviz.networks.layers import ColumnScales, Head, HeadOutput, Whitening, plain_block
 from hierviz.networks.model import randomise
-from hierviz.networks.resnet import load_pretrained, resnet_blocks
+from hierviz.networks.resnet import resnet_blocks
 from hierviz.networks.tuning import Trunk, cut
 
 _IMAGENET_MEAN = (0.485, 0.456, 0.406)
@@ -129,15 +129,15 @@ class Network(nn.Module):
             twin = copy.deepcopy(self)
             randomise(nn.ModuleList([twin.heads, twin.backbone]), seed)  # type: ignore[list-item]
             return twin
-        twin = build_network(self.spec, seed, pretrained=False)
+        twin = build_network(self.spec, seed)
         inputs = ("centre", "spread", "whitening.filters")
         kept = {name: value for name, value in self.state_dict().items() if name.endswith(inputs)}
         twin.load_state_dict(kept, strict=False)
         return twin.place(self.device)
 
 
-def build_network(spec: NetworkSpec, seed: int, *, pretrained: bool = True) -> Network:
-    """A new network in evaluation mode. ResNet-18's weights are fetched if the spec names any."""
+def build_network(spec: NetworkSpec, seed: int) -> Network:
+    """A new network in evaluation mode."""
     network = Network(spec)
     zeros = {
         name: torch.zeros(tensor.shape, dtype=tensor.dtype)
@@ -150,8 +150,6 @@ def build_network(spec: NetworkSpec, seed: int, *, pretrained: bool = True) -> N
     with torch.no_grad():
         for module in (network.heads if network.backbone else network).modules():
             _initialise(module, spec, generator)
-    if pretrained and spec.architecture.pretrained:
-        load_pretrained(network.blocks, spec.architecture.pretrained)
     return network.place("cpu").eval()
 
 

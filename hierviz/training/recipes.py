@@ -53,10 +53,7 @@ def load_recipe(name_or_path: str | Path) -> Recipe:
     except ValidationError as error:
         raise InputError(f"{path.name}: {validation_problem(error)}") from error
 
-    weights = recipe.network.pretrained
-    if weights and weights.endswith(".safetensors"):
-        located = (path.parent / user_path(weights)).resolve()
-        recipe = replace(recipe, network=replace(recipe.network, pretrained=str(located)))
+    recipe.network.check_can_start()
     backbone = recipe.network.backbone
     if backbone and os.path.isdir(folder := path.parent / backbone):  # noqa: PTH112
         recipe = replace(recipe, network=replace(recipe.network, backbone=str(folder.resolve())))

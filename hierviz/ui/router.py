@@ -39,7 +39,6 @@ SECTIONS = {
 }
 """The navigation: each menu's pages, with their icons."""
 PAGES = {name: icon for pages in SECTIONS.values() for name, icon in pages.items()}
-_DATA_KEYS = {"data", "tree", "run", "view"}
 _STYLE = Path(__file__).with_name("style.css")
 
 
@@ -53,9 +52,6 @@ def run_app() -> None:
         st.error(md(refusal))
         return
     chosen = _navigation(every_page)
-    if every_page and chosen.title == "Start" and _DATA_KEYS & set(st.query_params):
-        # Released addresses: the Data page used to answer at `/`.
-        st.switch_page("pages/data.py", query_params=st.query_params.to_dict())
     st.set_page_config(page_title=f"{chosen.title} · hierviz")
     st.logo(LOGO)
     st.html(_STYLE)

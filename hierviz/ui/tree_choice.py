@@ -1,7 +1,6 @@
 """The tree that the address names, among those that fit some classes."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 
 from hierviz.data.dataset import Dataset
 from hierviz.errors import InputError
@@ -9,7 +8,6 @@ from hierviz.ui.address import select, selection, url_choice
 from hierviz.ui.session import workspace
 from hierviz.workspace.tree_references import (
     BUILT_IN,
-    OF_RUN,
     PRUNED,
     NamedTree,
     fitting_trees,
@@ -65,16 +63,8 @@ def _asked_for(offered: dict[str, NamedTree], classes: Sequence[str]) -> NamedTr
         return None
     if asked in offered:
         return offered[asked]
-    if asked in (OWN, "the data's own"):
+    if asked == OWN:
         return next(iter(offered.values()), None)
-    # Released addresses hold a tree's name, and by a built-in tree's name they meant it pruned.
-    by_name = {tree.name: tree for tree in offered.values()}
-    with suppress(KeyError):
-        return by_name.get(f"{asked}, pruned") or by_name[asked]
-    if asked.endswith(("(as trained)", "as imported")) and (run := selection("run")):
-        of_run = stored_tree(workspace(), OF_RUN + run, classes)
-        if of_run.name == asked:
-            return of_run
     return stored_tree(workspace(), asked, classes)
 
 

@@ -86,7 +86,7 @@ def test_the_latest_of_path_and_upload_wins_and_a_removed_upload_is_gone(
     server, served, open_page, screenshot, tmp_path
 ):
     table, uploads = write_table(tmp_path), served.folder("uploads")
-    page = open_page(f"{server.url}/?view=add")
+    page = open_page(f"{server.url}/data?view=add")
     type_in(page, "Folder or file", "~Pictures/x")
     expect(page.get_by_text("There is no file or folder")).to_be_visible()
 
@@ -122,7 +122,7 @@ def test_data_is_moved_renamed_edited_and_trained_on_as_it_is(server, served, op
     run = stopped_run(served, tmp_path / "old", 0)
     save_spec(served, "tiny", DataSpec(source=run.settings.data.source))
     save_tree(served, "tiny", TREE, revision=None)
-    page = open_page(f"{server.url}/?data=tiny")
+    page = open_page(f"{server.url}/data?data=tiny")
     moved = (tmp_path / "old").rename(tmp_path / "new") / "tiny.npz"
     page.reload()
     expect(page.get_by_text("give its new path under Change options")).to_be_visible()

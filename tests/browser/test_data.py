@@ -62,7 +62,7 @@ def test_chexpert_by_path_with_its_options(server, open_page, screenshot, tmp_pa
 def test_a_table_is_uploaded_and_its_options_changed(server, open_page, screenshot, tmp_path):
     rows = [f"{n * 7 % 31}.5,{n % 5},{'XXYY'[n % 4]},{'abcd'[n % 4]}" for n in range(80)]
     (tmp_path / "frogs.csv").write_text("\n".join(["pitch,calls,family,species", *rows]))
-    page = open_page(f"{server.url}/?view=add")
+    page = open_page(f"{server.url}/data?view=add")
     page.locator("input[type=file]").set_input_files(tmp_path / "frogs.csv")
     expect(page.get_by_text("Found a table")).to_be_visible()
     screenshot(page, "data_table_options")
@@ -93,7 +93,7 @@ def test_a_table_is_uploaded_and_its_options_changed(server, open_page, screensh
 def test_an_uploaded_zip_keeps_its_class_names_as_text(server, open_page, tmp_path):
     names = ("![a](b.png)", "$x$ _y_")
     write_class_folders(tmp_path / "odd", names)
-    page = open_page(f"{server.url}/?view=add")
+    page = open_page(f"{server.url}/data?view=add")
     page.locator("input[type=file]").set_input_files(
         shutil.make_archive(tmp_path / "odd", "zip", tmp_path / "odd")
     )
@@ -104,10 +104,10 @@ def test_an_uploaded_zip_keeps_its_class_names_as_text(server, open_page, tmp_pa
 
 def test_a_classroom_shows_the_sample_only(open_page, tmp_path):
     with app_server(tmp_path, "--classroom") as classroom:
-        page = open_page(f"{classroom.url}/?data=cifar10")
+        page = open_page(f"{classroom.url}/data?data=cifar10")
         expect(page.get_by_test_id("stAlert").first).to_contain_text("cifar10")
         for view in ("add", "predictions"):
-            page = open_page(f"{classroom.url}/?view={view}")
+            page = open_page(f"{classroom.url}/data?view={view}")
             expect(page.get_by_text("12,000 grey images")).to_be_visible()
             expect(page.locator("input[type=file]")).to_have_count(0)
             expect(page.get_by_role("textbox")).to_have_count(0)

@@ -28,9 +28,6 @@ def test_a_first_visit_shows_the_idea_and_a_later_one_the_users_work(server, ope
     page.get_by_role("link", name="Mine").click()
     expect(page.get_by_text("The model was wrong in 5 of 60 cases")).to_be_visible()
 
-    page.goto(f"{server.url}/?view=add")  # As released.
-    expect(page.get_by_role("heading", level=1)).to_have_text("Data")
-
 
 @pytest.mark.parametrize("dark", [False, True])
 def test_twenty_classes_and_the_editor_fit_and_can_be_read(server, open_page, screenshot, dark):

@@ -12,7 +12,7 @@ TREE = "l1,l2,label\nmammal,feline,lynx\nmammal,feline,cat\nmammal,canine,fox\nb
 
 @pytest.fixture
 def page(server, open_page):
-    return open_page(f"{server.url}/?view=predictions", height=1300)
+    return open_page(f"{server.url}/data?view=predictions", height=1300)
 
 
 def import_and_review(page):

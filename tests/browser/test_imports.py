@@ -15,7 +15,7 @@ FINDINGS = ["Cardiomegaly", "Edema", "Pleural Effusion", "Atelectasis", "Consoli
 
 @pytest.fixture
 def page(server, open_page):
-    return open_page(f"{server.url}/?view=predictions")
+    return open_page(f"{server.url}/data?view=predictions")
 
 
 def newest(server):
@@ -58,7 +58,7 @@ def test_numbered_classes_under_odd_headings_are_uploaded_reviewed_and_removed(
     assert predictions.class_names[predictions.predicted[1]] == "Atelectasis"
     expect(page.get_by_role("combobox", name="Model").first).to_be_visible()
 
-    page.goto(f"{server.url}/?view=predictions")
+    page.goto(f"{server.url}/data?view=predictions")
     page.get_by_role("button", name=re.compile(r"\bDelete$")).first.click()
     screenshot(page, "imports_remove")
     page.get_by_role("button", name="Delete for good").click()
@@ -74,7 +74,7 @@ def test_a_chest_model_is_reviewed_finding_by_finding(server, open_page, screens
         tmp_path / "truth.csv", index_label="id"
     )
     scores.to_csv(tmp_path / "densenet.csv", index_label="id")
-    page = open_page(f"{server.url}/?view=predictions", dark=True, height=1300)
+    page = open_page(f"{server.url}/data?view=predictions", dark=True, height=1300)
     type_path(page, "Predictions file", tmp_path / "densenet.csv")
     type_path(page, "Truth table", tmp_path / "truth.csv")
     expect(page.get_by_text("300 of 300 rows of scores matched on 'id'")).to_be_visible()

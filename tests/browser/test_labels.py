@@ -31,7 +31,7 @@ def test_check_correct_by_key_undo_export_and_import(server, open_page, screensh
     (folder / "0/copy.png").write_bytes((folder / "0/0-1.png").read_bytes())
     files = {path: path.read_bytes() for path in folder.glob("*/*")}
     save_spec(home, "pictures", spec := DataSpec(source=str(folder)))
-    page = open_page(f"{server.url}/?data=pictures&view=labels")
+    page = open_page(f"{server.url}/data?data=pictures&view=labels")
     screenshot(page, "labels_start")
     choose(page, "Judge images by", "Their pixels")
     press(page, "Check the labels")

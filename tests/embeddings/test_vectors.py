@@ -170,12 +170,11 @@ def test_confused_classes_cluster_together():
     assert cluster("abcd", confusions.vectors, [2]).group_index[0].tolist() == [0, 1, 0, 1]
 
 
-@pytest.mark.parametrize("method", ["pca", "mds"])
 @pytest.mark.parametrize(("count", "dimensions"), [(2, 3), (3, 2), (12, 3)])
-def test_projections_keep_the_distances_of_flat_data(method, count, dimensions):
+def test_projections_keep_the_distances_of_flat_data(count, dimensions):
     random = np.random.default_rng(0)
     points = random.normal(size=(count, dimensions)) @ random.normal(size=(dimensions, 20))
-    placed = project(points, method, dimensions)
+    placed = project(points, "pca", dimensions)
     assert placed.shape == (count, dimensions)
     np.testing.assert_allclose(pdist(placed), pdist(points), rtol=1e-4)
 

@@ -110,54 +110,6 @@ def test_columns_are_scaled_but_not_indicators_or_constants(normalisation, expec
     assert network.prepare(rows)[-1].tolist() == pytest.approx(expected)
 
 
-def pretrained(source):
-    architecture = Architecture("resnet18", pretrained=str(source), normalisation="imagenet")
-    return NetworkSpec(architecture, (40, 40, 1), HEADS)
-
-
-def test_pretrained_blocks_compute_what_timm_does_and_reload_without_the_file(tmp_path):
-    import timm
-
-    reference, path = (
-        timm.create_model("resnet18", zero_init_last=False).eval(),
-        tmp_path / "w.safetensors",
-    )
-    save_file(reference.state_dict(), path)
-    network = fitted(pretrained(path))
-    grey = inputs_for(network.spec)
-    mean, deviation = (torch.tensor(reference.pretrained_cfg[key]) for key in ("mean", "std"))
-    expected = reference.forward_features(((grey / 255 - mean) / deviation).permute(0, 3, 1, 2))
-    ours = nn.Sequential(*network.blocks)(network.prepare(grey))
-    torch.testing.assert_close(ours, expected, rtol=1e-3, atol=1e-4)
-
-    path.unlink()
-    save_network(network, tmp_path / "run")
-    assert load_network(tmp_path / "run").with_random_weights().spec == network.spec
-
-
-def test_wrong_or_unreachable_weights_are_explained(tmp_path, monkeypatch):
-    path = tmp_path / "w.safetensors"
-    with pytest.raises(InputError, match="Cannot read the weights"):
-        build_network(pretrained(path), 0)
-    save_file({"other": torch.zeros(1)}, path)
-    with pytest.raises(InputError, match="not a ResNet-18"):
-        build_network(pretrained(path), 0)
-
-    import timm
-
-    for name, depth in (("resnet34", 34), ("resnet26", 26)):
-        save_file(timm.create_model(name).state_dict(), path)
-        with pytest.raises(InputError, match=f"is a ResNet-{depth}, not a ResNet-18"):
-            build_network(pretrained(path), 0)
-
-    def offline(*arguments, **options):
-        raise ConnectionError
-
-    monkeypatch.setattr("huggingface_hub.model_info", offline)
-    with pytest.raises(InputError, match=r"timm/resnet18\.nothing could not be fetched"):
-        build_network(pretrained("resnet18.nothing"), 0)
-
-
 def test_a_file_that_is_not_what_it_says_is_refused(tmp_path):
     path, huge = tmp_path / "weights", asdict(SPECS[0])
     huge["architecture"]["widths"] = [10**7] * 4

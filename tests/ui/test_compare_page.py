@@ -62,7 +62,7 @@ def test_single_runs_are_grouped_by_all_but_their_seed(workspace, tmp_path):
 def test_a_study_is_scored_on_the_built_in_tree_that_was_chosen(workspace, tmp_path):
     paths = [("a", "cat"), ("a", "ship"), ("b", "dog"), ("b", "truck")]
     save_table(workspace, tmp_path, "kind,label", paths, hierarchy_columns=("kind",))
-    app = open_app("compare", view="new", data="mine", tree="cifar10 (built in)")
+    app = open_app("compare", view="new", data="mine", tree="pruned:builtin:cifar10")
     ran(labelled(app.multiselect, "Methods").set_value(["e2e"]))
     assert any(text.value.startswith("**3 runs**: roughly **") for text in app.markdown)
     top = {path[-1]: path[0] for path in planned(workspace, app).record.tree}

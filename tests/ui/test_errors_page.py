@@ -101,7 +101,6 @@ def test_a_built_in_tree_scores_alike_on_the_page_and_in_the_command(workspace, 
         assert ("(built in), pruned' (" in text(app)) == tree.startswith("pruned")
         severities.add(severity)
     assert len(severities) == 2
-    assert errors_page(run=run, tree="chexpert (built in)").metric[1].value == f"{severity:.2f}"
 
 
 def test_rescoring_on_another_tree(chest):

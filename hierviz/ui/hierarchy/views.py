@@ -21,8 +21,8 @@ from hierviz.workspace.tree_references import fitting_trees
 from hierviz.workspace.trees import saved_trees
 
 _PROJECTIONS = (
-    "Principal component analysis (PCA) keeps the widest spread, multidimensional scaling (MDS) "
-    "the distances, and uniform manifold approximation and projection (UMAP) the neighbours."
+    "Principal component analysis (PCA) keeps the widest spread, and uniform manifold "
+    "approximation and projection (UMAP) the neighbours."
 )
 _project = st.cache_data(max_entries=8, show_spinner=False)(project)
 
