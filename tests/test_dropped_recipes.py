@@ -14,7 +14,7 @@ from hierviz.runs.prepare import create_run
 from hierviz.training.options import TrainingOptions
 from hierviz.training.recipes import load_recipe
 from hierviz.workspace.models.runs import RunSettings
-from hierviz.workspace.models.studies import StudyRecord, Trial, assign_run, save_study
+from hierviz.workspace.models.studies import StudyRecord, Trial, record_trial_run, save_study
 from tests.support.driving import labelled, open_app, ran
 from tests.support.runs import TREE, write_images
 
@@ -65,7 +65,7 @@ def test_a_stored_study_opens(workspace, tmp_path):
     spec = {"name": "old", "data": run.settings.data.source, "model": "tuned", "methods": ["e2e"]}
     study = StudyRecord(name="old", spec=spec, tree=TREE.paths, tree_name="tiny", trials=(trial,))
     save_study(workspace, study)
-    assign_run(workspace, trial, run)
+    record_trial_run(workspace, trial, run.id)
     app = open_app("compare", study="old")
     assert not app.error
     assert app.dataframe

@@ -101,7 +101,7 @@ def dropped_patient_groups(
 ) -> tuple[Texts | None, list[str]]:
     """Dropping the patient's column as a feature must not end the split by patient."""
     column = patient_column(dropped)
-    if column is None or spec.as_release == 1:
+    if column is None or not spec.rules.groups_by_dropped_patients:
         return None, []
     require_even_lengths(rows[column])
     groups, warnings = found_groups(rows[column].tolist(), f"Column '{column}'", given, spec)

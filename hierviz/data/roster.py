@@ -31,7 +31,7 @@ _TELLING = 0.95
 class Roster:
     ids: Texts
     digests: Digests | None = None
-    """None for a run of the first release, which kept only ids."""
+    """Without them, samples are known by their ids and file names alone."""
     reading: str = ""
     """The image shape or the feature columns, on which the digests depend."""
     cells: Cells = field(default_factory=dict)
@@ -48,10 +48,8 @@ class Roster:
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, NDArray[Any]]) -> Self:
-        cells, is_numbered = {}, False
-        if "cells" in arrays:
-            cells = dict(zip(arrays["columns"].tolist(), arrays["cells"], strict=True))
-            is_numbered = bool(arrays["is_numbered"])
+        cells = dict(zip(arrays["columns"].tolist(), arrays["cells"], strict=True))
+        is_numbered = bool(arrays["is_numbered"])
         return cls(arrays["ids"], arrays["digests"], str(arrays["reading"]), cells, is_numbered)
 
     def arrays(self) -> dict[str, Any]:

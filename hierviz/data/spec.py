@@ -1,9 +1,11 @@
 """What to load and how to split it: all that a run needs to find its data again."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, Field, InstanceOf, ValidationError, model_validator
 
 from hierviz.errors import InputError
 from hierviz.files.paths import existing_path
@@ -13,6 +15,29 @@ SMALLEST_IMAGE_SIZE = 8
 LARGEST_IMAGE_SIZE = 2048
 
 Uncertain = Literal["ignore", "ones", "zeros"]
+
+
+@dataclass(frozen=True)
+class ReadingRules:
+    """Steps of reading that can be turned off, to read a stored run's data as it then was.
+
+    The defaults are today's. `workspace/migrations/readings.py` has all others.
+    """
+
+    version: int | None = None
+    """Keeps apart what is cached under each set of rules."""
+    finds_leaks: bool = True
+    """Masks, copies, identifiers and columns that give the label away."""
+    blank_is_unread: bool = True
+    takes_phone_photos: bool = True
+    unwraps_classes: bool = True
+    groups_by_dropped_patients: bool = True
+    reads_dicom_patients: bool = True
+    dicom_greys: Callable[[Any], Any] | None = None
+    """From a grey DICOM record to its pixels, in place of the usual steps."""
+
+
+CURRENT_RULES = ReadingRules()
 
 
 class DataSpec(BaseModel):
@@ -41,8 +66,8 @@ class DataSpec(BaseModel):
     fold: int | None = None
     multi_label: bool = False
     uncertain: Uncertain = "ignore"
-    as_release: Literal[1, 2] | None = Field(default=None, exclude=True)
-    """Read the files as that earlier release did, to rebuild one of its runs. Never stored."""
+    rules: InstanceOf[ReadingRules] = Field(default=CURRENT_RULES, exclude=True)
+    """Never stored."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:

@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 from hierviz.data.dataset import Dataset, Indices
 from hierviz.data.images.files import may_be_dicom
@@ -14,6 +14,7 @@ from hierviz.networks.backbones.originals import ImageFiles, Originals, original
 from hierviz.progress import Progress, no_progress
 from hierviz.training.pretrained import Pretrained
 from hierviz.workspace.home import Workspace
+from hierviz.workspace.migrations.readings import rules_of
 from hierviz.workspace.models.runs import Run, RunSettings
 
 if TYPE_CHECKING:
@@ -96,20 +97,17 @@ def run_originals(run: Run, dataset: Dataset, rows: Indices | None = None) -> Or
     """The run's own images, decoded and framed as when it was made."""
     images = originals_of(dataset, run.workspace.cache, rows)
     if isinstance(images, ImageFiles):
-        images = replace(images, release=_release(run))
+        images = replace(images, rules=rules_of(run.record.format))
     return replace(images, whole=run.record.whole_images)
 
 
-def dicom_release(run: Run) -> Literal[1, 2] | None:
-    """The earlier release that showed a finished run DICOM files, if one did."""
-    if _release(run) is None or run.record.data.kind != "images":
+def dicom_release(run: Run) -> int | None:
+    """The version of the earlier rules by which a finished run read DICOM files, if it did."""
+    version = rules_of(run.record.format).version
+    if version is None or run.record.data.kind != "images":
         return None
     paths = (run.findings() or run.predictions()).paths
-    return _release(run) if paths is not None and any(map(may_be_dicom, paths.tolist())) else None
-
-
-def _release(run: Run) -> Literal[1, 2] | None:
-    return 1 if run.record.format == 1 else 2 if run.record.format == 2 else None
+    return version if paths is not None and any(map(may_be_dicom, paths.tolist())) else None
 
 
 def load_model(run: Run, device: str = "cpu") -> "Model":

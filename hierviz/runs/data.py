@@ -1,28 +1,28 @@
 """A run's data, rebuilt from the samples that it recorded and checked to be the very same."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache, partial
 from pathlib import Path
 
 import numpy as np
 
-from hierviz.data.dataset import Dataset, Indices, Split
+from hierviz.data.dataset import Dataset, Split
 from hierviz.data.images.pixels import ImageShape
-from hierviz.data.load import content_fingerprint, read_dataset
+from hierviz.data.load import read_dataset
 from hierviz.data.roster import ABSENT, Roster
 from hierviz.data.scarcity import with_fewer
 from hierviz.data.shift import apply_shift
-from hierviz.data.spec import DataSpec
+from hierviz.data.spec import DataSpec, ReadingRules
 from hierviz.errors import InputError, listing
 from hierviz.hierarchy.vague_answers import without_vague
 from hierviz.progress import Progress, no_progress
 from hierviz.workspace.data.moved import move_memory
 from hierviz.workspace.data.regions import load_region_paths, save_region_paths
 from hierviz.workspace.home import Workspace
+from hierviz.workspace.migrations.readings import read_as_trained
 from hierviz.workspace.models.imported_maps import list_imported_maps, relink_maps
-from hierviz.workspace.models.run_samples import RunSamples, run_samples
+from hierviz.workspace.models.run_samples import run_samples
 from hierviz.workspace.models.runs import Run, RunSettings, list_runs, update_settings
 from hierviz.workspace.models.studies import relink_studies
 
@@ -106,24 +106,17 @@ def _reader(workspace: Workspace, progress: Progress) -> Callable[..., Dataset]:
 
 
 def _load(run: Run, spec: DataSpec, read: Callable[..., Dataset]) -> Dataset:
-    try:
-        own = _rebuilt(run, dataset := _read(run, spec, read))
-    except InputError:
-        if (as_then := _as_released(run, spec, read)) is None:
-            raise
-        return as_then
-    may_be_regrouped = run.record.format < 3 and dataset.groups is not None
-    if may_be_regrouped and content_fingerprint(dataset) != run.record.data.fingerprint:
-        return _as_released(run, spec, read) or own
-    return own
+    def read_by(rules: ReadingRules) -> Dataset:
+        dataset = _read(run, spec.model_copy(update={"rules": rules}), read)
+        return dataset if rules == spec.rules else replace(dataset, spec=spec)
 
-
-def _as_released(run: Run, spec: DataSpec, read: Callable[..., Dataset]) -> Dataset | None:
-    for release in (2, 1) if run_samples(run).labels is None else (2,):
-        with suppress(InputError):
-            as_then = _read(run, spec.model_copy(update={"as_release": release}), read)
-            return _rebuilt(run, replace(as_then, spec=spec))
-    return None
+    return read_as_trained(
+        read_by,
+        partial(_rebuilt, run),
+        version=run.record.format,
+        fingerprint=run.record.data.fingerprint,
+        has_digests=lambda: run_samples(run).roster.digests is not None,
+    )
 
 
 def _read(run: Run, spec: DataSpec, read: Callable[..., Dataset]) -> Dataset:
@@ -149,52 +142,13 @@ def _rebuilt(run: Run, dataset: Dataset) -> Dataset:
     rows = seen.roster.rows_in(Roster.of(dataset))
     if lost := seen.roster.ids[rows == ABSENT].tolist():
         raise _changed(run, dataset, f"it lacks {len(lost):,} of its samples ({listing(lost, 3)})")
-    rebuild = _from_ids if seen.labels is None else _from_contents
-    if (own := rebuild(run, dataset, seen, rows)) is not None:
+    classes = without_vague(run.tree).classes
+    if (own := seen.restored(dataset, rows, classes)) is not None:
         own = replace(own, fingerprint=then.fingerprint, corrections=seen.corrections)
         used = as_trained_on(own, run.settings)
-        if used.class_names == without_vague(run.tree).classes:
+        if used.class_names == classes:
             return used
     raise _changed(run, dataset, "its samples have changed")
-
-
-def _from_contents(run: Run, dataset: Dataset, seen: RunSamples, rows: Indices) -> Dataset | None:
-    if seen.labels is None or (dataset.digests[rows] != seen.roster.digests).any():
-        return None
-    if seen.marks is not None and dataset.class_names != seen.class_names:
-        return None
-    own = replace(dataset.rearranged(rows, seen.parts), ids=seen.roster.ids, marks=seen.marks)
-    return _relabelled(own, seen.labels, seen.class_names)
-
-
-def _from_ids(run: Run, dataset: Dataset, seen: RunSamples, rows: Indices) -> Dataset | None:
-    """For a run of the first release, which can check its samples only all together."""
-    wanted, ids = run.record.data.fingerprint, seen.roster.ids
-    if dataset.fingerprint == wanted:  # A shift's hidden samples have no recorded id.
-        parts = np.full(len(dataset), ABSENT)
-        parts[rows] = seen.parts
-        return dataset.rearranged(np.arange(len(dataset)), parts)
-    order, labels = np.argsort(rows), np.array(dataset.class_names, object)[dataset.labels[rows]]
-    if len(moved := np.flatnonzero(ids != dataset.ids[rows])):
-        # A moved file's old folder gives its class, and its place in a walk through the folders.
-        steps = [name.split("/") for name in ids.tolist()]
-        order = np.array(sorted(range(len(ids)), key=lambda at: (steps[at][:-1], steps[at][-1])))
-        for at in moved:
-            labels[at] = next((step for step in steps[at] if step in run.tree.classes), labels[at])
-    own = replace(dataset.rearranged(rows[order], seen.parts[order]), ids=ids[order])
-    if not set(labels).issubset(classes := without_vague(run.tree).classes):
-        return None
-    own = _relabelled(own, np.array([classes.index(name) for name in labels[order]]), classes)
-    # Groups that are read now may not have been then.
-    return next(
-        (one for one in (own, replace(own, groups=None)) if content_fingerprint(one) == wanted),
-        None,
-    )
-
-
-def _relabelled(dataset: Dataset, labels: Indices, class_names: tuple[str, ...]) -> Dataset:
-    tree = dataset.tree if class_names == dataset.class_names else None
-    return replace(dataset, labels=labels, class_names=class_names, tree=tree)
 
 
 def _changed(run: Run, dataset: Dataset, cause: str) -> InputError:

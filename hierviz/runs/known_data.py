@@ -1,18 +1,13 @@
 """Data as a new run gets it: in its remembered split, with its corrections."""
 
-import ast
-from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 from hierviz.data.corrections import corrected
 from hierviz.data.dataset import Dataset
 from hierviz.data.load import checked, read_dataset
-from hierviz.data.roster import Roster
 from hierviz.data.spec import DataSpec
 from hierviz.data.summary import correction_counts
-from hierviz.errors import InputError
 from hierviz.progress import Progress, no_progress
 from hierviz.wording import counted
 from hierviz.workspace.data.corrections import load_corrections, save_corrections, standing
@@ -43,20 +38,7 @@ def know_data(
     """With the labels of its files."""
     check_upload(workspace, Path(spec.source))
     dataset = read_dataset(spec, cache=workspace.cache, progress=progress, download=download)
-    return recognised(workspace, dataset, partial(_comparable_roster, dataset, workspace.cache))
-
-
-def _comparable_roster(dataset: Dataset, cache: Path, earlier: Roster) -> Roster:
-    """Format 2 kept a table's rows only as digests of its features, so those are read again."""
-    present = Roster.of(dataset)
-    if dataset.kind != "table" or earlier.cells or earlier.reading == present.reading:
-        return present
-    as_then = {"as_release": 2, "drop": (), "hierarchy_columns": (), "target": dataset.target}
-    with suppress(InputError):
-        spec, features = dataset.spec.model_copy(update=as_then), ast.literal_eval(earlier.reading)
-        then = read_dataset(spec, cache=cache, as_table=True, features=tuple(features))
-        return replace(present, digests=then.digests, reading=repr(then.feature_names))
-    return present
+    return recognised(workspace, dataset)
 
 
 def with_corrections(known: KnownData) -> Dataset:

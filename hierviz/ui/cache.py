@@ -13,6 +13,7 @@ from pydantic import BaseModel
 
 from hierviz.data.dataset import Dataset, fingerprint
 from hierviz.data.images.cache import file_stamp
+from hierviz.data.spec import DataSpec
 from hierviz.ui.session import workspace
 from hierviz.workspace.models.imports import Import
 from hierviz.workspace.models.predictions import FINDING_FILES, PREDICTION_FILES
@@ -102,6 +103,11 @@ def _of_table(table: pd.DataFrame) -> Hashable:
 @identity.register
 def _of_settings(settings: BaseModel) -> Hashable:
     return type(settings), settings.model_dump_json()
+
+
+@identity.register
+def _of_spec(spec: DataSpec) -> Hashable:
+    return spec.model_dump_json(), spec.rules
 
 
 @identity.register(Run)

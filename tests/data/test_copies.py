@@ -10,6 +10,7 @@ from hierviz.data.images.copies import image_copies
 from hierviz.data.images.masks import are_masks
 from hierviz.data.spec import DataSpec
 from hierviz.runs.known_data import know_data, open_dataset
+from hierviz.workspace.migrations.readings import rules_of
 from tests.support.images import load
 from tests.support.leaks import (
     photo,
@@ -43,7 +44,7 @@ def test_folds_test_each_row_once_and_with_its_copies(tmp_path, copies):
 def test_a_few_copies_leave_the_rest_of_the_split_alone(tmp_path):
     rows = visits(100)[0]
     pd.concat([rows, rows.head(5)]).to_csv(tmp_path / "t.csv", index=False)
-    now, then = (load(tmp_path / "t.csv", as_release=release) for release in (None, 2))
+    now, then = (load(tmp_path / "t.csv", rules=rules_of(release)) for release in (None, 2))
     assert straddlers(then, np.arange(305) % 300) > straddlers(now, np.arange(305) % 300) == 0
     assert np.array_equal(*(each.split.part_of_rows(305)[:300] for each in (now, then)))
 
@@ -83,7 +84,7 @@ def test_new_copies_join_their_originals_in_a_remembered_split(workspace, tmp_pa
 
 def test_a_remembered_split_that_parts_copies_is_drawn_afresh(workspace, tmp_path):
     spec = DataSpec(source=str(write_photos_twice(tmp_path)))
-    then = know_data(workspace, spec.model_copy(update={"as_release": 2})).dataset
+    then = know_data(workspace, spec.model_copy(update={"rules": rules_of(2)})).dataset
     assert straddlers(then, photo_numbers(then)) > 15
     now = open_dataset(workspace, spec)
     assert (straddlers(now, photo_numbers(now)), len(now.split.test)) == (0, 24)

@@ -4,6 +4,7 @@ import pytest
 from hierviz.data.catalog import chexpert
 from hierviz.errors import InputError
 from hierviz.hierarchy.builtin import builtin_tree
+from hierviz.workspace.migrations.readings import rules_of
 from tests.support.chexpert_folder import write_chexpert_folder
 from tests.support.images import class_of, load, write_class_folders, write_image
 
@@ -122,4 +123,4 @@ def test_unread_images_are_left_out_where_others_are_called_healthy(tmp_path, co
     dataset = load(tmp_path / "labels.csv", multi_label=True)
     assert dataset.class_counts() == {"No Finding": 8, "Edema": 8, "Mass": 8}
     assert dataset.left_out["unread, with no label at all"] == 8
-    assert len(load(tmp_path / "labels.csv", multi_label=True, as_release=2)) == 32
+    assert len(load(tmp_path / "labels.csv", multi_label=True, rules=rules_of(2))) == 32

@@ -16,6 +16,8 @@ from hierviz.runs.execute import execute_run
 from hierviz.runs.prepare import create_run
 from hierviz.runs.request import recipe_for
 from hierviz.training.options import TrainingOptions
+from hierviz.ui.state import run_data
+from hierviz.workspace.migrations.readings import rules_of
 from hierviz.workspace.models.runs import RunSettings, open_run
 from tests.support.driving import open_app
 from tests.support.leaks import photo, save, visits, write_photos_twice
@@ -26,7 +28,7 @@ def queued(workspace, folder, source, **options):
     spec = DataSpec(source=str(folder / source), **options)
     dataset = read_dataset(spec, cache=workspace.cache)
     recipe = recipe_for(write_recipe(folder) if dataset.kind == "images" else None, dataset)
-    stored = spec.model_copy(update={"as_release": None})
+    stored = spec.model_copy(update={"rules": rules_of(None)})
     settings = RunSettings(data=stored, recipe=recipe, options=TrainingOptions("e2e", epochs=1))
     tree = Hierarchy.flat(dataset.class_names)
     return create_run(workspace, settings, tree=tree, dataset=dataset), dataset
@@ -90,7 +92,7 @@ RELEASED = {
 @pytest.mark.parametrize("source", RELEASED)
 def test_a_released_run_keeps_its_samples_features_and_split(workspace, tmp_path, source, release):
     write_leaky(tmp_path)
-    run, then = queued(workspace, tmp_path, source, as_release=release)
+    run, then = queued(workspace, tmp_path, source, rules=rules_of(release))
     assert then.fingerprint[:12] == RELEASED[source]
     assert read_dataset(run.settings.data, cache=workspace.cache).fingerprint != then.fingerprint
     if release == 1:
@@ -100,6 +102,7 @@ def test_a_released_run_keeps_its_samples_features_and_split(workspace, tmp_path
     assert np.array_equal(again.inputs, then.inputs)
     assert (again.ids.tolist(), again.groups) == (then.ids.tolist(), None)
     assert np.array_equal(*(each.split.part_of_rows(len(then)) for each in (again, then)))
+    assert np.array_equal(run_data(run).inputs, then.inputs)  # Through the pages' cache too.
 
 
 def test_a_run_keeps_its_features_when_new_rows_change_the_leak_check(workspace, tmp_path):
@@ -116,7 +119,7 @@ def test_no_name_reaches_an_onnx_file(workspace, tmp_path, hierviz_command):
     pytest.importorskip("onnxscript")
     write_leaky(tmp_path)
     now, then = (
-        execute_run(workspace, queued(workspace, tmp_path, "named.csv", as_release=release)[0])
+        execute_run(workspace, queued(workspace, tmp_path, "named.csv", rules=rules_of(release))[0])
         for release in (None, 2)
     )
     refused = hierviz_command("export", then.id, "--out", out := tmp_path / "model.onnx")

@@ -14,6 +14,7 @@ from hierviz.runs.prepare import create_run
 from hierviz.runs.request import recipe_for
 from hierviz.saliency.choices import MapChoice
 from hierviz.training.options import TrainingOptions
+from hierviz.workspace.migrations.readings import rules_of
 from hierviz.workspace.models.runs import RunSettings
 from tests.support.images import write_newly_readable
 from tests.support.runs import write_recipe
@@ -31,7 +32,7 @@ RELEASED = {
 def test_a_released_run_trains_and_explains_on_what_it_saw(workspace, tmp_path, name):
     spec = DataSpec(source=str(tmp_path / name), drop=write_newly_readable(tmp_path)[name])
     then = read_dataset(
-        spec.model_copy(update={"as_release": 1}),
+        spec.model_copy(update={"rules": rules_of(1)}),
         cache=workspace.cache,
         as_table=name == "dicom_path.csv",
     )

@@ -19,6 +19,7 @@ from hierviz.saliency.choices import MapChoice
 from hierviz.training.options import TrainingOptions
 from hierviz.training.recipes import load_recipe
 from hierviz.workspace.data.regions import save_region_paths
+from hierviz.workspace.migrations.readings import rules_of
 from hierviz.workspace.models.run_records import RECORD_FILE, write_stored
 from hierviz.workspace.models.runs import RunSettings, open_run
 from tests.support.backbones import tiny_timm, with_config
@@ -143,7 +144,7 @@ def test_a_stored_run_keeps_its_crop_and_its_negatives(
     workspace, backbone, tmp_path, release, tags, frozen
 ):
     spec = DataSpec(source=str(write_dicoms(tmp_path / "films", *tags)), image_size=8)
-    then = read_dataset(spec.model_copy(update={"as_release": release}), cache=workspace.cache)
+    then = read_dataset(spec.model_copy(update={"rules": rules_of(release)}), cache=workspace.cache)
     now = read_dataset(spec, cache=workspace.cache)
     assert np.abs(255 - then.inputs.astype(int) - now.inputs).max() <= 1
     settings = RunSettings(

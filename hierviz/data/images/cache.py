@@ -90,11 +90,11 @@ def cached_files(
     def stream() -> ImageStream:
         wanted = shape or shape_for_files(paths, spec.image_size, channels, progress)
         size = wanted.height, wanted.width
-        decode = partial(decode_image, size=size, channels=wanted.channels, release=spec.as_release)
+        decode = partial(decode_image, size=size, channels=wanted.channels, rules=spec.rules)
         return ImageStream(wanted, len(paths), unchanged(_each_file(decode, paths)))
 
     chosen = {"source", "target", "findings", "frontal_only", "image_size", "multi_label"}
-    subject = f"{spec.model_dump_json(include=chosen)} {shape} {channels} {spec.as_release}"
+    subject = f"{spec.model_dump_json(include=chosen)} {shape} {channels} {spec.rules.version}"
     return cached_images(cache, subject, stamp, stream, progress)
 
 

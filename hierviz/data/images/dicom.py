@@ -19,6 +19,7 @@ from hierviz.data.images.dicom_codecs import stored_values
 from hierviz.data.images.originals import Original, Window, WindowFunction, original_of
 from hierviz.data.images.pixels import ImageShape, to_bytes
 from hierviz.data.patients import Patient
+from hierviz.data.spec import CURRENT_RULES, ReadingRules
 from hierviz.errors import InputError
 
 _DAYS_IN = {"D": 1, "W": 7, "M": 30.4375, "Y": 365.25}
@@ -43,22 +44,25 @@ def declares_burned_in_text(path: Path) -> bool:
     return str(header.get("BurnedInAnnotation") or "").strip().upper() == "YES"
 
 
-def read_dicom(path: Path, release: int | None = None) -> tuple[Pixels, Patient | None]:
-    """With `release`, as that earlier release read it."""
+def read_dicom(path: Path, rules: ReadingRules = CURRENT_RULES) -> tuple[Pixels, Patient | None]:
     is_grey = dicom_shape(path).channels == 1
     record = pydicom.dcmread(path)
-    if release == 1 and is_grey:
-        return dicom_greys.first_release_greys(stored_values(record), record), None
+    pixels = (rules.dicom_greys or grey_pixels)(record) if is_grey else _colour_pixels(record)
+    return pixels, _patient(record) if rules.reads_dicom_patients else None
+
+
+def grey_pixels(record: pydicom.Dataset) -> Pixels:
+    dicom_greys.drop_empty_tags(record)
+    return dicom_greys.greys(stored_values(record), record)
+
+
+def _colour_pixels(record: pydicom.Dataset) -> Pixels:
     dicom_greys.drop_empty_tags(record)
     values = stored_values(record)
-    if is_grey:
-        pixels = dicom_greys.greys(values, record, release)
-    elif record.PhotometricInterpretation == "PALETTE COLOR":
-        colours = processing.apply_color_lut(values, record)
-        pixels = to_bytes(colours, 0, np.iinfo(colours.dtype).max)
-    else:
-        pixels = to_bytes(values, 0, 2**record.BitsStored - 1)
-    return pixels, None if release == 1 else _patient(record)
+    if record.PhotometricInterpretation != "PALETTE COLOR":
+        return to_bytes(values, 0, 2**record.BitsStored - 1)
+    colours = processing.apply_color_lut(values, record)
+    return to_bytes(colours, 0, np.iinfo(colours.dtype).max)
 
 
 def dicom_original(path: Path) -> Original:

@@ -36,7 +36,7 @@ def drop_empty_tags(record: Dataset) -> None:
         record.RescaleIntercept = record.get("RescaleIntercept", 0)
 
 
-def greys(stored: Values, record: Dataset, release: int | None = None) -> Pixels:
+def greys(stored: Values, record: Dataset) -> Pixels:
     values = real_values(stored, record)
     if "VOILUTSequence" in record:
         values, black, white = through_table(values, record)
@@ -44,21 +44,7 @@ def greys(stored: Values, record: Dataset, release: int | None = None) -> Pixels
         values, black, white = through_window(values, record)
     else:
         black, white = unpadded_range(values, stored, record)
-    if is_inverted(record, release):
-        black, white = white, black
-    return to_bytes(values, black, white)
-
-
-def first_release_greys(stored: Values, record: Dataset) -> Pixels:
-    """As the first release showed them, faults included: its runs were trained on these."""
-    values = processing.apply_modality_lut(stored, record)
-    black, white = float(values.min()), float(values.max())
-    if record.get("VOILUTSequence"):
-        values = processing.apply_voi(values.astype(np.int32), record)
-        black, white = 0, 2 ** record.VOILUTSequence[0].LUTDescriptor[2] - 1
-    elif record.get("WindowCenter") is not None and record.get("WindowWidth"):
-        values, black, white = through_window(values, record)
-    if record.PhotometricInterpretation == "MONOCHROME1":
+    if is_inverted(record):
         black, white = white, black
     return to_bytes(values, black, white)
 
@@ -69,15 +55,13 @@ def real_values(stored: Values, record: Dataset) -> Values:
     return processing.apply_modality_lut(stored, record)
 
 
-def is_inverted(record: Dataset, release: int | None = None) -> bool:
+def is_inverted(record: Dataset) -> bool:
     """Either tag asks for it, and the two together invert once.
 
     C.7.6.1 pairs MONOCHROME1 with INVERSE, but some scanners write IDENTITY whatever their pixels
-    mean. The second release believed them, and its runs were trained on those negatives.
+    mean.
     """
     shape = record.get("PresentationLUTShape", "").upper()
-    if release == 2 and shape:
-        return bool(shape == "INVERSE")
     return bool(shape == "INVERSE" or record.PhotometricInterpretation == "MONOCHROME1")
 
 

@@ -17,6 +17,7 @@ from hierviz.data.dataset import Pixels
 from hierviz.data.images.originals import Original, original_of
 from hierviz.data.images.pixels import ImageShape, channel_count, fitted, to_bytes, value_range
 from hierviz.data.patients import Patient
+from hierviz.data.spec import CURRENT_RULES, ReadingRules
 from hierviz.errors import InputError
 from hierviz.files.archives import is_hidden
 
@@ -59,17 +60,14 @@ def decode_image(
     channels: int | None,
     needed_side: int | None = None,
     *,
-    release: int | None = None,
+    rules: ReadingRules = CURRENT_RULES,
 ) -> Decoded:
-    """A JPEG may be decoded at no less than twice `size`, or `needed_side`, which is quicker.
-
-    With `release`, a DICOM file is shown as that earlier release showed it.
-    """
+    """A JPEG may be decoded at no less than twice `size`, or `needed_side`, which is quicker."""
     with _readable(path):
         if _is_dicom(path):
             from hierviz.data.images.dicom import read_dicom
 
-            pixels, patient = read_dicom(path, release)
+            pixels, patient = read_dicom(path, rules)
             return Decoded(fitted(Image.fromarray(pixels), size, channels), patient=patient)
         with _opened(path) as image:
             if side := max(size) if size else needed_side:

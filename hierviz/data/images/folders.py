@@ -39,6 +39,7 @@ def class_folder_samples(folder: Path, spec: DataSpec) -> ImageSamples:
     root = _unwrapped(folder)
     has_splits = _has_splits(root)
     doubled = {child.name for child in subfolders(root) if _is_doubled(child)}
+    refused = () if spec.rules.takes_phone_photos else PHONE_SUFFIXES
     names = []
     kept: list[tuple[str, ...]] = []
     left_out: Counter[str] = Counter()
@@ -46,7 +47,7 @@ def class_folder_samples(folder: Path, spec: DataSpec) -> ImageSamples:
         parts = path.parts[len(root.parts) :]
         # Unzipping `train.zip` into a folder of its name leaves `train/train/cat`.
         class_depth = has_splits + (has_splits and parts[0] in doubled)
-        if not is_image(path) or (spec.as_release == 1 and path.suffix.lower() in PHONE_SUFFIXES):
+        if not is_image(path) or (refused and path.suffix.lower() in refused):
             left_out["not an image file"] += 1
         elif has_splits and _split_of(parts[0]) is None:
             left_out["outside the train, val and test folders"] += 1

@@ -75,7 +75,7 @@ def load_image_files(
 ) -> Dataset:
     """Decode `samples.paths`, or find them decoded in `cache`. By default they set the `shape`."""
     assert samples.paths is not None
-    if not spec.as_release and (is_mask := are_masks(samples.paths, samples.labels)).any():
+    if spec.rules.finds_leaks and (is_mask := are_masks(samples.paths, samples.labels)).any():
         left_out = {**samples.left_out, MASK: int(is_mask.sum())}
         samples = replace(samples.subset(np.flatnonzero(~is_mask)), left_out=left_out)
     _class_names(samples, name)  # Refuse before the decoding is paid for.
@@ -94,7 +94,7 @@ def image_dataset(
     positions = {class_name: position for position, class_name in enumerate(class_names)}
     labels = np.array([positions[label] for label in samples.labels.tolist()], dtype=np.int64)
     links = Links(samples.groups, samples.unit, None, [])
-    if not spec.as_release:
+    if spec.rules.finds_leaks:
         links = links._replace(ties=image_copies(images.pixels, images.digests, cache))
         if (origins := samples.origins) is not None:
             links = linked(

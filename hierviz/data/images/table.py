@@ -64,7 +64,7 @@ def image_table_samples(path: Path, spec: DataSpec) -> ImageSamples:
         notes.append(f"No target was given, so column '{target}' was taken as the classes.")
     rows, left_out = _usable_rows(table, images, target)
     require_even_lengths(rows[target])
-    classes = read_classes(rows[target], unwrap=spec.as_release != 1)
+    classes = read_classes(rows[target], unwrap=spec.rules.unwraps_classes)
     coarser = [rows[name] for name in levels if name != target]
     samples = _unlabelled(
         rows, images, [name for name in free if name != target], group, path, spec

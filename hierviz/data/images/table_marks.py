@@ -65,8 +65,7 @@ def table_marks(
         (merged[normal] == PRESENT).any(axis=1) if normal else (findings == ABSENT).all(axis=1)
     )
     chosen = choose_findings(spec.findings, list(findings.columns))
-    # Earlier releases took such images for healthy, and their runs must find them again.
-    unread = unread & (spec.as_release is None)
+    unread = unread & spec.rules.blank_is_unread
     is_unread = pd.Series(unread).groupby(images.to_numpy(), sort=False).all().to_numpy()
     return TableMarks(findings[chosen], is_normal.to_numpy(), is_unread, columns, [note])
 

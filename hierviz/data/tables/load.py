@@ -61,11 +61,11 @@ def load_table(path: Path, spec: DataSpec, chosen: Sequence[str] | None = None) 
     if not is_labelled.any():
         raise InputError(f"The target column '{roles.target}' is empty. Choose another.")
     frame = whole if is_labelled.all() else whole[is_labelled]
-    classes = read_classes(frame[roles.target], unwrap=spec.as_release != 1)
+    classes = read_classes(frame[roles.target], unwrap=spec.rules.unwraps_classes)
     labels = classes.codes[0]
     free = [name for name in frame.columns if name not in roles.taken]
     kept = kept_columns(frame, spec, roles.taken) if chosen is None else chosen
-    unsure = [] if spec.as_release else [n for n in (*free, *roles.dropped) if n not in kept]
+    unsure = [n for n in (*free, *roles.dropped) if spec.rules.finds_leaks and n not in kept]
     kinds = identifiers(frame[unsure], labels)
     barred = kinds if chosen is None else set(free).difference(chosen)
     columns = sort_columns(frame, free, kept, barred)
@@ -89,7 +89,7 @@ def load_table(path: Path, spec: DataSpec, chosen: Sequence[str] | None = None) 
     else:
         groups, group_notes = group_names(frame[roles.group]).to_numpy(str), []
     digests, patient = _digests(features), roles.group or patient_column(roles.dropped)
-    copies = None if spec.as_release else row_copies(features, digests, labels)
+    copies = row_copies(features, digests, labels) if spec.rules.finds_leaks else None
     others = {name: kind for name, kind in kinds.items() if groups is None or name != patient}
     links = Links(groups, unit_named(patient), copies, group_notes)
     links = linked(frame, others, labels, links, given, spec)

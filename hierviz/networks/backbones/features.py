@@ -191,8 +191,8 @@ def _store(
     cache: Path,
 ) -> Store:
     steps = description.preprocessing.framed(images.whole)
-    release = images.release if isinstance(images, ImageFiles) else None
-    key = fingerprint([steps.model_dump_json(), str(release)])[:16]
+    version = images.rules.version if isinstance(images, ImageFiles) else None
+    key = fingerprint([steps.model_dump_json(), str(version)])[:16]
     return Store(_folder(model, cache) / f"{key}-{precision or 'float32'}.sqlite")
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from hierviz.data.dataset import Indices, Pixels
 from hierviz.data.images.arrays import ArrayFile
 from hierviz.data.images.files import decode_image
+from hierviz.data.spec import CURRENT_RULES, ReadingRules
 from hierviz.errors import InputError
 from hierviz.files.paths import path_stamp
 from hierviz.progress import no_progress
@@ -24,8 +25,7 @@ class ImageFiles:
     paths: Sequence[str | Path]
     whole: bool = False
     """Whether a backbone is to be given each one whole, in place of its own centre crop."""
-    release: int | None = None
-    """The earlier release whose reading of DICOM files a run learned."""
+    rules: ReadingRules = CURRENT_RULES
 
     def __len__(self) -> int:
         return len(self.paths)
@@ -33,7 +33,7 @@ class ImageFiles:
     def read(self, position: int, needed_side: int | None = None) -> Pixels:
         """H x W x C bytes. A JPEG may be decoded as small as twice `needed_side`, to save time."""
         path = Path(self.paths[position])
-        return decode_image(path, None, None, needed_side, release=self.release).pixels
+        return decode_image(path, None, None, needed_side, rules=self.rules).pixels
 
     def stamp(self, position: int) -> str | None:
         """Changes whenever the digest could, and costs no reading."""

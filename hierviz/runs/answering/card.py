@@ -1,7 +1,5 @@
 """What must be known of a model, besides its weights, to read inputs for it and to answer."""
 
-from typing import Literal
-
 from pydantic import BaseModel
 
 from hierviz.data.encoding import TableEncoder
@@ -23,8 +21,8 @@ class Card(BaseModel, frozen=True):
     """Of one input: height, width and channels, or the number of columns."""
     preprocessing: Preprocessing | None = None
     """With None, an image is stretched to `input_shape`."""
-    dicom_release: Literal[1, 2] | None = 2
-    """The earlier release whose reading of DICOM files it learned. Format 2 did not state it."""
+    dicom_release: int | None = 2
+    """The `ReadingRules.version` of the DICOM files that it learned. Cards that omit it had 2."""
     encoder: TableEncoder | None = None
     """For a model of rows."""
     knows_familiar: bool

@@ -19,6 +19,7 @@ from hierviz.files.tables.reading import read_table
 from hierviz.networks.backbones.originals import ImageArrays, ImageFiles, Originals
 from hierviz.progress import Progress
 from hierviz.runs.answering.card import Card
+from hierviz.workspace.migrations.readings import rules_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +33,7 @@ class NewImages:
         now = self.originals
         if card.dicom_release is None or not isinstance(now, ImageFiles):
             return self
-        then, odd = replace(now, release=card.dicom_release), []
+        then, odd = replace(now, rules=rules_of(card.dicom_release)), []
         for at, path in enumerate(now.paths):
             with suppress(InputError):  # It is named when it is answered.
                 if may_be_dicom(str(path)) and not np.array_equal(then.read(at), now.read(at)):
@@ -51,7 +52,7 @@ class NewImages:
         height, width, channels = card.input_shape
         if isinstance(originals, ImageFiles):
             path = Path(originals.paths[position])
-            return decode_image(path, (height, width), channels, release=originals.release).pixels
+            return decode_image(path, (height, width), channels, rules=originals.rules).pixels
         return fitted(as_image(originals.read(position)), (height, width), channels)
 
 

@@ -98,14 +98,11 @@ def _is_of(run: Run, dataset: Dataset) -> bool:
     """Whether a run's cases can be looked up in this data, wherever its files now are."""
     if run.record.data.target not in (None, dataset.target) or run.settings.shift is not None:
         return False
-    roster = run_samples(run).roster
-    if roster.digests is None and dataset.is_numbered:
-        # The first release kept only the rows' numbers.
-        return run.record.data.fingerprint == dataset.fingerprint
-    if run.settings.data.source == dataset.spec.source:
-        return True
-    is_moved = run.settings.data.path is None and run.record.data.kind == dataset.kind
-    return is_moved and roster.digests is not None and roster.recognises(Roster.of(dataset))
+    return run_samples(run).can_be_found_in(
+        dataset,
+        is_its_source=run.settings.data.source == dataset.spec.source,
+        has_moved=run.settings.data.path is None and run.record.data.kind == dataset.kind,
+    )
 
 
 def _imported_rows(known: KnownData, result: Import) -> tuple[np.ndarray, Indices]:

@@ -16,7 +16,6 @@ from hierviz.workspace.damage import Damaged, reading
 from hierviz.workspace.data.corrections import inherit_corrections, standing
 from hierviz.workspace.data.samples import (
     FOLDER,
-    Comparable,
     KnownData,
     memory_folder,
     memory_stem,
@@ -25,12 +24,13 @@ from hierviz.workspace.data.samples import (
     write_memory,
 )
 from hierviz.workspace.home import Workspace
+from hierviz.workspace.migrations.samples import comparable_roster
 
 _FOLLOWED = ""
 """In place of a memory's source, once its data was found elsewhere."""
 
 
-def recognised(workspace: Workspace, dataset: Dataset, comparable: Comparable) -> KnownData:
+def recognised(workspace: Workspace, dataset: Dataset) -> KnownData:
     """The data as remembered at its path, or else at a path from which it has gone."""
     stem, notes = memory_stem(workspace, dataset), []
     with suppress(OSError), workspace.lock("moved data"):  # Unless it is read-only or full.
@@ -38,18 +38,18 @@ def recognised(workspace: Workspace, dataset: Dataset, comparable: Comparable) -
             if not (memory := read_memory(other)):
                 continue
             earlier = Roster.from_arrays(memory)
-            if not earlier.recognises(comparable(earlier)):
+            if not earlier.recognises(comparable_roster(dataset, earlier, workspace.cache)):
                 continue
             if not _is_new(stem):
                 # Its latest samples may be among the corrected.
-                remembered(workspace, dataset, comparable)
+                remembered(workspace, dataset)
             if count := _take_over(workspace, other, stem, dataset.spec.source):
                 name = Path(str(memory.get("source", "an earlier copy"))).name
                 notes.append(
                     f"These are the samples of {name}, so they keep its "
                     f"{counted(count, 'correction')}."
                 )
-    return remembered(workspace, replace(dataset, warnings=(*dataset.warnings, *notes)), comparable)
+    return remembered(workspace, replace(dataset, warnings=(*dataset.warnings, *notes)))
 
 
 def move_memory(workspace: Workspace, old: str, new: str) -> None:
@@ -105,7 +105,7 @@ def _take_over(workspace: Workspace, old: Path, new: Path, source: str) -> int:
 
 
 def _source(stem: Path) -> str | None:
-    """Where a memory's data was. None if it is damaged, or of format 2, which did not say."""
+    """Where a memory's data was. None if it is damaged, or does not say."""
     with suppress(Damaged), reading(path := stem.with_suffix(".npz")):
         return str(stored_arrays(path, ["source"])["source"])
     return None

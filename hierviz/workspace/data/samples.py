@@ -1,6 +1,5 @@
 """What the workspace remembers of a data set: every sample that it has seen, and its split."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -18,6 +17,7 @@ from hierviz.files.atomic import atomic_path
 from hierviz.wording import counted
 from hierviz.workspace.damage import passing_over, reading
 from hierviz.workspace.home import Workspace, file_stem
+from hierviz.workspace.migrations.samples import ListedSamples, comparable_roster, upgraded_memory
 from hierviz.workspace.models.run_samples import run_samples
 from hierviz.workspace.models.runs import list_runs
 
@@ -29,8 +29,6 @@ _KEEP_THE_SPLIT = {
 """The options that can change while the samples stay in their parts."""
 
 Arrays = dict[str, NDArray[Any]]
-Comparable = Callable[[Roster], Roster]
-"""From an earlier roster to the data's own, in a form in which that one can be looked up."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,7 +68,7 @@ def read_memory(stem: Path) -> Arrays:
     """Empty if there is none, or it is damaged."""
     if (path := stem.with_suffix(".npz")).exists():
         with passing_over(), reading(path):
-            stored = stored_arrays(path)
+            stored = upgraded_memory(stored_arrays(path))
             return {key: stored[key] for key in {*stored, "ids", "digests", "reading", "names"}}
     return {}
 
@@ -97,36 +95,34 @@ def first_names(dataset: Dataset) -> Texts:
     return np.array([f"k{content:016x}{copy or ''}" for content, copy in pairs], np.str_)
 
 
-def remembered(workspace: Workspace, dataset: Dataset, comparable: Comparable) -> KnownData:
+def remembered(workspace: Workspace, dataset: Dataset) -> KnownData:
     """Put known samples where they were, and remember the new ones."""
     path = memory_stem(workspace, dataset).with_suffix(".npz")
     try:
         with workspace.lock(f"samples of {dataset.spec.source}"):
-            known, memory = _recall(workspace, dataset, path, comparable)
+            known, memory = _recall(workspace, dataset, path)
             if memory is not None:
                 write_memory(path, memory)
             return known
     except OSError as error:  # A workspace that is read-only or full can still be looked at.
         warning = f"New samples cannot be remembered in {path}: {error.strerror or error}."
         warned = replace(dataset, warnings=(*dataset.warnings, warning))
-        return _recall(workspace, warned, path, comparable)[0]
+        return _recall(workspace, warned, path)[0]
 
 
-def _recall(
-    workspace: Workspace, dataset: Dataset, path: Path, comparable: Comparable
-) -> tuple[KnownData, Arrays | None]:
+def _recall(workspace: Workspace, dataset: Dataset, path: Path) -> tuple[KnownData, Arrays | None]:
     """The data as remembered, and the new memory if it is to be stored."""
     before = read_memory(path)
     if path.exists() and not before:
         warning = "The remembered split cannot be read, so this is the split of a first load."
         warned = replace(dataset, warnings=(*dataset.warnings, warning))
         return KnownData(workspace, warned, first_names(dataset)), None
-    memory, places = _with_samples(before, dataset, comparable)
+    memory, places = _with_samples(before, dataset, workspace.cache)
     memory["source"] = np.array(dataset.spec.source)
     if dataset.spec.folds is None:  # Folds must be drawn together, so each time afresh.
         key = _split_key(dataset)
         parts = memory.get(key, np.full(len(memory["ids"]), ABSENT, np.int8))
-        known = parts[places] if key in memory else _released_parts(workspace, dataset)
+        known = parts[places] if key in memory else _parts_in_last_run(workspace, dataset)
         dataset = _carried_over(dataset, known.astype(np.int64))
         parts[places] = dataset.split.part_of_rows(len(dataset))
         memory[key] = parts
@@ -145,35 +141,27 @@ def split_options(spec: DataSpec) -> str:
     return spec.model_dump_json(exclude=_KEEP_THE_SPLIT, exclude_defaults=True)
 
 
-def _released_parts(workspace: Workspace, dataset: Dataset) -> Indices:
+def _parts_in_last_run(workspace: Workspace, dataset: Dataset) -> Indices:
     """The parts, or `ABSENT`, in the last run on this data from before there was a memory."""
-    unknown, spec = np.full(len(dataset), ABSENT), dataset.spec
+    spec = dataset.spec
     for run in [] if dataset.is_numbered else list_runs(workspace):
         then = run.settings.data
         is_same = (then.source, split_options(then)) == (spec.source, split_options(spec))
         if not is_same or then.target != spec.target or run.settings.shift is not None:
             continue
         with passing_over():
-            if (seen := run_samples(run)).labels is not None:
-                continue
-            rows, known = seen.roster.rows_in(Roster.of(dataset)), unknown.copy()
-            known[rows[rows != ABSENT]] = seen.parts[rows != ABSENT]
-            groups = (dataset.ids if dataset.groups is None else dataset.groups)[known != ABSENT]
-            # A split made before these groups could be read is not worth keeping.
-            placed = set(zip(groups.tolist(), known[known != ABSENT].tolist(), strict=True))
-            return known if len(placed) == len(set(groups.tolist())) else unknown
-    return unknown
+            if isinstance(seen := run_samples(run), ListedSamples):
+                return seen.parts_in(dataset)
+    return np.full(len(dataset), ABSENT)
 
 
-def _with_samples(
-    memory: Arrays, dataset: Dataset, comparable: Comparable
-) -> tuple[Arrays, Indices]:
+def _with_samples(memory: Arrays, dataset: Dataset, cache: Path) -> tuple[Arrays, Indices]:
     """The memory brought up to date, and each sample's place in it. Removed samples stay."""
     present = Roster.of(dataset)
     if not memory:
         return present.arrays() | {"names": first_names(dataset)}, np.arange(len(dataset))
     earlier = Roster.from_arrays(memory)
-    rows = earlier.rows_in(present if earlier.cells else comparable(earlier))
+    rows = earlier.rows_in(present if earlier.cells else comparable_roster(dataset, earlier, cache))
     new = np.setdiff1d(np.arange(len(dataset)), rows)
     wanted = first_names(dataset)[new].tolist() if len(new) else []
     taken = pd.Index(wanted, dtype=object).isin(memory["names"])

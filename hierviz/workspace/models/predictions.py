@@ -14,12 +14,12 @@ from numpy.typing import NDArray
 from hierviz import limits
 from hierviz.files.archives import stored_arrays
 from hierviz.files.atomic import atomic_path
-from hierviz.files.tables.columns import unit_named
 from hierviz.predictions.classes import HeadPredictions, Predictions
 from hierviz.predictions.files.classes import PredictionFile
 from hierviz.predictions.findings import FindingScores
 from hierviz.workspace.damage import Damaged, reading
 from hierviz.workspace.home import FORMAT_VERSION, check_format
+from hierviz.workspace.migrations.answers import upgraded_cases
 from hierviz.workspace.models.image_stamps import stamp_images
 
 Arrays = dict[str, NDArray[Any]]
@@ -155,7 +155,7 @@ def _stored(path: Path) -> Iterator[tuple[dict[str, Any], Arrays]]:
             raise Damaged(path, "is damaged or not a hierviz predictions file", "Make it again.")
         record = json.loads(arrays.pop("record").tobytes())
         check_format(record, str(path))
-        yield record, arrays
+        yield upgraded_cases(record), arrays
 
 
 def _case_fields(record: Mapping[str, Any], arrays: Arrays) -> dict[str, Any]:
@@ -163,11 +163,10 @@ def _case_fields(record: Mapping[str, Any], arrays: Arrays) -> dict[str, Any]:
         name: None if record[name] is None else np.array(record[name], dtype=object)
         for name in ("ids", "groups", "paths")
     }
-    # Format 1 did not record what its groups are, but a name such as patient00001 tells.
-    fields["unit"] = str(record.get("unit") or unit_named(next(iter(record["groups"] or ()), None)))
+    fields["unit"] = str(record["unit"])
     columns = {
         name: arrays[f"column{position}"] if values is None else values
-        for position, (name, values) in enumerate(record.get("columns", {}).items())
+        for position, (name, values) in enumerate(record["columns"].items())
     }
     fields["leaked"] = arrays["leaked"].astype(bool) if "leaked" in arrays else None
     return fields | {"columns": pd.DataFrame(columns) if columns else None}

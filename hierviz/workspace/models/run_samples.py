@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hierviz.data.dataset import SPLIT_NAMES, Correction, Dataset, Indices
-from hierviz.data.roster import Roster, class_cells
+from hierviz.data.dataset import Correction, Dataset, Indices
+from hierviz.data.roster import Roster
 from hierviz.files.archives import stored_arrays
 from hierviz.files.atomic import atomic_path
 from hierviz.workspace.damage import reading
+from hierviz.workspace.migrations.samples import ListedSamples, listed_samples, upgraded_samples
 from hierviz.workspace.models.runs import SPLIT_FILE, Run
 
 
@@ -21,11 +22,30 @@ class RunSamples:
 
     roster: Roster
     parts: Indices
-    labels: Indices | None = None
-    """None for a run of the first release, which kept only the ids of each part."""
-    class_names: tuple[str, ...] = ()
-    corrections: tuple[Correction, ...] = ()
-    marks: NDArray[np.int8] | None = None
+    labels: Indices
+    class_names: tuple[str, ...]
+    corrections: tuple[Correction, ...]
+    marks: NDArray[np.int8] | None
+
+    def restored(self, dataset: Dataset, rows: Indices, classes: tuple[str, ...]) -> Dataset | None:
+        """These samples, taken from `rows` of the data. None if their contents have changed."""
+        has_same_classes = dataset.class_names == self.class_names
+        if (dataset.digests[rows] != self.roster.digests).any():
+            return None
+        if self.marks is not None and not has_same_classes:
+            return None
+        return replace(
+            dataset.rearranged(rows, self.parts),
+            ids=self.roster.ids,
+            marks=self.marks,
+            labels=self.labels,
+            class_names=self.class_names,
+            tree=dataset.tree if has_same_classes else None,
+        )
+
+    def can_be_found_in(self, dataset: Dataset, *, is_its_source: bool, has_moved: bool) -> bool:
+        """Whether these samples can be looked up in data at the run's own path, or at another."""
+        return is_its_source or (has_moved and self.roster.recognises(Roster.of(dataset)))
 
 
 def save_samples(folder: Path, dataset: Dataset, shifted: Dataset) -> None:
@@ -42,19 +62,17 @@ def save_samples(folder: Path, dataset: Dataset, shifted: Dataset) -> None:
         np.savez_compressed(draft, **arrays)
 
 
-def run_samples(run: Run) -> RunSamples:
+def run_samples(run: Run) -> RunSamples | ListedSamples:
     path = run.folder / SPLIT_FILE
     with reading(path):
         arrays = stored_arrays(path)
-        if "digests" not in arrays:
-            ids = [arrays[name] for name in SPLIT_NAMES]
-            parts = np.repeat(np.arange(len(ids)), [len(part) for part in ids])
-            return RunSamples(Roster(np.concatenate(ids)), parts)
-        roster, labels = Roster.from_arrays(arrays), arrays["labels"]
-        classes = tuple(arrays["class_names"].tolist())
-        corrections = tuple(Correction(*fields) for fields in arrays["corrections"].tolist())
-        if not roster.cells:  # Format 2.
-            roster = replace(roster, cells=class_cells(roster.ids, labels, classes, corrections))
+        if listed := listed_samples(arrays, run.record.data.fingerprint):
+            return listed
         return RunSamples(
-            roster, arrays["parts"], labels, classes, corrections, arrays.get("marks")
+            Roster.from_arrays(upgraded_samples(arrays)),
+            arrays["parts"],
+            arrays["labels"],
+            tuple(arrays["class_names"].tolist()),
+            tuple(Correction(*fields) for fields in arrays["corrections"].tolist()),
+            arrays.get("marks"),
         )

@@ -20,11 +20,11 @@ from hierviz.metrics.decisions.costs import (
     Costs,
     checked_costs,
     cost_matrix,
-    unpack_costs,
 )
 from hierviz.metrics.findings.thresholds import Rule, Target
 from hierviz.workspace.damage import found_damage
 from hierviz.workspace.home import Workspace
+from hierviz.workspace.migrations.answers import bare_costs
 from hierviz.workspace.records import Record, read_record, write_record
 from hierviz.workspace.review_files import review_path
 from hierviz.workspace.reviews.adjudication import Truth, load_truth
@@ -141,11 +141,9 @@ class SavedSettings:
             return None
         chosen = ChosenCosts.unset(self.tree, tuple(map(str, record["classes"])))
         chosen = replace(chosen, groups=tuple(map(tuple, record.get("groups") or chosen.groups)))
-        if "typed" in record:
+        if (costs := bare_costs(record)) is None:
             chosen = replace(chosen, typed=record["typed"], missed=record["missed"])
-        else:  # Format 2 kept the bare matrix, and format 1 a list for each of its rows.
-            stored = record["costs"]
-            costs = unpack_costs(stored) if isinstance(stored, str) else np.array(stored, float)
+        else:
             chosen = self._explained(chosen, costs)
         cost_matrix(chosen, self.tree, self._normal())  # Damage shows only when it is unpacked.
         return chosen
