@@ -129,7 +129,7 @@ class Network(nn.Module):
             twin = copy.deepcopy(self)
             randomise(nn.ModuleList([twin.heads, twin.backbone]), seed)  # type: ignore[list-item]
             return twin
-        twin = build_network(self.spec, seed)
+        twin = _random_network(self.spec, seed)
         inputs = ("centre", "spread", "whitening.filters")
         kept = {name: value for name, value in self.state_dict().items() if name.endswith(inputs)}
         twin.load_state_dict(kept, strict=False)
@@ -137,7 +137,12 @@ class Network(nn.Module):
 
 
 def build_network(spec: NetworkSpec, seed: int) -> Network:
-    """A new network in evaluation mode."""
+    """A new network in evaluation mode, to be trained."""
+    spec.architecture.check_can_start()
+    return _random_network(spec, seed)
+
+
+def _random_network(spec: NetworkSpec, seed: int) -> Network:
     network = Network(spec)
     zeros = {
         name: torch.zeros(tensor.shape, dtype=tensor.dtype)

@@ -66,7 +66,6 @@ def train(
 
 
 def _new_network(plan: Plan, data: TrainingData) -> Network:
-    plan.network.architecture.check_can_start()
     network = build_network(plan.network, plan.options.seed)
     network.fit_inputs(torch.tensor(data.sample()))
     return network
