@@ -165,7 +165,7 @@ def print_scores(scores: "Scores") -> None:
 
 
 def _print_findings(review: "FindingReview") -> None:
-    from hierviz.metrics.findings.gap_wording import gap_sentences, scan_notes
+    from hierviz.metrics.gaps import gap_sentences, scan_notes
     from hierviz.metrics.wording import readable
 
     assessment, scores = review.assessment, review.scores

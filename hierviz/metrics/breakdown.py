@@ -3,7 +3,7 @@
 Tables are numeric, with `key`, `key_low` and `key_high` columns; `wording.readable` words them.
 """
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 
 import numpy as np
 import pandas as pd
@@ -11,13 +11,16 @@ from numpy.typing import NDArray
 
 from hierviz.errors import InputError, listing
 from hierviz.hierarchy.tree import Hierarchy
-from hierviz.metrics.column_values import MOST_COLUMN_VALUES, column_values
+from hierviz.metrics.confusion import node_names
 from hierviz.metrics.decisions.costs import Costs, cost_limits
-from hierviz.metrics.estimates import headline_estimates, overall_estimates
+from hierviz.metrics.findings.ranking import Ranking
 from hierviz.metrics.glossary import FEW_CASES, GLOSSARY
-from hierviz.metrics.intervals import bootstrap_mean, groups_of, patient_codes, proportion
-from hierviz.metrics.metrics import class_pairs, head_distances
-from hierviz.metrics.probabilities import distances_at_k
+from hierviz.metrics.intervals import Patients, groups_of, mean, patient_codes, proportion
+from hierviz.metrics.metric import Graded, class_pairs
+from hierviz.metrics.metrics import head_distances
+from hierviz.metrics.probabilities import distances_at_k, required_probabilities
+from hierviz.metrics.registry import headline_estimates, overall_estimates
+from hierviz.metrics.splits import MOST_COLUMN_VALUES, column_values
 from hierviz.metrics.wording import (
     estimate_columns,
     estimate_text,
@@ -34,24 +37,25 @@ def metric_table(
     predictions: Predictions, hierarchy: Hierarchy, costs: Costs | None = None
 ) -> pd.DataFrame:
     """Every overall metric as text, with its interval and explanation."""
+    cases = Graded.of(predictions, hierarchy, costs=costs)
     rows = [
         (GLOSSARY[key].title, estimate_text(key, estimate), GLOSSARY[key].explanation)
-        for key, estimate in overall_estimates(predictions, hierarchy, costs).items()
+        for key, estimate in overall_estimates(cases).items()
     ]
     if predictions.probabilities is not None:
         # With k near the number of classes every model scores the same.
         usual = [k for k in _USUAL_K if 2 * k <= len(predictions.class_names)][-2:]
-        patients = patient_codes(predictions.groups)
         for k in usual:
-            estimate = bootstrap_mean(distances_at_k(predictions, hierarchy, k), patients)
+            apart = distances_at_k(predictions, hierarchy, k)
+            estimate = cases.mean(apart, limits=(0, hierarchy.depth)).estimate
             explanation = GLOSSARY["distance_at_k"].explanation.replace(" k ", f" {k} ")
             rows.append((f"Distance@{k}", number_text(estimate), explanation))
     return pd.DataFrame(rows, columns=["Metric", "Value", "Meaning"])
 
 
 def level_table(predictions: Predictions, hierarchy: Hierarchy) -> pd.DataFrame:
-    apart = hierarchy.distance(*class_pairs(predictions, hierarchy))
-    patients = patient_codes(predictions.groups)
+    cases = Graded.of(predictions, hierarchy)
+    apart, patients = cases.distances, cases.patients
     table = []
     for level in range(hierarchy.depth):
         wrong = apart >= hierarchy.depth - level
@@ -88,18 +92,43 @@ def node_table(
         estimates = {
             "sensitivity": proportion(right[rows], theirs),
             "precision": proportion(right[answered], groups_of(patients, answered)),
-            "severity": bootstrap_mean(severities[rows], theirs, limits=(0, 1)),
+            "severity": mean(severities[rows], theirs).estimate,
         }
         if costs is not None:
             paid = costs[true[rows], predicted[rows]]
             limits = cost_limits(costs[group_of == group])
-            estimates["mean_cost"] = bootstrap_mean(paid, theirs, limits=limits)
+            estimates["mean_cost"] = mean(paid, theirs, limits).estimate
         names = {"name": paths[group][-1], "within": " > ".join(paths[group][:-1])}
         table[group] = names | _sized(
             rows, theirs, predictions.units, estimate_columns(**estimates)
         )
     frame = pd.DataFrame.from_dict(table, orient="index")
     return frame.drop(columns="within") if len(paths[0]) == 1 else frame
+
+
+def group_rankings(
+    predictions: Predictions, hierarchy: Hierarchy, level: int, only: Container[str] | None = None
+) -> Iterator[tuple[str, Ranking]]:
+    """Each group of a level that the model knows, in tree order, scored by its classes' sum."""
+    probabilities, patients = required_probabilities(predictions), Patients.of(predictions)
+    groups = hierarchy.group_index[level]
+    of_column = groups[hierarchy.class_indices(predictions.class_names)]
+    names, every = node_names(hierarchy.groups(level)), np.ones(len(predictions), bool)
+    for group in dict.fromkeys(groups[hierarchy.leaf_order].tolist()):
+        members = of_column == group
+        if members.any() and (only is None or names[group] in only):
+            scores = probabilities[:, members].sum(axis=1, dtype=np.float64)
+            yield names[group], Ranking.of(scores, members[predictions.true], every, patients)
+
+
+def auc_table(predictions: Predictions, hierarchy: Hierarchy, level: int) -> pd.DataFrame:
+    """Each class or group of a level against the rest."""
+    return pd.DataFrame(
+        {"name": name, "cases": ranking.positives}
+        | estimate_columns(auc=ranking.auc.estimate)
+        | estimate_columns(average_precision=ranking.average_precision.estimate)
+        for name, ranking in group_rankings(predictions, hierarchy, level)
+    )
 
 
 def splittable_columns(predictions: Predictions) -> list[str]:
@@ -118,7 +147,7 @@ def column_table(
     normal: str | None = None,
     costs: Costs | None = None,
 ) -> pd.DataFrame:
-    """The headline figures for each value of a column; many numbers are cut into quarters."""
+    """The headline scores for each value of a column; many numbers are cut into quarters."""
     columns = predictions.columns
     values = None if columns is None or column not in columns else column_values(columns[column])
     if values is None:
@@ -138,15 +167,13 @@ def values_table(
     normal: str | None = None,
     costs: Costs | None = None,
 ) -> pd.DataFrame:
-    """The headline figures for each group, given the group of each case."""
-    true, predicted = class_pairs(predictions, hierarchy)
-    patients = patient_codes(predictions.groups)
+    """The headline scores for each group, given the group of each case."""
+    cases = Graded.of(predictions, hierarchy, normal=normal, costs=costs)
+    patients = None if predictions.groups is None else cases.patients.codes
     table = []
     for code, rows in _rows_by_code(values.codes):
         theirs = groups_of(patients, rows)
-        estimates = headline_estimates(
-            true[rows], predicted[rows], theirs, hierarchy, normal=normal, costs=costs
-        )
+        estimates = headline_estimates(cases.subset(rows))
         name = {"value": str(values.categories[code])}
         table.append(name | _sized(rows, theirs, predictions.units, estimate_columns(**estimates)))
     return with_tree(pd.DataFrame(table), hierarchy)
@@ -163,11 +190,11 @@ def head_table(predictions: Predictions, hierarchy: Hierarchy) -> pd.DataFrame:
             "head": f"Head of stage {head.stage + 1}",
             "level": level_name(hierarchy, head.level),
         }
-        figures = estimate_columns(
+        scores = estimate_columns(
             head_accuracy=proportion(head.predicted == group_of[true], patients),
             final_accuracy=proportion(group_of[predicted] == group_of[true], patients),
         )
-        table.append(names | figures)
+        table.append(names | scores)
     return pd.DataFrame(table)
 
 
@@ -176,17 +203,17 @@ def head_sentence(predictions: Predictions, hierarchy: Hierarchy) -> str | None:
     levels = head_distances(predictions, hierarchy)
     if levels is None:
         return None
-    estimate = bootstrap_mean(levels / hierarchy.depth, predictions.groups, limits=(0, 1))
+    estimate = mean(levels / hierarchy.depth, predictions.groups).estimate
     return f"Head severity is {number_text(estimate)}. {GLOSSARY['head_severity'].explanation}"
 
 
 def _sized(
-    rows: NDArray[np.intp], patients: Indices | None, units: str, figures: dict[str, float]
+    rows: NDArray[np.intp], patients: Indices | None, units: str, scores: dict[str, float]
 ) -> dict[str, object]:
     sizes = {"cases": len(rows)}
     if patients is not None:
         sizes[units] = len(np.unique(patients))
-    return {**sizes, **figures, "few_cases": min(sizes.values()) < FEW_CASES}
+    return {**sizes, **scores, "few_cases": min(sizes.values()) < FEW_CASES}
 
 
 def _rows_by_code(codes: Indices) -> Iterator[tuple[int, NDArray[np.intp]]]:

@@ -8,11 +8,11 @@ from numpy.typing import NDArray
 
 from hierviz.errors import InputError, listing
 from hierviz.hierarchy.tree import Hierarchy
-from hierviz.metrics.decisions.costs import Costs, cost_limits
+from hierviz.metrics.decisions.costs import Costs
 from hierviz.metrics.glossary import GLOSSARY
-from hierviz.metrics.intervals import Estimate, Labels, bootstrap_mean, groups_of, patient_codes
-from hierviz.metrics.metrics import class_pairs
-from hierviz.metrics.outcomes import outcomes
+from hierviz.metrics.intervals import Estimate, Labels, Measured, Patients, mean, patient_codes
+from hierviz.metrics.metric import Graded, class_pairs
+from hierviz.metrics.registry import METRICS, headline_scores
 from hierviz.metrics.wording import difference_text, level_name
 from hierviz.predictions.cases import Cases
 from hierviz.predictions.classes import Indices, Predictions
@@ -58,7 +58,9 @@ class Difference:
     def verdict(self, labels: tuple[str, str]) -> str:
         if self.change.spans_zero:
             return NO_CLEAR_DIFFERENCE
-        second_is_better = (self.change.value > 0) == (self.key == "accuracy")
+        second_is_better = (self.change.value > 0) == (
+            self.key in METRICS and METRICS[self.key].higher_is_better
+        )
         return f"{labels[second_is_better]} is better"
 
 
@@ -95,22 +97,13 @@ def matching_rows(first: Cases, second: Cases) -> tuple[NDArray[np.intp], NDArra
 def differences(
     paired: Paired, hierarchy: Hierarchy, *, normal: str | None = None, costs: Costs | None = None
 ) -> list[Difference]:
-    """The headline metrics, each with an interval from resampling the same cases for both."""
-    true, one = class_pairs(paired.first, hierarchy)
-    _, other = class_pairs(paired.second, hierarchy)
-    patients, found = paired.patients, []
-    if costs is not None:
-        paid, reach = (costs[true, one], costs[true, other]), cost_limits(costs)[1]
-        found.append(_difference("mean_cost", *paid, patients, reach))
-    if normal is not None:
-        before, after = (outcomes(true, answers, hierarchy, normal) for answers in (one, other))
-        for key, outcome in before.items():
-            if (rows := outcome.at_risk).any():
-                flags = outcome.happened[rows], after[key].happened[rows]
-                found.append(_difference(key, *flags, groups_of(patients, rows)))
-    found.append(_difference("accuracy", true == one, true == other, patients))
-    apart, depth = [hierarchy.distance(true, answers) for answers in (one, other)], hierarchy.depth
-    return [*found, _difference("severity", apart[0] / depth, apart[1] / depth, patients)]
+    """The headline metrics, each with a paired interval."""
+    patients = Patients.numbered(paired.patients, len(paired.first))
+    first, second = (
+        headline_scores(Graded.of(each, hierarchy, normal=normal, costs=costs, patients=patients))
+        for each in (paired.first, paired.second)
+    )
+    return [_difference(key, first[key], second[key]) for key in first if first[key].cases]
 
 
 def level_differences(paired: Paired, hierarchy: Hierarchy) -> list[Difference]:
@@ -119,8 +112,8 @@ def level_differences(paired: Paired, hierarchy: Hierarchy) -> list[Difference]:
     _, other = class_pairs(paired.second, hierarchy)
     patients, found = paired.patients, []
     for level, group_of in enumerate(hierarchy.group_index):
-        wrong = [group_of[answers] != group_of[true] for answers in (one, other)]
-        difference = _difference("error_per_level", wrong[0], wrong[1], patients)
+        wrong = [mean(group_of[answers] != group_of[true], patients) for answers in (one, other)]
+        difference = _difference("error_per_level", *wrong)
         found.append(replace(difference, title=level_name(hierarchy, level)))
     return found
 
@@ -192,22 +185,9 @@ def changed_cases(paired: Paired, hierarchy: Hierarchy, rows: Indices) -> pd.Dat
     return pd.DataFrame(columns, index=rows).iloc[np.argsort(-np.abs(change), kind="stable")]
 
 
-def _difference(
-    key: str, first: np.ndarray, second: np.ndarray, patients: Labels | None, reach: float = 1.0
-) -> Difference:
-    change = mirrored_difference(first, second, patients, reach)
-    return Difference(key, GLOSSARY[key].title, float(first.mean()), float(second.mean()), change)
-
-
-def mirrored_difference(
-    first: np.ndarray, second: np.ndarray, patients: Labels | None, reach: float
-) -> Estimate:
-    """Resampled in both directions, so that swapping the models mirrors the interval exactly."""
-    forth, back = (
-        bootstrap_mean(sign * (second.astype(float) - first), patients, limits=(-reach, reach))
-        for sign in (1, -1)
-    )
-    return Estimate(forth.value, (forth.low - back.high) / 2, (forth.high - back.low) / 2)
+def _difference(key: str, first: Measured, second: Measured) -> Difference:
+    change = (second - first).estimate
+    return Difference(key, GLOSSARY[key].title, first.value, second.value, change)
 
 
 def _unique_ids(predictions: Cases, which: str) -> pd.Index:

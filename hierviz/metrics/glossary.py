@@ -1,30 +1,18 @@
-"""The title and one-line explanation of every figure, for readers who know no machine learning."""
+"""The title and one-line explanation of every score, for readers who know no machine learning."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping
+
+from hierviz.metrics.metric import Term
+from hierviz.metrics.registry import METRICS, of_findings
 
 DISCLAIMER = "For research and teaching, not for diagnosis."
 INTERVALS = (
-    "Ranges in brackets are 95% intervals: how far a figure could move on another set of cases "
+    "Ranges in brackets are 95% intervals: how far a score could move on another set of cases "
     "like these. Cases that are known to share a source count as one unit."
 )
 FEW_CASES = 20
 
-
-@dataclass(frozen=True)
-class Term:
-    title: str
-    explanation: str
-    is_share: bool = False
-
-
-GLOSSARY = {
-    "accuracy": Term("Accuracy", "The share of cases given exactly the right class.", True),
-    "balanced_accuracy": Term(
-        "Balanced accuracy",
-        "The average sensitivity of the classes, so that rare ones count as much as common ones.",
-        True,
-    ),
+_TERMS = {
     "error_per_level": Term(
         "Share in the wrong group",
         "The share of cases placed in the wrong group at this level of the tree.",
@@ -33,25 +21,6 @@ GLOSSARY = {
     "distance": Term(
         "Distance",
         "On how many levels of the tree the answer was wrong: 0 is right, 1 is a close neighbour.",
-    ),
-    "severity": Term(
-        "Severity",
-        "How far off the answers are on average: 0 if all are right, 1 if all cross the top split.",
-    ),
-    "mistake_severity": Term(
-        "Mistake severity",
-        "The average distance of the wrong answers alone. Many small mistakes lower it, "
-        "so read it beside accuracy.",
-    ),
-    "catastrophic_coefficient": Term(
-        "Catastrophic coefficient",
-        "Severity in another convention: the average steps up and down the tree to the answer "
-        "(2 x levels x severity).",
-    ),
-    "hierarchical_f1": Term(
-        "Hierarchical F1",
-        "Severity in another convention: how much of the true path the answer shares "
-        "(1 - severity).",
     ),
     "distance_at_k": Term(
         "Distance@k", "The average distance of the model's k most probable classes from the truth."
@@ -77,55 +46,12 @@ GLOSSARY = {
     "precision": Term(
         "Precision", "Of the cases that the model put here, the share that truly belong here.", True
     ),
-    "missed": Term(
-        "Missed findings", "Of the cases with a finding, the share that were called normal.", True
-    ),
-    "false_alarms": Term(
-        "False alarms", "Of the normal cases, the share that were given a finding.", True
-    ),
-    "wrong_findings": Term(
-        "Wrong findings", "Of the cases with a finding, the share given a different finding.", True
-    ),
-    "auc": Term(
-        "AUC",
-        "Area under the curve: the chance that a case with it scores higher than one without. 1 is "
-        "perfect, 0.5 is a coin toss. No threshold changes it.",
-    ),
     "mean_auc": Term("Mean AUC", "The average AUC of the findings that have one."),
     "findings_found": Term(
         "Findings reported", "Of all true findings, the share that the model reports.", True
     ),
-    "average_precision": Term(
-        "Average precision",
-        "The PPV averaged over all sensitivities. A coin toss scores the share of cases with it.",
-    ),
     "positives": Term("Cases with it", "How many cases truly have the finding."),
     "finding_threshold": Term("Threshold", "A score at or above it reports the finding."),
-    "finding_sensitivity": Term(
-        "Sensitivity", "Of the cases with the finding, the share in which it is reported.", True
-    ),
-    "finding_specificity": Term(
-        "Specificity", "Of the cases without it, the share in which it is not reported.", True
-    ),
-    "ppv": Term(
-        "PPV",
-        "Positive predictive value: of the reports of the finding, the share that are true. It "
-        "falls with rarity.",
-        True,
-    ),
-    "npv": Term(
-        "NPV",
-        "Negative predictive value: of the cases with no report of it, the share free of it.",
-        True,
-    ),
-    **{
-        f"cross_fitted_{name.lower()}": Term(
-            f"Cross-fitted {name}",
-            f"The {name} to expect on new cases: each case is judged at a threshold set on others.",
-            True,
-        )
-        for name in ("sensitivity", "specificity", "PPV", "NPV")
-    },
     "false_reports": Term("False alarms", "Reports of a finding that the case does not have."),
     "share_missed": Term(
         "Share missed", "Of the true groups at this level, the share with no report in them.", True
@@ -148,7 +74,6 @@ GLOSSARY = {
     "near_misses": Term("Near misses", "Misses with a false report in the same finest group."),
     "silent_misses": Term("Silent misses", "Misses in a case in which nothing at all is reported."),
     "cost": Term("Cost", "What this mistake costs in your cost matrix."),
-    "mean_cost": Term("Cost per case", "The average cost of the answers, by your cost matrix."),
     "total_cost": Term("Total cost", "The number of these mistakes times the cost of each."),
     "share_of_class": Term(
         "Share of the true class",
@@ -158,7 +83,7 @@ GLOSSARY = {
     "confidence": Term("Confidence", "The probability that the model gave its answer.", True),
     "few_cases": Term(
         "Too few cases",
-        f"Fewer than {FEW_CASES} independent cases: these figures are very uncertain.",
+        f"Fewer than {FEW_CASES} independent cases: these scores are very uncertain.",
     ),
     "calibration_error": Term(
         "Calibration error",
@@ -180,6 +105,35 @@ GLOSSARY = {
     ),
     "share_of_cases": Term("Share of cases", "These cases as a share of all.", True),
 }
+
+
+class _Glossary(Mapping[str, Term]):
+    """By key: the metrics, their cross-fitted forms, and the other columns that tables have."""
+
+    def __getitem__(self, key: str) -> Term:
+        return METRICS.get(key) or _TERMS.get(key) or _cross_fitted_terms()[key]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter([*METRICS, *_TERMS, *_cross_fitted_terms()])
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
+
+
+GLOSSARY = _Glossary()
+
+
+def _cross_fitted_terms() -> dict[str, Term]:
+    return {
+        f"cross_fitted_{each.name}": Term(
+            f"Cross-fitted {each.noun}",
+            f"The {each.noun} to expect on new cases: each case is judged at a threshold set on "
+            "others.",
+            each.is_share,
+        )
+        for each in of_findings().values()
+        if each.needs_threshold
+    }
 
 
 def explanations(keys: Iterable[str]) -> dict[str, str]:

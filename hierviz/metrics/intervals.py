@@ -1,23 +1,32 @@
-"""95% intervals: Wilson's for proportions and the bootstrap for other means.
+"""Every score's 95% interval, in closed form, from each patient's influence on the score.
 
-Cases of one patient resemble each other, so wherever `groups` is given the patient is the unit.
+Cases of one patient resemble each other, so wherever patients are known they are the unit. The
+influences of two scores subtract, which gives paired differences and gaps with no resampling.
+`benchmarks/intervals.py` measures how often the intervals hold.
 """
 
 import math
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 from statistics import NormalDist
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-RESAMPLES = 1000
-_TAIL = 0.025
-_Z = NormalDist().inv_cdf(1 - _TAIL)
-_KINDS_AT_ONCE = 1000
+from hierviz.predictions.cases import Cases
 
 Floats = NDArray[np.float64]
+Codes = NDArray[np.intp]
+Mask = NDArray[np.bool_]
 Labels = NDArray[Any]
+Limits = tuple[float, float]
+
+_Z = NormalDist().inv_cdf(0.975)
+_Z_SQUARED = _Z * _Z
+_CASES_A_PATIENT = 2
+"""The most that one patient counts for against a kind of case that was never seen."""
 
 
 @dataclass(frozen=True)
@@ -40,62 +49,140 @@ class Estimate:
 UNDEFINED = Estimate(math.nan, math.nan, math.nan)
 
 
-def wilson(count: float, total: float) -> Estimate:
-    """Wilson's score interval for `count` of `total` independent cases."""
-    if total <= 0:
-        return UNDEFINED
-    share = float(count / total)
-    centre = (count + _Z**2 / 2) / (total + _Z**2)
-    half = _Z * math.sqrt(total * share * (1 - share) + _Z**2 / 4) / (total + _Z**2)
-    low = 0.0 if share == 0 else float(centre - half)
-    high = 1.0 if share == 1 else float(centre + half)
-    return Estimate(share, low, high)
+@dataclass(frozen=True, eq=False)
+class Patients:
+    """The patient of each of some cases, numbered from 0 to below `count`."""
+
+    codes: Codes
+    count: int
+
+    @classmethod
+    def of(cls, cases: Cases) -> "Patients":
+        return cls.numbered(cases.groups, len(cases))
+
+    @classmethod
+    def numbered(cls, groups: Labels | None, cases: int) -> "Patients":
+        """Where patients are not known, each case is one."""
+        codes = patient_codes(groups)
+        codes = np.arange(cases) if codes is None else codes
+        return cls(codes, int(codes.max(initial=-1)) + 1)
+
+    def __getitem__(self, rows: Codes | Mask) -> "Patients":
+        return Patients(self.codes[rows], self.count)
 
 
-def proportion(flags: ArrayLike, groups: Labels | None = None) -> Estimate:
-    """Wilson's interval for the share of true flags, on the effective number of cases.
+@dataclass(frozen=True, eq=False)
+class Measured:
+    """A score, and how far each patient moves it. NaN where it has no cases to rest on."""
 
-    That number is what independent cases would need to be as precise as these patients are: never
-    more than the cases, nor fewer than the patients would give if each one's cases were all alike.
-    """
-    hits = np.asarray(flags, dtype=bool)
-    count, total = int(hits.sum()), len(hits)
-    if groups is None or total == 0:
-        return wilson(count, total)
-    sums, sizes = _unit_totals(hits.astype(np.float64), groups)
-    share, patients = count / total, len(sizes)
-    effective = total**2 / float(sizes @ sizes)
-    if patients > 1 and 0 < count < total:
-        residuals = sums - share * sizes
-        variance = patients / (patients - 1) * float(residuals @ residuals) / total**2
-        measured = share * (1 - share) / variance if variance > 0 else total
-        effective = min(total, max(effective, measured))
-    interval = wilson(share * effective, effective)
-    return Estimate(share, interval.low, interval.high)
+    value: float
+    influence: Floats
+    cases: int
+    patients: int
+    effective_patients: float
+    """Fewer than `patients` where a few of them have most of the cases."""
+    limits: Limits = (0.0, 1.0)
+    """The least and the most that the score could be."""
+    is_mean: bool = False
+    """Whether it is a mean over cases, which a few cases at a limit could move far."""
+    least_variance: float = 0.0
+
+    @property
+    def variance(self) -> float:
+        return float(self.influence @ self.influence)
+
+    @cached_property
+    def estimate(self) -> Estimate:
+        """Wilson's interval between the limits, on the number of cases that the variance is worth.
+
+        For the share of independent cases that is Wilson's own. A mean's interval also allows for
+        a few cases at either limit, since a sample may hold none of a rare and grave mistake.
+        """
+        if math.isnan(self.value):
+            return UNDEFINED
+        value, (least, most) = float(self.value), self.limits
+        if least == most:
+            return Estimate(value, value, value)
+        # The limits become -1 and 1, so that swapping two models mirrors the interval exactly.
+        centre, half = (least + most) / 2, (most - least) / 2
+        place = min(max((value - centre) / half, -1.0), 1.0)
+        spread = 1 - place * place
+        low, high = _wilson(place, spread, self._cases_worth(spread * half * half))
+        if self.is_mean:
+            seen = min(self.cases, _CASES_A_PATIENT * self.effective_patients)
+            unseen_low, unseen_high = _wilson(place, 0.0, seen)
+            low, high = min(low, unseen_low), max(high, unseen_high)
+        low, high = max(centre + half * low, least), min(centre + half * high, most)
+        return Estimate(value, min(low, value), max(high, value))
+
+    def _cases_worth(self, spread: float) -> float:
+        """How many independent cases at the limits would be as precise; never under the patients.
+
+        `spread` is the variance of one such case. Student's quantile widens the variance, which
+        is itself uncertain where patients are few.
+        """
+        patients, variance = self.effective_patients, self.variance
+        if patients <= 1 or spread <= max(variance * patients, 1e-12):
+            return max(patients, 1.0)
+        from scipy.special import stdtrit
+
+        widening = float(stdtrit(max(patients - 1, 1), 0.975)) / _Z
+        variance = max(variance * widening**2, self.least_variance)
+        return max(spread / variance, patients) if variance > 1e-20 else math.inf
+
+    def __sub__(self, other: "Measured") -> "Measured":
+        """Both must number their patients alike. They may share all their cases, some or none."""
+        limits = self.limits[0] - other.limits[1], self.limits[1] - other.limits[0]
+        difference = weighted_sum((self, other), (1, -1))
+        return replace(difference, limits=limits, is_mean=self.is_mean and other.is_mean)
 
 
-def bootstrap_mean(
-    values: ArrayLike, groups: Labels | None = None, *, limits: tuple[float, float] | None = None
-) -> Estimate:
-    """The mean, with its interval from the Bayesian bootstrap over cases or patients; seeded.
-
-    No resample holds a worse mistake than was seen, so with few mistakes a bootstrap claims too
-    much. Given the `limits` that a value can reach, half a unit at each of them takes part too;
-    for values of 0 and 1 that is Jeffreys' interval.
-    """
+def mean(
+    values: ArrayLike, patients: Patients | Labels | None = None, limits: Limits = (0.0, 1.0)
+) -> Measured:
+    """The mean of a value per case. `patients` may be their names, or None if they are unknown."""
     numbers = np.asarray(values, dtype=np.float64)
-    if len(numbers) == 0:
-        return UNDEFINED
-    mean = float(numbers.mean())
-    sums, sizes = _unit_totals(numbers, groups)
-    if len(sums) == 1:
-        return Estimate(mean, *(limits or (math.nan, math.nan)))
-    means = np.sort(_resampled_means(sums, sizes, limits))
-    cut = int(_expanded_tail(len(sums)) * RESAMPLES)
-    return Estimate(mean, min(mean, float(means[cut])), max(mean, float(means[-1 - cut])))
+    cases = len(numbers)
+    if not isinstance(patients, Patients):
+        patients = Patients.numbered(patients, cases)
+    if cases == 0:
+        return Measured(math.nan, np.zeros(patients.count), 0, 0, 0.0, limits)
+    value = float(numbers.mean())
+    residuals = numbers - value
+    sizes = np.bincount(patients.codes, minlength=patients.count)
+    sums = np.bincount(patients.codes, residuals, patients.count)
+    return Measured(
+        value,
+        # Bell and McCaffrey's correction: a patient with many cases pulls the mean towards itself.
+        sums / np.sqrt(cases * np.maximum(cases - sizes, 1)),
+        cases,
+        patients=int(np.count_nonzero(sizes)),
+        effective_patients=cases**2 / float(sizes @ sizes),
+        limits=limits,
+        is_mean=True,
+        # Cases that share patients are never taken to be more precise than independent ones.
+        least_variance=float(residuals @ residuals) / cases**2,
+    )
 
 
-def patient_codes(groups: Labels | None) -> NDArray[np.intp] | None:
+def proportion(flags: ArrayLike, patients: Patients | Labels | None = None) -> Estimate:
+    """The share of true flags, with its interval."""
+    return mean(np.asarray(flags, dtype=bool), patients).estimate
+
+
+def weighted_sum(parts: Sequence[Measured], weights: Sequence[float]) -> Measured:
+    """A score from 0 to 1 made of others. It rests on as many cases as its smallest part."""
+    pairs = list(zip(parts, weights, strict=True))
+    return Measured(
+        sum(weight * part.value for part, weight in pairs),
+        np.sum([weight * part.influence for part, weight in pairs], axis=0),
+        min(part.cases for part in parts),
+        min(part.patients for part in parts),
+        min(part.effective_patients for part in parts),
+    )
+
+
+def patient_codes(groups: Labels | None) -> Codes | None:
     """Groups as integers, which are much quicker to count again and again than names."""
     return None if groups is None else np.unique(groups, return_inverse=True)[1]
 
@@ -104,37 +191,9 @@ def groups_of(groups: Labels | None, rows: Labels) -> Labels | None:
     return None if groups is None else groups[rows]
 
 
-def _unit_totals(values: Floats, groups: Labels | None) -> tuple[Floats, Floats]:
-    """The sum and the number of values in each independent unit."""
-    codes = patient_codes(groups)
-    if codes is None:
-        return values, np.ones(len(values))
-    sums = np.bincount(codes, weights=values).astype(np.float64)
-    return sums, np.bincount(codes).astype(np.float64)
-
-
-def _expanded_tail(units: int) -> float:
-    """Hesterberg's correction: with few units, the plain percentiles are too close together."""
-    from scipy.special import stdtrit
-
-    return NormalDist().cdf(math.sqrt((units + 1) / (units - 1)) * stdtrit(units - 1, _TAIL))
-
-
-def _resampled_means(sums: Floats, sizes: Floats, limits: tuple[float, float] | None) -> Floats:
-    # Distances take few values, so most units are alike. One weight for each kind of unit gives
-    # the same bootstrap at a cost that does not grow with the cases.
-    if sizes.max() == 1:
-        distinct, alike = np.unique(sums, return_counts=True)
-        kinds = np.column_stack([distinct, np.ones(len(distinct))])
-    else:
-        pairs, alike = np.unique(sums + 1j * sizes, return_counts=True)
-        kinds = np.column_stack([pairs.real, pairs.imag])
-    counts = alike.astype(np.float64)
-    if limits is not None:
-        kinds = np.vstack([kinds, sizes.mean() * np.column_stack([limits, (1, 1)])])
-        counts = np.append(counts, (0.5, 0.5))
-    random, totals = np.random.default_rng(0), np.zeros((RESAMPLES, 2))
-    for start in range(0, len(kinds), _KINDS_AT_ONCE):
-        some = slice(start, start + _KINDS_AT_ONCE)
-        totals += random.standard_gamma(counts[some], (RESAMPLES, len(kinds[some]))) @ kinds[some]
-    return totals[:, 0] / totals[:, 1]
+def _wilson(place: float, spread: float, cases: float) -> Limits:
+    """Wilson's score interval on a scale from -1 to 1, where one case has the variance `spread`."""
+    if math.isinf(cases):
+        return place, place
+    reach, total = math.sqrt(_Z_SQUARED * (cases * spread + _Z_SQUARED)), cases + _Z_SQUARED
+    return (cases * place - reach) / total, (cases * place + reach) / total

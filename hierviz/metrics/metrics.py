@@ -1,13 +1,17 @@
 """How bad a model's mistakes are, from its final class predictions mapped up one tree."""
 
+import math
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, field, fields
 
 import numpy as np
 from numpy.typing import NDArray
 
 from hierviz.errors import InputError
 from hierviz.hierarchy.tree import Hierarchy
+from hierviz.metrics import registry
+from hierviz.metrics.intervals import Patients
+from hierviz.metrics.metric import Graded, class_pairs
 from hierviz.predictions.classes import Indices, Predictions
 
 
@@ -34,6 +38,8 @@ class Scores:
         The mean of 2 d.
     hierarchical_f1 : float
         The overlap of the true and the predicted paths, which is 1 - severity.
+    others : dict of str to float or None
+        Any other metric that hierviz has, by key.
 
     Examples
     --------
@@ -51,6 +57,7 @@ class Scores:
     mistake_severity: float | None
     catastrophic_coefficient: float
     hierarchical_f1: float
+    others: dict[str, float | None] = field(default_factory=dict, repr=False, hash=False)
 
     def as_dict(self) -> dict[str, object]:
         """The scores as plain values, under the keys of `hierviz score --json`.
@@ -66,7 +73,21 @@ class Scores:
         >>> hierviz.score(["cat", "dog"], ["cat", "cat"], tree).as_dict()["accuracy"]
         0.5
         """
-        return asdict(self) | {"error_per_level": list(self.error_per_level)}
+        own = {key: getattr(self, key) for key in _OWN_KEYS}
+        return own | {"error_per_level": list(self.error_per_level)} | self.others
+
+
+_OWN_KEYS = tuple(each.name for each in fields(Scores) if each.name != "others")
+
+
+def score_keys() -> list[str]:
+    """The keys of `Scores.as_dict`: its own, then each other metric that needs no setting."""
+    metrics = registry.of_classes().items()
+    return list(dict.fromkeys([*_OWN_KEYS, *(key for key, each in metrics if each.needs is None)]))
+
+
+def json_number(value: float) -> float | None:
+    return None if math.isnan(value) else float(value)
 
 
 def score(y_true: Iterable[object], y_pred: Iterable[object], hierarchy: Hierarchy) -> Scores:
@@ -131,15 +152,16 @@ def score_indices(true: Indices, predicted: Indices, hierarchy: Hierarchy) -> Sc
         mistake_severity=total_distance / mistakes if mistakes else None,
         catastrophic_coefficient=2 * total_distance / samples,
         hierarchical_f1=1 - severity,
+        others=_other_scores(true, predicted, hierarchy),
     )
 
 
-def class_pairs(predictions: Predictions, hierarchy: Hierarchy) -> tuple[Indices, Indices]:
-    """True and predicted classes as the tree's indices, without copying any probabilities."""
-    if predictions.class_names == hierarchy.classes:
-        return predictions.true, predictions.predicted
-    position = hierarchy.class_indices(predictions.class_names)
-    return position[predictions.true], position[predictions.predicted]
+def _other_scores(true: Indices, predicted: Indices, tree: Hierarchy) -> dict[str, float | None]:
+    keys = score_keys()[len(_OWN_KEYS) :]
+    if not keys:
+        return {}
+    cases = Graded(true, predicted, tree, Patients.numbered(None, len(true)))
+    return {key: json_number(registry.of_classes()[key].measure(cases).value) for key in keys}
 
 
 def distances(predictions: Predictions, hierarchy: Hierarchy) -> NDArray[np.int64]:

@@ -11,8 +11,7 @@ from numpy.typing import NDArray
 from hierviz.hierarchy.tree import Hierarchy
 from hierviz.metrics.decisions.costs import Costs
 from hierviz.metrics.intervals import groups_of, proportion
-from hierviz.metrics.metrics import class_pairs
-from hierviz.metrics.outcomes import OUTCOME_NAMES, outcomes
+from hierviz.metrics.metric import OUTCOME_NAMES, class_pairs, outcomes
 from hierviz.metrics.probabilities import confidence
 from hierviz.metrics.wording import estimate_columns
 from hierviz.predictions.classes import Indices, Predictions

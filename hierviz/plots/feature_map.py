@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from hierviz.errors import InputError
 from hierviz.hierarchy.embeddings.projection import project
 from hierviz.hierarchy.tree import Hierarchy
-from hierviz.metrics.metrics import class_pairs
+from hierviz.metrics.metric import class_pairs
 from hierviz.plots.label_map import scatter_map
 from hierviz.plots.style import NEUTRAL
 from hierviz.predictions.classes import Predictions

@@ -10,24 +10,23 @@ import numpy as np
 from hierviz.errors import InputError
 from hierviz.metrics.criteria import (
     CLASS_MEASURES,
-    FINDING_MEASURES,
-    MODEL_MEASURES,
     Criterion,
     Verdict,
+    finding_measures,
+    model_measures,
     needs_threshold,
 )
-from hierviz.metrics.estimates import headline_estimates
-from hierviz.metrics.findings.influence import Mask, Patients
 from hierviz.metrics.findings.performance import performance
 from hierviz.metrics.findings.thresholds import threshold_text
 from hierviz.metrics.glossary import FEW_CASES
-from hierviz.metrics.intervals import UNDEFINED, Estimate, groups_of, patient_codes, proportion
-from hierviz.metrics.outcomes import outcomes
+from hierviz.metrics.intervals import UNDEFINED, Estimate, Mask, Measured
+from hierviz.metrics.metric import Graded
+from hierviz.metrics.registry import of_classes, of_findings
 from hierviz.metrics.wording import estimate_text
 from hierviz.review.classes import ClassReview
 from hierviz.review.findings import FindingReview
 from hierviz.review.review import Review
-from hierviz.review.subgroups import patient_count, subgroups
+from hierviz.review.subgroups import subgroups
 from hierviz.wording import counted, percent
 from hierviz.workspace.reviews.documents import Document
 
@@ -43,8 +42,8 @@ _ORIGINS = {
     "cross-fitted": "set on these cases",
 }
 
-Measuring = Callable[[Mask], tuple[Estimate, int]]
-"""From some cases to their figure, and the number of patients that it rests on."""
+Measuring = Callable[[Mask], Measured]
+"""From some cases to their score."""
 
 
 @dataclass(frozen=True)
@@ -103,8 +102,8 @@ class Judgement:
 
 def offered_measures(review: Review) -> tuple[str, ...]:
     if isinstance(review, FindingReview):
-        return FINDING_MEASURES
-    return (*MODEL_MEASURES, *CLASS_MEASURES)
+        return finding_measures()
+    return (*model_measures(), *CLASS_MEASURES)
 
 
 def judge_all(review: Review, document: Document) -> list[Judgement]:
@@ -126,11 +125,11 @@ def judge(review: Review, criterion: Criterion, set_at: datetime) -> Judgement:
     unit = review.cases.units
 
     def check(group: str, rows: Mask) -> Check:
-        estimate, patients = measure(rows)
-        if patients < FEW_CASES:
+        score = measure(rows)
+        if score.patients < FEW_CASES:
             return Check(group, "inconclusive", f"fewer than {FEW_CASES} {unit} to measure it on")
-        text = kind + estimate_text(criterion.measure, estimate, exact=True)
-        return Check(group, criterion.verdict(estimate), text, estimate)
+        text = kind + estimate_text(criterion.measure, score.estimate, exact=True)
+        return Check(group, criterion.verdict(score.estimate), text, score.estimate)
 
     checks = [check("Overall", np.ones(len(review.cases), bool))]
     if criterion.column is not None:
@@ -153,20 +152,11 @@ def _of_finding(review: FindingReview, criterion: Criterion) -> tuple[Measuring,
     if criterion.target is not None:
         assessment = replace(assessment, rules={**assessment.rules, name: criterion.target})
     reports, ranking = assessment.reports.cross_fitted, review.evidence.rankings[name]
-    column, figure = review.classes.index(name), criterion.measure.removeprefix("finding_")
-    true, reported = reports.true[:, column], reports.reported[:, column]
-    rests_on = {
-        "sensitivity": [true],
-        "specificity": [~true],
-        "ppv": [reported],
-        "npv": [~reported],
-        "auc": [true, ~true],
-    }[figure]
+    reported = reports.reported[:, review.classes.index(name)]
 
-    def measure(rows: Mask) -> tuple[Estimate, int]:
-        known = rows & reports.known[:, column]
-        patients = min(patient_count(reports.patients, known & side) for side in rests_on)
-        return getattr(performance(reports, name, ranking.among(rows)), figure), patients
+    def measure(rows: Mask) -> Measured:
+        some = ranking.among(rows)
+        return of_findings()[criterion.measure].measure(some, reported[some.rows])
 
     if not needs_threshold(criterion.measure):
         return measure, "", ""
@@ -182,27 +172,13 @@ def _of_finding(review: FindingReview, criterion: Criterion) -> tuple[Measuring,
 
 
 def _of_classes(review: ClassReview, criterion: Criterion) -> Measuring:
-    key, tree, cases = criterion.measure, review.tree, review.answers
-    true, predicted, codes = cases.true, cases.predicted, patient_codes(cases.groups)
-    patients, among = Patients.of(cases), np.ones(len(cases), bool)
-    if key in CLASS_MEASURES:
-        index = tree.class_indices([criterion.subject])[0]
-        among = (true if key == "sensitivity" else predicted) == index
-    elif key in ("missed", "false_alarms"):
-        if review.normal is None:
-            raise InputError("it needs a normal class that the model can answer")
-        among = outcomes(true, predicted, tree, review.normal)[key].at_risk
-
-    def measure(rows: Mask) -> tuple[Estimate, int]:
-        rows = rows & among
-        theirs = groups_of(codes, rows)
-        if key in CLASS_MEASURES:
-            estimate = proportion((true == predicted)[rows], theirs)
-        else:
-            found = headline_estimates(
-                true[rows], predicted[rows], theirs, tree, normal=review.normal
-            )
-            estimate = found[key]
-        return estimate, patient_count(patients, rows)
-
-    return measure
+    cases = Graded.of(review.answers, review.tree, normal=review.normal, costs=review.costs)
+    if criterion.measure in CLASS_MEASURES:
+        side = cases.true if criterion.measure == "sensitivity" else cases.predicted
+        among = side == review.tree.class_indices([criterion.subject])[0]
+        return lambda rows: cases.mean(cases.right, rows & among)
+    metric = of_classes()[criterion.measure]
+    if not metric.applies(cases):
+        normal = "a normal class that the model can answer"
+        raise InputError(f"it needs {normal if metric.needs == 'normal' else metric.needs}")
+    return lambda rows: metric.measure(cases.subset(rows))

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from hierviz.metrics.column_values import column_values
+from hierviz.metrics.splits import column_values
 from hierviz.predictions.classes import Indices
 from hierviz.predictions.findings import PRESENT
 from hierviz.review.case_sheet import fact_columns

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from hierviz.hierarchy.names import name_key, name_words
-from hierviz.metrics.outcomes import OUTCOME_NAMES, outcomes
+from hierviz.metrics.metric import OUTCOME_NAMES, outcomes
 from hierviz.metrics.probabilities import path_probabilities
 from hierviz.predictions.classes import Predictions
 from hierviz.review.classes import ClassReview

@@ -9,20 +9,18 @@ import numpy as np
 import pandas as pd
 
 from hierviz.metrics import breakdown
-from hierviz.metrics.class_curves import auc_table
-from hierviz.metrics.class_gaps import scan_class_gaps
-from hierviz.metrics.column_values import column_values
+from hierviz.metrics.breakdown import auc_table
 from hierviz.metrics.confusion import Axis, Confusion, cell_cases, count_confusions
 from hierviz.metrics.decisions.back_off import BackOff, given_back_off
 from hierviz.metrics.decisions.costs import Costs
 from hierviz.metrics.decisions.cross_fit import rows_to_fit_on
-from hierviz.metrics.estimates import headline_estimates
-from hierviz.metrics.findings.gaps import Gap, GapScan
-from hierviz.metrics.findings.splits import Split, describing_columns, splits_by
-from hierviz.metrics.intervals import Estimate, patient_codes
+from hierviz.metrics.gaps import Gap, GapScan, scan_class_gaps
+from hierviz.metrics.intervals import Estimate
+from hierviz.metrics.metric import Graded, outcomes
 from hierviz.metrics.metrics import Scores, score_predictions
-from hierviz.metrics.outcomes import outcomes
 from hierviz.metrics.probabilities import confidence
+from hierviz.metrics.registry import headline_estimates
+from hierviz.metrics.splits import Split, column_values, describing_columns, splits_by
 from hierviz.metrics.worst import worst_cases, worst_confusions
 from hierviz.predictions.classes import Indices, Predictions
 from hierviz.review.remedies import Remedies
@@ -121,11 +119,8 @@ class ClassReview(Review):
 
     @cached_property
     def headline(self) -> dict[str, Estimate]:
-        cases = self.answers
-        patients = patient_codes(cases.groups)
-        return headline_estimates(
-            cases.true, cases.predicted, patients, self.tree, normal=self.normal, costs=self.costs
-        )
+        cases = Graded.of(self.answers, self.tree, normal=self.normal, costs=self.costs)
+        return headline_estimates(cases)
 
     @cached_property
     def metrics(self) -> pd.DataFrame:

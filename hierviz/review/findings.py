@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -14,12 +14,12 @@ from hierviz.errors import InputError
 from hierviz.hierarchy.names import match_names
 from hierviz.metrics.confusion import Axis, Confusion
 from hierviz.metrics.findings.assessment import Assessment, Evidence
-from hierviz.metrics.findings.gaps import Gap, GapScan, scan_gaps
 from hierviz.metrics.findings.reports import Mistake
-from hierviz.metrics.findings.splits import Split, split_values
 from hierviz.metrics.findings.thresholds import PROPOSED, usual_rule
+from hierviz.metrics.gaps import Gap, GapScan, scan_gaps
 from hierviz.metrics.intervals import Estimate
-from hierviz.metrics.metrics import Scores
+from hierviz.metrics.metrics import Scores, score_keys
+from hierviz.metrics.splits import Split, split_values
 from hierviz.metrics.wording import number_text, share_text
 from hierviz.predictions.classes import Indices
 from hierviz.predictions.findings import (
@@ -252,5 +252,5 @@ class FindingReview(Review):
 
     def as_dict(self) -> dict[str, object]:
         scores = self.scores
-        old = scores.as_dict() if scores else dict.fromkeys(each.name for each in fields(Scores))
+        old = scores.as_dict() if scores else dict.fromkeys(score_keys())
         return old | self.assessment.figures.as_dict() | self.without_leaks.figures

@@ -28,7 +28,7 @@ def without_leaks(cases: Predictions | FindingScores, tree: Hierarchy) -> Withou
     if not len(rest):
         result = "No figure here says how the model does on new cases."
     elif isinstance(rest, FindingScores):
-        auc = mean_auc(rank_findings(rest)).share
+        auc = mean_auc(rank_findings(rest)).estimate
         figures["mean_auc"] = auc.value
         result = f"{others} the mean AUC is {number_text(auc)}."
     else:

@@ -16,7 +16,7 @@ from hierviz.metrics.decisions.calibration import (
     reliability_table,
 )
 from hierviz.metrics.decisions.rules import decide
-from hierviz.metrics.metrics import class_pairs
+from hierviz.metrics.metric import class_pairs
 from hierviz.predictions.classes import Predictions
 from hierviz.wording import counted, percent
 from hierviz.workspace.reviews.settings import ReviewSettings

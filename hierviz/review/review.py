@@ -16,10 +16,10 @@ import pandas as pd
 from hierviz.hierarchy.builtin import tree_caution
 from hierviz.hierarchy.tree import Hierarchy
 from hierviz.metrics.confusion import Axis, Confusion
-from hierviz.metrics.findings.gaps import Gap, GapScan
-from hierviz.metrics.findings.splits import Split
+from hierviz.metrics.gaps import Gap, GapScan
 from hierviz.metrics.intervals import Estimate
 from hierviz.metrics.metrics import Scores
+from hierviz.metrics.splits import Split
 from hierviz.predictions.classes import Indices, Predictions
 from hierviz.predictions.findings import FindingScores
 from hierviz.review.leaks import WithoutLeaks, without_leaks

@@ -7,11 +7,10 @@ from hierviz.hierarchy.tree import Hierarchy
 from hierviz.hierarchy.vague_answers import OTHER_CLASS, without_vague
 from hierviz.metrics.decisions.back_off import given_back_off
 from hierviz.metrics.decisions.costs import Costs
-from hierviz.metrics.estimates import headline_estimates
 from hierviz.metrics.glossary import FEW_CASES
 from hierviz.metrics.intervals import Estimate, Labels, groups_of, patient_codes, proportion
-from hierviz.metrics.metrics import class_pairs
-from hierviz.metrics.outcomes import outcomes
+from hierviz.metrics.metric import Graded, class_pairs, outcomes
+from hierviz.metrics.registry import headline_estimates
 from hierviz.metrics.wording import number_text, share_text
 from hierviz.metrics.worst import worst_confusions
 from hierviz.predictions.classes import Indices, Predictions
@@ -60,7 +59,7 @@ def opening_sentences(
     """Plain text, what matters most first: costs, then missed findings, then the tree."""
     true, predicted = class_pairs(predictions, hierarchy)
     patients = patient_codes(predictions.groups)
-    estimates = headline_estimates(true, predicted, patients, hierarchy, normal=normal, costs=costs)
+    estimates = headline_estimates(Graded.of(predictions, hierarchy, normal=normal, costs=costs))
     worst = worst_confusions(predictions, hierarchy, normal=normal, costs=costs, most=_NAMED)
     worst_sentences = [_worst_sentence(worst)] if len(worst) else []
     sentences = []

@@ -10,10 +10,9 @@ import numpy as np
 import pandas as pd
 
 from hierviz.hierarchy.names import name_key
-from hierviz.metrics.column_values import NOT_STATED
-from hierviz.metrics.findings.gaps import GapScan
-from hierviz.metrics.findings.influence import Mask, Patients
-from hierviz.metrics.findings.splits import splits_by
+from hierviz.metrics.gaps import GapScan
+from hierviz.metrics.intervals import Mask, Patients
+from hierviz.metrics.splits import NOT_STATED, splits_by
 from hierviz.review.review import Review
 
 FEWEST_SHOWN = 11

@@ -56,7 +56,7 @@ def verdict(run: Run) -> Verdict:
 
 
 def _finding_verdict(run: Run, scores: FindingScores) -> Verdict:
-    auc, images = mean_auc(rank_findings(scores)).share, counted(len(scores), "validation image")
+    auc, images = mean_auc(rank_findings(scores)).estimate, counted(len(scores), "validation image")
     advice = tuple(_advice(run, None, "image"))
     if len(scores) < _ENOUGH_TO_JUDGE or np.isnan(auc.value):
         return Verdict(f"With {images}, it cannot be judged yet.", advice, False)
@@ -67,7 +67,7 @@ def _finding_verdict(run: Run, scores: FindingScores) -> Verdict:
     )
     test = run.findings()
     assert test is not None
-    if (tested := mean_auc(rank_findings(test)).share).high < auc.value:
+    if (tested := mean_auc(rank_findings(test)).estimate).high < auc.value:
         sentence += f" On {counted(len(test), 'test image')} it falls to {tested.value:.2f}."
         advice, beats = (_go_by_the_test("image"), *advice), beats and bool(tested.low > 0.5)
     return Verdict(sentence, advice, beats)

@@ -8,7 +8,7 @@ from hypothesis import given
 from hierviz.errors import InputError
 from hierviz.metrics import breakdown
 from hierviz.metrics.decisions.costs import distance_costs, screening_costs
-from hierviz.metrics.intervals import Estimate, wilson
+from hierviz.metrics.intervals import Estimate, proportion
 from hierviz.metrics.metrics import score_predictions
 from hierviz.metrics.wording import readable, share_text
 from hierviz.metrics.worst import worst_cases, worst_confusions
@@ -110,7 +110,7 @@ def test_sensitivity_and_precision_of_classes_and_groups():
     classes = breakdown.node_table(CLINIC, CHEST, 2).set_index("name")
     assert classes.index.tolist() == ["No Finding", "Cardiomegaly", "Edema", "Atelectasis"]
     assert classes.loc["Cardiomegaly", "precision"] == 5 / 15
-    assert classes.loc["Cardiomegaly", "sensitivity_low"] == wilson(5, 5).low
+    assert classes.loc["Cardiomegaly", "sensitivity_low"] == proportion([True] * 5).low
     assert classes["few_cases"].tolist() == [False, True, False, True]
     assert math.isnan(classes.loc["Atelectasis", "sensitivity"])
     lung = readable(breakdown.node_table(CLINIC, CHEST, 1)).set_index("Name").loc["lung"]
@@ -122,7 +122,7 @@ def test_many_images_of_few_patients_are_still_few():
     predictions = from_counts({(EDEMA, EDEMA): 60}, groups=np.repeat(["a", "b", "c"], 20))
     (row,) = breakdown.node_table(predictions, CHEST, 2).itertuples()
     assert (row.cases, row.sources, row.few_cases) == (60, 3, True)
-    assert row.sensitivity_low == wilson(3, 3).low
+    assert row.sensitivity_low == proportion([True] * 3).low
     assert opening_sentences(predictions, CHEST)[-1].startswith("Too few sources")
 
 
@@ -168,7 +168,7 @@ def test_the_metric_table_agrees_with_the_scores_and_explains_each_row():
     shown = {title: text.split(" ")[0] for title, text in table["Value"].items()}
     assert shown.pop("Distance@2") > shown["Cost per case"]
     assert shown == {
-        "Cost per case": f"{3 * scores.severity:.2f}",
+        "Cost per case": f"{3 * scores.severity:.3f}",
         "Accuracy": f"{scores.accuracy:.0%}",
         "Balanced accuracy": f"{scores.balanced_accuracy:.0%}",
         "Severity": f"{scores.severity:.2f}",

@@ -10,7 +10,7 @@ from hierviz.hierarchy.tree import Hierarchy
 from hierviz.metrics.breakdown import column_table, level_table, node_table
 from hierviz.metrics.comparison import Paired
 from hierviz.metrics.decisions.back_off import back_off_curve
-from hierviz.metrics.intervals import wilson
+from hierviz.metrics.intervals import proportion
 from hierviz.metrics.metrics import score_predictions
 from hierviz.plots.calibration import back_off_figure
 from hierviz.plots.comparison import difference_figure
@@ -43,7 +43,9 @@ def test_bars_show_each_level_and_each_distance_and_name_their_tree():
     figure = severity_per_level_figure(scores, CHEST, level_tables=tables)
     (bars,) = figure.data
     assert bars.y == (0.1, 0.1, 0.4)
-    assert bars.y[0] + bars.error_y.array[0] == pytest.approx(wilson(10, 100).high)
+    assert bars.y[0] + bars.error_y.array[0] == pytest.approx(
+        proportion([True] * 10 + [False] * 90).high
+    )
     assert bars.name == "&lt;b&gt;model (severity 0.200)"
     assert "2 / 4 / 6" in figure.layout.xaxis.title.text
     assert mistake_distance_figure(scores, CHEST).data[0].y == pytest.approx((0.3, 0, 0.1))

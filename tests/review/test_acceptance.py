@@ -9,9 +9,8 @@ from scipy.stats import binomtest
 from hierviz.errors import InputError
 from hierviz.hierarchy.tree import Hierarchy
 from hierviz.metrics.criteria import Criterion
-from hierviz.metrics.findings.influence import Patients
 from hierviz.metrics.findings.thresholds import Target
-from hierviz.metrics.intervals import Estimate
+from hierviz.metrics.intervals import Estimate, Patients
 from hierviz.predictions.files.classes import PredictionFile
 from hierviz.review.acceptance import judge
 from hierviz.review.opening import open_review

@@ -8,10 +8,10 @@ from scipy.integrate import quad
 from scipy.stats import norm
 
 from hierviz.metrics.findings.comparison import compare_findings
-from hierviz.metrics.findings.gaps import scan_gaps
 from hierviz.metrics.findings.performance import performance
-from hierviz.metrics.findings.splits import find_splits
 from hierviz.metrics.findings.thresholds import PROPOSED
+from hierviz.metrics.gaps import scan_gaps
+from hierviz.metrics.splits import find_splits
 from tests.support.finding_scores import SEPARATION, reports_at, simulated_study
 
 THRESHOLD = 1.0
@@ -51,11 +51,15 @@ def coverage(studies, patients, prevalence=0.2):
         found = performance(reports, name, rankings[name])
         noise = np.random.default_rng([1, seed]).normal(0, EXTRA_NOISE, scores.scores.shape)
         both = compare_findings(scores, replace(scores, scores=scores.scores + noise))
-        estimates = vars(found) | {
-            "ppv_at_5_percent": found.at_prevalence(0.05)[0],
-            "auc_difference": both.auc[name].difference.change,
-            "sensitivity_difference": both.sensitivity[name].difference.change,
-        }
+        estimates = (
+            found.estimates
+            | found.rates
+            | {
+                "ppv_at_5_percent": found.at_prevalence(0.05)[0],
+                "auc_difference": both.auc[name].difference.estimate,
+                "sensitivity_difference": both.sensitivity[name].difference.estimate,
+            }
+        )
         covered.append({k: estimates[k].low <= v <= estimates[k].high for k, v in truth.items()})
     return pd.DataFrame(covered).mean().to_dict()
 

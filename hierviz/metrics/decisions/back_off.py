@@ -16,7 +16,7 @@ from hierviz.metrics.decisions import promise
 from hierviz.metrics.decisions.cross_fit import FOLDS, fitted_on, folds
 from hierviz.metrics.glossary import FEW_CASES
 from hierviz.metrics.intervals import Estimate, groups_of, patient_codes, proportion
-from hierviz.metrics.metrics import class_pairs
+from hierviz.metrics.metric import class_pairs
 from hierviz.metrics.wording import estimate_columns, level_name, share_text
 from hierviz.predictions.classes import Floats, Indices, Predictions
 from hierviz.wording import percent

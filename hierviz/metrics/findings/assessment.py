@@ -10,8 +10,6 @@ import pandas as pd
 
 from hierviz.hierarchy.tree import Hierarchy
 from hierviz.metrics.decisions.cross_fit import of_other_patients
-from hierviz.metrics.findings.gaps import GapScan, scan_gaps
-from hierviz.metrics.findings.influence import Patients
 from hierviz.metrics.findings.performance import (
     Performance,
     limit_notes,
@@ -21,14 +19,17 @@ from hierviz.metrics.findings.performance import (
 from hierviz.metrics.findings.ranking import Ranking, mean_auc, rank_findings
 from hierviz.metrics.findings.reports import Reports
 from hierviz.metrics.findings.sets import FindingSets
-from hierviz.metrics.findings.splits import Split, find_splits
 from hierviz.metrics.findings.thresholds import (
     Rule,
     Threshold,
     choose_threshold,
     threshold_notes,
 )
-from hierviz.metrics.intervals import Estimate
+from hierviz.metrics.gaps import GapScan, scan_gaps
+from hierviz.metrics.intervals import Estimate, Patients
+from hierviz.metrics.metrics import json_number
+from hierviz.metrics.registry import of_findings
+from hierviz.metrics.splits import Split, find_splits
 from hierviz.metrics.wording import estimate_columns
 from hierviz.predictions.findings import FindingScores
 from hierviz.wording import counted
@@ -53,7 +54,7 @@ class Evidence:
 
     @cached_property
     def mean_auc(self) -> Estimate:
-        return mean_auc(self.rankings).share
+        return mean_auc(self.rankings).estimate
 
     @cached_property
     def splits(self) -> tuple[list[Split], list[str]]:
@@ -172,14 +173,13 @@ class Assessment:
 
     @property
     def figures(self) -> FindingFigures:
+        named = {metric.name: metric for metric in of_findings().values()}
         findings = {
             name: {
                 "positives": each.positives,
-                "auc": _number(each.auc.value),
+                **{key: json_number(each.estimates[one.key].value) for key, one in named.items()},
                 "auc_interval": _interval(each.auc),
-                "average_precision": _number(each.average_precision.value),
                 "threshold": each.threshold,
-                **_numbers(each.rates),
                 "misses": each.misses,
                 "false_alarms": each.false_alarms,
                 "cross_fitted": _numbers(self.estimates.get(name, {})) or None,
@@ -191,16 +191,12 @@ class Assessment:
             {key: getattr(gap, key) for key in keys} | {"interval": _interval(gap.difference)}
             for gap in self.gaps.gaps
         ]
-        severity, notes = _number(self.sets.severity.value), self.threshold_notes + self.limits
+        severity, notes = json_number(self.sets.severity.value), self.threshold_notes + self.limits
         return FindingFigures(len(self.evidence.scores), severity, findings, gaps, notes)
 
 
-def _number(value: float) -> float | None:
-    return None if math.isnan(value) else float(value)
-
-
 def _numbers(rates: Mapping[str, Estimate]) -> dict[str, float | None]:
-    return {key: _number(rate.value) for key, rate in rates.items()}
+    return {key: json_number(rate.value) for key, rate in rates.items()}
 
 
 def _interval(estimate: Estimate) -> list[float] | None:

@@ -6,10 +6,10 @@ import numpy as np
 
 from hierviz.hierarchy.names import match_names
 from hierviz.metrics.comparison import matching_rows
-from hierviz.metrics.findings.gaps import Gap
-from hierviz.metrics.findings.influence import Codes
 from hierviz.metrics.findings.reports import Mistake, Reports
-from hierviz.metrics.findings.splits import Split
+from hierviz.metrics.gaps import Gap
+from hierviz.metrics.intervals import Codes
+from hierviz.metrics.splits import Split
 
 
 def gap_mistakes(

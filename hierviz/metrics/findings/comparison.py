@@ -9,9 +9,9 @@ import pandas as pd
 from hierviz.errors import InputError, listing
 from hierviz.hierarchy.names import match_names
 from hierviz.metrics.comparison import NO_CLEAR_DIFFERENCE, distinct_labels, matching_rows
-from hierviz.metrics.findings.influence import Measured, Patients
 from hierviz.metrics.findings.ranking import Ranking, known_cells, mean_auc
 from hierviz.metrics.glossary import FEW_CASES
+from hierviz.metrics.intervals import Measured, Patients
 from hierviz.metrics.wording import difference_text
 from hierviz.predictions.findings import PRESENT, FindingScores
 from hierviz.wording import NOT_DEFINED, counted, percent
@@ -40,7 +40,7 @@ class Pair:
             return "cannot be measured"
         if difference.patients < FEW_CASES:
             return "too few cases"
-        if difference.change.spans_zero:
+        if difference.estimate.spans_zero:
             return NO_CLEAR_DIFFERENCE
         return f"{labels[int(difference.value > 0)]} is better"
 
@@ -69,7 +69,7 @@ class FindingComparison:
             lead += (
                 f" The mean AUC goes from {overall.first.value:.3f} for {first} to "
                 f"{overall.second.value:.3f} for {second}, a change of "
-                f"{difference_text('auc', overall.difference.change)}."
+                f"{difference_text('auc', overall.difference.estimate)}."
             )
         at = f"sensitivity at {100 * self.specificity:g}% specificity"
         return [lead, self._winners("AUC", self.auc), self._winners(at, self.sensitivity)]
@@ -82,7 +82,7 @@ class FindingComparison:
             values = [side.value for side in (pair.first, pair.second)]
             texts = [_area_text(value) if is_auc else percent(value) for value in values]
             change = difference_text(
-                "auc" if is_auc else "finding_sensitivity", pair.difference.change
+                "auc" if is_auc else "finding_sensitivity", pair.difference.estimate
             )
             rows.append([finding, *texts, change, pair.verdict(self.labels)])
         return pd.DataFrame(rows, columns=["Finding", *self.labels, "Difference", "Verdict"])

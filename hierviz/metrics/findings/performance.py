@@ -1,4 +1,4 @@
-"""Each finding's figures at its threshold, and the reason for any that cannot be given."""
+"""Each finding's scores at its threshold, and the reason for any that cannot be given."""
 
 import math
 from collections.abc import Collection, Mapping
@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 
 from hierviz.errors import InputError
-from hierviz.metrics.findings.influence import mean
 from hierviz.metrics.findings.ranking import Ranking
 from hierviz.metrics.findings.reports import Reports
 from hierviz.metrics.findings.thresholds import threshold_text
 from hierviz.metrics.glossary import FEW_CASES
-from hierviz.metrics.intervals import UNDEFINED, Estimate
+from hierviz.metrics.intervals import UNDEFINED, Estimate, proportion
+from hierviz.metrics.registry import of_findings
 from hierviz.metrics.wording import estimate_columns
 from hierviz.predictions.findings import UNCERTAIN
 from hierviz.wording import counted
@@ -23,7 +23,7 @@ CALIBRATION_BANDS = 10
 
 @dataclass(frozen=True)
 class Performance:
-    """One finding. A figure that does not exist is NaN, and `notes` say why."""
+    """One finding. A score that does not exist is NaN, and `notes` say why."""
 
     finding: str
     threshold: float
@@ -31,20 +31,41 @@ class Performance:
     negatives: int
     misses: int
     false_alarms: int
-    auc: Estimate
-    average_precision: Estimate
-    sensitivity: Estimate
-    specificity: Estimate
-    ppv: Estimate
-    npv: Estimate
+    estimates: dict[str, Estimate]
+    """By the key of each `FindingMetric`."""
     notes: tuple[str, ...]
     patients: int
     """With the finding or without it, whichever are fewer."""
 
     @property
+    def auc(self) -> Estimate:
+        return self.estimates["auc"]
+
+    @property
+    def sensitivity(self) -> Estimate:
+        return self.estimates["finding_sensitivity"]
+
+    @property
+    def specificity(self) -> Estimate:
+        return self.estimates["finding_specificity"]
+
+    @property
+    def ppv(self) -> Estimate:
+        return self.estimates["ppv"]
+
+    @property
+    def npv(self) -> Estimate:
+        return self.estimates["npv"]
+
+    @property
+    def average_precision(self) -> Estimate:
+        return self.estimates["average_precision"]
+
+    @property
     def rates(self) -> dict[str, Estimate]:
-        """The figures that depend on the threshold."""
-        return {key: getattr(self, key) for key in ("sensitivity", "specificity", "ppv", "npv")}
+        """The scores that depend on the threshold, by their names in JSON."""
+        metrics = of_findings().values()
+        return {each.name: self.estimates[each.key] for each in metrics if each.needs_threshold}
 
     @property
     def prevalence(self) -> float:
@@ -64,10 +85,7 @@ class Performance:
 def performance(reports: Reports, finding: str, ranking: Ranking) -> Performance:
     column = reports.scores.findings.index(finding)
     true, reported = ranking.present, reports.reported[ranking.rows, column]
-    right, patients = true == reported, ranking.patients
-    sensitivity, specificity, ppv, npv = (
-        mean(right[rows], patients[rows]).share for rows in (true, ~true, reported, ~reported)
-    )
+    metrics = of_findings().items()
     return Performance(
         finding,
         reports.thresholds[finding].value,
@@ -75,12 +93,7 @@ def performance(reports: Reports, finding: str, ranking: Ranking) -> Performance
         ranking.negatives,
         misses=int((true & ~reported).sum()),
         false_alarms=int((reported & ~true).sum()),
-        auc=ranking.auc.share,
-        average_precision=ranking.average_precision.share,
-        sensitivity=sensitivity,
-        specificity=specificity,
-        ppv=ppv,
-        npv=npv,
+        estimates={key: metric.measure(ranking, reported).estimate for key, metric in metrics},
         notes=(
             *_left_out(reports, column),
             *_limits(finding, ranking, int(reported.sum())),
@@ -90,7 +103,7 @@ def performance(reports: Reports, finding: str, ranking: Ranking) -> Performance
 
 
 def limit_notes(findings: Collection[Performance], units: str) -> list[str]:
-    """The cases that these findings leave out, and the figures that they lack or hardly have."""
+    """The cases that these findings leave out, and the scores that they lack or hardly have."""
     notes = [note for each in findings for note in each.notes]
     if few := [each.finding for each in findings if 0 < each.patients < FEW_CASES]:
         notes.append(
@@ -106,13 +119,7 @@ def performance_table(findings: Mapping[str, Performance]) -> pd.DataFrame:
         {"finding": name, "positives": each.positives}
         | estimate_columns(auc=each.auc)
         | {"finding_threshold": threshold_text(each.threshold)}
-        | estimate_columns(
-            finding_sensitivity=each.sensitivity,
-            finding_specificity=each.specificity,
-            ppv=each.ppv,
-            npv=each.npv,
-            average_precision=each.average_precision,
-        )
+        | estimate_columns(**each.estimates)
         | {"misses": each.misses, "false_reports": each.false_alarms}
         for name, each in findings.items()
     )
@@ -131,7 +138,7 @@ def calibration_table(ranking: Ranking) -> pd.DataFrame | None:
     band = np.searchsorted(edges, scores)
     return pd.DataFrame(
         {"score": scores[rows].mean(), "cases": int(rows.sum())}
-        | estimate_columns(observed=mean(ranking.present[rows], ranking.patients[rows]).share)
+        | estimate_columns(observed=proportion(ranking.present[rows], ranking.patients[rows]))
         for rows in (band == number for number in np.unique(band))
     )
 

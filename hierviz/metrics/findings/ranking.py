@@ -8,14 +8,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from hierviz.metrics.findings.influence import (
-    Codes,
-    Mask,
-    Measured,
-    Patients,
-    mean,
-    weighted_sum,
-)
+from hierviz.metrics.intervals import Codes, Mask, Measured, Patients, mean, weighted_sum
 from hierviz.metrics.intervals import Floats as Doubles
 from hierviz.predictions.classes import Floats
 from hierviz.predictions.findings import PRESENT, UNCERTAIN, FindingScores
@@ -95,7 +88,7 @@ class Ranking:
         gain, loss = (np.cumsum(each[::-1])[::-1] for each in (weight, weight * precision))
         on_others = self.present * gain[step] - loss[step]
         moved = np.bincount(self.patients.codes, on_others, self.patients.count)
-        return replace(own, influence=own.influence + moved)
+        return replace(own, influence=own.influence + moved, is_mean=False)
 
     def sensitivity_at(self, specificity: float) -> Measured:
         """The height of the ROC curve. Its variance allows for the threshold being estimated."""
@@ -139,8 +132,8 @@ class Ranking:
         if most_points is None or len(table) <= most_points:
             return table
         length = np.nan_to_num(found) + np.nan_to_num(raised)
-        marks = np.searchsorted(length, np.linspace(length[0], length[-1], most_points))
-        return table.iloc[np.unique(marks)].reset_index(drop=True)
+        stops = np.searchsorted(length, np.linspace(length[0], length[-1], most_points))
+        return table.iloc[np.unique(stops)].reset_index(drop=True)
 
 
 def known_cells(scores: FindingScores) -> Mask:

@@ -12,8 +12,8 @@ from hierviz.hierarchy.builtin import builtin_tree_for
 from hierviz.hierarchy.names import check_distinct, match_names
 from hierviz.hierarchy.tree import Hierarchy
 from hierviz.metrics.findings.assessment import Assessment, Evidence, FindingFigures
-from hierviz.metrics.findings.influence import Mask
 from hierviz.metrics.findings.thresholds import Rule, one_rule, usual_rule
+from hierviz.metrics.intervals import Mask
 from hierviz.metrics.wording import tree_text
 from hierviz.predictions.classes import Floats
 from hierviz.predictions.findings import ABSENT, PRESENT, UNCERTAIN, FindingScores, without_unread

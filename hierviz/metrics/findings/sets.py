@@ -9,9 +9,8 @@ import pandas as pd
 from hierviz.hierarchy.names import name_key
 from hierviz.hierarchy.tree import Hierarchy
 from hierviz.metrics.confusion import Axis, Confusion
-from hierviz.metrics.findings.influence import Codes, Mask, mean
 from hierviz.metrics.findings.reports import Reports
-from hierviz.metrics.intervals import Estimate, Floats
+from hierviz.metrics.intervals import Codes, Estimate, Floats, Mask, mean, proportion
 from hierviz.metrics.wording import estimate_columns, level_name
 from hierviz.predictions.findings import ABSENT
 from hierviz.predictions.normal import NORMAL_KEYS, likely_normal_class
@@ -66,7 +65,7 @@ class FindingSets:
     @cached_property
     def severity(self) -> Estimate:
         rows = ~np.isnan(self.severities)
-        return mean(self.severities[rows], self.reports.patients[rows]).share
+        return mean(self.severities[rows], self.reports.patients[rows]).estimate
 
     @cached_property
     def normal_cases(self) -> Mask:
@@ -81,12 +80,12 @@ class FindingSets:
     def alarmed_normals(self) -> Estimate:
         """The share of normal cases with any false alarm."""
         rows = self.normal_cases
-        return mean(self.reported[rows].sum(axis=1) > 0, self.reports.patients[rows]).share
+        return proportion(self.reported[rows].sum(axis=1) > 0, self.reports.patients[rows])
 
     @cached_property
     def found(self) -> Estimate:
         """The share of all true findings that are reported."""
-        return mean(self.reported[self.true], self.reports.patients[self.true.nonzero()[0]]).share
+        return proportion(self.reported[self.true], self.reports.patients[self.true.nonzero()[0]])
 
     def level_table(self) -> pd.DataFrame:
         """Misses and false alarms when only each finding's group at a level is kept."""
@@ -96,9 +95,9 @@ class FindingSets:
             missed, false = ~reported[true], ~true[reported]
             table.append(
                 {"level": level_name(self.hierarchy, level), "misses": int(missed.sum())}
-                | estimate_columns(share_missed=mean(missed, patients[true.nonzero()[0]]).share)
+                | estimate_columns(share_missed=proportion(missed, patients[true.nonzero()[0]]))
                 | {"false_reports": int(false.sum())}
-                | estimate_columns(share_false=mean(false, patients[reported.nonzero()[0]]).share)
+                | estimate_columns(share_false=proportion(false, patients[reported.nonzero()[0]]))
             )
         return pd.DataFrame(table)
 

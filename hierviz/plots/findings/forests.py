@@ -6,10 +6,9 @@ from typing import NamedTuple
 import plotly.graph_objects as go
 
 from hierviz.metrics.findings.comparison import FindingComparison
-from hierviz.metrics.findings.gap_wording import MEASURE_NAMES
-from hierviz.metrics.findings.gaps import Gap, GapScan
-from hierviz.metrics.findings.splits import OTHER_CASES
+from hierviz.metrics.gaps import MEASURE_NAMES, Gap, GapScan
 from hierviz.metrics.intervals import Estimate
+from hierviz.metrics.splits import OTHER_CASES
 from hierviz.plots.marks import add_interval, name_rows
 from hierviz.plots.style import NEUTRAL, colour, plotly_text, styled
 
@@ -42,7 +41,7 @@ def comparison_figure(comparison: FindingComparison, measure: str) -> go.Figure:
     rows = [
         _Row(
             finding,
-            pair.difference.change,
+            pair.difference.estimate,
             pair.verdict(labels).endswith("is better"),
             _figures(measure, pair.first.value, "→", pair.second.value),
         )

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from hierviz.files.checksums import Checksum, checksums
-from hierviz.metrics.findings.gaps import FALSE_GAP_RATE
+from hierviz.metrics.gaps import FALSE_GAP_RATE
 from hierviz.metrics.glossary import FEW_CASES, INTERVALS
 from hierviz.metrics.wording import tree_text
 from hierviz.review.acceptance import HOW_JUDGED, Judgement

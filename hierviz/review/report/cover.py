@@ -5,9 +5,8 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from hierviz.metrics.findings.gap_wording import A_LEAD, gap_sentences
-from hierviz.metrics.findings.gaps import GapScan
-from hierviz.metrics.findings.influence import Mask, Patients
+from hierviz.metrics.gaps import A_LEAD, GapScan, gap_sentences
+from hierviz.metrics.intervals import Mask, Patients
 from hierviz.review.acceptance import HOW_JUDGED, Judgement
 from hierviz.review.findings import FindingReview
 from hierviz.review.report.blocks import Block, Section, Table, Text, Verdicts, note, points, prose

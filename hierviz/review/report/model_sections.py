@@ -4,11 +4,9 @@ from collections.abc import Iterator, Mapping
 
 import pandas as pd
 
-from hierviz.metrics.breakdown import values_table
-from hierviz.metrics.class_curves import group_rankings
+from hierviz.metrics.breakdown import group_rankings, values_table
 from hierviz.metrics.confusion import MATRIX_ROWS, confusion_matrix, finest_level
-from hierviz.metrics.findings.gap_wording import gap_sentences, scan_notes
-from hierviz.metrics.findings.gaps import GapScan
+from hierviz.metrics.gaps import GapScan, gap_sentences, scan_notes
 from hierviz.metrics.glossary import GLOSSARY
 from hierviz.metrics.wording import level_name
 from hierviz.plots.confusion import confusion_figure

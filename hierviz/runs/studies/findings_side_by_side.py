@@ -48,7 +48,7 @@ def findings_side_by_side(results: Sequence[Result], split: str) -> FindingTable
             {
                 "Model": name,
                 MEAN_AUC: _area_text(compared.mean_auc.second.value),
-                "Difference": change_text(compared.mean_auc.difference.change, 3) if rows else "",
+                "Difference": change_text(compared.mean_auc.difference.estimate, 3) if rows else "",
             }
             | {finding: _area_text(pair.second.value) for finding, pair in compared.auc.items()}
         )

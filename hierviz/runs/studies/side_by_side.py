@@ -11,8 +11,7 @@ from hierviz.errors import InputError
 from hierviz.hierarchy.names import match_names
 from hierviz.hierarchy.tree import Hierarchy
 from hierviz.hierarchy.vague_answers import with_vague
-from hierviz.metrics.comparison import mirrored_difference
-from hierviz.metrics.intervals import patient_codes
+from hierviz.metrics.intervals import mean, patient_codes
 from hierviz.metrics.metrics import distances
 from hierviz.predictions.classes import Predictions
 from hierviz.runs.studies.results import effort, figure_row
@@ -151,8 +150,11 @@ def _with_case_intervals(
         has_repeats = table.loc[name, "pairs"] > 1
         table.loc[name, "interval_over"] = "seeds" if has_repeats else "cases"
         for metric in () if has_repeats else METRICS:
-            sides = per_case[baseline][metric], per_case[name][metric]
-            change = mirrored_difference(*sides, patients, reach[metric])
+            first, second = (
+                mean(per_case[each][metric], patients, (0, reach[metric]))
+                for each in (baseline, name)
+            )
+            change = (second - first).estimate
             columns = [f"{metric}_change{end}" for end in ("", "_low", "_high")]
             table.loc[name, columns] = change.value, change.low, change.high
     return table.reset_index(drop=True)

@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from hierviz.errors import listing
-from hierviz.metrics.intervals import Estimate, Labels, bootstrap_mean, proportion
+from hierviz.metrics.intervals import Estimate, Labels, mean, proportion
 from hierviz.metrics.wording import number_text
 from hierviz.saliency.overlap.counts import METRICS
 from hierviz.saliency.overlap.scores import BASELINES, CONTENDERS, OverlapScores, column
@@ -57,16 +57,17 @@ class Summary:
 def overlap_mean(values: ArrayLike, groups: Labels, *, limits: tuple[float, float]) -> Estimate:
     """The mean of overlaps, or of their differences, with an interval that counts patients.
 
-    The bootstrap allows for a case beyond those seen. Overlaps seldom come near their `limits`, so
-    here it lies beyond the extremes by half their range.
+    The interval allows for cases beyond those seen. Overlaps seldom come near their `limits`, so
+    here those lie beyond the extremes by half their range, or by more where patients are very few.
     """
     numbers = np.asarray(values, dtype=np.float64)
-    if len(np.unique(groups)) < _FEWEST_FOR_A_RANGE:
-        return bootstrap_mean(numbers, groups, limits=limits)
+    patients = len(np.unique(groups))
+    if patients < _FEWEST_FOR_A_RANGE:
+        return mean(numbers, groups, limits).estimate
     least, most = float(numbers.min()), float(numbers.max())
-    beyond = (most - least) / 2
+    beyond = (most - least) * max(0.5, _FEWEST_PATIENTS / patients)
     reach = max(limits[0], least - beyond), min(limits[1], most + beyond)
-    return bootstrap_mean(numbers, groups, limits=reach)
+    return mean(numbers, groups, reach).estimate
 
 
 def mean_score(cases: pd.DataFrame, contender: str, metric: str) -> Estimate:
@@ -86,9 +87,12 @@ def summarise(cases: pd.DataFrame, metric: str, finding: str = ALL_FINDINGS) -> 
         # Neither side's empty masks may flatter the model: its own score 0, a baseline's drop out.
         has_mask = cases[column(baseline, "coverage_precision")].notna()
         paired = cases[has_mask & cases[column(baseline, metric)].notna()]
-        difference = paired[metric].fillna(0) - paired[column(baseline, metric)]
-        mean = bootstrap_mean if metric == "hit" else overlap_mean  # A hit is 0 or 1, its limits.
-        estimate = mean(difference, paired["group"].to_numpy(), limits=(-1, 1))
+        ours, theirs = paired[metric].fillna(0), paired[column(baseline, metric)]
+        groups = paired["group"].to_numpy()
+        if metric == "hit":  # A hit is 0 or 1, its limits.
+            estimate = (mean(ours, groups) - mean(theirs, groups)).estimate
+        else:
+            estimate = overlap_mean(ours - theirs, groups, limits=(-1, 1))
         gains[baseline] = Gain(estimate, paired["group"].nunique())
     scored = int(cases[metric].notna().sum())
     return Summary(finding, metric, scored, len(cases) - scored, means, gains)
@@ -135,16 +139,16 @@ def verdict_sentences(summary: Summary, *findings: Summary) -> list[str]:
         ("average", "no independent case has a region of these classes"),
         ("random", "it gave no mask for any of these cases"),
     ):
-        name, gain, mean = _NAMES[key], summary.gains[key], summary.means[key].value
+        name, gain, theirs = _NAMES[key], summary.gains[key], summary.means[key].value
         why = f"the difference per case is {number_text(gain.estimate)}"
         if gain.patients < _FEWEST_PATIENTS:
             why = f"that takes {_FEWEST_PATIENTS} or more independent cases"
         sentences.append(
             {
                 "not available": f"It cannot be set against {name}: {absence}.",
-                "cannot tell": f"We cannot tell whether it beats {name} ({mean:.3f}): {why}.",
-                "no": f"It does not beat {name} ({mean:.3f}): {why}.",
-                "yes": f"It beats {name} ({mean:.3f}): {why}.",
+                "cannot tell": f"We cannot tell whether it beats {name} ({theirs:.3f}): {why}.",
+                "no": f"It does not beat {name} ({theirs:.3f}): {why}.",
+                "yes": f"It beats {name} ({theirs:.3f}): {why}.",
             }[gain.verdict]
         )
     return sentences + (_exceptions(findings) if len(findings) > 1 else [])

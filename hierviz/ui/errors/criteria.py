@@ -5,9 +5,9 @@ from typing import Any
 import streamlit as st
 
 from hierviz.metrics.criteria import (
-    LOWER_IS_BETTER,
-    MODEL_MEASURES,
     Criterion,
+    higher_is_better,
+    model_measures,
     needs_threshold,
 )
 from hierviz.metrics.findings.thresholds import Target
@@ -61,9 +61,9 @@ def _criterion_form(review: Review) -> None:
     )  # fmt: skip
     subject = kept(
         left.selectbox, review.subject.title(), review.classes, key=f"{key}_subject",
-        disabled=measure in MODEL_MEASURES,
+        disabled=measure in model_measures(),
     )  # fmt: skip
-    scale, is_ceiling = 100 if GLOSSARY[measure].is_share else 1, measure in LOWER_IS_BETTER
+    scale, is_ceiling = 100 if GLOSSARY[measure].is_share else 1, not higher_is_better(measure)
     label = ("At most" if is_ceiling else "At least") + " (%)" * (scale == 100)
     bound = kept(
         right.number_input, label, 0.0, float(scale), (0.1 if is_ceiling else 0.8) * scale,
@@ -85,7 +85,7 @@ def _criterion_form(review: Review) -> None:
     if st.button("Add the criterion", icon=":material/add:"):
         with user_errors():
             target = None if point == _SAVED else Target(point, round(share / 100, 10))
-            subject = None if measure in MODEL_MEASURES else subject
+            subject = None if measure in model_measures() else subject
             criterion = Criterion(measure, round(bound / scale, 10), subject, target, column)
             if isinstance(review, FindingReview) and review.is_proposal:
                 # The command does not propose thresholds, and must reach the same verdicts.

@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from hierviz.metrics.class_curves import group_rankings
+from hierviz.metrics.breakdown import group_rankings
 from hierviz.metrics.findings.assessment import Evidence
 from hierviz.metrics.glossary import GLOSSARY, INTERVALS
 from hierviz.metrics.wording import tree_text

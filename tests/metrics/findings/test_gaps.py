@@ -4,10 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from hierviz.metrics.findings.gap_wording import gap_sentences, gap_table, scan_notes
-from hierviz.metrics.findings.gaps import scan_gaps
-from hierviz.metrics.findings.splits import find_splits
 from hierviz.metrics.findings.thresholds import PROPOSED
+from hierviz.metrics.gaps import gap_sentences, gap_table, scan_gaps, scan_notes
+from hierviz.metrics.splits import find_splits
 from tests.support.finding_scores import chexnet_scores, reports_at, simulated_study
 from tests.support.finding_simulations import false_gap_rate
 

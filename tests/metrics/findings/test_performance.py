@@ -9,7 +9,7 @@ from sklearn.calibration import calibration_curve
 
 from hierviz.errors import InputError
 from hierviz.hierarchy.tree import Hierarchy
-from hierviz.metrics.class_curves import auc_table
+from hierviz.metrics.breakdown import auc_table
 from hierviz.metrics.findings.comparison import compare_findings
 from hierviz.metrics.findings.performance import calibration_table, performance
 from hierviz.metrics.findings.ranking import rank_findings

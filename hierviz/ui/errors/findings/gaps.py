@@ -3,14 +3,8 @@
 import streamlit as st
 
 from hierviz.metrics.findings.case_rows import gap_mistakes
-from hierviz.metrics.findings.gap_wording import (
-    gap_sentence,
-    gap_sentences,
-    gap_table,
-    scan_notes,
-)
-from hierviz.metrics.findings.gaps import GapScan
 from hierviz.metrics.findings.reports import Mistake
+from hierviz.metrics.gaps import GapScan, gap_sentence, gap_sentences, gap_table, scan_notes
 from hierviz.plots.findings.forests import gap_figure
 from hierviz.review.findings import FindingReview
 from hierviz.ui.address import url_choice

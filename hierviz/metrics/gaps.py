@@ -1,0 +1,275 @@
+"""The scan for groups of patients in which a model does better or worse, and its wording."""
+
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from hierviz.errors import listing
+from hierviz.hierarchy.tree import Hierarchy
+from hierviz.metrics.findings.ranking import Ranking
+from hierviz.metrics.findings.reports import Reports
+from hierviz.metrics.glossary import FEW_CASES
+from hierviz.metrics.intervals import Estimate, Mask, Measured
+from hierviz.metrics.metric import Graded
+from hierviz.metrics.registry import of_findings
+from hierviz.metrics.splits import OTHER_CASES, Split
+from hierviz.metrics.wording import estimate_columns
+from hierviz.predictions.classes import Predictions
+from hierviz.wording import counted
+
+Measure = Literal["sensitivity", "specificity", "auc", "accuracy"]
+
+FALSE_GAP_RATE = 0.05
+"""The chance that a study with no true gap reports any."""
+MOST_LEADS = 5
+MEASURE_NAMES = {
+    "sensitivity": "sensitivity",
+    "specificity": "specificity",
+    "auc": "AUC",
+    "accuracy": "accuracy",
+}
+A_LEAD = "A gap is a lead, not a verdict: prevalence and case mix differ between groups too."
+_MOST_NAMED = 6
+
+_Scoring = Callable[[Mask], dict[Measure, Measured]]
+"""From some cases to their scores."""
+
+
+@dataclass(frozen=True)
+class Gap:
+    """One comparison. Of a column with two values, `value` is the one that does worse."""
+
+    finding: str
+    column: str
+    value: str
+    other: str
+    measure: Measure
+    inside: float
+    outside: float
+    difference: Estimate
+    """Inside minus outside. The interval is not widened for the number of comparisons."""
+    patients: int
+    """On the smaller side."""
+    p_value: float
+
+    @property
+    def is_judged(self) -> bool:
+        return self.patients >= FEW_CASES
+
+
+@dataclass(frozen=True)
+class GapScan:
+    comparisons: tuple[Gap, ...]
+    gaps: tuple[Gap, ...]
+    """Those that Holm's correction leaves, the largest first."""
+    skipped: tuple[str, ...]
+    """The columns that gave no split."""
+
+    @property
+    def judged(self) -> list[Gap]:
+        return [each for each in self.comparisons if each.is_judged]
+
+    @property
+    def too_small(self) -> list[Gap]:
+        return [each for each in self.comparisons if not each.is_judged]
+
+    def leads(self, most: int = MOST_LEADS) -> list[Gap]:
+        """The largest gaps. One in AUC only retells a group's gap in sensitivity or specificity."""
+        told = {(gap.finding, gap.column, gap.value) for gap in self.gaps if gap.measure != "auc"}
+        return [
+            gap
+            for gap in self.gaps
+            if gap.measure != "auc" or (gap.finding, gap.column, gap.value) not in told
+        ][:most]
+
+
+def scan_gaps(
+    reports: Reports,
+    rankings: Mapping[str, Ranking],
+    splits: Sequence[Split],
+    skipped: Sequence[str] = (),
+) -> GapScan:
+    """Compare each finding's sensitivity, specificity and AUC."""
+    metrics = {metric.name: metric for metric in of_findings().values()}
+    measures: tuple[Measure, ...] = ("sensitivity", "specificity", "auc")
+
+    def score(ranking: Ranking, reported: Mask, rows: Mask) -> dict[Measure, Measured]:
+        some = ranking.among(rows)
+        theirs = reported[some.rows]
+        return {measure: metrics[measure].measure(some, theirs) for measure in measures}
+
+    subjects = [
+        (finding, partial(score, rankings[finding], reports.reported[:, column]))
+        for column, finding in enumerate(reports.scores.findings)
+    ]
+    return _scan(subjects, len(reports.scores), splits, skipped)
+
+
+def scan_class_gaps(
+    predictions: Predictions, hierarchy: Hierarchy, normal: str | None, splits: Sequence[Split]
+) -> GapScan:
+    """Compare accuracy and, given a normal class, missed findings and false alarms."""
+    cases = Graded.of(predictions, hierarchy, normal=normal)
+
+    def score(measure: Measure, wrong: Mask, at_risk: Mask, rows: Mask) -> dict[Measure, Measured]:
+        return {measure: cases.mean(~wrong, at_risk & rows)}
+
+    every = np.ones(len(predictions), bool)
+    subjects = [("Any class", partial(score, "accuracy", ~cases.right, every))]
+    if normal is not None:
+        subjects += [
+            ("An abnormality", partial(score, "sensitivity", *cases.outcomes["missed"])),
+            ("An abnormality", partial(score, "specificity", *cases.outcomes["false_alarms"])),
+        ]
+    return _scan(subjects, len(predictions), splits, ())
+
+
+def _scan(
+    subjects: Sequence[tuple[str, _Scoring]],
+    cases: int,
+    splits: Sequence[Split],
+    skipped: Sequence[str],
+) -> GapScan:
+    comparisons = []
+    for name, score in subjects if splits else ():
+        overall = score(np.ones(cases, bool))
+        for split in splits:
+            inside, outside = score(split.inside), score(split.outside)
+            comparisons += [
+                _compare_sides(name, split, measure, whole, inside[measure], outside[measure])
+                for measure, whole in overall.items()
+            ]
+    gaps = _holm([each for each in comparisons if each.is_judged])
+    by_size = sorted(gaps, key=lambda gap: -abs(gap.difference.value))
+    return GapScan(tuple(comparisons), tuple(by_size), tuple(skipped))
+
+
+def _compare_sides(
+    finding: str, split: Split, measure: Measure, whole: Measured, one: Measured, rest: Measured
+) -> Gap:
+    value, other = split.value, split.other
+    if other != OTHER_CASES and one.value > rest.value:
+        value, other, one, rest = other, value, rest, one
+    apart = one - rest
+    return Gap(
+        finding, split.column, value, other, measure, one.value, rest.value, apart.estimate,
+        apart.patients, _p_value(apart, whole, one, rest),
+    )  # fmt: skip
+
+
+def _p_value(apart: Measured, whole: Measured, one: Measured, rest: Measured) -> float:
+    """Two-sided, on the larger of the variance seen and the one expected with no gap.
+
+    A small group that happens to be all right shows no variance of its own.
+    """
+    from scipy.special import stdtr
+
+    if apart.patients < FEW_CASES:
+        return math.nan
+    expected = whole.variance * whole.cases * (1 / one.cases + 1 / rest.cases)
+    variance = max(apart.variance, expected)
+    if variance < 1e-20:
+        return 1.0
+    freedom = one.patients + rest.patients - 2
+    return float(2 * stdtr(freedom, -abs(apart.value) / math.sqrt(variance)))
+
+
+def _holm(comparisons: Sequence[Gap]) -> Iterator[Gap]:
+    for rank, gap in enumerate(sorted(comparisons, key=lambda each: each.p_value)):
+        if gap.p_value * (len(comparisons) - rank) > FALSE_GAP_RATE:
+            return
+        yield gap
+
+
+def gap_sentences(scan: GapScan, most: int = MOST_LEADS) -> list[str]:
+    """The largest first."""
+    if not scan.comparisons:
+        return ["There is no column, such as sex, age, view or site, to look for gaps in."]
+    if not scan.judged:
+        return ["Every group is too small to judge, so no gap could be looked for."]
+    return [gap_sentence(gap) for gap in scan.leads(most)] or [
+        "No gap between groups is larger than chance would explain. A small one, or "
+        "one in a small group, could still be there."
+    ]
+
+
+def scan_notes(scan: GapScan) -> list[str]:
+    """What was compared, what was too small to judge, and which columns were not tried."""
+    notes, small = [], scan.too_small
+    if judged := len(scan.judged):
+        columns = dict.fromkeys(each.column for each in scan.comparisons)
+        notes.append(
+            f"Of {counted(judged, 'comparison')} by {listing(columns, 12)}, {len(scan.gaps):,} "
+            f"show a gap after allowing for their number. {A_LEAD if scan.gaps else ''}".strip()
+        )
+    if small:
+        notes.append(
+            f"Too small to judge, with fewer than {FEW_CASES} independent cases on a side: "
+            f"{counted(len(small), 'comparison')} ({_small_ones(small)})."
+        )
+    if skipped := scan.skipped:
+        notes.append(
+            f"Not scanned, as they do not sort the cases into groups: {listing(skipped, 8)}."
+        )
+    return notes
+
+
+def gap_table(scan: GapScan) -> pd.DataFrame:
+    """Every comparison: the gaps, largest first, then the others."""
+    gaps = set(map(id, scan.gaps))
+    rest = [each for each in scan.comparisons if id(each) not in gaps]
+    verdicts = ["gap"] * len(gaps)
+    verdicts += ["no clear gap" if each.is_judged else "too small to judge" for each in rest]
+    return pd.DataFrame(
+        {
+            "finding": gap.finding,
+            "column": gap.column,
+            "value": gap.value,
+            "against": gap.other,
+            "measure": MEASURE_NAMES[gap.measure],
+            "inside": gap.inside,
+            "outside": gap.outside,
+            **estimate_columns(difference=gap.difference),
+            "independent_cases_on_smaller_side": gap.patients,
+            "verdict": verdict,
+        }
+        for gap, verdict in zip((*scan.gaps, *rest), verdicts, strict=True)
+    )
+
+
+def gap_sentence(gap: Gap) -> str:
+    where = f"where {gap.column} is {gap.value}"
+    elsewhere = "elsewhere" if gap.other == OTHER_CASES else f"where it is {gap.other}"
+    if gap.measure == "auc":
+        one, other = _told_apart(gap.inside, gap.outside, "f", 2)
+        return f"The AUC for {gap.finding} is {one} {where}, against {other} {elsewhere}."
+    if gap.measure == "accuracy":
+        one, other = _told_apart(gap.inside, gap.outside, "%", 0)
+        return f"The answer is right in {one} of the cases {where}, against {other} {elsewhere}."
+    if gap.measure == "sensitivity":
+        one, other = _told_apart(gap.inside, gap.outside, "%", 0)
+        return f"{gap.finding} is found in {one} of its cases {where}, against {other} {elsewhere}."
+    one, other = _told_apart(1 - gap.inside, 1 - gap.outside, "%", 0)
+    return (
+        f"{gap.finding} is falsely reported in {one} of the cases without it {where}, against "
+        f"{other} {elsewhere}."
+    )
+
+
+def _told_apart(one: float, other: float, style: str, digits: int) -> tuple[str, str]:
+    digits += abs(one - other) < 0.02
+    return f"{one:.{digits}{style}}", f"{other:.{digits}{style}}"
+
+
+def _small_ones(small: Sequence[Gap]) -> str:
+    columns: dict[str, dict[str, None]] = {}
+    for each in small:
+        columns.setdefault(each.finding, {})[each.column] = None
+    named = [f"{finding} by {', '.join(names)}" for finding, names in columns.items()]
+    more = len(named) - _MOST_NAMED
+    return "; ".join(named[:_MOST_NAMED]) + (f"; and {more} more" if more > 0 else "")

@@ -1,0 +1,156 @@
+"""What a metric is, and what it is measured on. `registry` lists the metrics."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hierviz.hierarchy.tree import Hierarchy
+from hierviz.hierarchy.vague_answers import open_levels
+from hierviz.metrics.decisions.costs import Costs, normal_index
+from hierviz.metrics.findings.ranking import Ranking
+from hierviz.metrics.intervals import Codes, Limits, Mask, Measured, Patients, mean
+from hierviz.predictions.classes import Indices, Predictions
+
+OUTCOME_NAMES = {
+    "missed": "missed finding",
+    "false_alarms": "false alarm",
+    "wrong_findings": "wrong finding",
+}
+
+
+class Outcome(NamedTuple):
+    """A kind of mistake as a clinician sorts them, once one class is named as normal."""
+
+    happened: Mask
+    at_risk: Mask
+    """The cases that it could have happened to."""
+
+
+def outcomes(
+    true: Indices, predicted: Indices, hierarchy: Hierarchy, normal: str
+) -> dict[str, Outcome]:
+    """Every answer that does not contain the true class is exactly one of `OUTCOME_NAMES`."""
+    index = normal_index(hierarchy, normal)
+    ill, called_ill, wrong = true != index, predicted != index, true != predicted
+    if (left_open := open_levels(hierarchy)[predicted]).any():
+        called_ill = hierarchy.distance(index, predicted) > left_open
+        wrong = hierarchy.distance(true, predicted) > left_open
+    return {
+        "missed": Outcome(ill & wrong & ~called_ill, ill),
+        "false_alarms": Outcome(~ill & called_ill, ~ill),
+        "wrong_findings": Outcome(ill & called_ill & wrong, ill),
+    }
+
+
+def class_pairs(predictions: Predictions, hierarchy: Hierarchy) -> tuple[Indices, Indices]:
+    """True and predicted classes as the tree's indices, without copying any probabilities."""
+    if predictions.class_names == hierarchy.classes:
+        return predictions.true, predictions.predicted
+    position = hierarchy.class_indices(predictions.class_names)
+    return position[predictions.true], position[predictions.predicted]
+
+
+@dataclass(frozen=True, eq=False)
+class Graded:
+    """Each case's true and predicted class, as indices into the tree that grades the mistakes."""
+
+    true: Indices
+    predicted: Indices
+    tree: Hierarchy
+    patients: Patients
+    normal: str | None = None
+    costs: Costs | None = None
+
+    @classmethod
+    def of(
+        cls,
+        predictions: Predictions,
+        tree: Hierarchy,
+        *,
+        normal: str | None = None,
+        costs: Costs | None = None,
+        patients: Patients | None = None,
+    ) -> "Graded":
+        """Give two models the same `patients`, and their scores subtract."""
+        true, predicted = class_pairs(predictions, tree)
+        return cls(true, predicted, tree, patients or Patients.of(predictions), normal, costs)
+
+    def subset(self, rows: Codes | Mask) -> "Graded":
+        true, predicted, patients = self.true[rows], self.predicted[rows], self.patients[rows]
+        return replace(self, true=true, predicted=predicted, patients=patients)
+
+    @cached_property
+    def right(self) -> Mask:
+        return np.equal(self.true, self.predicted)
+
+    @cached_property
+    def distances(self) -> NDArray[np.int64]:
+        return self.tree.distance(self.true, self.predicted)
+
+    @cached_property
+    def outcomes(self) -> dict[str, Outcome]:
+        """Empty unless a class is normal."""
+        if self.normal is None:
+            return {}
+        return outcomes(self.true, self.predicted, self.tree, self.normal)
+
+    def mean(
+        self, values: np.ndarray, among: Mask | None = None, limits: Limits = (0.0, 1.0)
+    ) -> Measured:
+        """The mean of a value per case, over all the cases or those `among` some."""
+        if among is None:
+            return mean(values, self.patients, limits)
+        return mean(values[among], self.patients[among], limits)
+
+
+@dataclass(frozen=True)
+class Term:
+    """The title and explanation of a score or a table's column."""
+
+    title: str
+    explanation: str
+    is_share: bool = False
+
+    @property
+    def noun(self) -> str:
+        """The title as it stands inside a sentence."""
+        return self.title if self.title.isupper() else self.title.lower()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Metric(Term):
+    """A score of a model that answers one class."""
+
+    key: str
+    measure: Callable[[Graded], Measured]
+    higher_is_better: bool = False
+    needs: Literal["costs", "normal"] | None = None
+    """The reviewer's setting without which it does not apply."""
+    is_headline: bool = True
+    """Whether it opens a review, and is compared between groups and between models."""
+    in_criteria: bool = True
+    """Whether an acceptance criterion can bound it. A bound is from 0 to 1."""
+
+    def applies(self, cases: Graded) -> bool:
+        return self.needs is None or getattr(cases, self.needs) is not None
+
+
+@dataclass(frozen=True, kw_only=True)
+class FindingMetric(Term):
+    """A score of each finding."""
+
+    key: str
+    measure: Callable[[Ranking, Mask], Measured]
+    """From the ranked cases, and which of them are reported."""
+    higher_is_better: bool = True
+    needs_threshold: bool = True
+    in_criteria: bool = True
+
+    @property
+    def name(self) -> str:
+        """Its key in JSON, where no class's score of the same name stands beside it."""
+        return self.key.removeprefix("finding_")
