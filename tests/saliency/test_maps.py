@@ -8,8 +8,12 @@ from torch import nn
 from hierviz.errors import InputError
 from hierviz.saliency.masks import is_empty
 from hierviz.saliency.methods.grids import Grid
-from hierviz.saliency.methods.maps import attribute, heatmaps, untrained_heatmaps
-from hierviz.saliency.methods.problem import AttributionProblem
+from hierviz.saliency.methods.maps import (
+    AttributionProblem,
+    attribute,
+    heatmaps,
+    untrained_heatmaps,
+)
 
 IMAGE = torch.tensor([[[[1.0, -2.0], [3.0, 0.5]]]])
 FIRST, SECOND, THIRD = torch.eye(3, dtype=torch.bool)[:, None]

@@ -19,8 +19,13 @@ from hierviz.saliency.choices import MapChoice
 from hierviz.saliency.masks import Heatmap
 from hierviz.saliency.methods.framing import Window
 from hierviz.saliency.methods.grids import Grid, find_grid
-from hierviz.saliency.methods.maps import attribute, batch_size, heatmaps, untrained_heatmaps
-from hierviz.saliency.methods.problem import AttributionProblem
+from hierviz.saliency.methods.maps import (
+    AttributionProblem,
+    attribute,
+    batch_size,
+    heatmaps,
+    untrained_heatmaps,
+)
 
 Members = NDArray[np.bool_]
 """N x classes: true for the classes that make up each case's target."""

@@ -18,8 +18,12 @@ from hierviz.networks.model import randomise
 from hierviz.saliency.masks import Heatmap
 from hierviz.saliency.methods.framing import Window, find_window
 from hierviz.saliency.methods.grids import Grid, find_grid
-from hierviz.saliency.methods.maps import batch_size, heatmaps, untrained_heatmaps
-from hierviz.saliency.methods.problem import AttributionProblem
+from hierviz.saliency.methods.maps import (
+    AttributionProblem,
+    batch_size,
+    heatmaps,
+    untrained_heatmaps,
+)
 
 Target = int | Sequence[int]
 

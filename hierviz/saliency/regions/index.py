@@ -119,9 +119,9 @@ class RegionSet:
 
         With `or_unnamed`, a mask that names no finding counts as this one's.
         """
-        keys = self._index.matches(image)
+        keys, named = self._index.matches(image), finding_key(finding)
         for key in keys:
-            for wanted in (finding_key(finding), *[ANY_FINDING] * or_unnamed):
+            for wanted in (named, ANY_FINDING) if or_unnamed else (named,):
                 if (key, wanted) in self._regions:
                     return self._regions[key, wanted]
         return Region(self._frames[keys[0]]) if keys else None
