@@ -16,7 +16,7 @@ from pathlib import Path
 from harness import argument_parser, report
 from playwright.sync_api import Page
 
-from hierviz.runs.threads import app_threads
+from hierviz.networks.threads import app_threads
 from hierviz.workspace.home import Workspace
 from hierviz.workspace.models.runs import Run, list_runs
 from tests.support.server import app_server, chromium, settle

@@ -20,9 +20,9 @@ from training_baseline import (
     training_parser,
 )
 
+from hierviz.networks.inference import predict
 from hierviz.training.data import TrainingData
 from hierviz.training.hardware import choose_hardware
-from hierviz.training.inference import predict
 from hierviz.training.loop import train
 from hierviz.training.options import TrainingOptions
 from hierviz.training.plans import Plan, build_plan

@@ -15,8 +15,9 @@ from torch.utils.data import DataLoader, Dataset
 from torchvision import transforms
 
 from hierviz.hierarchy.tree import Hierarchy
+from hierviz.networks.inference import Rows
 from hierviz.networks.network import build_network
-from hierviz.training.data import Rows, TrainingData
+from hierviz.training.data import TrainingData
 from hierviz.training.plans import Plan
 
 

@@ -18,9 +18,8 @@ from hierviz.networks.backbones.catalog import DEFAULT_BACKBONE
 from hierviz.networks.backbones.features import image_features
 from hierviz.networks.backbones.locating import locate
 from hierviz.networks.backbones.originals import ImageArrays
-from hierviz.runs.answering.familiar import run_familiar
 from hierviz.runs.execute import execute_run
-from hierviz.runs.predict import run_predictor
+from hierviz.runs.predict import run_familiar, run_predictor
 from hierviz.runs.request import RunRequest, create_requested
 from hierviz.training.options import TrainingOptions
 from hierviz.workspace.home import Workspace

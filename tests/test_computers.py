@@ -12,7 +12,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from hierviz.errors import InputError
 from hierviz.hierarchy.tree import Hierarchy
 from hierviz.networks import devices
-from hierviz.training.inference import predict
+from hierviz.networks.inference import predict
 from hierviz.training.loop import train
 from hierviz.workspace.models.runs import list_runs
 from tests.support.runs import train_arguments

@@ -8,10 +8,10 @@ import pytest
 from safetensors.numpy import load_file
 
 from hierviz.data.load import load_dataset
+from hierviz.networks.inference import predict
 from hierviz.networks.storage import load_network
 from hierviz.runs.studies.planning import plan_study
 from hierviz.runs.studies.spec import study_from
-from hierviz.training.inference import predict
 from hierviz.workspace.data.listed import load_spec
 from hierviz.workspace.home import Workspace
 from hierviz.workspace.models.imports import list_imports

@@ -11,8 +11,8 @@ from hierviz.networks.architecture import BackboneFacts
 from hierviz.networks.backbones.features import describe
 from hierviz.networks.backbones.locating import find_model, locate
 from hierviz.networks.backbones.originals import ImageFiles, Originals, originals_of
+from hierviz.networks.backbones.pretrained import Pretrained
 from hierviz.progress import Progress, no_progress
-from hierviz.training.pretrained import Pretrained
 from hierviz.workspace.home import Workspace
 from hierviz.workspace.migrations.readings import rules_of
 from hierviz.workspace.models.runs import Run, RunSettings
@@ -113,9 +113,8 @@ def dicom_release(run: Run) -> int | None:
 def load_model(run: Run, device: str = "cpu") -> "Model":
     """A private copy of a finished run, from images or rows to logits."""
     from hierviz.networks.backbones.backbone import load_backbone
-    from hierviz.networks.backbones.classifier import load_classifier
-    from hierviz.networks.collected import CollectedModel, MatchedOutputs
     from hierviz.networks.model import BackboneWithHead
+    from hierviz.networks.outside import CollectedModel, MatchedOutputs, load_classifier
     from hierviz.networks.storage import load_network
 
     def framed(loaded: "Backbone") -> "Backbone":

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-import torch
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.metrics import make_scorer
@@ -20,17 +19,12 @@ from hierviz.hierarchy.tree import Hierarchy
 from hierviz.metrics.metrics import score
 from hierviz.networks.backbones.locating import locate
 from hierviz.networks.backbones.originals import ImageArrays, are_grey
-from hierviz.networks.header import linear_arrays
-from hierviz.networks.network import Network
-from hierviz.networks.storage import network_from
-from hierviz.training.closed_form import fit_head
-from hierviz.training.data import Inputs, TrainingData
-from hierviz.training.history import EpochRecord
-from hierviz.training.inference import predict
-from hierviz.training.loop import train
+from hierviz.networks.backbones.pretrained import Pretrained
+from hierviz.networks.inference import Inputs, predict
+from hierviz.training.data import TrainingData
+from hierviz.training.fit import fit
 from hierviz.training.options import TrainingOptions
-from hierviz.training.plans import Plan, build_plan
-from hierviz.training.pretrained import Pretrained
+from hierviz.training.plans import build_plan
 from hierviz.training.recipes import default_recipe, load_recipe
 from hierviz.training.settings import Recipe
 from hierviz.workspace.home import Workspace
@@ -176,12 +170,11 @@ class CascadeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             inputs = self.backbone_.inputs(ImageArrays(inputs, whole=self.whole_images_))
             plan = build_plan(recipe, options, tree, shape, len(rows), self.backbone_.facts)
         vectors = self._vectors(tree) if plan.method.uses_vectors else None
-        network, history = _fitted(
-            plan, TrainingData(inputs, labels, rows, rows[:0], tree, vectors)
-        )
+        fitted = fit(plan, TrainingData(inputs, labels, rows, rows[:0], tree, vectors))
+        network = fitted.network.cpu()
         # In double precision a row's probabilities do not depend on the rows predicted with it.
         self.network_ = network.double() if inputs.ndim == 2 else network
-        self.classes_, self.hierarchy_, self.history_ = classes, tree, history
+        self.classes_, self.hierarchy_, self.history_ = classes, tree, list(fitted.history)
         return self
 
     def predict_proba(self, X: ArrayLike) -> NDArray[np.float64]:
@@ -207,7 +200,8 @@ class CascadeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         check_is_fitted(self)
         inputs = _as_inputs(validate_data(self, X, reset=False, allow_nd=True), np.float64)
         if self.backbone_:
-            _require_images(inputs)
+            if inputs.ndim != 4:
+                raise InputError("This classifier has a backbone, so X must be uint8 images.")
             inputs = self.backbone_.inputs(ImageArrays(inputs, whole=self.whole_images_))
         return predict(self.network_, inputs).probabilities.astype(np.float64)
 
@@ -266,21 +260,6 @@ class CascadeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                 f"label_vectors must be a row of numbers for each of {len(given.classes)} classes."
             )
         return vectors[given.class_indices(tree.classes)]
-
-
-def _fitted(plan: Plan, data: TrainingData) -> tuple[Network, list[EpochRecord]]:
-    if plan.method.iterates:
-        history: list[EpochRecord] = []
-        return train(plan, data, on_epoch=history.append).cpu(), history
-    fitted = fit_head(plan, data)
-    arrays = linear_arrays(fitted.head.weights, fitted.head.bias)
-    weights = {name: torch.tensor(array) for name, array in arrays.items()}
-    return network_from(plan.network, weights), [fitted.record]
-
-
-def _require_images(inputs: Inputs) -> None:
-    if inputs.ndim != 4:
-        raise InputError("This classifier has a backbone, so X must be uint8 images.")
 
 
 def _as_inputs(array: NDArray[Any], precision: type[np.floating[Any]]) -> Inputs:

@@ -6,42 +6,53 @@ torch is imported only where it is needed: a head on cached features needs none.
 import logging
 import platform
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cache
 from importlib.metadata import version
 
 import numpy as np
+from numpy.typing import NDArray
 
 import hierviz
 from hierviz.data.dataset import Dataset, Indices
 from hierviz.errors import InputError
-from hierviz.networks.header import save_linear
-from hierviz.predictions.classes import HeadPredictions, Predictions
+from hierviz.networks.backbones.pretrained import Pretrained
+from hierviz.networks.familiar import Familiar, fit_images, fit_inputs, save_familiar
+from hierviz.networks.inference import Inputs, Outputs
+from hierviz.networks.threads import all_cores
+from hierviz.predictions.classes import Predictions
 from hierviz.predictions.files.classes import PredictionFile
+from hierviz.predictions.findings import ABSENT, PRESENT, UNCERTAIN, FindingScores
 from hierviz.progress import Progress, no_progress
-from hierviz.runs.answering.familiar import fit_images, fit_inputs, save_familiar
 from hierviz.runs.backbone import run_originals, unchanged_backbone
 from hierviz.runs.data import run_dataset
-from hierviz.runs.findings import finding_scores, training_marks
 from hierviz.runs.prepare import plan_for
-from hierviz.runs.threads import all_cores
-from hierviz.training.closed_form import fit_head, head_outputs
-from hierviz.training.data import Inputs, Outputs, TrainingData
-from hierviz.training.history import EpochRecord, Stopped
-from hierviz.training.plans import Plan
-from hierviz.training.pretrained import Pretrained
+from hierviz.training.data import TrainingData
+from hierviz.training.fit import fit
+from hierviz.training.history import EpochRecord, Stopped, Watcher
 from hierviz.workspace.home import Workspace
 from hierviz.workspace.models import claims
-from hierviz.workspace.models.predictions import PREDICTION_FILES, save_answers
+from hierviz.workspace.models.predictions import save_answers
 from hierviz.workspace.models.run_records import RECORD_FILE
-from hierviz.workspace.models.runs import Run, open_run, record_backbone, requeue_run, update_state
+from hierviz.workspace.models.runs import (
+    FAMILIAR_FILE,
+    Run,
+    open_run,
+    record_backbone,
+    requeue_run,
+    update_state,
+)
 from hierviz.workspace.queue import JobControl, failure_message
 
 _SECONDS_BETWEEN_REPORTS = 1.0
 _FAMILIAR_IMAGES_A_CLASS = 50
 _LIBRARIES = ("torch", "numpy", "scikit-learn", "pandas", "pillow")
+
+_Outcome = tuple[Outputs, Outputs, Familiar | None]
+"""A model's outputs on the test and validation splits, and what it finds familiar."""
+_UNCERTAIN_AS = {"ignore": UNCERTAIN, "ones": PRESENT, "zeros": ABSENT}
 
 
 def execute_run(
@@ -82,7 +93,7 @@ def execute_run(
 
 
 @dataclass
-class _Tracker:
+class _Tracker(Watcher):
     """Passes training's reports on to the caller, and to the disk for pages in any process."""
 
     run: Run
@@ -111,8 +122,6 @@ class _Tracker:
             raise Stopped
 
     def reporting(self, activity: str) -> Progress:
-        """For the work that comes before training. It raises to stop."""
-
         def report(done: int, total: int) -> None:
             self.stop_if_asked()
             self.step(done, total, activity)
@@ -145,127 +154,91 @@ def _train_and_save(tracker: _Tracker, dataset: Dataset | None, download: bool) 
     tracker.store(status="running", threads=threads, versions=_versions())
     dataset = run_dataset(run.workspace, run, dataset=dataset, progress=tracker.stop_if_asked)
     backbone = unchanged_backbone(run, download=download, progress=tracker.reporting("Downloading"))
+    backbone = backbone and replace(backbone, threads=threads)
     if backbone and run.is_collected:
-        outputs = _collect(tracker, backbone, dataset, threads)
-        answerable = replace(dataset, class_names=run.tree.classes)  # It may name another class.
-        save_answers(run.folder, _answers(outputs, answerable))
-        return
-    if backbone is None:
-        inputs, plan = dataset.inputs, plan_for(run.settings, run.tree, dataset)
+        test, validation, familiar = _collect(tracker, dataset, backbone)
+        dataset = replace(dataset, class_names=run.tree.classes)  # It may name another class.
     else:
-        inputs, plan = _through_backbone(tracker, backbone, dataset, threads)
+        test, validation, familiar = _train(tracker, dataset, backbone, threads)
+    save_familiar(familiar, run.folder / FAMILIAR_FILE)
+    save_answers(run.folder, _answers(dataset, test, validation))
 
-    split, vectors = dataset.split, None if run.vectors is None else run.vectors.vectors
-    marks = training_marks(dataset)
+
+def _train(
+    tracker: _Tracker, dataset: Dataset, backbone: Pretrained | None, threads: int
+) -> _Outcome:
+    run, split, progress = tracker.run, dataset.split, tracker.stop_if_asked
+    inputs = dataset.inputs if backbone is None else _backbone_inputs(tracker, dataset, backbone)
+    plan = plan_for(run.settings, run.tree, dataset, backbone.facts if backbone else None)
+    if backbone:
+        recorded = record_backbone(run, backbone.files.revision, plan.flops)
+        tracker.run = replace(tracker.run, record=recorded.record)
+    vectors, marks = None if run.vectors is None else run.vectors.vectors, training_marks(dataset)
     data = TrainingData(
-        inputs, dataset.labels, split.train, split.validation, run.tree, vectors, marks
-    )
-    if plan.method.iterates:
-        with _torch_threads(threads):
-            outputs = _train_network(tracker, plan, data, dataset)
-    else:
-        outputs = _fit_head(tracker, plan, data, dataset)
+        inputs, dataset.labels, split.train, split.validation, run.tree, vectors, marks,
+        dataset.units,
+    )  # fmt: skip
+    fitted = fit(plan, data, tracker, threads=threads, checkpoint=run.checkpoint_path)
+    test, validation = fitted.outputs(split.test, progress), fitted.validation_outputs(progress)
     if inputs.ndim == 2:
-        save_familiar(run, fit_inputs(dataset, inputs))
-    save_answers(run.folder, _answers(outputs, dataset))
+        familiar = fit_inputs(dataset, inputs)
+    else:
+        rows = np.random.default_rng(0).permutation(split.train)
+        rows = np.sort(rows[: _FAMILIAR_IMAGES_A_CLASS * len(run.tree.classes)])
+        features = fitted.outputs(rows, progress).features
+        familiar = fit_images(features, dataset.labels[rows], held_out=validation.features)
+    fitted.save(run.weights_path)
+    return test, validation, familiar
 
 
-def _collect(
-    tracker: _Tracker, classifier: Pretrained, dataset: Dataset, threads: int
-) -> dict[str, Outputs]:
-    from hierviz.runs.collected.scoring import match_and_save
-
-    rows = np.union1d(dataset.split.validation, dataset.split.test)
-    images = run_originals(tracker.run, dataset, rows)
-    with _torch_threads(threads):
-        vectors = classifier.inputs(images, tracker.reporting("Running the model"))
-    return match_and_save(tracker.run, dataset, rows, np.asarray(vectors))
-
-
-def _through_backbone(
-    tracker: _Tracker, backbone: Pretrained, dataset: Dataset, threads: int
-) -> tuple[Inputs, Plan]:
-    run, split = tracker.run, dataset.split
-
+def _backbone_inputs(tracker: _Tracker, dataset: Dataset, backbone: Pretrained) -> Inputs:
     def inputs_of(model: Pretrained, rows: Indices | None = None) -> Inputs:
-        images = run_originals(run, dataset, rows)
-        with _torch_threads(threads) if model.must_compute(images) else nullcontext():
-            return model.inputs(images, tracker.reporting("Computing features"))
+        images = run_originals(tracker.run, dataset, rows)
+        return model.inputs(images, tracker.reporting("Computing features"))
 
     if backbone.fine_tune or backbone.precision != "bfloat16":
-        inputs = inputs_of(backbone)
-    else:  # The stored answers must be those of the finished model, which runs in float32.
-        held_out = np.union1d(split.validation, split.test)
-        exact = inputs_of(replace(backbone, precision=None), held_out)
-        inputs = np.zeros((len(dataset), exact.shape[1]), np.float32)
-        inputs[held_out], inputs[split.train] = exact, inputs_of(backbone, split.train)
-    plan = plan_for(run.settings, run.tree, dataset, backbone.facts)
-    recorded = record_backbone(run, backbone.files.revision, plan.flops)
-    tracker.run = replace(tracker.run, record=recorded.record)
-    return inputs, plan
+        return inputs_of(backbone)
+    # The stored answers must be those of the finished model, which runs in float32.
+    train, held_out = dataset.split.train, np.union1d(dataset.split.validation, dataset.split.test)
+    exact = inputs_of(replace(backbone, precision=None), held_out)
+    inputs = np.zeros((len(dataset), exact.shape[1]), np.float32)
+    inputs[held_out], inputs[train] = exact, inputs_of(backbone, train)
+    return inputs
 
 
-def _train_network(
-    tracker: _Tracker, plan: Plan, data: TrainingData, dataset: Dataset
-) -> dict[str, Outputs]:
-    from hierviz.networks.storage import save_network
-    from hierviz.training.hardware import choose_hardware, memory_advice
-    from hierviz.training.inference import predict
-    from hierviz.training.loop import train
+def _collect(tracker: _Tracker, dataset: Dataset, classifier: Pretrained) -> _Outcome:
+    """Run an outside model over the held-out images. Its outputs' matches are its only weights."""
+    from hierviz.networks.outside import MatchedOutputs
 
-    run, hardware = tracker.run, choose_hardware(plan)
-    tracker.store(device=hardware.device, device_note=hardware.note, precision=hardware.precision)
-    # Only a backbone's frozen blocks take long enough to be worth a progress bar.
-    caching = tracker.reporting("Running the frozen blocks")
-    with memory_advice(plan):
-        network = train(
-            plan,
-            data,
-            on_step=tracker.step,
-            on_epoch=tracker.epoch,
-            should_stop=tracker.should_stop,
-            checkpoint=run.checkpoint_path,
-            on_cache=caching if plan.recipe.network.fine_tune else no_progress,
-        )
-        parts, progress = dataset.split.parts, tracker.stop_if_asked
-        outputs = {
-            name: predict(
-                network, data.inputs, parts[name], multi_label=run.multi_label, progress=progress
-            )
-            for name in PREDICTION_FILES
-        }
-        if data.inputs.ndim == 4:
-            rows = np.random.default_rng(0).permutation(data.train_rows)
-            rows = np.sort(rows[: _FAMILIAR_IMAGES_A_CLASS * len(run.tree.classes)])
-            features = predict(network, data.inputs, rows, progress=progress).features
-            ordinary = outputs["validation"].features
-            save_familiar(run, fit_images(features, data.labels[rows], held_out=ordinary))
-    save_network(network, run.weights_path)
-    return outputs
+    run, split, collected = tracker.run, dataset.split, tracker.run.settings.collected
+    assert collected is not None
+    rows = np.union1d(split.validation, split.test)
+    images = run_originals(run, dataset, rows)
+    vectors = classifier.inputs(images, tracker.reporting("Running the model"))
+    matches = [collected.matches[name] for name in dataset.class_names]
+    head = MatchedOutputs.of(matches, collected.outputs, run.tree, run.multi_label)
+    head.save(run.weights_path)
+    probabilities, features = head.probabilities(vectors), vectors[:, collected.outputs :]
+    test, validation = (
+        Outputs(probabilities[at], features[at], ())
+        for at in (np.searchsorted(rows, split.test), np.searchsorted(rows, split.validation))
+    )
+    groups = None if dataset.groups is None else dataset.groups[rows]
+    return test, validation, fit_images(features, dataset.labels[rows], groups)
 
 
-def _fit_head(
-    tracker: _Tracker, plan: Plan, data: TrainingData, dataset: Dataset
-) -> dict[str, Outputs]:
-    fitted = fit_head(plan, data, dataset.units, tracker.reporting("Fitting the head"))
-    head = fitted.head
-    tracker.epoch(fitted.record)
-    tracker.store(chosen=head.settings)
-    save_linear(plan.network, head.weights, head.bias, tracker.run.weights_path)
-    test = head_outputs(head, data.inputs[dataset.split.test], multi_label=tracker.run.multi_label)
-    return {"validation": fitted.validation, "test": test}
-
-
-def _answers(outputs: dict[str, Outputs], dataset: Dataset) -> PredictionFile:
-    parts = [(outputs[name], dataset.split.parts[name]) for name in ("test", "validation")]
+def _answers(dataset: Dataset, test: Outputs, validation: Outputs) -> PredictionFile:
+    parts = (dataset.split.test, test), (dataset.split.validation, validation)
     if dataset.marks is None:
-        test, validation = (_predictions(given, dataset, rows) for given, rows in parts)
-        return PredictionFile(test, validation)
-    scores, held_out = (finding_scores(dataset, rows, given.probabilities) for given, rows in parts)
+        cases, held_out_cases = (_predictions(dataset, *part) for part in parts)
+        return PredictionFile(cases, held_out_cases)
+    scores, held_out = (
+        _finding_scores(dataset, rows, given.probabilities) for rows, given in parts
+    )
     return PredictionFile.of_findings(scores, (), held_out)
 
 
-def _predictions(outputs: Outputs, dataset: Dataset, rows: Indices) -> Predictions:
+def _predictions(dataset: Dataset, rows: Indices, outputs: Outputs) -> Predictions:
     most = np.finfo(np.float16).max
     return Predictions(
         dataset.class_names,
@@ -273,7 +246,7 @@ def _predictions(outputs: Outputs, dataset: Dataset, rows: Indices) -> Predictio
         outputs.probabilities.argmax(axis=1),
         probabilities=outputs.probabilities,
         features=outputs.features.clip(-most, most).astype(np.float16),
-        heads=tuple(HeadPredictions(*head) for head in outputs.heads),
+        heads=outputs.heads,
         **dataset.case_fields(rows),
     )
 
@@ -291,13 +264,25 @@ def _versions() -> dict[str, str]:
     return ours | {name: version(name) for name in _LIBRARIES}
 
 
-@contextmanager
-def _torch_threads(count: int) -> Iterator[None]:
-    import torch
+def training_marks(dataset: Dataset) -> NDArray[np.int8] | None:
+    """The marks, with those that are uncertain in training rows taken as the data's spec says."""
+    if dataset.marks is None:
+        return None
+    marks, rows = dataset.marks.copy(), dataset.split.train
+    taken_as = _UNCERTAIN_AS[dataset.spec.uncertain]
+    marks[rows] = np.where(marks[rows] == UNCERTAIN, taken_as, marks[rows])
+    return marks
 
-    before = torch.get_num_threads()
-    torch.set_num_threads(count)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(before)
+
+def _finding_scores(dataset: Dataset, rows: Indices, outputs: NDArray[np.float32]) -> FindingScores:
+    """Leaves out No Finding's score: an image with no reported finding counts as normal."""
+    assert dataset.marks is not None
+    marks = dataset.marks[rows]
+    return FindingScores(
+        dataset.class_names[1:],
+        marks[:, 1:],
+        outputs[:, 1:],
+        normal_class=dataset.class_names[0],
+        other_findings=(marks[:, 0] != PRESENT) & (marks[:, 1:] == ABSENT).all(axis=1),
+        **dataset.case_fields(rows),
+    )

@@ -7,23 +7,31 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from hierviz.data.dataset import SPLIT_NAMES
 from hierviz.data.encoding import TableEncoder
 from hierviz.data.identifiers import require_no_people
 from hierviz.errors import InputError
+from hierviz.files.archives import stored_arrays
 from hierviz.files.paths import existing_file
+from hierviz.networks.familiar import (
+    Familiar,
+    FamiliarImages,
+    FamiliarRows,
+    fit_images,
+    fit_rows,
+)
 from hierviz.progress import Progress, no_progress
 from hierviz.runs.answering.card import Card
-from hierviz.runs.answering.familiar import run_familiar
 from hierviz.runs.answering.kept_rule import run_rule
 from hierviz.runs.answering.onnx_files import read_onnx, require_onnx, write_onnx
 from hierviz.runs.answering.predictor import Predictor
 from hierviz.runs.backbone import dicom_release, load_model, run_backbone
+from hierviz.workspace.damage import reading
 from hierviz.workspace.home import Workspace
 from hierviz.workspace.models.bundles import import_run
-from hierviz.workspace.models.runs import RUN_ID, Run, open_run
+from hierviz.workspace.models.runs import FAMILIAR_FILE, RUN_ID, Run, open_run
 
 if TYPE_CHECKING:
     from hierviz.runs.answering.graph import Scorer
@@ -188,3 +196,19 @@ def _file(reference: str | os.PathLike[str]) -> Path:
             ".onnx file from `hierviz export`."
         )
     return path
+
+
+def run_familiar(run: Run) -> Familiar | None:
+    """What the run stored. One that stored nothing is judged by its validation cases."""
+    is_table, path = run.record.data.kind == "table", run.folder / FAMILIAR_FILE
+    if path.exists():
+        with reading(path):
+            arrays: dict[str, Any] = stored_arrays(path)
+            return FamiliarRows(**arrays) if is_table else FamiliarImages(**arrays)
+    cases = run.validation()
+    if is_table and cases.columns is not None:
+        encoder = TableEncoder.model_validate(run.record.data.encoder)
+        return fit_rows(encoder, encoder.transform(cases.columns), cases.groups)
+    if is_table or cases.features is None:
+        return None
+    return fit_images(cases.features, cases.true, cases.groups)

@@ -68,11 +68,10 @@ def plan_for(
     recipe, options = settings.recipe, settings.options
     plan = build_plan(recipe, options, tree, dataset.input_shape, samples, backbone)
     criterion = plan.recipe.loss.criterion if plan.method.iterates else "cross-entropy"
-    if settings.data.multi_label and (plan.method.uses_tree or criterion != "cross-entropy"):
-        culprit = (
-            f"method '{plan.options.method}'" if plan.method.uses_tree else f"loss '{criterion}'"
-        )
-        usable = [name for name, method in METHODS.items() if not method.uses_tree]
+    is_usable = plan.method.takes_findings
+    if settings.data.multi_label and not (is_usable and criterion == "cross-entropy"):
+        culprit = f"loss '{criterion}'" if is_usable else f"method '{plan.options.method}'"
+        usable = [name for name, method in METHODS.items() if method.takes_findings]
         raise InputError(
             f"The {culprit} needs one place in the tree for each image, and {dataset.name} has "
             f"several findings an image. Choose one of {', '.join(usable)}, with the plain loss."

@@ -13,7 +13,7 @@ from hierviz.networks.backbones.locating import download_bytes, find_model
 from hierviz.networks.backbones.originals import originals_of
 from hierviz.networks.backbones.pace import estimate_seconds as feature_seconds
 from hierviz.networks.backbones.pace import seconds_per_image
-from hierviz.runs.threads import all_cores
+from hierviz.networks.threads import all_cores
 from hierviz.training.estimate import estimate_seconds
 from hierviz.training.options import TrainingOptions
 from hierviz.training.plans import Plan, sample_flops

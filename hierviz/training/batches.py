@@ -10,9 +10,10 @@ import torch
 from torch import Tensor
 
 from hierviz.networks.devices import channels_first
+from hierviz.networks.inference import Inputs, chunks
 from hierviz.networks.network import Network
 from hierviz.progress import Progress
-from hierviz.training.data import Inputs, TrainingData, chunks
+from hierviz.training.data import TrainingData
 from hierviz.training.hardware import Hardware
 from hierviz.training.plans import Plan
 

@@ -61,7 +61,8 @@ def memory_advice(plan: Plan) -> Iterator[None]:
             words in str(error).lower() for words in _OUT_OF_MEMORY
         ):
             raise
-        cache = ", the frozen-block cache off" * any(stage.cached for stage in plan.stages)
+        is_cached = any(stage.cached for stage in plan.stages)
+        cache = ", the frozen-block cache off" if is_cached else ""
         raise InputError(
             f"Training ran out of memory. Try a batch size below {plan.batch_size}{cache}, "
             "smaller images or a narrower network."

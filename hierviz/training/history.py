@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from hierviz.progress import Progress, no_progress
+
 
 @dataclass(frozen=True)
 class EpochRecord:
@@ -24,3 +26,23 @@ class EpochRecord:
 
 class Stopped(Exception):
     """Training was asked to stop, and can be resumed from its checkpoint."""
+
+
+class Watcher:
+    """Receives the reports of `fit`, and may stop it. This base class ignores them all."""
+
+    def should_stop(self) -> bool:
+        return False
+
+    def reporting(self, activity: str) -> Progress:
+        """Returns the callback for work other than a network's steps. It may raise `Stopped`."""
+        return no_progress
+
+    def step(self, done: int, total: int) -> None:
+        """Called after each of a network's steps, with the FLOPs spent and planned."""
+
+    def epoch(self, record: EpochRecord) -> None:
+        """Called at the end of each epoch. Fitting a head counts as one."""
+
+    def store(self, **changes: object) -> None:
+        """Called with what `fit` chose, such as the device, named as in a run's state."""

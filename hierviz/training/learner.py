@@ -1,22 +1,28 @@
-"""One stage at work: which weights train, a step on a batch, and the figures of an epoch."""
+"""One stage at work: which weights train, a step on a batch, and the scores of an epoch."""
 
+import gc
 import math
+from collections.abc import Callable
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from hierviz.errors import InputError
+from hierviz.networks.inference import chunks
 from hierviz.networks.layers import Dropout
 from hierviz.networks.network import Network
 from hierviz.training.batches import Batch, Samples, augment
-from hierviz.training.cuda_graph import StepRecorder
-from hierviz.training.data import TrainingData, chunks
+from hierviz.training.data import TrainingData
 from hierviz.training.hardware import Hardware
 from hierviz.training.objective import build_objective
 from hierviz.training.optimisers import Optimiser
 from hierviz.training.plans import Plan
 from hierviz.training.settings import Augmentation
+
+_WARM_UP_STEPS = 3
+
+Step = Callable[[Batch], None]
 
 
 class Learner:
@@ -129,3 +135,50 @@ class Learner:
 def _tally(losses: list[Tensor], shares: list[Tensor]) -> Tensor:
     loss = torch.stack(losses).sum(0, keepdim=True)
     return torch.cat([torch.ones_like(loss), loss, torch.stack(shares).float().mean(1)])
+
+
+class StepRecorder:
+    """Runs the first few steps normally, then replays the step as one CUDA graph.
+
+    Launching its kernels one by one costs more than running them. The step must not wait for the
+    GPU, and whatever else varies must live in tensors.
+    """
+
+    def __init__(self, before_capture: Callable[[], None]) -> None:
+        self._before_capture = before_capture
+        self._stream = torch.cuda.Stream()
+        self._graph = torch.cuda.CUDAGraph()
+        self._batch: Batch | None = None
+        self._warm_ups = 0
+
+    def take(self, step: Step, batch: Batch) -> None:
+        if self._warm_ups < _WARM_UP_STEPS:
+            self._warm_up(step, batch)
+            return
+        if self._batch is None:
+            self._batch = Batch(*(part.clone() for part in batch))
+            self._capture(step, self._batch)
+        for fixed, part in zip(self._batch, batch, strict=True):
+            fixed.copy_(part)
+        self._graph.replay()
+
+    def _warm_up(self, step: Step, batch: Batch) -> None:
+        """A real step on the capturing stream: cuDNN picks kernels, and Adam makes its state."""
+        self._stream.wait_stream(torch.cuda.current_stream())
+        with torch.cuda.stream(self._stream):
+            step(batch)
+        torch.cuda.current_stream().wait_stream(self._stream)
+        self._warm_ups += 1
+
+    def _capture(self, step: Step, batch: Batch) -> None:
+        self._before_capture()
+        collecting = gc.isenabled()
+        gc.disable()  # collecting an earlier graph would spoil this one's capture
+        try:
+            with torch.cuda.graph(
+                self._graph, stream=self._stream, capture_error_mode="thread_local"
+            ):
+                step(batch)
+        finally:
+            if collecting:
+                gc.enable()

@@ -10,6 +10,23 @@ Layout = Literal["flat", "cascade", "conditional", "branch", "closed-form"]
 
 
 @dataclass(frozen=True)
+class Head:
+    """How a linear head is fitted.
+
+    Its functions are named as "module:function", so that listing the methods imports none of them.
+    """
+
+    candidates: str
+    """Takes features, labels and the tree, and yields a `LinearHead` for each setting to try.
+
+    If the method `uses_vectors`, it is also given the keyword `vectors`, a row for each class.
+    """
+    findings: str | None = None
+    """Fits a score for each finding, as `fit_findings` does. None if the head cannot."""
+    uses_tree: bool = False
+
+
+@dataclass(frozen=True)
 class Method:
     label: str
     title: str
@@ -20,7 +37,7 @@ class Method:
     uses_vectors: bool = False
     random_tree: bool = False
     criterion: Criterion | None = None
-    tree_prior: bool = False
+    head: Head | None = None
 
     @property
     def iterates(self) -> bool:
@@ -29,9 +46,22 @@ class Method:
 
     @property
     def uses_tree(self) -> bool:
-        """Whether it needs each sample's one place in the tree, which several findings lack."""
+        """Whether another tree over the same classes would train another model."""
+        if self.head is not None:
+            return self.head.uses_tree
         by_level = self.coarse_to_fine or self.layout in ("conditional", "branch")
-        return by_level or self.uses_vectors or self.tree_prior or self.criterion is not None
+        return by_level or self.criterion is not None
+
+    @property
+    def takes_findings(self) -> bool:
+        """Whether it can learn several findings a sample, which have no one place in the tree."""
+        if self.head is not None:
+            return self.head.findings is not None
+        return not (self.uses_tree or self.uses_vectors)
+
+
+def head_method(label: str, sentence: str, head: Head, *, uses_vectors: bool = False) -> Method:
+    return Method(label, label, sentence, "closed-form", uses_vectors=uses_vectors, head=head)
 
 
 METHODS = {
@@ -106,18 +136,18 @@ METHODS = {
         "The target gives some probability to the classes near the true one in the tree.",
         criterion="soft",
     ),
-    "prior": Method(
-        "Tree prior",
+    "prior": head_method(
         "Tree prior",
         "One layer, fitted in seconds, in which related classes lend each other evidence.",
-        "closed-form",
-        tree_prior=True,
+        Head("hierviz.training.heads.prior:prior_candidates", uses_tree=True),
     ),
-    "linear": Method(
-        "Linear head",
+    "linear": head_method(
         "Linear head",
         "The baseline on fixed features: logistic regression, with no tree.",
-        "closed-form",
+        Head(
+            "hierviz.training.heads.linear:linear_candidates",
+            findings="hierviz.training.heads.linear:fit_findings",
+        ),
     ),
 }
 COLLECTED = Method(
@@ -126,15 +156,15 @@ COLLECTED = Method(
     "A classifier that was trained elsewhere, and is run here as it is.",
     "closed-form",
 )
-"""No way to train, and so not in `METHODS`."""
+"""Describes a collected run. It is not in `METHODS`, since nothing can be trained by it."""
 NETWORK_METHODS = tuple(name for name, method in METHODS.items() if method.iterates)
 """Those that train a network, and so take any data."""
 
 
 def without_tree(name: str) -> str:
-    """The method itself if it uses no tree, else the baseline of its kind."""
+    """Returns the method if it can learn several findings, else the baseline of its kind."""
     method = method_named(name)
-    return name if not method.uses_tree else "e2e" if method.iterates else "linear"
+    return name if method.takes_findings else "e2e" if method.iterates else "linear"
 
 
 def method_named(name: str) -> Method:

@@ -35,6 +35,10 @@ def _always(method: Method) -> bool:
     return True
 
 
+def _has_vector_loss(method: Method) -> bool:
+    return method.iterates and method.uses_vectors
+
+
 def _option(help: str, table: str | None = None, default: object = None, **rest: Any) -> Any:
     return field(default=default, metadata={"option": Option(help, table, **rest)})
 
@@ -57,13 +61,13 @@ class TrainingOptions(Settings):
         "Compute for the whole run, in epochs of a flat model; equal for every method."
     )
     alpha: float | None = _option(
-        "Weight of the label-vector loss.", "loss", label="Alpha", applies=lambda m: m.uses_vectors
+        "Weight of the label-vector loss.", "loss", label="Alpha", applies=_has_vector_loss
     )
     beta: float | None = _option(
         "Weight of the cross-entropy beside the label-vector loss.",
         "loss",
         label="Beta",
-        applies=lambda m: m.uses_vectors,
+        applies=_has_vector_loss,
     )
     learning_rate: float | None = _option("The peak rate.", "schedule", label="Learning rate")
     batch_size: int | None = _option("Samples in a step.", "schedule", label="Batch size")

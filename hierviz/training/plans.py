@@ -15,12 +15,13 @@ from hierviz.networks.architecture import (
     require,
 )
 from hierviz.networks.geometry import block_geometry, head_geometry
-from hierviz.training.limits import check_network, check_recipe
 from hierviz.training.methods import METHODS, Method
 from hierviz.training.options import TrainingOptions
 from hierviz.training.settings import Recipe
+from hierviz.wording import counted
 
 CACHED_VALUE_BYTES = 2
+MOST_WEIGHTS = 10**9
 
 
 @dataclass(frozen=True)
@@ -103,7 +104,7 @@ def build_plan(
     """
     recipe, method = options.applied_to(recipe), METHODS[options.method]
     input_shape = tuple(map(int, input_shape))
-    check_recipe(recipe)
+    _check_sizes(recipe)
     _check_data(recipe, hierarchy, input_shape, n_train)
     if recipe.network.backbone:
         backbone = backbone or assumed_backbone(recipe.network)
@@ -122,7 +123,7 @@ def build_plan(
         HeadSpec(block + fixed, level, counts[level], stage) for block, level, stage in places
     )
     network = NetworkSpec(architecture, input_shape, heads, method.random_tree, backbone)
-    check_network(network)
+    _check_weight_count(network)
     plan = Plan(recipe, options, hierarchy, network, n_train, tuple(stages))
     if not method.iterates:
         return plan
@@ -152,11 +153,8 @@ def sample_flops(network: NetworkSpec, stage: Stage) -> int:
 
 
 def _check_data(recipe: Recipe, hierarchy: Hierarchy, input_shape: Shape, n_train: int) -> None:
-    network, method, for_images = (
-        recipe.network,
-        METHODS[recipe.method],
-        recipe.data_kind == "images",
-    )
+    network, method = recipe.network, METHODS[recipe.method]
+    for_images = recipe.data_kind == "images"
     require(
         not network.backbone or len(input_shape) == 3,
         "A backbone takes images, but the data is a table. Leave the backbone out.",
@@ -251,7 +249,7 @@ def _stage_steps(plan: Plan) -> list[int]:
     require(
         len(epochs) in (1, count),
         f"{len(epochs)} numbers of epochs were given, but {plan.method.label} with this recipe has "
-        f"{count} stage{'s' * (count > 1)}. Give one number, or one for each stage.",
+        f"{counted(count, 'stage')}. Give one number, or one for each stage.",
     )
     return [max(1, round(one * plan.steps_per_epoch)) for one in epochs * (count // len(epochs))]
 
@@ -286,3 +284,42 @@ def _with_steps(plan: Plan, stage: Stage, steps: int) -> Stage:
         size = values * CACHED_VALUE_BYTES * plan.cached_views * plan.n_train
         cached = size <= schedule.cache_megabytes * 10**6
     return replace(stage, steps=steps, epochs=epochs, flops=flops, cached=cached)
+
+
+def _check_sizes(recipe: Recipe) -> None:
+    """Refuses sizes that can only be slips. It is done when planning, so stored runs all open."""
+    network, schedule, loss = recipe.network, recipe.schedule, recipe.loss
+    sizes: dict[str, tuple[float, float]] = {
+        "The number of blocks": (len(network.widths), 1000),
+        "fine_tune": (network.fine_tune, 1000),
+        "convolutions": (max(network.convolutions, default=1), 1000),
+        "widths": (max(network.widths), 100_000),
+        "head_width": (network.head_width, 100_000),
+        "head_grid": (network.head_grid, 100_000),
+        "stride": (network.stride, 100),
+        "whitening": (network.whitening, 100),
+        "epochs": (max((schedule.epochs, *schedule.stage_epochs)), 1_000_000),
+        "plateaus": (schedule.plateaus, 1000),
+        "muon_iterations": (schedule.muon_iterations, 1000),
+        # Far larger numbers do not fit in float32.
+        "learning_rate": (schedule.learning_rate, 1e30),
+        "muon_rate": (schedule.muon_rate, 1e32),
+        "weight_decay": (schedule.weight_decay, 1e30),
+        "alpha": (loss.alpha, 1e30),
+        "beta": (loss.beta, 1e30),
+    }
+    for name, (size, most) in sizes.items():
+        shown = f"{most:,}" if most <= 10**6 else f"{most:.0e}"
+        require(size <= most, f"{name} can be at most {shown}. Give a smaller number.")
+
+
+def _check_weight_count(network: NetworkSpec) -> None:
+    layers = [layer for block in block_geometry(network) for layer in block.convolutions]
+    # A layer does two operations with each weight for one output pixel.
+    weights = sum(layer.flops((1,)) for layer in layers) // 2
+    weights += sum(head.flops for head in head_geometry(network)) // 2
+    require(
+        weights <= MOST_WEIGHTS,
+        f"The network would have {weights:,} weights; the limit is {MOST_WEIGHTS:,}. Choose "
+        "smaller widths.",
+    )

@@ -12,8 +12,8 @@ import hierviz
 from hierviz.data.spec import DataSpec
 from hierviz.files.tables.reading import read_table
 from hierviz.hierarchy.tree import Hierarchy
+from hierviz.networks.familiar import fit_images
 from hierviz.review.opening import open_review
-from hierviz.runs.answering.familiar import fit_images
 from hierviz.runs.answering.kept_rule import fit_rule, keep_rule, run_rule
 from hierviz.runs.execute import execute_run
 from hierviz.runs.predict import run_predictor
@@ -212,7 +212,7 @@ def test_released_runs_answer_and_flag_by_their_validation_cases(tmp_path, monke
 
 
 def test_a_run_that_cannot_tell_what_is_unfamiliar_says_so(workspace, tmp_path, monkeypatch):
-    monkeypatch.setattr("hierviz.runs.answering.familiar.FOLDS", 1000)
+    monkeypatch.setattr("hierviz.networks.familiar.FOLDS", 1000)
     run = tiny_run(workspace, tmp_path)
     with pytest.warns(UserWarning, match="too few"):
         assert hierviz.load(run.id).predict(tmp_path / "tiny.npz")["unfamiliar"].isna().all()

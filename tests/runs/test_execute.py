@@ -10,12 +10,12 @@ import torch
 from hierviz.data.load import load_dataset
 from hierviz.data.shift import ShiftSpec
 from hierviz.errors import InputError
+from hierviz.networks.inference import predict
 from hierviz.networks.network import Network
 from hierviz.networks.storage import load_network
 from hierviz.runs.data import relink_data, run_dataset
 from hierviz.runs.execute import execute_run
 from hierviz.runs.prepare import create_run
-from hierviz.training.inference import predict
 from hierviz.workspace.models.runs import list_runs, open_run
 from tests.support.runs import (
     TREE,

@@ -14,10 +14,9 @@ from hierviz.data.spec import DataSpec
 from hierviz.errors import InputError
 from hierviz.hierarchy.tree import Hierarchy
 from hierviz.runs.data import run_dataset
-from hierviz.runs.execute import execute_run
+from hierviz.runs.execute import execute_run, training_marks
 from hierviz.runs.explain import RunMaps
 from hierviz.runs.explain_sets import SetScoring
-from hierviz.runs.findings import training_marks
 from hierviz.runs.predict import run_predictor
 from hierviz.runs.prepare import create_run
 from hierviz.runs.studies.planning import plan_study
@@ -25,8 +24,8 @@ from hierviz.runs.studies.spec import study_from
 from hierviz.saliency.choices import MapChoice
 from hierviz.saliency.regions.cases import place_regions
 from hierviz.saliency.regions.files import read_regions
-from hierviz.training.finding_head import fit_findings
-from hierviz.training.finding_loss import FindingLoss
+from hierviz.training.heads.linear import fit_findings
+from hierviz.training.objective import FindingLoss
 from hierviz.training.options import TrainingOptions
 from hierviz.training.recipes import load_recipe
 from hierviz.workspace.home import Workspace

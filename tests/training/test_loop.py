@@ -7,12 +7,12 @@ from torch.nn import functional
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from hierviz.errors import InputError
+from hierviz.networks.inference import predict
 from hierviz.networks.network import Network, build_network
 from hierviz.networks.storage import read_tensors
 from hierviz.training.batches import Feed, Samples, augment
 from hierviz.training.hardware import Hardware, choose_hardware
 from hierviz.training.history import Stopped
-from hierviz.training.inference import predict
 from hierviz.training.learner import Learner
 from hierviz.training.loop import train
 from hierviz.training.methods import NETWORK_METHODS

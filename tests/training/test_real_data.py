@@ -8,8 +8,8 @@ import pytest
 from hierviz.data.load import load_dataset
 from hierviz.data.spec import DataSpec
 from hierviz.hierarchy.embeddings.vectors import vectors_from_tree
+from hierviz.networks.inference import predict
 from hierviz.training.data import TrainingData
-from hierviz.training.inference import predict
 from hierviz.training.loop import train
 from hierviz.training.methods import NETWORK_METHODS
 from hierviz.training.recipes import default_recipe

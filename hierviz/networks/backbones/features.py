@@ -205,7 +205,7 @@ def _kept_description(model: ModelFiles, cache: Path) -> Description | None:
 
 def _load(model: ModelFiles, cache: Path) -> tuple[Backbone, Description]:
     from hierviz.networks.backbones.backbone import load_backbone
-    from hierviz.networks.backbones.classifier import load_classifier
+    from hierviz.networks.outside import load_classifier
 
     backbone = load_classifier(model) if model.as_classifier else load_backbone(model)
     description = Description(

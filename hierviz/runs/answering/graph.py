@@ -11,10 +11,10 @@ from torch.nn import functional
 
 from hierviz.data.encoding import FARTHEST, NumberColumn, TableEncoder
 from hierviz.metrics.decisions.promise import DECIMALS
+from hierviz.networks.familiar import Familiar
 from hierviz.networks.model import Model
 from hierviz.predictions.classes import Floats
 from hierviz.runs.answering.card import Card
-from hierviz.runs.answering.familiar import Familiar
 from hierviz.runs.answering.rule import (
     CLOSE_ODDS,
     SMALLEST_PROBABILITY,

@@ -1,6 +1,5 @@
 """From a model's outputs and a loader's labels to one class a case, or a score per finding."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -12,19 +11,6 @@ from torch import Tensor
 from hierviz.errors import InputError
 from hierviz.predictions.classes import Floats, Indices, Predictions
 from hierviz.predictions.findings import ABSENT, PRESENT, UNCERTAIN, FindingScores
-
-
-def output_scores(output: Any) -> Tensor:
-    """A tensor as it is, else the output's `logits`, else the first of several."""
-    is_mapping = isinstance(output, Mapping)
-    scores = output.get("logits") if is_mapping else getattr(output, "logits", output)
-    scores = scores[0] if isinstance(scores, tuple) else scores
-    if not isinstance(scores, Tensor):
-        raise InputError(
-            "The model must return a tensor with a column for each class, or an output with such "
-            "a `logits` field. Wrap it if not."
-        )
-    return scores
 
 
 def has_findings(labels: Tensor, multi_label: bool | None) -> bool:

@@ -17,6 +17,7 @@ from hierviz.files.atomic import write_bytes
 from hierviz.files.tables.reading import csv_bytes
 from hierviz.hierarchy.names import check_distinct
 from hierviz.hierarchy.tree import Hierarchy
+from hierviz.networks.outside import output_scores, pooled
 from hierviz.predictions.classes import Floats
 from hierviz.predictions.files.classes import PredictionFile, prediction_table
 from hierviz.runs.collecting.answers import (
@@ -25,7 +26,6 @@ from hierviz.runs.collecting.answers import (
     finding_answers,
     finding_table,
     has_findings,
-    output_scores,
 )
 from hierviz.runs.collecting.labels import labels_by_name
 from hierviz.runs.collecting.loaders import (
@@ -194,9 +194,8 @@ def _recording(model: nn.Module, features: bool | str | nn.Module) -> Iterator[l
         return
 
     def record(_: nn.Module, inputs: tuple[Tensor, ...], output: Tensor) -> None:
-        values = (inputs[0] if features is True else output).float()
-        pooled = values.mean((2, 3)) if values.ndim == 4 else values.flatten(1)
-        recorded.append(pooled.to("cpu", copy=True))  # A later layer may work in place.
+        values = pooled((inputs[0] if features is True else output).float())
+        recorded.append(values.to("cpu", copy=True))  # A later layer may work in place.
 
     with _feature_layer(model, features).register_forward_hook(record):
         yield recorded

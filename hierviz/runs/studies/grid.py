@@ -39,13 +39,8 @@ def study_variants(spec: StudySpec, recipe: Recipe) -> list[Variant]:
 
 def _method_variants(spec: StudySpec, name: str, recipe: Recipe) -> Iterator[Variant]:
     method = method_named(name)
-    uses_tree = (
-        method.coarse_to_fine
-        or method.tree_prior
-        or method.layout in ("conditional", "branch")
-        or (method.criterion or spec.options.get("criterion") or recipe.loss.criterion)
-        != "cross-entropy"
-    )
+    criterion = spec.options.get("criterion") or recipe.loss.criterion
+    uses_tree = method.uses_tree or criterion != "cross-entropy"
     trees = dict.fromkeys(spec.trees if uses_tree else [REFERENCE])
     levels = dict.fromkeys(spec.levels if uses_tree and spec.levels else [None])
     weights = islice(_loss_weights(spec), MOST_TRIALS + 1) if method.uses_vectors else [{}]

@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 
 from hierviz.errors import InputError
+from hierviz.networks.threads import app_threads
 from hierviz.runs.studies.planning import plan_study
 from hierviz.runs.studies.results import finished_trials
 from hierviz.runs.studies.resuming import dropped_runs
 from hierviz.runs.studies.spec import StudySpec
 from hierviz.runs.suggest import BackboneCost, backbone_cost, total_seconds
-from hierviz.runs.threads import app_threads
 from hierviz.training.plans import Plan
 from hierviz.workspace.home import Workspace
 from hierviz.workspace.models.studies import StudyRecord, save_study

@@ -11,7 +11,7 @@ from hierviz.data.ties import equal_pairs, joined
 from hierviz.errors import listing
 from hierviz.hierarchy.tree import Hierarchy
 from hierviz.progress import Progress, no_progress
-from hierviz.training.heads import Floats
+from hierviz.training.heads.choosing import Floats
 from hierviz.training.labels.judges import deal_folds
 from hierviz.training.labels.neighbours import (
     ALONE,

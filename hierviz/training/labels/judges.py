@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from hierviz.data.dataset import Indices
 from hierviz.hierarchy.tree import Hierarchy
 from hierviz.progress import Progress
-from hierviz.training.heads import Floats, LinearHead
-from hierviz.training.prior import SHRINKAGES, prior_candidates
+from hierviz.training.heads.choosing import Floats, LinearHead
+from hierviz.training.heads.prior import SHRINKAGES, prior_candidates
 
 FOLDS = 10
 _FOREST_FOLDS, _TREES, _ROWS_A_TREE = 5, 60, 5000

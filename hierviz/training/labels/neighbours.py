@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from hierviz.data.dataset import Indices
 from hierviz.data.ties import joined
 from hierviz.progress import Progress, no_progress
-from hierviz.training.heads import Floats
+from hierviz.training.heads.choosing import Floats
 
 ALONE = -1
 MOST_COMPARED = 60_000

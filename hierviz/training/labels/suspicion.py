@@ -17,7 +17,7 @@ from threadpoolctl import threadpool_limits
 from hierviz.data.dataset import Indices
 from hierviz.hierarchy.tree import Hierarchy
 from hierviz.progress import Progress, no_progress
-from hierviz.training.heads import Floats
+from hierviz.training.heads.choosing import Floats
 from hierviz.training.labels.judges import Discriminants, Mask, forest_scores, learnable
 
 LIKELY_WRONG = 0.5

@@ -5,7 +5,7 @@ from PIL import Image
 
 from hierviz.data.dataset import Dataset, Pixels
 from hierviz.data.images.pixels import as_image
-from hierviz.training.heads import Floats
+from hierviz.training.heads.choosing import Floats
 
 _SIDE = 14
 

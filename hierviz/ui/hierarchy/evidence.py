@@ -14,8 +14,8 @@ from hierviz.hierarchy.wordnet.senses import NO_SENSE, Meanings, look_up
 from hierviz.networks.backbones.catalog import SHORT_LIST, title_of
 from hierviz.networks.backbones.locating import download_bytes
 from hierviz.networks.backbones.pace import estimate_seconds
+from hierviz.networks.threads import app_threads
 from hierviz.runs.class_images import image_vectors, images_to_compute
-from hierviz.runs.threads import app_threads
 from hierviz.ui.address import showing
 from hierviz.ui.jobs import jobs_panel
 from hierviz.ui.kept import keep, kept, recall

@@ -130,7 +130,7 @@ def _choose_methods(recipe: Recipe, multi_label: bool) -> list[str]:
     offered = list(NETWORK_METHODS if on_pixels else METHODS)
     first = _FIRST_METHODS.get(recipe.method, list(dict.fromkeys(["e2e", recipe.method])))
     if multi_label:
-        offered = [method for method in offered if not METHODS[method].uses_tree]
+        offered = [method for method in offered if METHODS[method].takes_findings]
         first = [without_tree(recipe.method)]
     methods: list[str] = kept(
         st.pills,

@@ -11,12 +11,12 @@ from hierviz.errors import InputError
 from hierviz.hierarchy.embeddings.vectors import is_stored
 from hierviz.hierarchy.tree import Hierarchy
 from hierviz.networks.backbones.catalog import title_of
+from hierviz.networks.threads import app_threads
 from hierviz.runs.backbone import measured_facts
 from hierviz.runs.background import queue_requests
 from hierviz.runs.prepare import plan_for
 from hierviz.runs.request import RunRequest, settings_for, tree_for
 from hierviz.runs.suggest import BackboneCost, backbone_cost, total_seconds, training_seconds
-from hierviz.runs.threads import app_threads
 from hierviz.training.plans import Plan
 from hierviz.ui.address import select
 from hierviz.ui.cache import Shelf

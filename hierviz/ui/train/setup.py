@@ -8,9 +8,9 @@ from hierviz.data.dataset import Dataset
 from hierviz.hierarchy.tree import Hierarchy
 from hierviz.metrics.wording import tree_text
 from hierviz.networks.backbones.catalog import listed
+from hierviz.networks.threads import app_threads
 from hierviz.runs.request import RunRequest
 from hierviz.runs.suggest import best_options
-from hierviz.runs.threads import app_threads
 from hierviz.training.methods import METHODS
 from hierviz.training.options import TrainingOptions
 from hierviz.ui.address import select, selection

@@ -22,8 +22,9 @@ from hierviz.networks.backbones.features import describe, image_features, missin
 from hierviz.networks.backbones.locating import ModelFiles
 from hierviz.networks.backbones.originals import Originals
 from hierviz.networks.backbones.preprocessing import Preprocessing
+from hierviz.networks.inference import Inputs
+from hierviz.networks.threads import torch_threads
 from hierviz.progress import Progress, no_progress
-from hierviz.training.data import Inputs
 
 _BLOCKS = TypeAdapter(tuple[MeasuredBlock, ...])
 _DECODING_THREADS = 4
@@ -36,6 +37,7 @@ class Pretrained:
     cache: Path
     device: str | None = None
     precision: str | None = None
+    threads: int | None = None
 
     @cached_property
     def facts(self) -> BackboneFacts:
@@ -44,24 +46,15 @@ class Pretrained:
             return BackboneFacts(revision, described.preprocessing.shape, self._measured())
         return BackboneFacts(revision, (described.width,))
 
-    def must_compute(self, images: Originals) -> bool:
-        """Whether `inputs` will run the backbone."""
-        return (
-            not self.fine_tune and missing_count(self.files, images, self.cache, self.precision) > 0
-        )
-
     def inputs(self, images: Originals, progress: Progress = no_progress) -> Inputs:
         if self.fine_tune:
             steps = describe(self.files, self.cache).preprocessing
             return seen_pixels(images, steps.framed(images.whole))
-        return image_features(
-            self.files,
-            images,
-            self.cache,
-            progress=progress,
-            device=self.device,
-            precision=self.precision,
-        )
+        options = {"device": self.device, "precision": self.precision}
+        # Setting the threads imports torch, which cached features do not need.
+        computes = self.threads and missing_count(self.files, images, self.cache, self.precision)
+        with torch_threads(self.threads if computes else None):
+            return image_features(self.files, images, self.cache, progress=progress, **options)
 
     @property
     def blocks_file(self) -> Path:

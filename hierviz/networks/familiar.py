@@ -6,19 +6,16 @@ Only summaries are kept, never the cases, so that they can go into an exported m
 import math
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
-from typing import Any
+from pathlib import Path
 
 import numpy as np
 
 from hierviz.data.dataset import Dataset
 from hierviz.data.encoding import MOST_CATEGORIES, NumberColumn, TableEncoder
-from hierviz.files.archives import stored_arrays
 from hierviz.files.atomic import atomic_path
 from hierviz.metrics.decisions.cross_fit import FOLDS
 from hierviz.metrics.intervals import Labels, patient_codes
 from hierviz.predictions.classes import Floats, Indices
-from hierviz.workspace.damage import reading
-from hierviz.workspace.models.runs import FAMILIAR_FILE, Run
 
 ORDINARY_SHARE = 0.95
 _MOST_CASES, _MOST_AXES = 10_000, 64
@@ -121,26 +118,10 @@ def fit_inputs(dataset: Dataset, inputs: Floats) -> Familiar | None:
     return fit_images(inputs[rows], dataset.labels[rows], groups)
 
 
-def save_familiar(run: Run, familiar: Familiar | None) -> None:
+def save_familiar(familiar: Familiar | None, path: Path) -> None:
     if familiar is not None:
-        with atomic_path(run.folder / FAMILIAR_FILE) as draft:
+        with atomic_path(path) as draft:
             np.savez(draft, **asdict(familiar))
-
-
-def run_familiar(run: Run) -> Familiar | None:
-    """What the run stored. One that stored nothing is judged by its validation cases."""
-    is_table, path = run.record.data.kind == "table", run.folder / FAMILIAR_FILE
-    if path.exists():
-        with reading(path):
-            arrays: dict[str, Any] = stored_arrays(path)
-            return FamiliarRows(**arrays) if is_table else FamiliarImages(**arrays)
-    cases = run.validation()
-    if is_table and cases.columns is not None:
-        encoder = TableEncoder.model_validate(run.record.data.encoder)
-        return fit_rows(encoder, encoder.transform(cases.columns), cases.groups)
-    if is_table or cases.features is None:
-        return None
-    return fit_images(cases.features, cases.true, cases.groups)
 
 
 def _class_spread(features: Floats, labels: Indices) -> FamiliarImages:

@@ -7,10 +7,12 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import expit, log_softmax
 
 from hierviz.data.dataset import Indices, Texts
 from hierviz.errors import InputError
 from hierviz.hierarchy.tree import Hierarchy
+from hierviz.networks.inference import Outputs
 from hierviz.progress import Progress, no_progress
 
 Floats = NDArray[np.floating[Any]]
@@ -26,6 +28,8 @@ _SCORED_LOGITS = 300_000
 # Between the calibrated probabilities, which judge calibration too, and the noisy hard answers.
 _DECISIVENESS = 3.0
 _ROUNDING = 1e-5
+Marks = NDArray[np.int8]
+"""N x findings: 1 present, 0 absent, and -1 for a label that is left out."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +43,11 @@ class LinearHead:
     def logits(self, features: Floats) -> Floats:
         kind = np.result_type(features, np.float32)
         return np.asarray(features @ self.weights.T.astype(kind) + self.bias.astype(kind))
+
+    def outputs(self, features: Floats, *, multi_label: bool = False) -> Outputs:
+        logits = self.logits(features)
+        probabilities = expit(logits) if multi_label else np.exp(log_softmax(logits, axis=1))
+        return Outputs(probabilities.astype(np.float32), np.asarray(features, np.float32), ())
 
 
 Candidates = Callable[[Floats, Indices], Iterator[LinearHead]]
@@ -200,3 +209,9 @@ def _check(features: Floats, labels: Indices, validation: Labelled | None) -> No
         raise InputError("The training split has only one class. Add samples of another.")
     if not np.isfinite(features).all() or (validation and not np.isfinite(validation[0]).all()):
         raise InputError("Some features are missing or infinite. Replace them with numbers.")
+
+
+def binary_loss(logits: Floats, marks: Marks) -> float:
+    """Binary cross-entropy, averaged over the labels that are known."""
+    losses = np.logaddexp(0, np.where(marks > 0, -logits, logits))
+    return float(losses.sum(where=marks >= 0, dtype=np.float64) / max((marks >= 0).sum(), 1))

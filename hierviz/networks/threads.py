@@ -1,6 +1,8 @@
 """How many threads train a run. The number changes the result, so a run keeps it."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 _FEW_CORES = 4
 
@@ -19,3 +21,19 @@ def app_threads() -> int:
     """On few cores one is left to the pages; sharing it would stall every training thread."""
     cores = all_cores()
     return cores if cores > _FEW_CORES else max(cores - 1, 1)
+
+
+@contextmanager
+def torch_threads(count: int | None) -> Iterator[None]:
+    """Sets torch's number of threads for the block. With None, torch is not even imported."""
+    if count is None:
+        yield
+        return
+    import torch
+
+    before = torch.get_num_threads()
+    torch.set_num_threads(count)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)

@@ -1,22 +1,47 @@
-"""A linear score for each finding on fixed features: logistic regression, with no tree."""
+"""`linear`: regularised logistic regression, for one class or for each finding. It uses no tree."""
 
 import math
+import warnings
+from collections.abc import Iterator
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.optimize import minimize
 from scipy.special import expit, logit
 
+from hierviz.data.dataset import Indices
+from hierviz.hierarchy.tree import Hierarchy
 from hierviz.progress import Progress, no_progress
-from hierviz.training.heads import Floats, LinearHead
+from hierviz.training.heads.choosing import Floats, LinearHead, Marks, binary_loss
 
-Marks = NDArray[np.int8]
-"""N x findings: 1 present, 0 absent, and -1 for a label that is left out."""
-
+_INVERSE_PENALTIES = (10.0, 1.0, 100.0, 1000.0)
+"""scikit-learn's `C`, for features whose mean squared distance from their centre is 1."""
 _PENALTIES = (10.0, 3.0, 1.0, 0.3, 0.1, 0.03, 0.01, 0.003, 0.001)
 """On the summed loss, for features whose mean squared distance from their centre is 1."""
 _UNTUNED_PENALTY = 0.3
 _BIAS_PENALTY = 0.01
+
+
+def linear_candidates(features: Floats, labels: Indices, tree: Hierarchy) -> Iterator[LinearHead]:
+    """A head for each penalty, with every class weighing the same. The tree only counts them."""
+    from sklearn.exceptions import ConvergenceWarning
+    from sklearn.linear_model import LogisticRegression
+
+    classes, centre = len(tree.classes), features.mean(axis=0)
+    scale = float(np.sqrt(features.var(axis=0).sum())) or 1.0
+    standard = (features - centre) / scale
+    model = LogisticRegression(class_weight="balanced", max_iter=300)
+    for inverse_penalty in _INVERSE_PENALTIES:
+        with warnings.catch_warnings():
+            # Held-out rows judge an unfinished fit like any other, and one sample a class is meant.
+            warnings.simplefilter("ignore", ConvergenceWarning)
+            warnings.filterwarnings("ignore", "The number of unique classes")
+            model.set_params(C=inverse_penalty).fit(standard, labels)
+        weights, bias = np.zeros((classes, len(centre))), np.zeros(classes)
+        # Two classes share one row, which scores the second against the first.
+        halves = np.array([-0.5, 0.5]) if len(model.classes_) == 2 else np.ones(1)
+        weights[model.classes_] = halves[:, None] * model.coef_ / scale
+        bias[model.classes_] = halves * model.intercept_
+        yield LinearHead(weights, bias - weights @ centre, {"inverse_penalty": inverse_penalty})
 
 
 def fit_findings(
@@ -42,12 +67,6 @@ def fit_findings(
         best, lowest = head, loss
     assert best is not None
     return best
-
-
-def binary_loss(logits: Floats, marks: Marks) -> float:
-    """Binary cross-entropy, averaged over the labels that are known."""
-    losses = np.logaddexp(0, np.where(marks > 0, -logits, logits))
-    return float(losses.sum(where=marks >= 0, dtype=np.float64) / max((marks >= 0).sum(), 1))
 
 
 class _Problem:

@@ -1,0 +1,190 @@
+"""`fit`: every command, page, study and estimator trains through it.
+
+torch is imported only to train a network: a head that is fitted at once needs none.
+"""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Protocol
+
+import numpy as np
+from scipy.special import log_softmax
+
+from hierviz.networks.header import linear_arrays, save_linear
+from hierviz.networks.inference import Outputs, Rows, predict
+from hierviz.networks.threads import torch_threads
+from hierviz.progress import Progress, no_progress
+from hierviz.training.data import TrainingData
+from hierviz.training.heads.choosing import LinearHead, binary_loss, choose_head
+from hierviz.training.history import EpochRecord, Watcher
+from hierviz.training.methods import Head
+from hierviz.training.plans import Plan
+
+if TYPE_CHECKING:
+    from hierviz.networks.network import Network
+
+
+class Fitted(Protocol):
+    """A trained model, with the data that it was trained on."""
+
+    @property
+    def network(self) -> "Network": ...
+
+    @property
+    def history(self) -> Sequence[EpochRecord]: ...
+
+    def outputs(self, rows: Rows, progress: Progress = no_progress) -> Outputs: ...
+
+    def validation_outputs(self, progress: Progress = no_progress) -> Outputs:
+        """From a model that has not learned from the validation rows."""
+
+    def save(self, path: Path) -> None: ...
+
+
+def fit(
+    plan: Plan,
+    data: TrainingData,
+    watcher: Watcher | None = None,
+    *,
+    threads: int | None = None,
+    checkpoint: Path | None = None,
+) -> Fitted:
+    """Train by a plan. A network goes on from `checkpoint` if that file exists.
+
+    Raises `Stopped` once the watcher asks to stop. With no `threads`, torch's setting stands.
+    """
+    watcher = watcher or Watcher()
+    if plan.method.head is not None:
+        return _fit_head(plan.method.head, plan, data, watcher)
+    from hierviz.training.hardware import choose_hardware
+    from hierviz.training.loop import train
+
+    hardware, history = choose_hardware(plan), list[EpochRecord]()
+    watcher.store(device=hardware.device, device_note=hardware.note, precision=hardware.precision)
+
+    def on_epoch(record: EpochRecord) -> None:
+        history.append(record)
+        watcher.epoch(record)
+
+    # Only a backbone's frozen blocks take long enough to be worth a progress bar.
+    caching = watcher.reporting("Running the frozen blocks")
+    with torch_threads(threads):
+        network = train(
+            plan,
+            data,
+            on_step=watcher.step,
+            on_epoch=on_epoch,
+            should_stop=watcher.should_stop,
+            checkpoint=checkpoint,
+            on_cache=caching if plan.recipe.network.fine_tune else no_progress,
+        )
+    return _FittedNetwork(plan, data, history, network, threads)
+
+
+@dataclass(frozen=True, eq=False)
+class _FittedNetwork:
+    plan: Plan
+    data: TrainingData
+    history: list[EpochRecord]
+    network: "Network"
+    threads: int | None
+
+    def outputs(self, rows: Rows, progress: Progress = no_progress) -> Outputs:
+        from hierviz.training.hardware import memory_advice
+
+        inputs, multi_label = self.data.inputs, self.data.marks is not None
+        with torch_threads(self.threads), memory_advice(self.plan):
+            return predict(self.network, inputs, rows, multi_label=multi_label, progress=progress)
+
+    def validation_outputs(self, progress: Progress = no_progress) -> Outputs:
+        return self.outputs(self.data.validation_rows, progress)
+
+    def save(self, path: Path) -> None:
+        from hierviz.networks.storage import save_network
+
+        save_network(self.network, path)
+
+
+@dataclass(frozen=True, eq=False)
+class _FittedHead:
+    plan: Plan
+    data: TrainingData
+    history: list[EpochRecord]
+    head: LinearHead
+    before_validation: LinearHead
+    """The same head, unless that had to learn from some validation rows."""
+
+    @property
+    def network(self) -> "Network":
+        import torch
+
+        from hierviz.networks.storage import network_from
+
+        arrays = linear_arrays(self.head.weights, self.head.bias)
+        return network_from(self.plan.network, {k: torch.tensor(a) for k, a in arrays.items()})
+
+    def outputs(self, rows: Rows, progress: Progress = no_progress) -> Outputs:
+        return self.head.outputs(self.data.inputs[rows], multi_label=self.data.marks is not None)
+
+    def validation_outputs(self, progress: Progress = no_progress) -> Outputs:
+        return replace(self, head=self.before_validation).outputs(self.data.validation_rows)
+
+    def save(self, path: Path) -> None:
+        save_linear(self.plan.network, self.head.weights, self.head.bias, path)
+
+
+def _fit_head(kind: Head, plan: Plan, data: TrainingData, watcher: Watcher) -> _FittedHead:
+    """Fit on the training rows. The validation rows help to choose the settings.
+
+    Where a class's only samples fell to validation, as with one image a class, the head learns
+    from those too.
+    """
+    began, train, validation = time.perf_counter(), data.train_rows, data.validation_rows
+    progress = watcher.reporting("Fitting the head")
+
+    def fit_on(rows: Rows, held_out: Rows) -> LinearHead:
+        features, truth = data.inputs[rows], data.truth[rows]
+        judged_on = data.inputs[held_out], data.truth[held_out]
+        if data.marks is not None:
+            assert kind.findings is not None
+            found: LinearHead = resolve_name(kind.findings)(features, truth, judged_on, progress)
+            return found
+        vectors = {"vectors": data.class_vectors} if plan.method.uses_vectors else {}
+        return choose_head(
+            partial(resolve_name(kind.candidates), tree=plan.hierarchy, **vectors),
+            features,
+            truth,
+            plan.hierarchy,
+            validation=judged_on,
+            groups=None if data.groups is None else data.groups[rows],
+            seed=plan.options.seed,
+            progress=progress,
+        )
+
+    first = head = fit_on(train, validation)
+    on_train = _loss_and_accuracy(first, data, train)
+    loss, accuracy = (
+        _loss_and_accuracy(first, data, validation) if len(validation) else (None, None)
+    )
+    unlearned = ~np.isin(data.labels[validation], data.labels[train])
+    if unlearned.any() and data.marks is None:
+        head = fit_on(np.concatenate([train, validation[unlearned]]), validation[~unlearned])
+    level, seconds = plan.hierarchy.depth - 1, time.perf_counter() - began
+    record = EpochRecord(0, level, 1, *on_train, loss, accuracy, seconds, epochs_done=1.0)
+    watcher.epoch(record)
+    watcher.store(chosen=head.settings)
+    return _FittedHead(plan, data, [record], head, first)
+
+
+def _loss_and_accuracy(head: LinearHead, data: TrainingData, rows: Rows) -> tuple[float, float]:
+    """Cross-entropy and accuracy. With several findings, a sample is right if all of them are."""
+    logits, truth = head.logits(data.inputs[rows]), data.truth[rows]
+    if data.marks is not None:
+        is_right = ((logits >= 0) == (truth > 0)) | (truth < 0)
+        return binary_loss(logits, truth), float(is_right[:, 1:].all(axis=1).mean())
+    logs = log_softmax(logits, axis=1)
+    return -float(logs[np.arange(len(rows)), truth].mean()), float((logs.argmax(1) == truth).mean())
