@@ -10,8 +10,8 @@ if TYPE_CHECKING:
     from hierviz.metrics.metrics import Scores, score
     from hierviz.plots.export import save_figure
     from hierviz.review.plotting import plot_confusion, plot_severity
-    from hierviz.runs.collecting import collect
     from hierviz.runs.estimator import CascadeClassifier, severity_scorer
+    from hierviz.runs.outside.own_model import collect
     from hierviz.runs.predict import load, split
     from hierviz.saliency.methods.own_model import saliency_maps
 
@@ -39,7 +39,7 @@ _HOMES = {
     "Hierarchy": "hierviz.hierarchy.tree",
     "InputError": "hierviz.errors",
     "Scores": "hierviz.metrics.metrics",
-    "collect": "hierviz.runs.collecting",
+    "collect": "hierviz.runs.outside.own_model",
     "load": "hierviz.runs.predict",
     "plot_confusion": "hierviz.review.plotting",
     "plot_severity": "hierviz.review.plotting",

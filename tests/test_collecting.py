@@ -11,7 +11,7 @@ from torchvision.datasets import ImageFolder
 from torchvision.transforms.functional import to_tensor
 
 from hierviz.errors import InputError
-from hierviz.runs.collecting import collect
+from hierviz.runs.outside.own_model import collect
 from hierviz.workspace.models.results import list_results
 
 CLASSES = ["cat", "dog", "oak"]

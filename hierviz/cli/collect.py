@@ -52,8 +52,8 @@ def command(
     from hierviz.hierarchy.formats.reading import read_labels
     from hierviz.metrics.wording import tree_text
     from hierviz.networks.backbones.locating import locate
-    from hierviz.runs.collected.matching import read_corrections
-    from hierviz.runs.collected.request import create_collected, propose
+    from hierviz.runs.outside.classifier import create_collected, propose
+    from hierviz.runs.outside.matching import read_corrections
     from hierviz.wording import counted
     from hierviz.workspace.home import Workspace
 

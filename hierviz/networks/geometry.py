@@ -1,14 +1,14 @@
 """The shape and cost of every block and head.
 
-Plain blocks are built from these figures, so they are planned without torch. ResNet-18's and a
-backbone's blocks are measured.
+They follow from the recipe, so planning needs no torch. Only a backbone's blocks are measured.
 """
 
 import math
-from dataclasses import dataclass, replace
-from functools import lru_cache
+from collections.abc import Iterator
+from dataclasses import dataclass
 
 from hierviz.networks.architecture import (
+    RESNET_WIDTHS,
     BlockLayout,
     MeasuredBlock,
     NetworkSpec,
@@ -64,7 +64,7 @@ class HeadGeometry:
 def block_geometry(spec: NetworkSpec) -> list[BlockGeometry]:
     kind = spec.architecture.kind
     if kind == "resnet18":
-        return list(map(_from_measured, _measured_resnet(replace(spec, heads=()))))
+        return list(map(_from_measured, _resnet_sizes(spec)))
     if spec.backbone and spec.backbone.blocks:
         return list(map(_from_measured, spec.backbone.blocks))
     if kind == "linear":
@@ -124,14 +124,28 @@ def _plain_block(spec: NetworkSpec, index: int, channels: int, size: Shape) -> B
     return BlockGeometry(width, size, flops, (first, *extra), pool, whitening)
 
 
+def resnet_stem(spec: NetworkSpec) -> Convolution:
+    kernel, stride = (3, 1) if spec.has_small_stem else (7, 2)
+    return Convolution(spec.channels, RESNET_WIDTHS[0], (kernel, kernel), stride)
+
+
+def _resnet_sizes(spec: NetworkSpec) -> Iterator[MeasuredBlock]:
+    """Each group has four 3x3 convolutions, and a 1x1 shortcut where it halves the map."""
+    stem = resnet_stem(spec)
+    channels, size = stem.outputs, stem.output_size(spec.input_shape[:2])
+    flops = stem.flops(size)
+    if not spec.has_small_stem:
+        size = _pooled(size, (2, 2))
+    for width in RESNET_WIDTHS:
+        layers = [Convolution(inputs, width, (3, 3)) for inputs in (channels, width, width, width)]
+        if width != channels:
+            size = _pooled(size, (2, 2))
+            layers.append(Convolution(channels, width, (1, 1)))
+        yield MeasuredBlock((width, *size), flops + sum(layer.flops(size) for layer in layers))
+        channels, flops = width, 0
+
+
 def _from_measured(block: MeasuredBlock) -> BlockGeometry:
     layout = block_layout(block.shape)
     width, *size = block.shape if layout == "map" else (block.shape[-1], *block.shape[:-1], 1)
     return BlockGeometry(width, tuple(size[:2]), block.flops, layout=layout)
-
-
-@lru_cache(maxsize=32)
-def _measured_resnet(spec: NetworkSpec) -> tuple[MeasuredBlock, ...]:
-    from hierviz.networks.resnet import measure_resnet
-
-    return measure_resnet(spec)

@@ -7,9 +7,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from hierviz.networks.architecture import Architecture
+from hierviz.networks.architecture import Architecture, NetworkSpec
 from hierviz.networks.devices import channels_first
-from hierviz.networks.geometry import BlockGeometry, Convolution, HeadGeometry
+from hierviz.networks.geometry import BlockGeometry, Convolution, HeadGeometry, resnet_stem
 
 # Above torch's 0.1, so that the statistics catch up within a stage of a few dozen steps.
 _NORM_MOMENTUM = 0.2
@@ -151,3 +151,22 @@ def plain_block(architecture: Architecture, geometry: BlockGeometry, first: bool
     if architecture.dropout:
         parts["dropout"] = Dropout(architecture.dropout)
     return nn.Sequential(parts)
+
+
+def resnet_blocks(spec: NetworkSpec) -> list[nn.Module]:
+    """ResNet-18's four residual groups, the stem with the first. Layers keep timm's names."""
+    from torchvision.models import resnet18
+
+    whole = resnet18()
+    blocks: list[nn.Module] = []
+    for number in range(1, len(spec.architecture.widths) + 1):
+        parts: OrderedDict[str, nn.Module] = OrderedDict()
+        if number == 1:
+            parts.update(conv1=convolution(resnet_stem(spec)), bn1=whole.bn1, relu=whole.relu)
+            if not spec.has_small_stem:
+                parts["maxpool"] = whole.maxpool
+        parts[f"layer{number}"] = whole.get_submodule(f"layer{number}")
+        if spec.architecture.dropout:
+            parts["dropout"] = Dropout(spec.architecture.dropout)
+        blocks.append(nn.Sequential(parts))
+    return blocks

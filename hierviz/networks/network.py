@@ -12,9 +12,15 @@ from hierviz.networks.backbones.locating import locate
 from hierviz.networks.backbones.preprocessing import Preprocessing
 from hierviz.networks.devices import channels_first, filter_layout
 from hierviz.networks.geometry import block_geometry, head_geometry
-from hierviz.networks.layers import ColumnScales, Head, HeadOutput, Whitening, plain_block
+from hierviz.networks.layers import (
+    ColumnScales,
+    Head,
+    HeadOutput,
+    Whitening,
+    plain_block,
+    resnet_blocks,
+)
 from hierviz.networks.model import randomise
-from hierviz.networks.resnet import resnet_blocks
 from hierviz.networks.tuning import Trunk, cut
 
 _IMAGENET_MEAN = (0.485, 0.456, 0.406)

@@ -15,12 +15,16 @@ from hierviz.errors import InputError
 from hierviz.hierarchy.tree import Hierarchy
 from hierviz.hierarchy.vague_answers import OTHER_CLASS
 from hierviz.networks.architecture import HeadSpec
-from hierviz.networks.backbones.backbone import Backbone
-from hierviz.networks.backbones.blocks import running_order
-from hierviz.networks.backbones.building import build_timm, build_transformers, loading
+from hierviz.networks.backbones.backbone import Backbone, running_order
+from hierviz.networks.backbones.building import (
+    build_timm,
+    build_transformers,
+    loading,
+    timm_preprocessing,
+    transformers_preprocessing,
+)
 from hierviz.networks.backbones.locating import ModelFiles
 from hierviz.networks.backbones.preprocessing import Preprocessing
-from hierviz.networks.backbones.processors import timm_preprocessing, transformers_preprocessing
 from hierviz.networks.layers import HeadOutput
 from hierviz.networks.model import BackboneWithHead
 from hierviz.networks.storage import read_tensors, write_tensors

@@ -4,7 +4,7 @@ No architecture is known by name. One traced pass shows what runs between two bl
 a block is given, such as position embeddings.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import count, pairwise
@@ -14,11 +14,11 @@ from typing import Any, Self
 import torch
 from torch import Tensor, nn
 from torch.utils._pytree import tree_map_only
+from torch.utils.flop_counter import FlopCounterMode, sdpa_flop_count
 
 from hierviz.errors import InputError
 from hierviz.networks.architecture import MeasuredBlock
 from hierviz.networks.backbones.backbone import Backbone
-from hierviz.networks.measuring import measure
 from hierviz.wording import counted
 
 Arguments = tuple[tuple[Any, ...], dict[str, Any]]
@@ -180,3 +180,23 @@ def _calls_between(calls: list[_Call], before: _Call, after: _Call) -> list[_Cal
 def _noise(backbone: Backbone, images: int) -> Tensor:
     shape, generator = backbone.preprocessing.shape, torch.Generator().manual_seed(images)
     return backbone.normalise(torch.randint(256, (images, *shape), generator=generator))
+
+
+def _attention_flops(query: Any, key: Any, value: Any, *_: Any, **__: Any) -> int:
+    return int(sdpa_flop_count(query, key, value))
+
+
+# torch counts its fused attention on a GPU, but not on a CPU.
+_UNCOUNTED = {torch.ops.aten._scaled_dot_product_flash_attention_for_cpu: _attention_flops}
+
+
+@torch.no_grad()
+def measure(blocks: Iterable[nn.Module], batch: Tensor) -> tuple[MeasuredBlock, ...]:
+    """Pass a batch through a chain of blocks. On the meta device nothing is computed."""
+    measured = []
+    for block in blocks:
+        with FlopCounterMode(display=False, custom_mapping=_UNCOUNTED) as counter:
+            batch = block(batch)
+        flops = counter.get_total_flops() // len(batch)
+        measured.append(MeasuredBlock(tuple(batch.shape[1:]), flops))
+    return tuple(measured)

@@ -11,13 +11,17 @@ from timm.models import save_for_hf
 import hierviz
 from hierviz.errors import InputError
 from hierviz.networks.backbones.locating import locate
-from hierviz.networks.backbones.output_names import OutputNames, read_output_names
 from hierviz.review.opening import open_review
 from hierviz.review.report.model_sections import training_effort
-from hierviz.runs.collected.matching import match_outputs, read_corrections
 from hierviz.runs.data import run_dataset
 from hierviz.runs.explain import RunMaps
 from hierviz.runs.explain_sets import SetScoring
+from hierviz.runs.outside.matching import (
+    OutputNames,
+    match_outputs,
+    read_corrections,
+    read_output_names,
+)
 from hierviz.saliency.choices import MAP_METHODS, MapChoice
 from hierviz.saliency.regions.cases import place_regions
 from hierviz.saliency.regions.files import read_regions

@@ -1,16 +1,23 @@
 """A pretrained network without its classifier: images in, one vector each out."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from hierviz.networks.backbones.blocks import block_names, running_order
-from hierviz.networks.backbones.building import build_timm, build_transformers, loading
+from hierviz.networks.backbones.building import (
+    build_timm,
+    build_transformers,
+    loading,
+    timm_preprocessing,
+    transformers_preprocessing,
+)
 from hierviz.networks.backbones.locating import ModelFiles
 from hierviz.networks.backbones.preprocessing import Preprocessing
-from hierviz.networks.backbones.processors import timm_preprocessing, transformers_preprocessing
 from hierviz.networks.devices import channels_first
+
+_LISTS = (nn.ModuleList, nn.Sequential)
 
 
 class Backbone(nn.Module):
@@ -76,3 +83,46 @@ def _transformers_encoder(model: ModelFiles) -> Any:
     if hasattr(network.config, "mask_ratio"):
         network.config.mask_ratio = 0.0  # A masked autoencoder would hide random patches.
     return getattr(network, "vision_model", network)
+
+
+def running_order(network: nn.Module, example: Tensor) -> list[str]:
+    """The names of the modules that run on `example`, in the order in which they start."""
+    started: dict[str, None] = {}
+    hooks = [
+        module.register_forward_pre_hook(lambda *_, name=name: started.setdefault(name))
+        for name, module in network.named_modules()
+    ]
+    try:
+        network(example)
+    finally:
+        for hook in hooks:
+            hook.remove()
+    return list(started)
+
+
+def block_names(network: nn.Module, order: list[str]) -> tuple[str, ...]:
+    """The units that a network repeats, such as residual or transformer layers, in `order`.
+
+    A network without any, such as VGG, has one for each weight matrix.
+    """
+    found = set(_blocks(network, "")) or {
+        name for name, part in network.named_modules() if isinstance(part, nn.Conv2d | nn.Linear)
+    }
+    return tuple(name for name in order if name in found)
+
+
+def _blocks(module: nn.Module, prefix: str) -> Iterator[str]:
+    """The outermost members of lists that have layers of their own and are not whole stages."""
+    holds_blocks = isinstance(module, _LISTS) or _is_stage(module)
+    for name, child in module.named_children():
+        if "downsampl" in name or next(child.parameters(), None) is None:
+            continue
+        if holds_blocks and not isinstance(child, _LISTS) and not _is_stage(child):
+            if next(child.children(), None) is not None:
+                yield prefix + name
+        else:
+            yield from _blocks(child, f"{prefix}{name}.")
+
+
+def _is_stage(module: nn.Module) -> bool:
+    return "Stage" in type(module).__name__ or isinstance(module, nn.ModuleDict)

@@ -13,8 +13,8 @@ from hierviz.networks.backbones.catalog import title_of
 from hierviz.networks.backbones.locating import ModelFiles, canonical_name, find_model, locate
 from hierviz.networks.threads import app_threads
 from hierviz.runs.background import queue_once
-from hierviz.runs.collected.matching import Match
-from hierviz.runs.collected.request import Collection, create_collected, propose
+from hierviz.runs.outside.classifier import Collection, create_collected, propose
+from hierviz.runs.outside.matching import Match
 from hierviz.ui.jobs import jobs_panel
 from hierviz.ui.kept import keep, kept, recall
 from hierviz.ui.layout import page_link, user_errors

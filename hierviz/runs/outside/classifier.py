@@ -10,8 +10,7 @@ from hierviz.errors import InputError
 from hierviz.hierarchy.vague_answers import OTHER_CLASS
 from hierviz.networks.backbones.catalog import title_of
 from hierviz.networks.backbones.locating import ModelFiles
-from hierviz.networks.backbones.output_names import OutputNames, read_output_names
-from hierviz.runs.collected.matching import Match, match_outputs
+from hierviz.runs.outside.matching import Match, OutputNames, match_outputs, read_output_names
 from hierviz.runs.prepare import create_run
 from hierviz.runs.request import RunRequest, tree_for
 from hierviz.training.options import TrainingOptions
