@@ -7,7 +7,7 @@ if TYPE_CHECKING:
     from hierviz.errors import InputError
     from hierviz.hierarchy.tree import Hierarchy
     from hierviz.metrics.findings.scoring import score_findings
-    from hierviz.metrics.metrics import Scores, score
+    from hierviz.metrics.scores import Scores, score
     from hierviz.plots.export import save_figure
     from hierviz.review.plotting import plot_confusion, plot_severity
     from hierviz.runs.estimator import CascadeClassifier, severity_scorer
@@ -38,14 +38,14 @@ _HOMES = {
     "CascadeClassifier": "hierviz.runs.estimator",
     "Hierarchy": "hierviz.hierarchy.tree",
     "InputError": "hierviz.errors",
-    "Scores": "hierviz.metrics.metrics",
+    "Scores": "hierviz.metrics.scores",
     "collect": "hierviz.runs.outside.own_model",
     "load": "hierviz.runs.predict",
     "plot_confusion": "hierviz.review.plotting",
     "plot_severity": "hierviz.review.plotting",
     "saliency_maps": "hierviz.saliency.methods.own_model",
     "save_figure": "hierviz.plots.export",
-    "score": "hierviz.metrics.metrics",
+    "score": "hierviz.metrics.scores",
     "score_findings": "hierviz.metrics.findings.scoring",
     "severity_scorer": "hierviz.runs.estimator",
     "split": "hierviz.runs.predict",

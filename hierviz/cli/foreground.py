@@ -11,7 +11,7 @@ from hierviz.cli.output import note, print_json, progress_bar
 from hierviz.cli.score import print_scores
 from hierviz.data.dataset import Dataset
 from hierviz.errors import InputError
-from hierviz.metrics.metrics import score_predictions
+from hierviz.metrics.scores import score_predictions
 from hierviz.review.leaks import without_leaks
 from hierviz.runs.execute import execute_run
 from hierviz.runs.verdict import verdict

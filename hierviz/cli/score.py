@@ -21,7 +21,7 @@ from hierviz.errors import InputError
 if TYPE_CHECKING:
     import pandas as pd
 
-    from hierviz.metrics.metrics import Scores
+    from hierviz.metrics.scores import Scores
     from hierviz.review.classes import ClassReview
     from hierviz.review.findings import FindingReview
     from hierviz.review.remedies import Remedies
@@ -66,7 +66,7 @@ def command(
 ) -> None:
     """Score a run or a predictions file on a tree."""
     from hierviz.metrics.findings.thresholds import one_rule
-    from hierviz.metrics.metrics import head_severity
+    from hierviz.metrics.scores import head_severity
     from hierviz.metrics.wording import tree_text
     from hierviz.review.findings import FindingReview
     from hierviz.workspace.home import Workspace

@@ -17,9 +17,9 @@ from hierviz.metrics.findings.ranking import Ranking
 from hierviz.metrics.glossary import FEW_CASES, GLOSSARY
 from hierviz.metrics.intervals import Patients, groups_of, mean, patient_codes, proportion
 from hierviz.metrics.metric import Graded, class_pairs
-from hierviz.metrics.metrics import head_distances
 from hierviz.metrics.probabilities import distances_at_k, required_probabilities
 from hierviz.metrics.registry import headline_estimates, overall_estimates
+from hierviz.metrics.scores import head_distances
 from hierviz.metrics.splits import MOST_COLUMN_VALUES, column_values
 from hierviz.metrics.wording import (
     estimate_columns,
@@ -182,8 +182,7 @@ def values_table(
 def head_table(predictions: Predictions, hierarchy: Hierarchy) -> pd.DataFrame:
     """Each stage's own head beside the final answer, on the tree that it was trained on."""
     true, predicted = class_pairs(predictions, hierarchy)
-    patients = patient_codes(predictions.groups)
-    table = []
+    patients, table = Patients.of(predictions), []
     for head in predictions.heads:
         group_of = hierarchy.group_index[head.level]
         names = {

@@ -1,6 +1,5 @@
 """The metrics of a model that answers one class, what matters most first."""
 
-import math
 from dataclasses import replace
 from functools import partial
 
@@ -35,7 +34,7 @@ def _balanced_accuracy(cases: Graded) -> Measured:
     return replace(
         cases.mean(moves * len(moves)),
         value=float(np.mean(hits / sizes)),
-        effective_patients=1 / math.fsum(of_patients**2),
+        effective_patients=1 / float(of_patients @ of_patients),
         least_variance=float(np.sum(rates * (1 - rates) / sizes)) / len(sizes) ** 2,
     )
 

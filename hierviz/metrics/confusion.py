@@ -59,8 +59,10 @@ class Axis:
 
     @cached_property
     def names(self) -> list[str]:
-        extra = [ELSEWHERE] * bool(self.zoom) + [NOTHING_MISSED] * self.of_findings
-        return [*node_names(self.paths), *extra]
+        names = node_names(self.paths)
+        if self.zoom:
+            names.append(ELSEWHERE)
+        return [*names, NOTHING_MISSED] if self.of_findings else names
 
     @cached_property
     def column_names(self) -> list[str]:

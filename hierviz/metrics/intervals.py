@@ -70,6 +70,20 @@ class Patients:
     def __getitem__(self, rows: Codes | Mask) -> "Patients":
         return Patients(self.codes[rows], self.count)
 
+    @cached_property
+    def sizes(self) -> Codes:
+        """How many of the cases each patient has."""
+        return np.bincount(self.codes, minlength=self.count)
+
+    @cached_property
+    def weights(self) -> Floats:
+        """From the sum of a patient's residuals to their influence on a mean.
+
+        With Bell and McCaffrey's correction: a patient with many cases pulls the mean their way.
+        """
+        cases = float(len(self.codes))
+        return np.asarray(1 / np.sqrt(cases * np.maximum(cases - self.sizes, 1)))
+
 
 @dataclass(frozen=True, eq=False)
 class Measured:
@@ -148,13 +162,10 @@ def mean(
     if cases == 0:
         return Measured(math.nan, np.zeros(patients.count), 0, 0, 0.0, limits)
     value = float(numbers.mean())
-    residuals = numbers - value
-    sizes = np.bincount(patients.codes, minlength=patients.count)
-    sums = np.bincount(patients.codes, residuals, patients.count)
+    residuals, sizes = numbers - value, patients.sizes
     return Measured(
         value,
-        # Bell and McCaffrey's correction: a patient with many cases pulls the mean towards itself.
-        sums / np.sqrt(cases * np.maximum(cases - sizes, 1)),
+        np.bincount(patients.codes, residuals, patients.count) * patients.weights,
         cases,
         patients=int(np.count_nonzero(sizes)),
         effective_patients=cases**2 / float(sizes @ sizes),

@@ -80,7 +80,9 @@ class Graded:
         return cls(true, predicted, tree, patients or Patients.of(predictions), normal, costs)
 
     def subset(self, rows: Codes | Mask) -> "Graded":
-        true, predicted, patients = self.true[rows], self.predicted[rows], self.patients[rows]
+        """Its patients are numbered afresh, so that a small subset is quick to measure."""
+        true, predicted = self.true[rows], self.predicted[rows]
+        patients = Patients.numbered(self.patients.codes[rows], len(true))
         return replace(self, true=true, predicted=predicted, patients=patients)
 
     @cached_property

@@ -29,7 +29,7 @@ def number_text(estimate: Estimate, *, exact: bool = False) -> str:
 
 
 def estimate_text(key: str, estimate: Estimate, *, exact: bool = False) -> str:
-    """`exact` keeps every decimal, for a figure that is held against a limit."""
+    """`exact` keeps every decimal, for a score that is held against a limit."""
     return (share_text if GLOSSARY[key].is_share else number_text)(estimate, exact=exact)
 
 
@@ -40,7 +40,7 @@ def difference_text(key: str, difference: Estimate) -> str:
     is_share = GLOSSARY[key].is_share
     shown = difference.scaled(100) if is_share else difference
     style = f"+,.{_decimals(shown, 2 if is_share else 4)}f"
-    return f"{shown.value:{style}}{' points' * is_share}{_range(shown, style)}"
+    return f"{shown.value:{style}}{' points' if is_share else ''}{_range(shown, style)}"
 
 
 def _decimals(estimate: Estimate, most: int, whole: float = 0) -> int:
@@ -60,14 +60,14 @@ def level_name(hierarchy: Hierarchy, level: int) -> str:
 
 
 def tree_text(hierarchy: Hierarchy, name: str | None = None) -> str:
-    """`tree 'chexpert' (2 / 4 / 6 groups)`, so that every figure can name its tree."""
+    """`tree 'chexpert' (2 / 4 / 6 groups)`, so that every plot can name its tree."""
     counts = [f"{count:,}" for count in without_vague(hierarchy).group_counts]
     shape = " / ".join(counts if len(counts) <= 9 else [*counts[:3], "...", counts[-1]])
     return f"tree '{name}' ({shape} groups)" if name else f"tree of {shape} groups"
 
 
 def with_tree(table: pd.DataFrame, hierarchy: Hierarchy) -> pd.DataFrame:
-    """Notes in `attrs["tree"]` what a table was scored on, for its figure to say."""
+    """Notes in `attrs["tree"]` what a table was scored on, for its plot to say."""
     table.attrs["tree"] = tree_text(hierarchy)
     return table
 

@@ -150,11 +150,11 @@ def single_finding_predictions(
 
 
 def single_finding_sentence(scores: FindingScores) -> str:
-    """Which cases the figures for one class a case rest on, and how each was decided."""
+    """Which cases accuracy and severity rest on, and how each was decided."""
     counts = {reason: int(cases.sum()) for reason, cases in left_out_cases(scores).items()}
     left_out = sum(counts.values())
     if left_out == len(scores):
-        scored = " and all its scores" * bool(counts["a missing score"])
+        scored = " and all its scores" if counts["a missing score"] else ""
         return f"No case has a single true class{scored}, so there is no accuracy or severity."
     reasons = ", ".join(f"{count:,} with {reason}" for reason, count in counts.items() if count)
     rule = "the reported finding with the highest score"

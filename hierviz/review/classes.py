@@ -17,9 +17,9 @@ from hierviz.metrics.decisions.cross_fit import rows_to_fit_on
 from hierviz.metrics.gaps import Gap, GapScan, scan_class_gaps
 from hierviz.metrics.intervals import Estimate
 from hierviz.metrics.metric import Graded, outcomes
-from hierviz.metrics.metrics import Scores, score_predictions
 from hierviz.metrics.probabilities import confidence
 from hierviz.metrics.registry import headline_estimates
+from hierviz.metrics.scores import Scores, score_predictions
 from hierviz.metrics.splits import Split, column_values, describing_columns, splits_by
 from hierviz.metrics.worst import worst_cases, worst_confusions
 from hierviz.predictions.classes import Indices, Predictions

@@ -18,7 +18,7 @@ from hierviz.metrics.findings.reports import Mistake
 from hierviz.metrics.findings.thresholds import PROPOSED, usual_rule
 from hierviz.metrics.gaps import Gap, GapScan, scan_gaps
 from hierviz.metrics.intervals import Estimate
-from hierviz.metrics.metrics import Scores, score_keys
+from hierviz.metrics.scores import Scores, score_keys
 from hierviz.metrics.splits import Split, split_values
 from hierviz.metrics.wording import number_text, share_text
 from hierviz.predictions.classes import Indices
@@ -253,4 +253,4 @@ class FindingReview(Review):
     def as_dict(self) -> dict[str, object]:
         scores = self.scores
         old = scores.as_dict() if scores else dict.fromkeys(score_keys())
-        return old | self.assessment.figures.as_dict() | self.without_leaks.figures
+        return old | self.assessment.summary.as_dict() | self.without_leaks.figures

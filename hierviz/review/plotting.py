@@ -13,19 +13,19 @@ from hierviz.hierarchy.tree import Hierarchy
 from hierviz.hierarchy.vague_answers import with_vague
 from hierviz.metrics.breakdown import level_table
 from hierviz.metrics.confusion import Scale, confusion_matrix
-from hierviz.metrics.metrics import paired_indices, score_predictions
+from hierviz.metrics.scores import paired_indices, score_predictions
 from hierviz.plots.confusion import confusion_figure
 from hierviz.plots.severity import severity_per_level_figure
 from hierviz.predictions.classes import Predictions
 from hierviz.workspace.home import Workspace
 from hierviz.workspace.models.results import open_result
 
-Answers = str | os.PathLike[str] | tuple[Iterable[object], Iterable[object]]
+AnswerSource = str | os.PathLike[str] | tuple[Iterable[object], Iterable[object]]
 """The id of a run or an import, a predictions file, or `(y_true, y_pred)` as class names."""
 
 
 def plot_confusion(
-    answers: Answers,
+    answers: AnswerSource,
     hierarchy: Hierarchy | None = None,
     *,
     level: int | None = None,
@@ -73,7 +73,9 @@ def plot_confusion(
     return confusion_figure(matrix, tree, scale=scale, diagonal=diagonal)
 
 
-def plot_severity(models: Mapping[str, Answers], hierarchy: Hierarchy | None = None) -> go.Figure:
+def plot_severity(
+    models: Mapping[str, AnswerSource], hierarchy: Hierarchy | None = None
+) -> go.Figure:
     """Plot each model's error at each level, with its 95% interval, all on one tree.
 
     Parameters
@@ -106,7 +108,7 @@ def plot_severity(models: Mapping[str, Answers], hierarchy: Hierarchy | None = N
     return severity_per_level_figure(scores, hierarchy, level_tables=tables)
 
 
-def _resolved(answers: Answers, hierarchy: Hierarchy | None) -> tuple[Predictions, Hierarchy]:
+def _resolved(answers: AnswerSource, hierarchy: Hierarchy | None) -> tuple[Predictions, Hierarchy]:
     if isinstance(answers, str | os.PathLike):
         result = open_result(Workspace.open(), os.fspath(answers), tree=hierarchy)
         for warning in result.warnings:

@@ -18,7 +18,7 @@ from hierviz.hierarchy.tree import Hierarchy
 from hierviz.metrics.confusion import Axis, Confusion
 from hierviz.metrics.gaps import Gap, GapScan
 from hierviz.metrics.intervals import Estimate
-from hierviz.metrics.metrics import Scores
+from hierviz.metrics.scores import Scores
 from hierviz.metrics.splits import Split
 from hierviz.predictions.classes import Indices, Predictions
 from hierviz.predictions.findings import FindingScores

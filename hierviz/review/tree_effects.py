@@ -11,7 +11,7 @@ from hierviz.hierarchy.tree import Hierarchy
 from hierviz.hierarchy.vague_answers import real_classes, with_vague
 from hierviz.metrics.decisions.rules import decide
 from hierviz.metrics.findings.sets import FindingSets
-from hierviz.metrics.metrics import score_predictions
+from hierviz.metrics.scores import score_predictions
 from hierviz.predictions.classes import Predictions
 from hierviz.review.findings import FindingReview
 from hierviz.review.review import Review

@@ -16,7 +16,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from hierviz.errors import InputError
 from hierviz.hierarchy.embeddings.vectors import vectors_from_tree
 from hierviz.hierarchy.tree import Hierarchy
-from hierviz.metrics.metrics import score
+from hierviz.metrics.scores import score
 from hierviz.networks.backbones.locating import locate
 from hierviz.networks.backbones.originals import ImageArrays, are_grey
 from hierviz.networks.backbones.pretrained import Pretrained

@@ -11,7 +11,7 @@ from hierviz.errors import InputError
 from hierviz.predictions.cases import Cases
 from hierviz.predictions.files.classes import PredictionFile
 
-Answers = TypeVar("Answers", bound=Cases)
+AnyCases = TypeVar("AnyCases", bound=Cases)
 
 
 def images_in(folder: Path, cases: Cases) -> dict[str, str]:
@@ -33,7 +33,7 @@ def images_in(folder: Path, cases: Cases) -> dict[str, str]:
 def with_images(content: PredictionFile, files: dict[str, str]) -> PredictionFile:
     """Its test cases get the `files`, by id. A case without one has no image."""
 
-    def given(cases: Answers) -> Answers:
+    def given(cases: AnyCases) -> AnyCases:
         paths = [files.get(str(case), "") for case in cases.ids.tolist()]
         return replace(cases, paths=np.array(paths, dtype=object))
 

@@ -9,7 +9,7 @@ from hierviz.errors import InputError
 from hierviz.metrics import breakdown
 from hierviz.metrics.decisions.costs import distance_costs, screening_costs
 from hierviz.metrics.intervals import Estimate, proportion
-from hierviz.metrics.metrics import score_predictions
+from hierviz.metrics.scores import score_predictions
 from hierviz.metrics.wording import readable, share_text
 from hierviz.metrics.worst import worst_cases, worst_confusions
 from hierviz.predictions.classes import HeadPredictions

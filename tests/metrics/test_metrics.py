@@ -8,8 +8,8 @@ from hypothesis import given
 import hierviz
 from hierviz.errors import InputError
 from hierviz.hierarchy.tree import Hierarchy
-from hierviz.metrics.metrics import head_severity, score_indices, score_predictions
 from hierviz.metrics.probabilities import distances_at_k, path_probabilities
+from hierviz.metrics.scores import head_severity, score_indices, score_predictions
 from hierviz.predictions.classes import HeadPredictions
 from tests.support.predictions import (
     ATELECTASIS,

@@ -11,7 +11,7 @@ from hierviz.metrics.breakdown import column_table, level_table, node_table
 from hierviz.metrics.comparison import Paired
 from hierviz.metrics.decisions.back_off import back_off_curve
 from hierviz.metrics.intervals import proportion
-from hierviz.metrics.metrics import score_predictions
+from hierviz.metrics.scores import score_predictions
 from hierviz.plots.calibration import back_off_figure
 from hierviz.plots.comparison import difference_figure
 from hierviz.plots.export import export_figure

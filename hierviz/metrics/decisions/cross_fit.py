@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from hierviz.errors import InputError
 from hierviz.metrics.glossary import FEW_CASES
-from hierviz.metrics.intervals import patient_codes
+from hierviz.metrics.intervals import Patients
 from hierviz.predictions.cases import Cases
 from hierviz.predictions.classes import Predictions
 
@@ -35,27 +35,24 @@ def prefers_validation(validation_patients: int, scored_patients: int) -> bool:
 
 
 def rows_to_fit_on(validation: Predictions | None, scored: Predictions) -> Predictions | None:
-    """The validation rows for a temperature or a promise. None says to cross-fit."""
+    """The validation rows for a temperature or a promise; None if cross-fitting is better."""
     if validation is None:
         return None
     others = of_other_patients(validation, scored)
-    counts = (len(each if each.groups is None else set(each.groups)) for each in (others, scored))
+    counts = (Patients.of(each).count for each in (others, scored))
     return others if prefers_validation(*counts) else None
 
 
 def folds(predictions: Predictions) -> Iterator[NDArray[np.bool_]]:
     """Masks that each hold out a fifth of the patients, or of the cases; the same every time."""
-    units = patient_codes(predictions.groups)
-    if units is None:
-        units = np.arange(len(predictions))
-    count = int(units.max(initial=-1)) + 1
-    if count < FOLDS:
+    patients = Patients.of(predictions)
+    if patients.count < FOLDS:
         raise InputError(
             f"With no validation rows to use, this is fitted on other {predictions.units} of the "
             f"same file, and needs at least {FOLDS}. Add other {predictions.units} whose 'split' "
             "is 'validation'."
         )
-    fold = fold_numbers(count)[units]
+    fold = fold_numbers(patients.count)[patients.codes]
     return (fold == number for number in range(FOLDS))
 
 

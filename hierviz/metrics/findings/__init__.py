@@ -1,1 +1,1 @@
-"""Figures for models that score each finding on its own."""
+"""The numbers of models that score each finding on its own."""

@@ -1,4 +1,4 @@
-"""Every figure of a model that scores each finding, worked out when it is first asked for."""
+"""Every metric of a model that scores each finding, worked out when it is first asked for."""
 
 import math
 from collections.abc import Callable, Mapping
@@ -27,8 +27,8 @@ from hierviz.metrics.findings.thresholds import (
 )
 from hierviz.metrics.gaps import GapScan, scan_gaps
 from hierviz.metrics.intervals import Estimate, Patients
-from hierviz.metrics.metrics import json_number
 from hierviz.metrics.registry import of_findings
+from hierviz.metrics.scores import json_number
 from hierviz.metrics.splits import Split, find_splits
 from hierviz.metrics.wording import estimate_columns
 from hierviz.predictions.findings import FindingScores
@@ -76,8 +76,8 @@ class Evidence:
 
 
 @dataclass(frozen=True)
-class FindingFigures:
-    """The keys that `hierviz score --json` adds for scores per finding. None: it does not exist."""
+class FindingSummary:
+    """The keys that `hierviz score --json` adds for findings. What does not exist is None."""
 
     cases: int
     set_severity: float | None
@@ -85,7 +85,7 @@ class FindingFigures:
     gaps: list[dict[str, Any]]
     """The largest first. Each `interval` is that of `inside` minus `outside`."""
     notes: list[str]
-    """Where the thresholds came from, what was left out, and why a figure is None."""
+    """Where the thresholds came from, what was left out, and why a score is None."""
 
     def as_dict(self) -> dict[str, object]:
         return asdict(self)
@@ -172,7 +172,7 @@ class Assessment:
         return limit_notes(self.findings.values(), self.evidence.scores.units)
 
     @property
-    def figures(self) -> FindingFigures:
+    def summary(self) -> FindingSummary:
         named = {metric.name: metric for metric in of_findings().values()}
         findings = {
             name: {
@@ -192,7 +192,7 @@ class Assessment:
             for gap in self.gaps.gaps
         ]
         severity, notes = json_number(self.sets.severity.value), self.threshold_notes + self.limits
-        return FindingFigures(len(self.evidence.scores), severity, findings, gaps, notes)
+        return FindingSummary(len(self.evidence.scores), severity, findings, gaps, notes)
 
 
 def _numbers(rates: Mapping[str, Estimate]) -> dict[str, float | None]:

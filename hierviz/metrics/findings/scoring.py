@@ -1,4 +1,4 @@
-"""`hierviz.score_findings`: the figures per finding, from arrays or tables."""
+"""`hierviz.score_findings`: each finding's metrics, from arrays or tables."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -11,7 +11,7 @@ from hierviz.errors import InputError, listing
 from hierviz.hierarchy.builtin import builtin_tree_for
 from hierviz.hierarchy.names import check_distinct, match_names
 from hierviz.hierarchy.tree import Hierarchy
-from hierviz.metrics.findings.assessment import Assessment, Evidence, FindingFigures
+from hierviz.metrics.findings.assessment import Assessment, Evidence, FindingSummary
 from hierviz.metrics.findings.thresholds import Rule, one_rule, usual_rule
 from hierviz.metrics.intervals import Mask
 from hierviz.metrics.wording import tree_text
@@ -31,7 +31,7 @@ def score_findings(
     threshold: float | Mapping[str, float] | None = None,
     specificity: float | None = None,
     sensitivity: float | None = None,
-) -> FindingFigures:
+) -> FindingSummary:
     """Score a model that gives each finding a score of its own. Rows are paired by position.
 
     Parameters
@@ -56,22 +56,22 @@ def score_findings(
         A score at or above it reports the finding. Default: 0.5; 50 for percentages and 0 for
         logits; on any other scale, set for 90% specificity. A note names the scale.
     specificity, sensitivity : float, optional
-        In place of `threshold`, a share such as 0.9 to set each finding's threshold for. Figures
+        In place of `threshold`, a share such as 0.9 to set each finding's threshold for. Cases
         are counted at that threshold, and `cross_fitted` holds the estimate for new cases.
 
     Returns
     -------
-    FindingFigures
+    FindingSummary
         With the attributes `cases`, `set_severity`, `findings`, `gaps` and `notes`, as
-        `hierviz score --json` gives them. A figure that does not exist is None.
+        `hierviz score --json` gives them. A score that does not exist is None.
 
     Examples
     --------
     >>> import hierviz
     >>> truth = [[1, 0], [1, 1], [0, 0], [0, 1]]
     >>> scores = [[0.9, 0.2], [0.3, 0.8], [0.4, 0.1], [0.1, 0.7]]
-    >>> figures = hierviz.score_findings(truth, scores, ["Edema", "Effusion"])
-    >>> figures.findings["Edema"]["auc"], figures.findings["Edema"]["sensitivity"]
+    >>> summary = hierviz.score_findings(truth, scores, ["Edema", "Effusion"])
+    >>> summary.findings["Edema"]["auc"], summary.findings["Edema"]["sensitivity"]
     (0.75, 0.5)
     """
     scores, unread = _scores(y_true, y_score, findings)
@@ -84,12 +84,14 @@ def score_findings(
     scores, notes = without_unread(replace(scores, groups=patients, columns=facts), unread)
     notes += scores.scale.notes
     if hierarchy is None:
-        classes = (*scores.findings, *[NO_FINDING] * scores.can_have_normal_class)
+        classes = (
+            (*scores.findings, NO_FINDING) if scores.can_have_normal_class else scores.findings
+        )
         name, hierarchy = builtin_tree_for(classes) or ("flat", Hierarchy.flat(classes))
         notes.append(f"No tree was given, so set severity is on the {tree_text(hierarchy, name)}.")
     rules = _rules(scores, threshold, specificity, sensitivity)
-    figures = Assessment(Evidence(scores), hierarchy, rules).figures
-    return replace(figures, notes=notes + figures.notes)
+    summary = Assessment(Evidence(scores), hierarchy, rules).summary
+    return replace(summary, notes=notes + summary.notes)
 
 
 def _scores(

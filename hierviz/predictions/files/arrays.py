@@ -16,7 +16,7 @@ from hierviz.files.tables.columns import recognise_column
 from hierviz.files.tables.reading import read_table, table_suffix
 from hierviz.hierarchy.formats.class_lists import ClassList
 from hierviz.hierarchy.label_columns import whole_numbers
-from hierviz.predictions.files.columns import ROLES, assign_roles
+from hierviz.predictions.files.columns import ROLES, assign_roles, first_class_number
 
 Array = NDArray[Any]
 
@@ -119,7 +119,7 @@ def _read(path: Path, lone: str) -> tuple[dict[str, Array], list[str]]:
     found = found or {lone: names[0]}
     arrays = read_arrays(path, list(found.values()))
     unused = [name for name in names if name not in arrays]
-    notes = [f"Of the arrays in {path.name}, {listing(unused)} went unused."] * bool(unused)
+    notes = [f"Of the arrays in {path.name}, {listing(unused)} went unused."] if unused else []
     return {r: _checked(arrays[n], f"'{n}' in {path.name}") for r, n in found.items()}, notes
 
 
@@ -197,7 +197,7 @@ def _columns(
         notes.append(
             f"The scores in {source} are not all from 0 to 1, so they were read as logits."
         )
-    mark = "logit" if kind == "logits" else "p"
+    prefix = "logit" if kind == "logits" else "p"
     if labels.ndim == 2 and labels.shape[1] != width:
         raise InputError(
             f"{source} has {width:,} scores for each case, and the truth has {labels.shape[1]:,} "
@@ -208,11 +208,11 @@ def _columns(
         if not (is_one_hot and (adds_up or kind == "logits")):
             names = class_list.names if class_list else [f"Finding {n}" for n in range(width)]
             truth = pd.DataFrame(labels.astype(float), columns=[f"true:{n}" for n in names])
-            return [truth, pd.DataFrame(scores, columns=[f"{mark}:{n}" for n in names])], True
+            return [truth, pd.DataFrame(scores, columns=[f"{prefix}:{n}" for n in names])], True
         labels = labels.argmax(axis=1) + ((class_list and class_list.first) or 0)
     texts = _texts(labels)
     first = _first_number(texts, width, class_list, source, notes)
-    columns = [f"{mark}:{number}" for number in range(first, first + width)]
+    columns = [f"{prefix}:{number}" for number in range(first, first + width)]
     parts = [pd.DataFrame({"true": texts}), pd.DataFrame(scores, columns=columns, copy=False)]
     return parts, False
 
@@ -224,7 +224,7 @@ def _first_number(
     stated = None if class_list is None else class_list.first
     if not (used := whole_numbers(set(labels))):
         return stated or 0
-    first = int(min(used) >= 1 and max(used) == width) if stated is None else stated
+    first = first_class_number(used, width) if stated is None else stated
     if min(used) < first or max(used) >= first + width:
         raise InputError(
             f"The true labels run from {min(used)} to {max(used)}, but {source} has {width:,} "

@@ -22,6 +22,7 @@ from hierviz.predictions.files.columns import (
     assign_roles,
     case_fields,
     families,
+    first_class_number,
     may_hold_scores,
     split_rows,
     with_text_columns,
@@ -279,7 +280,7 @@ def _name_indices(
         return labels.names, scored, None
     listed, first = class_list.names, class_list.first
     if first is None:
-        first = int(min(used) >= 1 and max(used) == len(listed))
+        first = first_class_number(used, len(listed))
     if min(used) < first or max(used) - first >= len(listed):
         raise InputError(
             f"{source} has class numbers {min(used)} to {max(used)}, but the class list has "
@@ -327,7 +328,8 @@ def _all_classes(labels: Sequence[str], scored: Sequence[str]) -> tuple[tuple[st
     for label in labels:
         if label not in exact:
             exact[label] = loose.get(name_key(label), len(names))
-            names += [label] * (exact[label] == len(names))
+            if exact[label] == len(names):
+                names.append(label)
     return tuple(names), np.array([exact[label] for label in labels])
 
 
@@ -347,8 +349,10 @@ def _disagreement(
     stated = probabilities[np.arange(len(probabilities)), codes[1]]
     may_back_off = (codes[1] >= scored) & ~np.isin(codes[1], codes[0])
     differs = (stated < probabilities.max(axis=1) - 1e-6) & ~may_back_off
+    if not differs.any():
+        return []
     return [
         f"In {differs.sum():,} of {len(differs):,} rows (first on line "
         f"{frame.index[differs.argmax()]}) the predicted class is not the most probable one. The "
         "predicted column is what is scored; check that the columns are named in the right order."
-    ] * bool(differs.any())
+    ]

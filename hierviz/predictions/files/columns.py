@@ -1,7 +1,7 @@
 """What each column of a predictions file is for."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -138,6 +138,11 @@ def families(columns: Iterable[str], kind: str) -> list[Family]:
         for word in sorted(by_word, key=lambda word: word.startswith("pred")):
             found.append(Family(kind, by_word[word], is_explicit=position == 0))
     return found
+
+
+def first_class_number(used: Collection[int], classes: int) -> int:
+    """1 if the numbers can only count from 1, as in R and MATLAB; else 0."""
+    return int(min(used) >= 1 and max(used) == classes)
 
 
 def split_rows(

@@ -84,7 +84,7 @@ class Matrix:
         if (abs(counts.sum(axis=int(rows_are == "true")) - 100) <= 1).all():
             notes.append(
                 "Every true class has about 100 cases. If the cells are percentages, the overall "
-                "figures and all intervals are wrong: give the numbers of cases."
+                "scores and all intervals are wrong: give the numbers of cases."
             )
         row, column = np.nonzero(counts)
         other = "predicted" if rows_are == "true" else "true"
@@ -128,10 +128,12 @@ def uncounted_notes(frame: pd.DataFrame, roles: Mapping[str, str]) -> list[str]:
         return []
     if _NAMES_OF_CASES & roles.keys() and column_key(doubted[0]) not in _COUNT_NAMES:
         return []
+    if frame.duplicated([roles["true"], roles["predicted"]]).any():
+        return []
     return [
         f"Each row was read as one case. If '{doubted[0]}' says how many cases a row stands for, "
         "name it 'count' and leave out any ids, or choose it as the count on the Data page."
-    ] * (not frame.duplicated([roles["true"], roles["predicted"]]).any())
+    ]
 
 
 def one_row_a_case(
@@ -145,8 +147,8 @@ def one_row_a_case(
         raise InputError(f"{source} counts no case: column '{column}' is all 0.")
     cases = frame.iloc[np.repeat(np.arange(len(frame)), counts)]
     # Row numbers would pair these cases with those of any other table, which counts cannot do.
-    mark = hashlib.sha256(frame.to_csv(index=False).encode()).hexdigest()[:6]
-    cases = cases.assign(**{column: [f"counted-{mark}-{n + 1}" for n in range(total)]})
+    digest = hashlib.sha256(frame.to_csv(index=False).encode()).hexdigest()[:6]
+    cases = cases.assign(**{column: [f"counted-{digest}-{n + 1}" for n in range(total)]})
     note = (
         f"Its counts stand for {counted(total, 'case')}, which cannot be paired with another "
         "model's."

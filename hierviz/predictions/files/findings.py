@@ -44,8 +44,8 @@ def holds_findings(frame: pd.DataFrame, truth_frame: pd.DataFrame | None = None)
     """Whether a table has a score per finding, and no one answer or distribution for each case."""
     roles = assign_roles(frame)
     if "predicted" in roles:
-        is_marked = "true" in roles and share_of_marks(frame[roles["true"]]) == 1
-        return is_marked and bool(fractions(frame, [roles["predicted"]]))
+        is_truth = "true" in roles and share_of_marks(frame[roles["true"]]) == 1
+        return is_truth and bool(fractions(frame, [roles["predicted"]]))
     free = [column for column in frame.columns if column not in roles.values()]
     if "true" in roles:
         labels = frame[roles["true"]]
@@ -159,7 +159,7 @@ def fact_columns(
     """The columns of each table that hold neither a finding's scores nor its truth."""
     truth = pairing.truth
     scored = {*pairing.pairs, *likely_scores(frame, pairing.scores)}
-    # A column of 0 and 1 with no mark and no partner may as well be a fact, such as `smoker`.
+    # A column of 0 and 1 with no prefix and no partner may as well be a fact, such as `smoker`.
     paired = {*pairing.pairs.values(), truth.normal}
     true = {c for name, c in truth.columns.items() if truth.kind != "bare" or name in paired}
     if truth_frame is None:
@@ -184,7 +184,8 @@ def _choose(
     frame: pd.DataFrame,
 ) -> Pairing:
     if pairs is None and not found.pairs:
-        truths = f" The truth has {listing(found.truth.columns, 8)}." * bool(found.truth.columns)
+        named = found.truth.columns
+        truths = f" The truth has {listing(named, 8)}." if named else ""
         raise InputError(
             f"No finding has both a truth and a score among {listing(frame.columns, 12)}.{truths} "
             "Name the columns true:NAME and score:NAME, give the truth as a second table with the "

@@ -77,7 +77,7 @@ def answer_table(path: Path, sheet: str | None = None) -> pd.DataFrame:
 
 
 def _likelihood(frame: pd.DataFrame) -> int:
-    """A matrix or a few figures may only sum up the cases of another sheet."""
+    """A matrix or a few scores may only sum up the cases of another sheet."""
     roles = assign_roles(frame)
     if Matrix.found_in(frame):
         return 2

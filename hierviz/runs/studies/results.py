@@ -9,7 +9,7 @@ from hierviz.data.shift import EXPOSURE_COLUMN, SEEN, SUBPOPULATION_COLUMN, UNSE
 from hierviz.hierarchy.tree import Hierarchy
 from hierviz.metrics.decisions.calibration import fit_temperature
 from hierviz.metrics.decisions.rules import decide
-from hierviz.metrics.metrics import score_predictions
+from hierviz.metrics.scores import score_predictions
 from hierviz.predictions.classes import Predictions
 from hierviz.workspace.home import Workspace
 from hierviz.workspace.models.results import Result

@@ -12,7 +12,7 @@ from hierviz.hierarchy.names import match_names
 from hierviz.hierarchy.tree import Hierarchy
 from hierviz.hierarchy.vague_answers import with_vague
 from hierviz.metrics.intervals import mean, patient_codes
-from hierviz.metrics.metrics import distances
+from hierviz.metrics.scores import distances
 from hierviz.predictions.classes import Predictions
 from hierviz.runs.studies.results import effort, figure_row
 from hierviz.runs.studies.shared_cases import matching_places, share

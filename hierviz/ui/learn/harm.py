@@ -8,7 +8,7 @@ from hierviz.hierarchy.builtin import builtin_tree
 from hierviz.metrics.confusion import confusion_matrix
 from hierviz.metrics.glossary import GLOSSARY
 from hierviz.metrics.metric import outcomes
-from hierviz.metrics.metrics import score_predictions
+from hierviz.metrics.scores import score_predictions
 from hierviz.predictions.invented import Counts, counts_with_mistakes, predictions_from_counts
 from hierviz.predictions.normal import NO_FINDING
 from hierviz.ui.errors.matrix_component import drawing_of, still_matrix

@@ -7,7 +7,7 @@ import streamlit as st
 
 from hierviz.hierarchy.tree import Hierarchy
 from hierviz.hierarchy.vague_answers import with_vague
-from hierviz.metrics.metrics import score_predictions
+from hierviz.metrics.scores import score_predictions
 from hierviz.metrics.wording import tree_text
 from hierviz.plots.overlap import ModelPoint, findings_figure, models_figure
 from hierviz.runs.explain import MapSource
