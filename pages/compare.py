@@ -1,20 +1,14 @@
 """The Compare page: studies, and single models side by side."""
 
 import streamlit as st
-from streamlit.delta_generator import DeltaGenerator
 
-from hierviz.runs.studies.results import finished_trials, started_trials
-from hierviz.runs.studies.resuming import changed_sources
 from hierviz.ui.address import url_choice, url_tabs
-from hierviz.ui.compare import models, results, setup, status
-from hierviz.ui.jobs import jobs_panel
+from hierviz.ui.compare import models, setup, study
 from hierviz.ui.layout import next_step, page_header
 from hierviz.ui.permissions import permissions
 from hierviz.ui.router import run_app
-from hierviz.ui.selection_line import now_showing
 from hierviz.ui.session import workspace
-from hierviz.ui.text import md
-from hierviz.workspace.models.studies import StudyRecord, list_studies
+from hierviz.workspace.models.studies import list_studies
 
 VIEWS = {"results": "Results", "new": "New study"}
 SINGLE_MODELS = ""
@@ -27,7 +21,7 @@ def render() -> None:
     elif url_tabs(VIEWS, key="view") == "new":
         setup.render()
     else:
-        top, studies = st.container(), {study.name: study for study in list_studies(workspace())}
+        top, studies = st.container(), {each.name: each for each in list_studies(workspace())}
         name = SINGLE_MODELS
         if studies or st.query_params.get("study"):
             name = url_choice(
@@ -38,21 +32,8 @@ def render() -> None:
         if name == SINGLE_MODELS:
             models.render(top)
         else:
-            _study(studies[name], top)
+            study.render(studies[name], top)
     next_step("errors", "see which mistakes a run makes")
-
-
-def _study(study: StudyRecord, top: DeltaGenerator) -> None:
-    jobs_panel(watch=lambda: len(finished_trials(workspace(), study)))
-    started = started_trials(workspace(), study)
-    now_showing(tree=study.tree_name, run=f"the study {study.name}")
-    if started:
-        now_showing(data=started[0][1].record.data.name)
-    for sentence in changed_sources(workspace(), study):
-        st.info(md(sentence))
-    status.render(study, started)
-    if finished := [pair for pair in started if pair[1].status == "done"]:
-        results.render_study(study, finished, top)
 
 
 if __name__ == "__main__":

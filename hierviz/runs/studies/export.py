@@ -99,7 +99,8 @@ def _numbers(numbers: Sequence[str], bold: Sequence[bool]) -> list[str]:
     places = max(-min(int(Decimal(number or 0).as_tuple().exponent), 0) for number in numbers)
     cells = []
     for number, is_bold in zip(numbers, bold, strict=True):
-        text = format(Decimal(number or 0), f"{'+' * number.startswith('+')}.{places}f")
+        sign = "+" if number.startswith("+") else ""
+        text = format(Decimal(number or 0), f"{sign}.{places}f")
         cells.append("" if not number else rf"$\mathbf{{{text}}}$" if is_bold else f"${text}$")
     return cells
 

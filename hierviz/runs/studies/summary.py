@@ -130,7 +130,8 @@ def verdict(summary: pd.DataFrame) -> str:
     if not is_clear:
         return f"{lead}, but its lead over {other} could be luck."
     by_cases = (ranked if best["is_baseline"] else ranked.iloc[:1]).get("interval_over", [])
-    return f"{lead}, clearly lower than {other}{' on these cases' * ('cases' in list(by_cases))}."
+    scope = " on these cases" if "cases" in list(by_cases) else ""
+    return f"{lead}, clearly lower than {other}{scope}."
 
 
 def _condition_text(row: pd.Series) -> str:
@@ -140,7 +141,8 @@ def _condition_text(row: pd.Series) -> str:
         amount = "a long tail" if count == "tail" else f"{counted(int(count), 'sample')} a class"
         parts.append(f"with {amount}, ")
     if "exposure" in row:
-        parts.append(f"on {row['exposure']} subpopulations{' (swapped)' * bool(row['swapped'])}, ")
+        swapped = " (swapped)" if row["swapped"] else ""
+        parts.append(f"on {row['exposure']} subpopulations{swapped}, ")
     return "".join(parts).capitalize()
 
 

@@ -6,9 +6,8 @@ import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
 from hierviz.errors import listing
-from hierviz.files.tables.reading import csv_bytes
 from hierviz.hierarchy.tree import Hierarchy
-from hierviz.runs.studies.export import latex_table, markdown_table
+from hierviz.runs.studies.export import latex_table
 from hierviz.runs.studies.findings_side_by_side import MEAN_AUC, FindingTable, findings_side_by_side
 from hierviz.runs.studies.side_by_side import (
     SideBySide,
@@ -28,7 +27,6 @@ from hierviz.ui.session import workspace
 from hierviz.ui.state import current_dataset
 from hierviz.ui.text import md
 from hierviz.ui.tree_choice import choose_tree
-from hierviz.ui.widgets import download_button
 from hierviz.wording import counted
 from hierviz.workspace.models.results import Result, list_results
 from hierviz.workspace.models.run_checks import can_be_compared
@@ -92,10 +90,7 @@ def _findings(chosen: list[Result], notes: list[str], top: DeltaGenerator) -> No
     st.dataframe(table, hide_index=True, height="content")
     results.show_notes(caption, notes)
     latex = latex_table(table, caption, dict.fromkeys([MEAN_AUC, *compared.findings], max))
-    with st.container(horizontal=True):
-        download_button("CSV", csv_bytes(table), f"{name}.csv")
-        download_button("Markdown", markdown_table(table).encode(), f"{name}.md")
-        download_button("LaTeX", latex.encode(), f"{name}.tex")
+    results.offer_table(name, table, table, latex)
 
 
 def _show_left_out(notes: Sequence[str]) -> None:

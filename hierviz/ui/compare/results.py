@@ -1,4 +1,4 @@
-"""The verdict, table and figures of a study or of single models."""
+"""The verdict, table and plots that a study and single models have in common."""
 
 from collections.abc import Sequence
 
@@ -14,33 +14,19 @@ from hierviz.plots.study import (
     change_figure,
     levels_figure,
     repeats_figure,
-    scarcity_figure,
     trade_off_figure,
 )
 from hierviz.runs.studies.export import markdown_table, summary_latex
-from hierviz.runs.studies.grid import MOST_TRIALS
-from hierviz.runs.studies.results import Finished, result_rows, unseen_subpopulations
-from hierviz.runs.studies.side_by_side import named_warnings
 from hierviz.runs.studies.summary import (
-    CONDITIONS,
     METRICS,
     compute_warning,
-    condition_title,
     flat_tree_warning,
-    in_order,
-    present,
     readable_summary,
-    summarise,
-    summary_caption,
-    verdict,
     with_possible_changes,
 )
 from hierviz.ui.address import url_toggle
-from hierviz.ui.cache import Shelf
 from hierviz.ui.text import md
 from hierviz.ui.widgets import download_button, show_figure, show_table, show_text_table
-from hierviz.workspace.models.runs import Run
-from hierviz.workspace.models.studies import StudyRecord, Trial
 
 
 def choose_split(default: str = "validation") -> str:
@@ -50,29 +36,6 @@ def choose_split(default: str = "validation") -> str:
         " settled: a choice made on it flatters the winner.",
     )  # fmt: skip
     return "test" if test else "validation"
-
-
-def render_study(study: StudyRecord, finished: Finished, top: DeltaGenerator) -> None:
-    """The verdict goes on `top`."""
-    tree, decisions = Hierarchy.from_paths(study.tree), study.spec.get("decisions", ["top1"])
-    split, shifted = choose_split(), finished[0][1].settings.shift is not None
-    if shifted and split != "test":
-        st.info("Unseen subpopulations are only in the test split, so only test figures have them.")
-    parts = [_run_rows(trial, run, tree, split, decisions) for trial, run in finished]
-    rows = pd.concat(parts, ignore_index=True)
-    summary = summarise(rows)
-    if "per_class" in rows and rows["per_class"].nunique() > 1 and not shifted:
-        show_figure(scarcity_figure(summary), "severity-by-samples-a-class")
-    condition = _choose_condition(rows)
-    show_verdict(verdict(_where(summary, condition)), top)
-    caption = summary_caption(summary, split, study.tree_name, None)
-    notes = named_warnings([run for _, run in finished])
-    show_differences(_where(rows, condition), _where(summary, condition))
-    show_summary(summary, rows, tree, caption, notes)
-    show_trade_offs(_where(rows, condition), _where(summary, condition), tree)
-    if shifted and split == "test":
-        _unseen(finished, tree, bool(condition["swapped"]))
-    show_rows(rows)
 
 
 def show_verdict(sentence: str, top: DeltaGenerator) -> None:
@@ -88,34 +51,6 @@ def show_rows(rows: pd.DataFrame) -> None:
         show_table(rows, f"runs-{rows['split'].iloc[0]}")
 
 
-@Shelf(MOST_TRIALS)
-def _run_rows(
-    trial: Trial, run: Run, tree: Hierarchy, split: str, decisions: Sequence[str]
-) -> pd.DataFrame:
-    return result_rows([(trial, run)], tree, split, decisions)
-
-
-def _choose_condition(rows: pd.DataFrame) -> dict[str, object]:
-    condition = {}
-    with st.container(horizontal=True, gap="large"):
-        for column in present(rows, CONDITIONS):
-            values = (
-                rows[column]
-                .sort_values(key=in_order, ascending=column != "exposure")
-                .unique()
-                .tolist()
-            )
-            many = len(values) > 1
-            condition[column] = (
-                st.radio(condition_title(column), values, horizontal=True) if many else values[0]
-            )
-    return condition
-
-
-def _where(table: pd.DataFrame, condition: dict[str, object]) -> pd.DataFrame:
-    return table[(table[list(condition)] == pd.Series(condition)).all(axis=1)]
-
-
 def show_summary(
     summary: pd.DataFrame, rows: pd.DataFrame, tree: Hierarchy, caption: str, notes: Sequence[str]
 ) -> None:
@@ -124,10 +59,14 @@ def show_summary(
     show_notes(caption, notes)
     for warning in filter(None, [flat_tree_warning(tree), compute_warning(rows)]):
         st.warning(warning)
+    offer_table(name, summary, table, summary_latex(table, caption))
+
+
+def offer_table(name: str, numbers: pd.DataFrame, text: pd.DataFrame, latex: str) -> None:
     with st.container(horizontal=True):
-        download_button("CSV", csv_bytes(summary), f"{name}.csv")
-        download_button("Markdown", markdown_table(table).encode(), f"{name}.md")
-        download_button("LaTeX", summary_latex(table, caption).encode(), f"{name}.tex")
+        download_button("CSV", csv_bytes(numbers), f"{name}.csv")
+        download_button("Markdown", markdown_table(text).encode(), f"{name}.md")
+        download_button("LaTeX", latex.encode(), f"{name}.tex")
 
 
 def show_differences(rows: pd.DataFrame, summary: pd.DataFrame) -> None:
@@ -155,11 +94,3 @@ def show_trade_offs(rows: pd.DataFrame, summary: pd.DataFrame, tree: Hierarchy) 
     with right:
         st.markdown("**Severity per level**")
         show_figure(levels_figure(summary, tree), "severity-per-level")
-
-
-def _unseen(finished: Finished, tree: Hierarchy, swapped: bool) -> None:
-    st.subheader("Which unseen subpopulations fail", anchor=False)
-    among = [pair for pair in finished if pair[0].swapped == swapped]
-    variant = st.selectbox("Method", dict.fromkeys(trial.variant for trial, _ in among))
-    chosen = [pair for pair in among if pair[0].variant == variant]
-    show_table(unseen_subpopulations(chosen, tree), "unseen-subpopulations")
