@@ -48,9 +48,8 @@ def read_marks(column: pd.Series) -> Marks:
 
 def blank_cells(column: pd.Series) -> NDArray[np.bool_]:
     codes, distinct = pd.factorize(column, use_na_sentinel=False)
-    return np.array([str(value).strip().lower() in EXPORTED_GAPS for value in distinct], bool)[
-        codes
-    ]
+    is_blank = [str(value).strip().lower() in EXPORTED_GAPS for value in distinct]
+    return np.asarray(np.array(is_blank, bool)[codes])
 
 
 def unread_marks(
