@@ -16,10 +16,10 @@ from PIL import Image
 from skimage import data
 from transformers import AutoImageProcessor, AutoModel
 
+from hierviz.data.images.sets import ImageFiles
 from hierviz.networks.backbones.catalog import DEFAULT_BACKBONE
 from hierviz.networks.backbones.features import image_features
 from hierviz.networks.backbones.locating import ModelFiles, locate
-from hierviz.networks.backbones.originals import ImageFiles
 from hierviz.networks.devices import choose_device, has_native_bfloat16
 
 

@@ -23,13 +23,13 @@ from sklearn.metrics import average_precision_score
 from sklearn.model_selection import StratifiedKFold, cross_val_predict
 
 from hierviz import Hierarchy
+from hierviz.data.images.sets import ImageArrays
 from hierviz.data.load import load_dataset
 from hierviz.data.spec import DataSpec
 from hierviz.hierarchy.builtin import builtin_tree_for
 from hierviz.networks.backbones.catalog import DEFAULT_BACKBONE
 from hierviz.networks.backbones.features import image_features
 from hierviz.networks.backbones.locating import locate
-from hierviz.networks.backbones.originals import ImageArrays
 from hierviz.training.labels.check import check_labels
 from hierviz.training.labels.neighbours import ALONE
 from hierviz.workspace.home import Workspace

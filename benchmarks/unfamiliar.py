@@ -12,12 +12,12 @@ import numpy as np
 from harness import argument_parser, report
 
 from hierviz import Hierarchy
+from hierviz.data.images.sets import ImageArrays
 from hierviz.data.load import load_dataset
 from hierviz.data.spec import DataSpec
 from hierviz.networks.backbones.catalog import DEFAULT_BACKBONE
 from hierviz.networks.backbones.features import image_features
 from hierviz.networks.backbones.locating import locate
-from hierviz.networks.backbones.originals import ImageArrays
 from hierviz.runs.execute import execute_run
 from hierviz.runs.predict import run_familiar, run_predictor
 from hierviz.runs.request import RunRequest, create_requested

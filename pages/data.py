@@ -34,12 +34,9 @@ def render() -> None:
         with user_errors():
             labels.render()
     elif view == "predictions":
-        from hierviz.ui.data.imports import show_imports
         from hierviz.ui.imports import panel
 
-        with st.container():
-            panel.render()
-        show_imports()
+        panel.render()
     elif view == "model":
         from hierviz.ui.data import collect
 

@@ -6,10 +6,8 @@ from hierviz.errors import InputError
 from hierviz.runs.answering.kept_rule import run_rule
 from hierviz.ui.address import selection, url_choice
 from hierviz.ui.layout import page_header, page_link, user_errors
-from hierviz.ui.predict.answers import show_answers
-from hierviz.ui.predict.asking import answered, ask_for_cases
-from hierviz.ui.predict.examples import show_examples
-from hierviz.ui.predict.exporting import export_panel
+from hierviz.ui.predict.answers import show_answers, show_examples
+from hierviz.ui.predict.asking import answered, ask_for_cases, export_panel
 from hierviz.ui.router import run_app
 from hierviz.ui.selection_line import now_showing
 from hierviz.ui.session import workspace

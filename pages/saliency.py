@@ -58,7 +58,7 @@ def _explain(first: MapSource, known: dict[str, MapSource], top: DeltaGenerator)
     with row:
         sources = [first, *choose_beside(first, known)]
     view = choose_view(sources, top, row)
-    if first.dataset.kind == "table":
+    if not first.dataset.modality.has_pictures:
         with body:
             columns.render(sources, view)
         return

@@ -21,7 +21,7 @@ def test_every_recipe_builds_and_takes_a_step(name):
     recipe = load_recipe(name)
     assert recipe.description
     assert TypeAdapter(Recipe).validate_json(TypeAdapter(Recipe).dump_json(recipe)) == recipe
-    data = toy_data((8, 8, 3) if recipe.data_kind == "images" else (9,), count=5)
+    data = toy_data((8, 8, 3) if recipe.for_pictures else (9,), count=5)
     plan = plan_for(data, recipe.method, recipe, epochs=1)
     try:
         before = build_network(plan.network, seed=0)

@@ -1,4 +1,4 @@
-"""Loaded data: inputs, labels and their split, the same for images and tables."""
+"""Loaded data: inputs, labels and their split, the same for every modality."""
 
 from __future__ import annotations
 
@@ -6,11 +6,12 @@ import hashlib
 import json
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, Literal, cast
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
+from hierviz.data.modality import Modality, modality_named
 from hierviz.data.spec import DataSpec
 from hierviz.data.ties import can_split, united
 from hierviz.errors import InputError
@@ -18,7 +19,7 @@ from hierviz.errors import InputError
 if TYPE_CHECKING:
     import pandas as pd
 
-    from hierviz.data.encoding import TableEncoder
+    from hierviz.data.encoding import Encoder
     from hierviz.hierarchy.tree import Hierarchy
 
 Indices = NDArray[np.int64]
@@ -72,11 +73,12 @@ class Dataset:
 
     Images are uint8, N x H x W x C, and may be a read-only memory map. Each is its whole original
     with each axis scaled: never cropped or padded, so a region maps onto it by scaling alone.
-    Tables are float32, N x F.
+    Samples that an `encoder` made from their `columns` are float32, N x F.
     """
 
     name: str
-    kind: Literal["images", "table"]
+    kind: str
+    """The name of its `modality`."""
     spec: DataSpec
     inputs: NDArray[Any]
     labels: Indices
@@ -96,7 +98,7 @@ class Dataset:
     """Facts such as sex and age band; for a table, its raw rows."""
     tree: Hierarchy | None = None
     """The data's own tree, with `class_names` as its classes, in that order."""
-    encoder: TableEncoder | None = None
+    encoder: Encoder | None = None
     warnings: tuple[str, ...] = ()
     left_out: Mapping[str, int] = field(default_factory=dict)
     """How many samples each reason excluded."""
@@ -127,13 +129,17 @@ class Dataset:
         return len(self.labels)
 
     @property
+    def modality(self) -> Modality:
+        return modality_named(self.kind)
+
+    @property
     def input_shape(self) -> tuple[int, ...]:
         return tuple(self.inputs.shape[1:])
 
     @property
     def feature_names(self) -> list[str]:
-        """Which of a table's `columns` the model reads."""
-        return [column.name for column in self.encoder.columns] if self.encoder else []
+        """Which of the `columns` the model reads."""
+        return self.encoder.feature_names if self.encoder else []
 
     def rearranged(self, rows: Indices, parts: Indices | None = None) -> Dataset:
         """These samples in this order, each in its own part of the split or in that of `parts`.
@@ -153,13 +159,17 @@ class Dataset:
         }
         if self.columns is not None:
             taken["columns"] = self.columns.iloc[rows].reset_index(drop=True)
-        if self.encoder is not None:
-            features = taken["columns"][self.feature_names]
-            encoder = self.encoder.fit(features.iloc[split.train])
-            taken |= {"encoder": encoder, "inputs": encoder.transform(features)}
-        elif not is_whole:
+        if self.encoder is None and not is_whole:
             taken["inputs"] = lazy_rows(self.inputs, rows)
-        return replace(self, split=split, **taken)
+        return replace(self, split=split, **taken).encoded_again()
+
+    def encoded_again(self) -> Dataset:
+        """With the encoder, if there is one, fitted to the present training rows."""
+        if self.encoder is None or self.columns is None:
+            return self
+        features = self.columns[self.feature_names]
+        encoder = self.encoder.fit(features.iloc[self.split.train])
+        return replace(self, encoder=encoder, inputs=encoder.transform(features))
 
     def class_counts(self, rows: Indices | None = None) -> dict[str, int]:
         chosen = slice(None) if rows is None else rows
@@ -247,6 +257,14 @@ def fingerprint(*contents: NDArray[Any] | Sequence[str] | None) -> str:
             texts = content.tolist() if isinstance(content, np.ndarray) else content
             digest.update(json.dumps(texts).encode())
     return digest.hexdigest()
+
+
+def mixed(values: Digests) -> Digests:
+    """SplitMix64's mixing steps. The results are stored, so they must not depend on a library."""
+    values = values + np.uint64(0x9E3779B97F4A7C15)
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1)):
+        values = (values ^ (values >> np.uint64(shift))) * np.uint64(factor)
+    return values
 
 
 def row_digests(rows: Iterable[NDArray[Any]]) -> Digests:

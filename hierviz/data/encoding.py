@@ -1,5 +1,6 @@
-"""From a table's rows to a network's inputs, with every setting taken from the training rows."""
+"""From a sample's columns to a network's inputs, with settings taken from the training rows."""
 
+from abc import ABC, abstractmethod
 from typing import Self
 
 import numpy as np
@@ -77,9 +78,38 @@ class CategoryColumn(BaseModel, frozen=True):
         out[:] = positions == np.arange(self.width)[:, None]
 
 
-class TableEncoder(BaseModel, frozen=True):
-    columns: tuple[NumberColumn | CategoryColumn, ...]
+Column = NumberColumn | CategoryColumn
 
+
+class Encoder(BaseModel, ABC, frozen=True):
+    """Turns `Dataset.columns` into vectors. Its fields are stored with a run."""
+
+    columns: tuple[Column, ...] = ()
+    """Those that a finished model takes as one number each, and encodes itself.
+
+    Each is judged familiar or not on its own. With none, the model takes whole vectors.
+    """
+
+    @classmethod
+    @abstractmethod
+    def fit(cls, rows: pd.DataFrame) -> Self:
+        """From the training rows of the columns in `feature_names`."""
+
+    @abstractmethod
+    def transform(self, frame: pd.DataFrame) -> Features: ...
+
+    @property
+    def feature_names(self) -> list[str]:
+        """The columns that it reads."""
+        return [column.name for column in self.columns]
+
+    @property
+    def source_columns(self) -> tuple[str, ...]:
+        """What each feature stands for. Attributions are summed over equal names."""
+        return tuple(column.name for column in self.columns for _ in range(column.width))
+
+
+class TableEncoder(Encoder, frozen=True):
     @classmethod
     def fit(cls, rows: pd.DataFrame) -> Self:
         """Columns of a numeric type are numbers, and all others categories."""
@@ -90,15 +120,10 @@ class TableEncoder(BaseModel, frozen=True):
             )
         )
 
-    @property
-    def source_columns(self) -> tuple[str, ...]:
-        """The original column of each feature."""
-        return tuple(column.name for column in self.columns for _ in range(column.width))
-
     def transform(self, frame: pd.DataFrame) -> Features:
         """Encode rows from `read_table`, in any column order; other columns are ignored."""
         names = self.names_in(frame)
-        if missing := [column.name for column in self.columns if column.name not in names]:
+        if missing := [name for name in self.feature_names if name not in names]:
             raise InputError(
                 f"{frame.attrs.get('source', 'The table')} lacks the columns {listing(missing)}, "
                 "which the model was trained on. Add them."
@@ -113,8 +138,9 @@ class TableEncoder(BaseModel, frozen=True):
     def names_in(self, frame: pd.DataFrame) -> dict[str, str]:
         """For each column that the frame has, its name as spelled there."""
         loose = {column_key(name): name for name in frame.columns}
-        wanted = (column.name for column in self.columns)
-        found = {n: n if n in frame.columns else loose.get(column_key(n)) for n in wanted}
+        found = {
+            n: n if n in frame.columns else loose.get(column_key(n)) for n in self.feature_names
+        }
         return {name: spelled for name, spelled in found.items() if spelled is not None}
 
 

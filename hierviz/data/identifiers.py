@@ -1,22 +1,23 @@
 """Columns that say whom or where a sample came from. They shape the split, and are no features."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from enum import IntEnum
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from hierviz.data.dataset import Indices, Texts
-from hierviz.data.encoding import NumberColumn, TableEncoder, holds_numbers
-from hierviz.data.patients import named_groups
+from hierviz.data.dataset import SPLIT_NAMES, Indices, Texts
+from hierviz.data.encoding import Encoder, NumberColumn, holds_numbers
 from hierviz.data.spec import DataSpec
-from hierviz.data.splits import follows_given
+from hierviz.data.splits import follows_given, make_split
 from hierviz.data.ties import can_split, equal_pairs, united, units_per_class
 from hierviz.errors import InputError, listing
 from hierviz.files.tables.columns import column_key, find_column, is_id_name, unit_named
 from hierviz.files.tables.numbers import is_number
+from hierviz.hierarchy.label_columns import group_names
+from hierviz.wording import counted
 
 
 class Kind(IntEnum):
@@ -46,18 +47,48 @@ _NAMES = {
 _VALUES = {Kind.PERSON: r"\S+@\S+\.\w+", Kind.SPECIMEN: r"[A-Z][a-z]+,?( [A-Z][\w.'-]*){1,2}"}
 _CATEGORY_CODE = re.compile("(type|kind|category|class|label|status|species|genus|family|breed)id$")
 _NAMES_NOBODY = {"", "0", "1", "yes", "no", "y", "n", "true", "false"}
+_NO_ID = {"", "anon", "anonymous", "anonymized", "anonymised", "unknown", "none", "removed", "na"}
 _FEWEST_SOURCES = 5
 _FEW_VALUES = 20
 _ROWS_A_SPECIMEN = 10
 
 
 class Links(NamedTuple):
-    """As in `Dataset`."""
+    """What a split must keep to. The fields are as in `Dataset`."""
 
     groups: Texts | None
     unit: str
-    ties: Indices | None
-    notes: list[str]
+    given: Texts | None
+    ties: Indices | None = None
+    notes: Sequence[str] = ()
+
+    def dataset_fields(self, labels: Indices, spec: DataSpec) -> dict[str, Any]:
+        """These, and the split that they lead to, as keyword arguments for a `Dataset`."""
+        split = make_split(labels, self.groups, spec, self.given)
+        own = {"groups": self.groups, "unit": self.unit, "given": self.given, "ties": self.ties}
+        return own | {"split": split}
+
+
+def found_groups(
+    written: Iterable[str], source: str, given: Texts | None, spec: DataSpec
+) -> tuple[Texts | None, list[str]]:
+    """Groups from ids that the user did not choose, and warnings. Placeholders name nobody."""
+    names = _without_placeholders(written)
+    unit = unit_named(source)
+    remedy = f"so one {unit} may be in several splits. Choose the group column or pattern."
+    if names[names != ""].nunique() < len(SPLIT_NAMES):
+        return None, [f"{source} names too few {unit}s to split by, {remedy}"]
+    unnamed = int((names == "").sum())
+    warning = f"{source} names no {unit} for {counted(unnamed, 'sample')}, {remedy}"
+    groups = group_names(names).to_numpy(np.str_)
+    if given is not None and spec.folds is None and "train" in given:
+        only_trained_on = np.setdiff1d(groups[given == "train"], groups[given != "train"])
+        if len(only_trained_on) < 1 + ("validation" not in given or "test" not in given):
+            return None, [
+                f"{source} shows that nearly every training {unit} is also held out. Give the "
+                f"data without its own split, to draw one by {unit}."
+            ]
+    return groups, [warning] if unnamed else []
 
 
 def identifiers(rows: pd.DataFrame, labels: Indices) -> dict[str, Kind]:
@@ -88,20 +119,19 @@ def linked(
     kinds: Mapping[str, Kind],
     labels: Indices,
     known: Links,
-    given: Texts | None,
     spec: DataSpec,
 ) -> Links:
     """Add to what is `known` each of the columns in `kinds`, as long as a split is still possible.
 
     The first with many values gives the groups, if there are none. The others are ties.
     """
-    groups, unit, ties, notes = *known[:3], list(known.notes)
+    groups, unit, given, ties, notes = *known[:4], list(known.notes)
     is_given, dropped = follows_given(given, spec), set(map(column_key, spec.drop))
     unplaced = []
     counts = {name: rows[name].nunique() for name in kinds}
     repeating = [name for name in kinds if counts[name] < len(rows)]
     for name in sorted(repeating, key=lambda name: (kinds[name], -counts[name])):
-        names, is_source = named_groups(_texts(rows[name]).tolist()), kinds[name] is Kind.SOURCE
+        names, is_source = _named_groups(rows[name]), kinds[name] is Kind.SOURCE
         codes = np.unique(names, return_inverse=True)[1]
         count, has = codes.max() + 1, f"the same '{name}'"
         if count == len(codes) or np.median(units_per_class(codes, labels)) == 1:
@@ -130,7 +160,7 @@ def linked(
             notes += [] if is_given else [f"Samples with {has} are kept in one split."]
     if groups is None and ties is None:  # They cannot shape the split, but show what it leaks.
         ties = united(*unplaced)
-    return Links(groups, unit, ties, notes)
+    return Links(groups, unit, given, ties, notes)
 
 
 def identifier_notes(kinds: Mapping[str, Kind]) -> list[str]:
@@ -147,7 +177,7 @@ def identifier_notes(kinds: Mapping[str, Kind]) -> list[str]:
     return notes
 
 
-def require_no_people(encoder: TableEncoder) -> None:
+def require_no_people(encoder: Encoder) -> None:
     """Refuse to export what earlier releases could train: a model that lists people."""
     for column in encoder.columns:
         values = (
@@ -158,6 +188,18 @@ def require_no_people(encoder: TableEncoder) -> None:
                 f"This run learned from '{column.name}', which identifies people, so its ONNX file "
                 "would give them away. Train it again, which leaves that column out."
             )
+
+
+def _named_groups(column: pd.Series) -> Texts:
+    """A sample whose id is empty or a placeholder is a group alone."""
+    names = _without_placeholders(" ".join(name.split()) for name in _texts(column).tolist())
+    return np.asarray(group_names(names).to_numpy(np.str_))
+
+
+def _without_placeholders(written: Iterable[str]) -> pd.Series:
+    names = pd.Series(list(written), dtype=str)
+    placeholders = [name for name in names.unique().tolist() if column_key(name) in _NO_ID]
+    return names.mask(names.isin(placeholders), "")
 
 
 def _spares_training(units: Indices, given: Texts | None) -> bool:

@@ -12,33 +12,20 @@ from hierviz.data.catalog.builtin import (
     SAMPLE_FILE,
     download_path,
 )
-from hierviz.data.catalog.chexpert import chexpert_samples
 from hierviz.data.catalog.clutter import clutter_file
-from hierviz.data.catalog.mimic import mimic_samples
-from hierviz.data.catalog.nih import nih_samples
 from hierviz.data.dataset import Dataset, fingerprint
 from hierviz.data.encoding import category_codes, holds_numbers
-from hierviz.data.images.arrays import load_image_arrays
-from hierviz.data.images.checks import label_warnings
-from hierviz.data.images.folders import class_folder_samples
 from hierviz.data.images.pixels import ImageShape
-from hierviz.data.images.samples import ImageSamples, load_image_files
-from hierviz.data.images.table import image_table_samples
-from hierviz.data.sources import DESCRIPTIONS, OPTIONS, Source, identify
+from hierviz.data.sources import FORMATS, Format, Reading, identify
 from hierviz.data.spec import SAMPLE, DataSpec
 from hierviz.data.splits import with_ties_kept
-from hierviz.data.tables.load import load_table
+from hierviz.data.ties import equal_pairs
 from hierviz.errors import InputError, listing
 from hierviz.files.tables.reading import table_name
 from hierviz.hierarchy.builtin import builtin_tree_for
 from hierviz.progress import Progress, no_progress
 
 _FEW_SAMPLES = 10
-_GROUP_REMEDIES = {
-    "arrays": "Add an array named groups, or groups_train and groups_test.",
-    "folders": "Give a group pattern instead.",
-    "table": "Name a group column instead.",
-}
 
 
 def load_dataset(
@@ -46,7 +33,7 @@ def load_dataset(
 ) -> Dataset:
     """The data as its files alone give it. Only with `download` is anything fetched.
 
-    `running.known_data.open_dataset` adds the remembered split and the corrections.
+    `runs.known_data.open_dataset` adds the remembered split and the corrections.
     """
     return checked(read_dataset(spec, cache=cache, progress=progress, download=download))
 
@@ -61,26 +48,21 @@ def read_dataset(
     as_table: bool = False,
     features: tuple[str, ...] | None = None,
 ) -> Dataset:
-    """Read and split the data. `shape` is what to decode image files to, if not their own.
+    """Read and split the data. `shape` and `features` are as in `Reading`.
 
-    With `as_table`, a table is one of features even if it leads to images. `features` are the
-    columns that a run learned from, which stand whatever the checks would now say of them.
+    With `as_table`, a table is one of features even if it looks like another format.
     """
     spec = spec.resolved()
     path = spec.path or builtin_file(spec.source, cache, progress, download=download)
     if spec.source == "obesity" and spec.target is None:
         spec = spec.model_copy(update={"target": OBESITY_TARGET})
     source = identify(path, cache=cache, drop=spec.drop, progress=progress)
-    if as_table and source.kind in ("image table", "mimic"):
-        source = replace(source, kind="table")
-    ignored = _ignored_options(source, spec)
-    name = default_name(path)
-    if source.kind == "table":
-        dataset = load_table(source.path, spec, features)
-    elif source.kind == "arrays":
-        dataset = load_image_arrays(name, source.path, spec, cache, progress)
-    else:
-        dataset = load_image_files(name, _list_images(source, spec), spec, cache, progress, shape)
+    if as_table and source.name not in ("arrays", "folders"):
+        source = replace(source, name="table")
+    ignored, name = _ignored_options(source.format, spec), default_name(path)
+    dataset = source.format.read(
+        Reading(name, source.paths, spec, cache, progress, shape, features)
+    )
     if dataset.tree is None and (known := builtin_tree_for(dataset.class_names)):
         dataset = replace(dataset, tree=known[1])
     dataset = replace(
@@ -95,7 +77,7 @@ def read_dataset(
 
 def checked(dataset: Dataset) -> Dataset:
     """With the warnings that depend on the final labels and split."""
-    warnings = [*dataset.warnings, *label_warnings(dataset), *class_warnings(dataset)]
+    warnings = [*dataset.warnings, *_copy_warnings(dataset), *class_warnings(dataset)]
     if len(leaked := dataset.ids[dataset.leaked]):
         warnings.append(
             f"A training or validation sample is a copy of, or has the same origin as, "
@@ -109,7 +91,7 @@ def content_fingerprint(dataset: Dataset) -> str:
     """A digest of the samples, which is the same however the files are saved or split."""
     truth = dataset.labels if dataset.marks is None else dataset.marks
     facts = (truth, dataset.class_names, dataset.ids, dataset.groups, dataset.given)
-    if dataset.kind == "images" or dataset.columns is None:
+    if not dataset.feature_names or dataset.columns is None:
         return fingerprint(dataset.digests, *facts)
     parts = [
         fingerprint(column.to_numpy(np.float64))
@@ -149,34 +131,36 @@ def default_name(path: Path) -> str:
     return path.name if path.is_dir() else table_name(path)
 
 
-def _list_images(source: Source, spec: DataSpec) -> ImageSamples:
-    if source.kind == "chexpert":
-        return chexpert_samples(source.paths, spec)
-    if source.kind == "nih":
-        return nih_samples(source.path, spec)
-    if source.kind == "mimic":
-        return mimic_samples(source.path, spec)
-    if source.kind == "image table":
-        return image_table_samples(source.path, spec)
-    return class_folder_samples(source.path, spec)
-
-
-def _ignored_options(source: Source, spec: DataSpec) -> list[str]:
+def _ignored_options(found: Format, spec: DataSpec) -> list[str]:
     """Warn of options that do nothing here, but refuse where a patient could end up split."""
+    others = {option for each in FORMATS.values() for option in each.options} - set(found.options)
     chosen = spec.model_dump(exclude_defaults=True)
-    others = set().union(*OPTIONS.values()).difference(OPTIONS[source.kind])
     ignored = [option.replace("_", " ") for option in chosen if option in others]
-    kind = DESCRIPTIONS[source.kind]
+    what = found.description
     if "multi label" in ignored:
         raise InputError(
-            f"Several findings a sample (--multi-label) cannot be read from {kind}. Give a table "
+            f"Several findings a sample (--multi-label) cannot be read from {what}. Give a table "
             "of image paths that lists them, or NIH's, CheXpert's or MIMIC's folder."
         )
     for option in ignored:
-        if option.startswith("group") and source.kind in _GROUP_REMEDIES:
-            remedy = _GROUP_REMEDIES[source.kind]
-            raise InputError(f"The option '{option}' does not apply to {kind}. {remedy}")
-    return [f"These options do not apply to {kind}: {listing(ignored)}."] if ignored else []
+        if option.startswith("group") and found.group_remedy:
+            raise InputError(
+                f"The option '{option}' does not apply to {what}. {found.group_remedy}"
+            )
+    return [f"These options do not apply to {what}: {listing(ignored)}."] if ignored else []
+
+
+def _copy_warnings(dataset: Dataset) -> list[str]:
+    """Count the copies whose label is not their original's, and name one."""
+    if not dataset.modality.equals_are_copies:
+        return []
+    ids, originals = dataset.ids, equal_pairs(dataset.digests)[1]
+    if not len(copies := np.flatnonzero(dataset.labels != dataset.labels[originals])):
+        return []
+    return [
+        f"Duplicate {dataset.modality.noun}s with different labels: {len(copies):,}, such as "
+        f"'{ids[originals[copies[0]]]}' and '{ids[copies[0]]}'."
+    ]
 
 
 def class_warnings(dataset: Dataset) -> list[str]:

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from hierviz.data.dataset import Correction, Dataset, Digests, Indices, Texts
+from hierviz.data.dataset import Correction, Dataset, Digests, Indices, Texts, mixed
 from hierviz.data.encoding import category_codes
 from hierviz.errors import InputError
 from hierviz.files.tables.numbers import numbers
@@ -41,7 +41,7 @@ class Roster:
     @classmethod
     def of(cls, dataset: Dataset) -> Self:
         cells = class_cells(dataset.ids, dataset.labels, dataset.class_names, dataset.corrections)
-        if dataset.kind == "table":
+        if dataset.feature_names:
             cells |= _table_cells(dataset)
         reading = repr(dataset.feature_names or dataset.input_shape)
         return cls(dataset.ids, dataset.digests, reading, cells, dataset.is_numbered)
@@ -153,7 +153,7 @@ class _Contents:
         keys = np.zeros(len(self._mine.ids), np.uint64), np.zeros(len(self._theirs.ids), np.uint64)
         for name in columns:
             for key, roster in zip(keys, (self._mine, self._theirs), strict=True):
-                key += _mixed(roster.cells[name] + (np.uint64(_text_hash(name)) << np.uint64(32)))
+                key += mixed(roster.cells[name] + (np.uint64(_text_hash(name)) << np.uint64(32)))
         return keys
 
     def _pair_by_columns(self, members: Indices, columns: Sequence[str]) -> None:
@@ -216,7 +216,7 @@ def _cells(column: pd.Series) -> NDArray[np.uint32]:
     # Single precision outlasts a spreadsheet's rounding.
     with np.errstate(over="ignore"):
         bits = np.nan_to_num(values + 0.0, nan=np.inf).astype(np.float32).view(np.uint32)
-    return _mixed(bits.astype(np.uint64)).astype(np.uint32) | np.uint32(1)
+    return mixed(bits.astype(np.uint64)).astype(np.uint32) | np.uint32(1)
 
 
 def _text_cells(column: pd.Series) -> NDArray[np.uint32]:
@@ -226,14 +226,6 @@ def _text_cells(column: pd.Series) -> NDArray[np.uint32]:
 
 def _text_hash(text: str) -> int:
     return zlib.crc32(text.encode(errors="replace")) or UNKNOWN + 1
-
-
-def _mixed(values: Digests) -> Digests:
-    """SplitMix64's mixing steps. The results are stored, so they must not depend on a library."""
-    values = values + np.uint64(0x9E3779B97F4A7C15)
-    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1)):
-        values = (values ^ (values >> np.uint64(shift))) * np.uint64(factor)
-    return values
 
 
 def _is_kept(column: str, mine: Roster, theirs: Roster) -> bool:

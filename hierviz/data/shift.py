@@ -106,11 +106,7 @@ def apply_shift(dataset: Dataset, shift: ShiftSpec) -> Dataset:
         raise InputError(
             "Every validation sample is of an unseen subpopulation. Hide others, or add samples."
         )
-    if dataset.encoder is not None:
-        # Scales and categories are learned too, so they must not come from unseen rows.
-        features = columns[dataset.feature_names]
-        encoder = dataset.encoder.fit(features.iloc[train])
-        dataset = replace(dataset, encoder=encoder, inputs=encoder.transform(features))
+    # Scales and categories are learned too, so they must not come from unseen rows.
     return replace(
         dataset,
         labels=np.array([class_of[name] for name in dataset.class_names])[dataset.labels],
@@ -123,4 +119,4 @@ def apply_shift(dataset: Dataset, shift: ShiftSpec) -> Dataset:
                 EXPOSURE_COLUMN: np.where(unseen, UNSEEN, SEEN),
             }
         ),
-    )
+    ).encoded_again()

@@ -1,14 +1,24 @@
-"""Tell what kind of data a file or folder holds."""
+"""The formats that data comes in, and telling which one a file or folder holds."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import NamedTuple
+
+import pandas as pd
 
 from hierviz.data.catalog import chexpert, mimic, nih
+from hierviz.data.dataset import Dataset
+from hierviz.data.images.arrays import load_image_arrays
 from hierviz.data.images.cache import unpacked_zip
 from hierviz.data.images.files import is_image
-from hierviz.data.images.folders import has_class_folders, subfolders
+from hierviz.data.images.folders import class_folder_samples, has_class_folders, subfolders
 from hierviz.data.images.paths import is_file, path_column, unfound_path_warnings
+from hierviz.data.images.pixels import ImageShape
+from hierviz.data.images.samples import ImageSamples, load_image_files
+from hierviz.data.images.table import image_table_samples
+from hierviz.data.spec import DataSpec
+from hierviz.data.tables.load import load_table
 from hierviz.data.tables.target import guess_target
 from hierviz.errors import InputError, listing
 from hierviz.files.archives import is_hidden
@@ -16,44 +26,105 @@ from hierviz.files.tables.columns import find_column
 from hierviz.files.tables.reading import TABLE_SUFFIXES, first_rows, table_suffix
 from hierviz.progress import Progress, no_progress
 
-Kind = Literal["arrays", "folders", "image table", "chexpert", "nih", "mimic", "table"]
-
 _COLUMN_OPTIONS = ("target", "group", "drop", "keep", "hierarchy_columns")
 _LABEL_OPTIONS = ("findings", "multi_label", "uncertain")
 _CHEST_OPTIONS = (*_LABEL_OPTIONS, "frontal_only", "image_size")
-OPTIONS: dict[Kind, tuple[str, ...]] = {
-    "arrays": ("image_size",),
-    "folders": ("image_size", "group_pattern"),
-    "image table": (*_COLUMN_OPTIONS, *_LABEL_OPTIONS, "image_size", "group_pattern"),
-    "chexpert": _CHEST_OPTIONS,
-    "nih": _CHEST_OPTIONS,
-    "mimic": _CHEST_OPTIONS,
-    "table": _COLUMN_OPTIONS,
-}
-"""The fields of `DataSpec` that apply to each kind, besides those of the split."""
-DESCRIPTIONS: dict[Kind, str] = {
-    "arrays": "images in arrays",
-    "folders": "images in class folders",
-    "image table": "a table of image paths",
-    "chexpert": "CheXpert",
-    "nih": "NIH ChestX-ray14",
-    "mimic": "MIMIC-CXR-JPG",
-    "table": "a table",
+
+
+class Reading(NamedTuple):
+    """What a format's reader is given."""
+
+    name: str
+    paths: tuple[Path, ...]
+    spec: DataSpec
+    cache: Path
+    progress: Progress
+    shape: ImageShape | None
+    """What to decode image files to, if not their own size."""
+    features: tuple[str, ...] | None
+    """The columns that a run learned from, which stand whatever the checks now say of them."""
+
+    @property
+    def path(self) -> Path:
+        return self.paths[0]
+
+    def decoded(self, samples: ImageSamples) -> Dataset:
+        return load_image_files(
+            self.name, samples, self.spec, self.cache, self.progress, self.shape
+        )
+
+
+@dataclass(frozen=True)
+class Format:
+    description: str
+    options: tuple[str, ...]
+    """The fields of `DataSpec` that apply to it, besides those of the split."""
+    read: Callable[[Reading], Dataset]
+    recognises: Callable[[pd.DataFrame], bool] | None = None
+    """Tells it from any other table by its first rows."""
+    group_remedy: str = ""
+    """With this, a group option that does not apply is refused: a patient could end up split."""
+
+
+FORMATS = {
+    "arrays": Format(
+        "images in arrays",
+        ("image_size",),
+        lambda r: load_image_arrays(r.name, r.path, r.spec, r.cache, r.progress),
+        group_remedy="Add an array named groups, or groups_train and groups_test.",
+    ),
+    "folders": Format(
+        "images in class folders",
+        ("image_size", "group_pattern"),
+        lambda r: r.decoded(class_folder_samples(r.path, r.spec)),
+        group_remedy="Give a group pattern instead.",
+    ),
+    "image table": Format(
+        "a table of image paths",
+        (*_COLUMN_OPTIONS, *_LABEL_OPTIONS, "image_size", "group_pattern"),
+        lambda r: r.decoded(image_table_samples(r.path, r.spec)),
+    ),
+    "chexpert": Format(
+        "CheXpert",
+        _CHEST_OPTIONS,
+        lambda r: r.decoded(chexpert.chexpert_samples(r.paths, r.spec)),
+        chexpert.is_chexpert,
+    ),
+    "nih": Format(
+        "NIH ChestX-ray14",
+        _CHEST_OPTIONS,
+        lambda r: r.decoded(nih.nih_samples(r.path, r.spec)),
+        nih.is_nih,
+    ),
+    "mimic": Format(
+        "MIMIC-CXR-JPG",
+        _CHEST_OPTIONS,
+        lambda r: r.decoded(mimic.mimic_samples(r.path, r.spec)),
+        mimic.is_mimic,
+    ),
+    "table": Format(
+        "a table",
+        _COLUMN_OPTIONS,
+        lambda r: load_table(r.path, r.spec, r.features),
+        group_remedy="Name a group column instead.",
+    ),
 }
 
 
 @dataclass(frozen=True)
 class Source:
-    kind: Kind
+    name: str
+    """Its key in `FORMATS`."""
     paths: tuple[Path, ...]
     """What to read: one file or folder, or CheXpert's tables."""
     columns: tuple[str, ...] = ()
+    """Those of a table whose columns the user may give roles."""
     likely_target: str | None = None
     warnings: tuple[str, ...] = ()
 
     @property
-    def path(self) -> Path:
-        return self.paths[0]
+    def format(self) -> Format:
+        return FORMATS[self.name]
 
 
 def identify(
@@ -76,12 +147,9 @@ def identify(
 
 def _identify_table(path: Path, drop: tuple[str, ...]) -> Source:
     head = first_rows(path)
-    if chexpert.is_chexpert(head):
-        return Source("chexpert", (path,))
-    if nih.is_nih(head):
-        return Source("nih", (path,))
-    if mimic.is_mimic(head):
-        return Source("mimic", (path,))
+    for name, known in FORMATS.items():
+        if known.recognises and known.recognises(head):
+            return Source(name, (path,))
     dropped = [find_column(list(head.columns), name, path.name) for name in drop]
     images = path_column(head.drop(columns=dropped), path.parent)
     target = guess_target(head.drop(columns=images or []))
@@ -136,5 +204,5 @@ def _chest_source(folder: Path) -> Source | None:
         if tables and chexpert.is_chexpert(first_rows(tables[-1])):
             others = [path.name for path in sorted(folder.glob("train_*[Cc]heXbert.csv"))]
             warning = f"The labels are those of train.csv. To use {listing(others)}, give its path."
-            return Source("chexpert", tuple(tables), warnings=(warning,) * bool(others))
+            return Source("chexpert", tuple(tables), warnings=(warning,) if others else ())
     return None

@@ -21,12 +21,7 @@ def describe(dataset: Dataset) -> str:
     classes = f"in {len(dataset.class_names):,} classes"
     if dataset.marks is not None:
         classes = f"labelled for {counted(len(dataset.class_names) - 1, 'finding')} each"
-    if dataset.kind == "table":
-        text = f"{len(dataset):,} rows {classes}, with {dataset.input_shape[0]:,} features."
-    else:
-        height, width, channels = dataset.input_shape
-        tone = "grey" if channels == 1 else "colour"
-        text = f"{len(dataset):,} {tone} images {classes}, at {width} x {height} pixels."
+    text = dataset.modality.describe(dataset, classes)
     if dataset.marks is not None and (doubts := int((dataset.marks < 0).sum())):
         text += (
             f" Of the labels, {doubts:,} are uncertain: {UNCERTAIN_RULES[dataset.spec.uncertain]}."

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from hierviz.data.dataset import Dataset
-from hierviz.data.encoding import MOST_CATEGORIES, NumberColumn, TableEncoder
+from hierviz.data.encoding import MOST_CATEGORIES, Encoder, NumberColumn
 from hierviz.files.atomic import atomic_path
 from hierviz.metrics.decisions.cross_fit import FOLDS
 from hierviz.metrics.intervals import Labels, patient_codes
@@ -76,7 +76,7 @@ def fit_images(
 
 
 def fit_rows(
-    encoder: TableEncoder, encoded: Floats, groups: Labels | None = None
+    encoder: Encoder, encoded: Floats, groups: Labels | None = None
 ) -> FamiliarRows | None:
     """Numbers are judged in standard deviations, and a row by its farthest. None with too few.
 
@@ -113,7 +113,7 @@ def fit_inputs(dataset: Dataset, inputs: Floats) -> Familiar | None:
     rows = np.concatenate([dataset.split.train, dataset.split.validation])
     rows = rows[_sample(len(rows))]
     groups = None if dataset.groups is None else dataset.groups[rows]
-    if dataset.encoder is not None:
+    if dataset.encoder and dataset.encoder.columns:
         return fit_rows(dataset.encoder, inputs[rows], groups)
     return fit_images(inputs[rows], dataset.labels[rows], groups)
 

@@ -9,9 +9,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from hierviz.data.images.preprocessing import Preprocessing
 from hierviz.networks.architecture import HeadSpec
 from hierviz.networks.backbones.backbone import Backbone
-from hierviz.networks.backbones.preprocessing import Preprocessing
 from hierviz.networks.layers import HeadOutput
 
 Module = TypeVar("Module", bound=nn.Module)

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
+from hierviz.data.images.preprocessing import Preprocessing
 from hierviz.networks.architecture import HeadSpec, NetworkSpec
 from hierviz.networks.backbones.backbone import Backbone, load_backbone
 from hierviz.networks.backbones.locating import locate
-from hierviz.networks.backbones.preprocessing import Preprocessing
 from hierviz.networks.devices import channels_first, filter_layout
 from hierviz.networks.geometry import block_geometry, head_geometry
 from hierviz.networks.layers import (

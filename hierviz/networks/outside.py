@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional
 
+from hierviz.data.images.preprocessing import Preprocessing
 from hierviz.errors import InputError
 from hierviz.hierarchy.tree import Hierarchy
 from hierviz.hierarchy.vague_answers import OTHER_CLASS
@@ -24,7 +25,6 @@ from hierviz.networks.backbones.building import (
     transformers_preprocessing,
 )
 from hierviz.networks.backbones.locating import ModelFiles
-from hierviz.networks.backbones.preprocessing import Preprocessing
 from hierviz.networks.layers import HeadOutput
 from hierviz.networks.model import BackboneWithHead
 from hierviz.networks.storage import read_tensors, write_tensors

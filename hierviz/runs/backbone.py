@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING, Any
 
 from hierviz.data.dataset import Dataset, Indices
 from hierviz.data.images.files import may_be_dicom
+from hierviz.data.images.sets import ImageFiles, Originals
 from hierviz.errors import InputError
 from hierviz.networks.architecture import BackboneFacts
 from hierviz.networks.backbones.features import describe
 from hierviz.networks.backbones.locating import find_model, locate
-from hierviz.networks.backbones.originals import ImageFiles, Originals, originals_of
+from hierviz.networks.backbones.originals import originals_of
 from hierviz.networks.backbones.pretrained import Pretrained
 from hierviz.progress import Progress, no_progress
 from hierviz.workspace.home import Workspace
@@ -104,7 +105,7 @@ def run_originals(run: Run, dataset: Dataset, rows: Indices | None = None) -> Or
 def dicom_release(run: Run) -> int | None:
     """The version of the earlier rules by which a finished run read DICOM files, if it did."""
     version = rules_of(run.record.format).version
-    if version is None or run.record.data.kind != "images":
+    if version is None or not run.record.data.modality.has_pictures:
         return None
     paths = (run.findings() or run.predictions()).paths
     return version if paths is not None and any(map(may_be_dicom, paths.tolist())) else None

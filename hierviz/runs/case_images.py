@@ -57,13 +57,10 @@ class CaseImages:
         path = Path(paths[row]) if paths is not None and paths[row] else None
         if path is not None and (run is None or is_file(path)):
             return path
-        if run is None or run.record.data.kind != "images":
+        if run is None or not run.record.data.modality.has_pictures:
             return None
         dataset = self.dataset(run)
-        place = dataset_row(dataset, cases.ids[row])
-        if dataset.paths is not None:  # The run's data has moved.
-            return Path(dataset.paths[place])
-        return np.asarray(dataset.inputs[place])
+        return dataset.modality.picture(dataset, dataset_row(dataset, cases.ids[row]))
 
 
 def original(source: ImageSource) -> Original:

@@ -54,7 +54,7 @@ class CaseOverlays:
     def explainable(self, cases: Cases, row: int, classes: Sequence[str]) -> list[str]:
         """Those of `classes` that this case has a map of, or could be given one."""
         if (run := self._result.run) is not None:
-            return list(classes) if run.record.data.kind == "images" else []
+            return list(classes) if run.record.data.modality.has_pictures else []
         return [name for name in classes if self._imported_key(cases, row, name)]
 
     def heatmap(self, cases: Cases, row: int, name: str) -> tuple[Heatmap, str]:

@@ -121,10 +121,11 @@ def _load(run: Run, spec: DataSpec, read: Callable[..., Dataset]) -> Dataset:
 
 def _read(run: Run, spec: DataSpec, read: Callable[..., Dataset]) -> Dataset:
     then = run.record.data
-    features = then.encoder and tuple(column["name"] for column in then.encoder["columns"])
+    encoder = then.fitted_encoder
+    features = tuple(column.name for column in encoder.columns) if encoder else ()
     try:
-        dataset = read(spec, as_table=then.kind == "table", features=features)
-        if then.kind == "images" and dataset.input_shape != then.input_shape:
+        dataset = read(spec, as_table=bool(features), features=features or None)
+        if encoder is None and dataset.input_shape != then.input_shape:
             # Files that came since have changed the size that all are decoded to.
             dataset = read(spec, shape=ImageShape(*then.input_shape))
     except InputError as error:

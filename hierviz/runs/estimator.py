@@ -13,12 +13,13 @@ from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from hierviz.data.images.sets import ImageArrays
 from hierviz.errors import InputError
 from hierviz.hierarchy.embeddings.vectors import vectors_from_tree
 from hierviz.hierarchy.tree import Hierarchy
 from hierviz.metrics.scores import score
 from hierviz.networks.backbones.locating import locate
-from hierviz.networks.backbones.originals import ImageArrays, are_grey
+from hierviz.networks.backbones.originals import are_grey
 from hierviz.networks.backbones.pretrained import Pretrained
 from hierviz.networks.inference import Inputs, predict
 from hierviz.training.data import TrainingData

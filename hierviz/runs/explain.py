@@ -149,7 +149,7 @@ class RunMaps(MapSource):
     @property
     def has_coarse_grid(self) -> bool:
         network = self.run.settings.network
-        if self.dataset.kind != "images" or network.backbone or network.kind == "resnet18":
+        if not self.dataset.modality.has_pictures or network.backbone or network.kind == "resnet18":
             return False
         plan = plan_for(self.run.settings, self.run.tree, self.dataset)
         return max(block_geometry(plan.network)[-1].size) < FEWEST_CELLS
@@ -343,7 +343,7 @@ def map_key(maps: MapFile, dataset: Dataset, row: int, label: int | None = None)
 def check_maps_fit(path: Path, dataset: Dataset) -> None:
     maps, dataset = MapFile(path), by_finding(dataset)
     rows = range(len(dataset.ids))
-    if dataset.kind != "images" or not any(map_key(maps, dataset, row) for row in rows):
+    if not dataset.modality.has_pictures or not any(map_key(maps, dataset, row) for row in rows):
         raise InputError(
             f"{path.name} has no map of an image of {dataset.name} for its true class. "
             f"Its keys are like {listing(maps.cases, 2)}; one that fits would be "

@@ -22,7 +22,7 @@ PIXELS = "pixels"
 
 def usual_backbone(dataset: Dataset, cache: Path) -> str | None:
     """The default backbone, unless the images are many and small and it has not seen them yet."""
-    if dataset.kind != "images":
+    if not dataset.modality.has_pictures:
         return None
     is_advised = best_options(dataset).backbone is not None
     if is_advised or not missing_count(
@@ -45,7 +45,7 @@ def run_check(
     known.dataset.require_one_class("A check of the labels")
     dataset, cache = with_corrections(known), known.workspace.cache
     tree = tree or flat_tree(dataset.class_names)
-    features, source = None, "the columns" if dataset.kind == "table" else "the pixels"
+    features, source = None, dataset.modality.contents
     if backbone not in (None, PIXELS):
         images = originals_of(dataset, cache)
         on_activity("Fetching the backbone")

@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from hierviz.data.dataset import SPLIT_NAMES
-from hierviz.data.encoding import TableEncoder
 from hierviz.data.identifiers import require_no_people
 from hierviz.errors import InputError
 from hierviz.files.archives import stored_arrays
@@ -135,8 +134,8 @@ def run_predictor(
 def export_onnx(
     run: Run, path: Path, correctness: float | None = None, *, download: bool = False
 ) -> Card:
-    if (encoder := run.record.data.encoder) is not None:
-        require_no_people(TableEncoder.model_validate(encoder))
+    if encoder := run.record.data.fitted_encoder:
+        require_no_people(encoder)
     require_onnx("onnx", "onnxscript")
     scorer, card = _scorer(run, correctness, download, no_progress)
     write_onnx(scorer, card, path)
@@ -170,12 +169,13 @@ def _scorer(
 
     model = load_model(run)
     steps = model.preprocessing
-    encoder = None if data.encoder is None else TableEncoder.model_validate(data.encoder)
-    shape = data.input_shape if encoder is None else (len(encoder.columns),)
+    encoder = data.fitted_encoder
+    shape = (len(encoder.columns),) if encoder and encoder.columns else data.input_shape
     card = Card(
         run=run.id,
         paths=run.tree.paths,
         rule=rule,
+        kind=data.kind,
         input_shape=shape if steps is None else steps.shape,
         preprocessing=steps,
         dicom_release=dicom_release(run),
@@ -200,15 +200,16 @@ def _file(reference: str | os.PathLike[str]) -> Path:
 
 def run_familiar(run: Run) -> Familiar | None:
     """What the run stored. One that stored nothing is judged by its validation cases."""
-    is_table, path = run.record.data.kind == "table", run.folder / FAMILIAR_FILE
+    encoder, path = run.record.data.fitted_encoder, run.folder / FAMILIAR_FILE
     if path.exists():
         with reading(path):
             arrays: dict[str, Any] = stored_arrays(path)
-            return FamiliarRows(**arrays) if is_table else FamiliarImages(**arrays)
+            return (
+                FamiliarRows(**arrays) if encoder and encoder.columns else FamiliarImages(**arrays)
+            )
     cases = run.validation()
-    if is_table and cases.columns is not None:
-        encoder = TableEncoder.model_validate(run.record.data.encoder)
+    if encoder and encoder.columns and cases.columns is not None:
         return fit_rows(encoder, encoder.transform(cases.columns), cases.groups)
-    if is_table or cases.features is None:
+    if encoder or cases.features is None:
         return None
     return fit_images(cases.features, cases.true, cases.groups)

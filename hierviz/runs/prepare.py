@@ -139,7 +139,7 @@ def create_run(
 
 def _sees_whole(workspace: Workspace, settings: RunSettings, dataset: Dataset) -> bool:
     asked = settings.options.whole_images
-    if not settings.network.backbone or dataset.kind != "images":
+    if not settings.network.backbone or not dataset.modality.has_pictures:
         if asked is False:
             raise InputError("Only a backbone crops images. Add one, or leave whole-images out.")
         return False

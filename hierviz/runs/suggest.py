@@ -28,7 +28,7 @@ _IMPORT_SECONDS = 5.0
 def best_options(dataset: Dataset, *, backbones: bool = True) -> TrainingOptions:
     """A rule of thumb, for the default recipe. `backbones` says whether one may be used."""
     each = len(dataset.split.train) / len(dataset.class_names)
-    if dataset.kind == "table":
+    if not dataset.modality.has_pictures:
         return TrainingOptions("prior" if each < FEW_A_CLASS else "e2e")
     if backbones and (each < PLENTY_A_CLASS or max(dataset.input_shape[:2]) > _SMALL_SIDE):
         head = "linear" if dataset.spec.multi_label else "prior"

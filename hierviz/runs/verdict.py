@@ -33,7 +33,7 @@ def verdict(run: Run) -> Verdict:
     if (scores := run.findings("validation")) is not None:
         return _finding_verdict(run, scores)
     cases = run.predictions("validation")
-    noun = "image" if run.record.data.kind == "images" else "row"
+    noun = run.record.data.modality.noun
     accuracy = proportion(cases.true == cases.predicted, cases.groups)
     counts = np.bincount(cases.true, minlength=1)
     if len(cases) < _ENOUGH_TO_JUDGE:
@@ -81,7 +81,11 @@ def _advice(run: Run, accuracy: float | None, noun: str) -> Iterator[str]:
     if run.is_collected or (accuracy is not None and accuracy >= _GOOD_ENOUGH):
         return
     network, each = run.settings.network, len(run.split_ids("train")) / len(run.tree.classes)
-    if noun == "image" and not (network.backbone or network.pretrained) and each < PLENTY_A_CLASS:
+    if (
+        run.record.data.modality.has_pictures
+        and not (network.backbone or network.pretrained)
+        and each < PLENTY_A_CLASS
+    ):
         yield "It started from nothing. With so few images, a pretrained backbone should help most."
     if accuracy is not None and run.method_facts.iterates:
         stage = [record for record in run.history if record.stage == run.history[-1].stage]

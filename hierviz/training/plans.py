@@ -154,7 +154,7 @@ def sample_flops(network: NetworkSpec, stage: Stage) -> int:
 
 def _check_data(recipe: Recipe, hierarchy: Hierarchy, input_shape: Shape, n_train: int) -> None:
     network, method = recipe.network, METHODS[recipe.method]
-    for_images = recipe.data_kind == "images"
+    for_images = recipe.for_pictures
     require(
         not network.backbone or len(input_shape) == 3,
         "A backbone takes images, but the data is a table. Leave the backbone out.",

@@ -26,15 +26,17 @@ _LARGE_SIDE = 256
 _FEW_CLASSES = 20
 # A default is lengthened towards the first figure on small data, and shortened towards the
 # second on large data, within these epochs.
-_ENOUGH_STEPS = {"images": 400, "table": 1200}
-_LAPTOP_FLOPS = {"images": 1e14, "table": 2e12}
-_EPOCH_RANGE = {"images": (3, 20), "table": (3, 100)}
+_ENOUGH_STEPS = {"pixels": 400, "vectors": 1200}
+_LAPTOP_FLOPS = {"pixels": 1e14, "vectors": 2e12}
+_EPOCH_RANGE = {"pixels": (3, 20), "vectors": (3, 100)}
 
 
-def recipe_names(kind: str | None = None) -> list[str]:
-    """The built-in recipes, or those for one kind of data: "images" or "table"."""
+def recipe_names(for_pictures: bool | None = None) -> list[str]:
+    """The built-in recipes, or only those for pictures, or only those for vectors."""
     names = sorted(path.stem for path in RECIPE_FOLDER.glob("*.toml"))
-    return [name for name in names if kind is None or load_recipe(name).data_kind == kind]
+    if for_pictures is None:
+        return names
+    return [name for name in names if load_recipe(name).for_pictures == for_pictures]
 
 
 def load_recipe(name_or_path: str | Path) -> Recipe:
@@ -112,12 +114,12 @@ def default_recipe(
         recipe = (
             load_recipe("mlp") if len(input_shape) == 1 else _image_recipe(input_shape, n_classes)
         )
-    kind, schedule = "images" if recipe.network.takes_images else "table", recipe.schedule
+    kind, schedule = "pixels" if recipe.network.takes_images else "vectors", recipe.schedule
 
     batch_size = schedule.batch_size
     while batch_size > 32 and n_train < 8 * batch_size:
         batch_size //= 2
-    while kind == "table" and batch_size < 1024 and n_train > 100 * batch_size:
+    while kind == "vectors" and batch_size < 1024 and n_train > 100 * batch_size:
         batch_size *= 2
     spec = NetworkSpec(recipe.network, input_shape, heads=())
     epoch_flops = 3 * max(n_train, 1) * sum(block.flops for block in block_geometry(spec))

@@ -162,5 +162,6 @@ class Recipe(Settings):
         )
 
     @property
-    def data_kind(self) -> Literal["images", "table"]:
-        return "images" if self.network.takes_images or self.network.backbone else "table"
+    def for_pictures(self) -> bool:
+        """Otherwise it takes vectors, such as a table's encoded rows."""
+        return self.network.takes_images or bool(self.network.backbone)

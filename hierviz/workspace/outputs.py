@@ -74,9 +74,7 @@ def _read_from(source: Path, place: Path, workspace: Workspace) -> tuple[list[Pa
         found = identify(source, cache=workspace.cache)
     except InputError:
         return [source], source if source.is_dir() else None
-    if found.kind in ("table", "image table") or (
-        found.kind == "folders" and has_class_folders(folder)
-    ):
+    if found.columns or (found.name == "folders" and has_class_folders(folder)):
         return [source, *found.paths], None
     # The chest X-ray collections keep their splits and boxes in tables beside the labels.
     return [source, *found.paths], folder

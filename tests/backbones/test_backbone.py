@@ -11,13 +11,13 @@ from PIL import Image
 from safetensors.torch import load_file, save_file
 from skimage import data
 
+from hierviz.data.images.preprocessing import Preprocessing
+from hierviz.data.images.sets import ImageArrays
 from hierviz.errors import InputError
 from hierviz.networks.backbones.backbone import Backbone, load_backbone
 from hierviz.networks.backbones.building import timm_preprocessing
 from hierviz.networks.backbones.features import image_features
 from hierviz.networks.backbones.locating import find_model, locate
-from hierviz.networks.backbones.originals import ImageArrays
-from hierviz.networks.backbones.preprocessing import Preprocessing
 from hierviz.networks.backbones.shortcuts import hastened
 from tests.support.backbones import tiny_resnet, tiny_timm, tiny_vit
 

@@ -10,10 +10,11 @@ import torch
 from PIL import Image
 from skimage import data
 
+from hierviz.data.images.sets import ImageArrays, ImageFiles
 from hierviz.errors import InputError
 from hierviz.networks.backbones.features import describe, image_features, missing_count
 from hierviz.networks.backbones.locating import locate
-from hierviz.networks.backbones.originals import ImageArrays, ImageFiles, originals_of
+from hierviz.networks.backbones.originals import originals_of
 from hierviz.networks.backbones.pace import estimate_seconds, record_pace, seconds_per_image
 from tests.support.backbones import tiny_vit
 from tests.support.images import load, write_class_folders, write_dicom, write_image
@@ -127,7 +128,7 @@ import os, sys, numpy as np
 from pathlib import Path
 from hierviz.networks.backbones.features import image_features
 from hierviz.networks.backbones.locating import locate
-from hierviz.networks.backbones.originals import ImageArrays
+from hierviz.data.images.sets import ImageArrays
 from hierviz.networks.backbones.store import Store
 os.chdir({str(tmp_path)!r})
 images = ImageArrays(np.load("images.npy"))

@@ -3,10 +3,10 @@ import pytest
 import torch
 from torch import nn
 
+from hierviz.data.images.sets import ImageArrays
 from hierviz.networks.architecture import BackboneFacts
 from hierviz.networks.backbones.backbone import load_backbone
 from hierviz.networks.backbones.locating import locate
-from hierviz.networks.backbones.originals import ImageArrays
 from hierviz.networks.model import BackboneWithHead
 from hierviz.networks.network import build_network
 from hierviz.networks.tuning import cut, measure_cut

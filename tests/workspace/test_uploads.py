@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from hierviz.data.images.sets import ImageArrays
 from hierviz.data.load import load_dataset
 from hierviz.data.spec import DataSpec
 from hierviz.errors import InputError
@@ -12,7 +13,7 @@ from hierviz.hierarchy.embeddings.sources import find_source
 from hierviz.hierarchy.embeddings.vectors import embed_labels, is_stored
 from hierviz.networks.backbones.features import image_features, missing_count
 from hierviz.networks.backbones.locating import locate
-from hierviz.networks.backbones.originals import ImageArrays, originals_of
+from hierviz.networks.backbones.originals import originals_of
 from hierviz.training.recipes import load_recipe
 from hierviz.workspace.data.listed import forget_spec, save_spec
 from hierviz.workspace.data.uploads import delete_with_uploads, keep_upload, remove_upload

@@ -8,9 +8,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from hierviz.data.dataset import Indices
-from hierviz.data.images.marks import with_marks
+from hierviz.data.images.findings import choose_findings, with_marks
 from hierviz.data.images.samples import ImageSamples
-from hierviz.data.images.table_marks import choose_findings
 from hierviz.data.spec import DataSpec
 from hierviz.errors import listing
 from hierviz.hierarchy.names import match_names
@@ -27,7 +26,7 @@ def chosen_findings(spec: DataSpec, offered: Sequence[str]) -> list[str]:
     if not spec.multi_label:
         return choose_findings(spec.findings or SIX_FINDINGS, offered)
     chosen = choose_findings(spec.findings, offered)
-    return list(dict.fromkeys([NO_FINDING] * (NO_FINDING in offered) + chosen))
+    return list(dict.fromkeys([NO_FINDING, *chosen])) if NO_FINDING in offered else chosen
 
 
 def chest_samples(

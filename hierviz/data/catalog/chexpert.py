@@ -10,8 +10,8 @@ import pandas as pd
 
 from hierviz.data.catalog.chest import chest_samples, chosen_findings, with_names
 from hierviz.data.images.paths import image_stem
+from hierviz.data.images.patients import patient_facts
 from hierviz.data.images.samples import ImageSamples
-from hierviz.data.patients import patient_facts
 from hierviz.data.spec import DataSpec
 from hierviz.errors import InputError, listing
 from hierviz.files.tables.columns import SPLIT_SPELLINGS

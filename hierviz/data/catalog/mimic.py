@@ -7,8 +7,8 @@ import pandas as pd
 
 from hierviz.data.catalog.chest import chest_samples, with_names
 from hierviz.data.catalog.chexpert import FINDINGS, read_marks
+from hierviz.data.images.patients import SIDE_VIEWS, UNKNOWN
 from hierviz.data.images.samples import ImageSamples
-from hierviz.data.patients import SIDE_VIEWS, UNKNOWN
 from hierviz.data.spec import DataSpec
 from hierviz.data.splits import split_names
 from hierviz.errors import InputError, listing

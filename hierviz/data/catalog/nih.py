@@ -9,8 +9,8 @@ import pandas as pd
 from hierviz.data.catalog.chest import chest_samples, chosen_findings, with_names
 from hierviz.data.dataset import Texts
 from hierviz.data.images.paths import image_stem, locate_images
+from hierviz.data.images.patients import patient_facts
 from hierviz.data.images.samples import ImageSamples
-from hierviz.data.patients import patient_facts
 from hierviz.data.spec import DataSpec
 from hierviz.files.tables.numbers import cell_error, numbers_and_text
 from hierviz.files.tables.reading import read_table

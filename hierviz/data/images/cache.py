@@ -21,8 +21,8 @@ from numpy.typing import NDArray
 
 from hierviz.data.dataset import Pixels, fingerprint, row_digests
 from hierviz.data.images.files import Decoded, decode_image, image_shape
+from hierviz.data.images.patients import Patient
 from hierviz.data.images.pixels import ImageShape, common_shape
-from hierviz.data.patients import Patient
 from hierviz.data.spec import DataSpec
 from hierviz.errors import InputError
 from hierviz.files.archives import extract_zip, require_space

@@ -17,8 +17,8 @@ from hierviz.data.dataset import Pixels
 from hierviz.data.images import dicom_greys
 from hierviz.data.images.dicom_codecs import stored_values
 from hierviz.data.images.originals import Original, Window, WindowFunction, original_of
+from hierviz.data.images.patients import Patient
 from hierviz.data.images.pixels import ImageShape, to_bytes
-from hierviz.data.patients import Patient
 from hierviz.data.spec import CURRENT_RULES, ReadingRules
 from hierviz.errors import InputError
 

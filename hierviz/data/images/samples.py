@@ -13,15 +13,14 @@ from numpy.typing import NDArray
 
 from hierviz import limits
 from hierviz.data.dataset import Dataset, Indices, Texts
-from hierviz.data.identifiers import Links, identifiers, linked
+from hierviz.data.identifiers import Links, found_groups, identifiers, linked
 from hierviz.data.images.cache import Images, cached_files
-from hierviz.data.images.checks import image_warnings
 from hierviz.data.images.copies import image_copies
 from hierviz.data.images.masks import are_masks
+from hierviz.data.images.patients import Patient, with_header_facts
 from hierviz.data.images.pixels import ImageShape
-from hierviz.data.patients import Patient, found_groups, with_header_facts
 from hierviz.data.spec import DataSpec
-from hierviz.data.splits import given_split_warnings, make_split
+from hierviz.data.splits import given_split_warnings
 from hierviz.errors import InputError, listing
 from hierviz.hierarchy.label_columns import natural_order, unify_labels
 from hierviz.hierarchy.tree import Hierarchy
@@ -93,14 +92,11 @@ def image_dataset(
     class_names = _class_names(samples, name)
     positions = {class_name: position for position, class_name in enumerate(class_names)}
     labels = np.array([positions[label] for label in samples.labels.tolist()], dtype=np.int64)
-    links = Links(samples.groups, samples.unit, None, [])
+    links = Links(samples.groups, samples.unit, samples.given)
     if spec.rules.finds_leaks:
         links = links._replace(ties=image_copies(images.pixels, images.digests, cache))
         if (origins := samples.origins) is not None:
-            links = linked(
-                origins, identifiers(origins, labels), labels, links, samples.given, spec
-            )
-    split = make_split(labels, links.groups, spec, samples.given)
+            links = linked(origins, identifiers(origins, labels), labels, links, spec)
     left_out = {**samples.left_out, UNREADABLE: len(images.failures)}
     return Dataset(
         name=name,
@@ -110,11 +106,8 @@ def image_dataset(
         labels=labels,
         class_names=class_names,
         ids=samples.ids,
-        split=split,
         digests=images.digests,
-        groups=links.groups,
-        unit=links.unit,
-        ties=links.ties,
+        **links.dataset_fields(labels, spec),
         paths=samples.paths,
         columns=None if samples.columns is None else samples.columns.reset_index(drop=True),
         tree=None if samples.tree is None else samples.tree.aligned_to(class_names),
@@ -122,12 +115,11 @@ def image_dataset(
             *samples.warnings,
             *links.notes,
             *given_split_warnings(links.groups, spec, samples.given),
-            *image_warnings(images),
+            *_decoding_warnings(images),
         ),
         left_out={reason: count for reason, count in left_out.items() if count},
         unreadable=unreadable,
         marks=samples.marks,
-        given=samples.given,
         is_numbered=samples.paths is None,
         dropped=samples.dropped,
     )
@@ -189,3 +181,17 @@ def _class_names(samples: ImageSamples, name: str) -> tuple[str, ...]:
         raise InputError(f"{name} has {found}. A classifier needs two classes or more.{reasons}")
     order = samples.class_order or sorted(present, key=natural_order)
     return tuple(class_name for class_name in order if class_name in present)
+
+
+def _decoding_warnings(images: Images) -> list[str]:
+    warnings = []
+    if images.failures:
+        causes = " ".join(list(images.failures.values())[:3])
+        warnings.append(f"Images left out as unreadable: {len(images.failures):,}. {causes}")
+    if len(images.white_levels) > 1:
+        levels = listing((f"{level:g}" for level in images.white_levels), 3)
+        warnings.append(
+            f"Images of over 8 bits were scaled with different values as white ({levels}), so "
+            "their brightness is not comparable. If it matters, convert them to 8 bits yourself."
+        )
+    return warnings

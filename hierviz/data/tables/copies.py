@@ -1,13 +1,26 @@
-"""Rows that are one sample written twice, as against samples that happen to be equal."""
+"""Equal rows, and which of them are one sample written twice."""
 
 import numpy as np
 import pandas as pd
 
-from hierviz.data.dataset import Digests, Indices
-from hierviz.data.encoding import holds_numbers
+from hierviz.data.dataset import Digests, Indices, mixed, row_digests
+from hierviz.data.encoding import category_codes, holds_numbers
 from hierviz.data.tables.target import FEW_VALUES
 
 _TIMES_CHANCE = 10
+
+
+def value_digests(features: pd.DataFrame) -> Digests:
+    """A number for each row's values, which is the same however the file is saved."""
+    digests = np.zeros(len(features), np.uint64)
+    for _, column in features.items():
+        if holds_numbers(column):
+            values = np.nan_to_num(column.to_numpy(np.float64) + 0.0, nan=np.inf).view(np.uint64)
+        else:
+            codes, keys = category_codes(column)
+            values = row_digests(np.frombuffer(key.encode(), np.uint8) for key in keys)[codes]
+        digests = mixed(digests + values)
+    return digests
 
 
 def row_copies(features: pd.DataFrame, digests: Digests, labels: Indices) -> Indices | None:

@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from hierviz.data.images.preprocessing import Preprocessing
 from hierviz.networks.backbones.building import (
     build_timm,
     build_transformers,
@@ -14,7 +15,6 @@ from hierviz.networks.backbones.building import (
     transformers_preprocessing,
 )
 from hierviz.networks.backbones.locating import ModelFiles
-from hierviz.networks.backbones.preprocessing import Preprocessing
 from hierviz.networks.devices import channels_first
 
 _LISTS = (nn.ModuleList, nn.Sequential)

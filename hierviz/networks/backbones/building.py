@@ -14,10 +14,10 @@ from PIL import Image
 from safetensors.torch import load_file
 
 from hierviz.data.dataset import Pixels
+from hierviz.data.images.preprocessing import Preprocessing
 from hierviz.errors import InputError, listing
 from hierviz.networks.backbones.contents import ANOTHER, WEIGHTS
 from hierviz.networks.backbones.locating import ModelFiles, require_intact
-from hierviz.networks.backbones.preprocessing import Preprocessing
 
 _NUMBERED_LAYER = re.compile(r"\.\d+\.")
 # While it builds a model, transformers patches torch for every thread.

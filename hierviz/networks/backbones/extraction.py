@@ -11,9 +11,9 @@ import torch
 from numpy.typing import NDArray
 from torch.nn import functional
 
+from hierviz.data.images.sets import Originals
 from hierviz.errors import InputError
 from hierviz.networks.backbones.backbone import Backbone
-from hierviz.networks.backbones.originals import Originals
 from hierviz.networks.backbones.shortcuts import hastened
 from hierviz.networks.devices import choose_device, use_full_float32
 from hierviz.networks.outside import Classifier

@@ -14,13 +14,13 @@ from numpy.typing import NDArray
 from pydantic import BaseModel
 
 from hierviz.data.dataset import fingerprint
+from hierviz.data.images.preprocessing import Preprocessing
+from hierviz.data.images.sets import ImageFiles, Originals
 from hierviz.errors import InputError
 from hierviz.files.atomic import write_bytes
 from hierviz.files.checksums import sealed_json, unsealed_json
 from hierviz.networks.backbones.locating import ModelFiles
-from hierviz.networks.backbones.originals import ImageFiles, Originals
 from hierviz.networks.backbones.pace import record_pace
-from hierviz.networks.backbones.preprocessing import Preprocessing
 from hierviz.networks.backbones.store import Store, unwritable
 from hierviz.progress import Progress, no_progress
 

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from hierviz.data.images.sets import ImageFiles, Originals, array_originals
 from hierviz.errors import InputError
-from hierviz.networks.backbones.image_sets import ImageFiles, Originals, array_originals
 from hierviz.networks.backbones.store import Store
 
 

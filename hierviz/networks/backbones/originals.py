@@ -8,12 +8,9 @@ from hierviz.data.dataset import Dataset, Indices, Pixels
 from hierviz.data.images.arrays import ArrayFile
 from hierviz.data.images.files import may_be_dicom
 from hierviz.data.images.samples import MASK
+from hierviz.data.images.sets import ImageArrays, ImageFiles, Originals, array_originals
 from hierviz.data.load import builtin_file
 from hierviz.errors import InputError
-from hierviz.networks.backbones.image_sets import ImageArrays as ImageArrays
-from hierviz.networks.backbones.image_sets import ImageFiles as ImageFiles
-from hierviz.networks.backbones.image_sets import Originals as Originals
-from hierviz.networks.backbones.image_sets import array_originals as array_originals
 
 _IMAGES_LOOKED_AT = 32
 _MOST_TINT = 4  # Grey levels between channels: a grey image may have been saved as a colour JPEG.
@@ -34,8 +31,9 @@ def needs_whole(dataset: Dataset) -> bool:
 
 def originals_of(dataset: Dataset, cache: Path, rows: Indices | None = None) -> Originals:
     """The originals of a dataset's `rows`, or of all. `dataset.inputs` may be smaller copies."""
-    if dataset.kind != "images":
-        raise InputError(f"A backbone takes images, and {dataset.name} is a table. Leave it out.")
+    if not dataset.modality.has_pictures:
+        what = dataset.modality.phrase
+        raise InputError(f"A backbone takes images, and {dataset.name} is {what}. Leave it out.")
     rows = np.arange(len(dataset)) if rows is None else rows
     whole = needs_whole(dataset)
     if dataset.paths is not None:

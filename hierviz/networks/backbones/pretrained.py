@@ -15,13 +15,13 @@ import numpy as np
 from pydantic import TypeAdapter
 
 from hierviz.data.dataset import Pixels, fingerprint
+from hierviz.data.images.preprocessing import Preprocessing
+from hierviz.data.images.sets import Originals
 from hierviz.files.atomic import write_bytes
 from hierviz.files.checksums import sealed_json, unsealed_json
 from hierviz.networks.architecture import BackboneFacts, MeasuredBlock
 from hierviz.networks.backbones.features import describe, image_features, missing_count
 from hierviz.networks.backbones.locating import ModelFiles
-from hierviz.networks.backbones.originals import Originals
-from hierviz.networks.backbones.preprocessing import Preprocessing
 from hierviz.networks.inference import Inputs
 from hierviz.networks.threads import torch_threads
 from hierviz.progress import Progress, no_progress

@@ -8,11 +8,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from hierviz.data.images.sets import ImageFiles, Originals
 from hierviz.hierarchy.tree import Hierarchy
-from hierviz.networks.backbones.originals import ImageFiles
 from hierviz.predictions.classes import Floats
 from hierviz.runs.answering.card import Card
-from hierviz.runs.answering.images import NewImages
 from hierviz.runs.answering.rule import FINDING_SEPARATOR, Decided
 from hierviz.wording import counted
 
@@ -26,7 +25,7 @@ class Answers:
     probabilities: Floats
     distances: Floats
     warnings: tuple[str, ...]
-    images: NewImages | None
+    images: Originals | None
     places: Sequence[int]
     """Where each case is among `images`, which has the unreadable ones too."""
 
@@ -57,8 +56,8 @@ class Answers:
     @cached_property
     def table(self) -> pd.DataFrame:
         cases: dict[str, object] = {"id": self.ids}
-        if self.images and isinstance(files := self.images.originals, ImageFiles):
-            cases["path"] = [str(files.paths[at]) for at in self.places]
+        if isinstance(self.images, ImageFiles):
+            cases["path"] = [str(self.images.paths[at]) for at in self.places]
         make = finding_table if self.card.multi_label else level_table
         own = make(self.probabilities, Hierarchy(self.card.paths))
         return pd.concat([pd.DataFrame(cases), own, self._by_the_rule()], axis=1)
@@ -70,8 +69,8 @@ class Answers:
             from_root = np.pad(decided.along, ((0, 0), (1, 0)), constant_values=1)
             columns["answer_probability"] = from_root[np.arange(len(from_root)), decided.levels]
         columns["unfamiliar"] = self.unfamiliar if card.knows_familiar else None
-        if card.encoder is not None:
-            names = np.array([column.name for column in card.encoder.columns])
+        if card.columns:
+            names = np.array([column.name for column in card.columns])
             named = np.full(len(self.ids), "", object)
             for row in np.flatnonzero(self.unfamiliar):
                 farthest = np.argsort(-self.distances[row], kind="stable")

@@ -1,5 +1,6 @@
 """A model, from pixels or a row's values to its answer, as torch modules that ONNX can hold."""
 
+from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
@@ -9,7 +10,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional
 
-from hierviz.data.encoding import FARTHEST, NumberColumn, TableEncoder
+from hierviz.data.encoding import FARTHEST, Column, NumberColumn
 from hierviz.metrics.decisions.promise import DECIMALS
 from hierviz.networks.familiar import Familiar
 from hierviz.networks.model import Model
@@ -37,15 +38,14 @@ class _WithArrays(nn.Module):
 class Scorer(nn.Module):
     """Gives the model's own probabilities, and the distances from what is familiar.
 
-    It takes uint8 N x H x W x C images, with one distance each, or `NewRows.values`, with one a
-    column.
+    It takes what `NewSamples.read` gives. There is a distance for each of `Card.columns`, or one.
     """
 
     def __init__(self, model: Model, card: Card, familiar: Familiar | None) -> None:
         super().__init__()
         self.model, self.multi_label = model, card.multi_label
         self.class_count = len(card.paths)
-        self.encoding = None if card.encoder is None else _Encoding(card.encoder)
+        self.encoding = _Encoding(card.columns) if card.columns else None
         self.familiar = None if familiar is None else _WithArrays(**asdict(familiar))
         self.eval().requires_grad_(False)
 
@@ -68,7 +68,8 @@ class Scorer(nn.Module):
         if self.encoding is not None:
             apart = (inputs - centres).abs() * known["scales"]
             return torch.where(inputs.isnan(), known["of_gaps"], apart)
-        unit = functional.normalize(features)
+        # A vector is judged as it is, and pixels by the features that the model finds in them.
+        unit = functional.normalize(inputs if inputs.ndim == 2 else features)
         points = unit - (unit @ known["axes"] * known["damping"]) @ known["axes"].T
         nearest = (centres.square().sum(1) - 2 * points @ centres.T).amin(1, keepdim=True)
         squared = nearest + points.square().sum(1, keepdim=True)
@@ -78,15 +79,16 @@ class Scorer(nn.Module):
 class _Encoding(_WithArrays):
     """`TableEncoder.transform`, with every feature made from the values of its column."""
 
-    def __init__(self, encoder: TableEncoder) -> None:
+    def __init__(self, columns: Sequence[Column]) -> None:
         features: list[dict[str, float]] = []
-        for at, column in enumerate(encoder.columns):
+        for at, column in enumerate(columns):
             plain = {"source": at, "low": 0.0, "span": 1.0, "fill": -1.0, "category": -2.0}
             plain |= {"is_number": False, "is_gap": False}
             if isinstance(column, NumberColumn):
                 scaling = column.model_dump(include={"low", "span", "fill"})
                 features.append(plain | scaling | {"is_number": True})
-                features += [plain | {"is_gap": True}] * column.marks_gaps
+                if column.marks_gaps:
+                    features.append(plain | {"is_gap": True})
             else:
                 features += [plain | {"category": float(place)} for place in range(column.width)]
         super().__init__(**{name: [each[name] for each in features] for name in features[0]})

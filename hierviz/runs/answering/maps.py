@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from PIL import Image
 
+from hierviz.data.images.modality import model_pixels
 from hierviz.plots.overlay import overlay
 from hierviz.runs.answering.answers import Answers
 from hierviz.saliency.choices import FEWEST_CELLS, MapChoice
@@ -18,7 +19,7 @@ _SIDE = 320
 
 def picture(answers: Answers, row: int, heatmap: Heatmap | None = None) -> Image.Image:
     assert answers.images is not None
-    original = answers.images.originals.read(answers.places[row], _SIDE)
+    original = answers.images.read(answers.places[row], _SIDE)
     original = original[:: (step := max(1, min(original.shape[:2]) // (2 * _SIDE))), ::step]
     return overlay(original, heatmap, layers=["Heatmap"], side=_SIDE)
 
@@ -34,7 +35,9 @@ def answer_map(explainer: "Explainer", answers: Answers, row: int) -> Image.Imag
         grid = explainer.grid(choice, card.input_shape)
         if max(grid.rows, grid.columns) < FEWEST_CELLS:
             choice = MapChoice("integrated-gradients")
-        maps = explainer.maps(images.pixels(place, card)[None], np.array([0]), members, choice)
+        maps = explainer.maps(
+            model_pixels(images, card.input, place)[None], np.array([0]), members, choice
+        )
     else:
-        maps = explainer.maps(images.originals, np.array([place]), members, choice)
+        maps = explainer.maps(images, np.array([place]), members, choice)
     return picture(answers, row, next(maps))

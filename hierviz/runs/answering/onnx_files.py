@@ -91,7 +91,7 @@ def _traced(scorer: "Scorer", card: Card) -> Any:
     from hierviz.runs.answering.graph import Answerer
 
     answerer = Answerer(scorer, card.rule)
-    dtype = torch.uint8 if card.encoder is None else torch.float64
+    dtype = getattr(torch, card.modality.input_type)
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     try:
         with warnings.catch_warnings(action="ignore"):
@@ -134,15 +134,15 @@ def _metadata(card: Card) -> dict[str, object]:
         "rule": rule.sentence,
         "input_size": card.input_shape,
     }
-    if card.encoder is not None:
+    if card.columns:
         described["columns"] = {
             column.name: column.categories if isinstance(column, CategoryColumn) else None
-            for column in card.encoder.columns
+            for column in card.columns
         }
-    elif steps is None:
-        described |= {"resize": card.input_shape[:2], "fit": "stretch", "interpolation": "bilinear"}
-        described |= {"crop_rounding": "down", "jpeg_draft": 2 * max(card.input_shape[:2])}
-    else:
+    elif steps is not None:
         described |= steps.model_dump(include={"resize", "fit", "interpolation", "crop_rounding"})
         described["jpeg_draft"] = steps.needed_side and 2 * steps.needed_side
+    elif card.modality.has_pictures:
+        described |= {"resize": card.input_shape[:2], "fit": "stretch", "interpolation": "bilinear"}
+        described |= {"crop_rounding": "down", "jpeg_draft": 2 * max(card.input_shape[:2])}
     return described

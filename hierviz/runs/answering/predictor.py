@@ -1,12 +1,10 @@
-"""A model that answers new images or rows, whether it comes from a run or from a file."""
+"""A model that answers new samples, whether it comes from a run or from a file."""
 
 import os
 import tempfile
 import warnings
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 from math import prod
 from pathlib import Path
 from typing import Any
@@ -15,17 +13,14 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from hierviz.data.dataset import Pixels
 from hierviz.errors import InputError
 from hierviz.files.paths import user_path
 from hierviz.predictions.classes import Floats
 from hierviz.progress import Progress, no_progress
 from hierviz.runs.answering.answers import Answers
 from hierviz.runs.answering.card import Card
-from hierviz.runs.answering.images import NewImages, list_images
-from hierviz.runs.answering.rows import read_rows
 
-_VALUES_AT_ONCE, _MOST_AT_ONCE, _DECODING_THREADS = 2**20, 256, 4
+_VALUES_AT_ONCE, _MOST_AT_ONCE = 2**20, 256
 NO_FAMILIAR = (
     "This model had too few training or validation cases to tell what is unfamiliar, so that "
     "column is empty. Train it on more."
@@ -66,52 +61,24 @@ def answer(
     predictor: Predictor, source: object, cache: Path, progress: Progress = no_progress
 ) -> Answers:
     """`cache` takes what a zip or a large .npz file holds."""
-    card, notes = predictor.card, list[str]()
+    card = predictor.card
     if isinstance(source, str | os.PathLike):
         source = user_path(Path(source))
-    if card.encoder is not None:
-        rows = read_rows(source, card.encoder)
-        batches = (rows.values[span] for span in _spans(len(rows.ids), card, progress))
-        scores = [predictor.score(batch) for batch in batches]
-        ids, images, places = rows.ids, None, list(range(len(rows.ids)))
-        notes += rows.warnings
-    else:
-        images = list_images(source, cache, progress).read_for(card)
-        failures: dict[int, str] = {}
-        scores = [predictor.score(batch) for batch in _pixels(images, card, failures, progress)]
-        if not scores:
-            raise InputError(f"None of the {len(images.ids):,} images can be read. {failures[0]}")
-        places = [at for at in range(len(images.ids)) if at not in failures]
-        ids = [images.ids[at] for at in places]
-        notes += images.warnings
-        notes += [f"{images.ids[at]} was left out: {cause}" for at, cause in failures.items()]
-    probabilities, distances = map(np.concatenate, zip(*scores, strict=True))
-    notes += [NO_FAMILIAR] * (not card.knows_familiar)
-    return Answers(card, ids, probabilities, distances, tuple(notes), images, places)
-
-
-def _spans(count: int, card: Card, progress: Progress) -> Iterator[slice]:
-    size = min(max(_VALUES_AT_ONCE // prod(card.input_shape), 1), _MOST_AT_ONCE)
+    samples = card.modality.read_new(source, card.input, cache, progress)
+    count, size = len(samples.ids), _VALUES_AT_ONCE // prod(card.input_shape)
+    size, scores, failures = min(max(size, 1), _MOST_AT_ONCE), [], dict[int, str]()
     for start in range(0, count, size):
         progress(start, count)
-        yield slice(start, start + size)
-
-
-def _pixels(
-    images: NewImages, card: Card, failures: dict[int, str], progress: Progress
-) -> Iterator[Pixels]:
-    """Batches of the images that can be read. The causes for the others go into `failures`."""
-    with ThreadPoolExecutor(_DECODING_THREADS) as pool:
-        for span in _spans(len(images.ids), card, progress):
-            places = range(len(images.ids))[span]
-            read = dict(zip(places, pool.map(partial(_attempt, images, card), places), strict=True))
-            failures |= {at: each for at, each in read.items() if isinstance(each, str)}
-            if batch := [each for each in read.values() if not isinstance(each, str)]:
-                yield np.stack(batch)
-
-
-def _attempt(images: NewImages, card: Card, position: int) -> Pixels | str:
-    try:
-        return images.pixels(position, card)
-    except InputError as error:
-        return str(error)
+        batch, causes = samples.read(range(start, min(start + size, count)))
+        failures.update(causes)
+        if len(batch):
+            scores.append(predictor.score(batch))
+    if not scores:
+        raise InputError(f"None of the {count:,} {card.modality.noun}s can be read. {failures[0]}")
+    notes = [f"{samples.ids[at]} was left out: {cause}" for at, cause in failures.items()]
+    if not card.knows_familiar:
+        notes.append(NO_FAMILIAR)
+    places = [at for at in range(count) if at not in failures]
+    ids, warned = [samples.ids[at] for at in places], (*samples.warnings, *notes)
+    probabilities, distances = map(np.concatenate, zip(*scores, strict=True))
+    return Answers(card, ids, probabilities, distances, warned, samples.originals, places)

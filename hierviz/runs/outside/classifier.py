@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from hierviz.data.dataset import Dataset
-from hierviz.data.sources import OPTIONS, identify
+from hierviz.data.sources import identify
 from hierviz.data.spec import DataSpec
 from hierviz.errors import InputError
 from hierviz.hierarchy.vague_answers import OTHER_CLASS
@@ -77,11 +77,12 @@ def propose(
             "findings an image (--multi-label)."
         )
     if outputs.multi_label and spec.path is not None and not spec.multi_label:
-        kind = identify(spec.path, cache=workspace.cache, drop=spec.drop).kind
-        spec = spec.model_copy(update={"multi_label": "multi_label" in OPTIONS[kind]})
+        options = identify(spec.path, cache=workspace.cache, drop=spec.drop).format.options
+        spec = spec.model_copy(update={"multi_label": "multi_label" in options})
     dataset = load(spec)
-    if dataset.kind != "images":
-        raise InputError(f"{title} takes images, and {dataset.name} is a table. Choose other data.")
+    if not dataset.modality.has_pictures:
+        what = dataset.modality.phrase
+        raise InputError(f"{title} takes images, and {dataset.name} is {what}. Choose other data.")
     return Collection(model, dataset, match_outputs(outputs, dataset.class_names, spec.multi_label))
 
 

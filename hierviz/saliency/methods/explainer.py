@@ -11,9 +11,9 @@ import torch
 from numpy.typing import NDArray
 from torch import nn
 
+from hierviz.data.images.sets import Originals
 from hierviz.errors import InputError
 from hierviz.hierarchy.tree import Hierarchy
-from hierviz.networks.backbones.originals import Originals
 from hierviz.networks.model import Model
 from hierviz.saliency.choices import MapChoice
 from hierviz.saliency.masks import Heatmap

@@ -21,11 +21,10 @@ from hierviz.training.labels.neighbours import (
     nearest,
 )
 from hierviz.training.labels.suspicion import LIKELY_WRONG, judge_labels
-from hierviz.training.labels.vectors import row_vectors, thumbnail_vectors, without_lighting
 from hierviz.wording import counted
 
 # See `close_pairs`. Pixels tell copies that were saved anew; features, mirrored and cropped ones.
-_CLOSE_ROWS, _CLOSE_PIXELS, _CLOSE_FEATURES = 0.02, 0.2, 0.45
+_CLOSE_FEATURES = 0.45
 # Distances between rows or pixels have a long tail. Those between unit vectors cannot.
 _PLAIN_FENCE, _FEATURE_FENCE = 3.0, 1.5
 RANKING_COLUMNS = (
@@ -85,12 +84,13 @@ class LabelCheck:
 
     def sentence(self, parts: Indices) -> str:
         found = self.summary(parts)
-        across = f" ({found['duplicate_sets_across_splits']:,} across splits)"
+        spanning = found["duplicate_sets_across_splits"]
+        across = f" ({spanning:,} across splits)" if found["duplicate_sets"] else ""
         return (
             f"Of {counted(found['samples'], 'sample')}: "
             f"{counted(found['likely_wrong'], 'label')} more likely wrong than right, "
             f"{counted(found['duplicate_sets'], 'set')} of near-duplicates"
-            f"{across * bool(found['duplicate_sets'])}, and {found['strays']:,} like no other."
+            f"{across}, and {found['strays']:,} like no other."
         )
 
     def table(self, parts: Indices) -> pd.DataFrame:
@@ -118,23 +118,19 @@ def check_labels(
     basis: str = "",
     progress: Progress = no_progress,
 ) -> LabelCheck:
-    """`features` are a backbone's. Without them it uses a table's columns, or the pixels."""
-    pairs = [equal_pairs(dataset.digests)]
-    if is_table := dataset.kind == "table":
-        neighbours = nearest(plain := row_vectors(dataset), progress)
-    else:
-        neighbours = nearest(without_lighting(plain := thumbnail_vectors(dataset.inputs)), progress)
-    pairs.append(neighbours.close_pairs(_CLOSE_ROWS if is_table else _CLOSE_PIXELS))
+    """`features` are a backbone's. Without them it uses the modality's own vectors."""
+    plain = dataset.modality.likeness(dataset)
+    neighbours = nearest(plain.compared, progress)
+    pairs = [equal_pairs(dataset.digests), neighbours.close_pairs(plain.near)]
     if features is not None:
         neighbours = nearest(features, progress)
         pairs.append(neighbours.close_pairs(_CLOSE_FEATURES))
-    # A picture's copy would vouch for its label. Equal rows may well be different samples.
-    ties = [] if is_table else pairs
+    ties = pairs if dataset.modality.equals_are_copies else []  # A copy would vouch for its label.
     if dataset.groups is not None:
         ties = [*ties, equal_pairs(dataset.groups)]
     folds = deal_folds(dataset.labels, joined(len(dataset), ties))
     verdict = judge_labels(
-        plain if features is None else features,
+        plain.judged if features is None else features,
         dataset.labels,
         tree,
         folds,

@@ -103,7 +103,9 @@ def _grid(axes: Table, kind: str, tree_names: dict[str, str]) -> Table:
 
 def _repeats(dataset: Dataset) -> Table:
     recipe, budget, seeds, folds = st.columns(4)
-    model = recipe.selectbox("Recipe", recipe_names(dataset.kind), None, placeholder="The default")
+    model = recipe.selectbox(
+        "Recipe", recipe_names(dataset.modality.has_pictures), None, placeholder="The default"
+    )
     epochs = budget.number_input(
         "Compute, in flat epochs", 0.1, value=None, step=1.0, placeholder="The recipe's own",
         help="Every method gets the compute that this many epochs of E2E take.",
@@ -132,7 +134,7 @@ def _scarcity(usual: list[object], dataset: Dataset) -> Table:
         f"{len(dataset.split.validation):,} validation samples.",
     )  # fmt: skip
     table: Table = {"per_class": counts.replace(",", " ").split()}
-    if dataset.kind == "images":
+    if dataset.modality.has_pictures:
         names = [entry.name for entry in SHORT_LIST]
         table["backbone"] = name = right.selectbox("Backbone", names, format_func=title_of)
         if size := download_bytes(name):

@@ -1,1 +1,1 @@
-"""Panels of the Data page: adding data, its options, its overview and its gallery."""
+"""Panels of the Data page: the overview, adding data with its options, and running a model."""

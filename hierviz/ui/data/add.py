@@ -6,7 +6,7 @@ import streamlit as st
 
 from hierviz.data.catalog.builtin import DOWNLOADS, download_path
 from hierviz.data.load import builtin_file, default_name, read_dataset
-from hierviz.data.sources import DESCRIPTIONS, identify
+from hierviz.data.sources import identify
 from hierviz.data.spec import SAMPLE, DataSpec
 from hierviz.errors import InputError
 from hierviz.files.paths import existing_path
@@ -73,7 +73,7 @@ def _form(spec: DataSpec, saved_name: str | None = None) -> None:
     path = spec.path or builtin_file(spec.source, workspace().cache)
     with progress_bar("Unpacking") as progress:
         source = identify(path, cache=workspace().cache, drop=spec.drop, progress=progress)
-    st.markdown(f"Found **{DESCRIPTIONS[source.kind]}**.")
+    st.markdown(f"Found **{source.format.description}**.")
     spec = choose_labelling(source, spec)
     with st.form(f"data_options_{path}_{spec.multi_label}"):
         name = st.text_input("Name", saved_name or unused_name(workspace(), default_name(path)))

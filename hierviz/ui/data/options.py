@@ -5,14 +5,14 @@ import streamlit as st
 from hierviz.data.catalog import chexpert, nih
 from hierviz.data.catalog.chest import SIX_FINDINGS
 from hierviz.data.images.pixels import DEFAULT_SIZE
-from hierviz.data.sources import OPTIONS, Source
+from hierviz.data.sources import Source
 from hierviz.data.spec import LARGEST_IMAGE_SIZE, SMALLEST_IMAGE_SIZE, DataSpec
 from hierviz.data.summary import UNCERTAIN_RULES
 
 
 def choose_labelling(source: Source, spec: DataSpec) -> DataSpec:
     """Ask, ahead of the other options that depend on it, whether images have several findings."""
-    if "multi_label" not in OPTIONS[source.kind]:
+    if "multi_label" not in source.format.options:
         return spec
     multi_label = st.toggle(
         "Several findings an image",
@@ -27,7 +27,7 @@ def choose_labelling(source: Source, spec: DataSpec) -> DataSpec:
 
 def option_widgets(source: Source, spec: DataSpec) -> dict[str, object]:
     """The fields of a `DataSpec` as chosen, starting from those of `spec`."""
-    applies = OPTIONS[source.kind]
+    applies = source.format.options
     chosen: dict[str, object] = {}
     if "target" in applies:
         chosen |= _column_options(source, spec)
@@ -114,7 +114,7 @@ def _column_options(source: Source, spec: DataSpec) -> dict[str, object]:
 
 
 def _chest_options(source: Source, spec: DataSpec) -> dict[str, object]:
-    offered = nih.FINDINGS if source.kind == "nih" else chexpert.FINDINGS
+    offered = nih.FINDINGS if source.name == "nih" else chexpert.FINDINGS
     usual = offered[1:] if spec.multi_label else SIX_FINDINGS
     findings = st.multiselect(
         "Findings",
@@ -126,13 +126,13 @@ def _chest_options(source: Source, spec: DataSpec) -> dict[str, object]:
     )
     return {
         "findings": None if tuple(findings) == usual else findings or None,
-        "frontal_only": source.kind != "nih"
+        "frontal_only": source.name != "nih"
         and st.checkbox("Frontal views only", spec.frontal_only),
     }
 
 
 def _choose_uncertain(source: Source, spec: DataSpec) -> str:
-    if source.kind == "nih":
+    if source.name == "nih":
         return "ignore"
     return st.radio(
         "Uncertain labels",

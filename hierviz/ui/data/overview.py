@@ -1,20 +1,22 @@
 """The current data: its samples, classes and split, and what was left out."""
 
+import numpy as np
 import pandas as pd
 import streamlit as st
+from PIL import Image
 
-from hierviz.data.dataset import Dataset
+from hierviz.data.dataset import Dataset, Pixels
+from hierviz.data.images.pixels import as_image
 from hierviz.data.spec import SAMPLE
 from hierviz.data.summary import class_table, describe, first_samples, sample_notes
 from hierviz.hierarchy.builtin import tree_caution
 from hierviz.plots.style import PALETTE
-from hierviz.ui.address import select
-from hierviz.ui.data.gallery import gallery
+from hierviz.ui.address import select, url_choice
 from hierviz.ui.deleting import confirm_delete
 from hierviz.ui.downloads import name_downloads
 from hierviz.ui.permissions import permissions
 from hierviz.ui.session import workspace
-from hierviz.ui.state import choose_data, current_dataset, current_spec, forget_datasets
+from hierviz.ui.state import choose_data, current_dataset, current_spec, forget_datasets, known_data
 from hierviz.ui.text import md
 from hierviz.ui.widgets import show_table
 from hierviz.wording import counted
@@ -29,6 +31,8 @@ _SPLIT_HELP = {
     "validation": "Held back, to watch training and to choose settings.",
     "test": "Used once, for the final figures.",
 }
+_MOST_CLASSES = 20
+_IMAGE_WIDTH = 108
 
 
 def render() -> None:
@@ -41,8 +45,8 @@ def render() -> None:
         st.warning("\n\n".join(map(md, dataset.warnings)), icon=":material/warning:")
     samples, classes = st.columns([6, 5], gap="large")
     with samples:
-        if dataset.kind == "images":
-            gallery(dataset)
+        if dataset.modality.has_pictures:
+            _gallery(dataset)
         else:
             st.subheader("First rows", anchor=False)
             st.dataframe(first_samples(dataset), hide_index=True)
@@ -113,3 +117,45 @@ def _left_out(dataset: Dataset) -> None:
         with st.expander("The images that could not be read"):
             causes = pd.DataFrame(dataset.unreadable.items(), columns=["image", "cause"])
             show_table(causes, "unreadable")
+
+
+def _gallery(dataset: Dataset) -> None:
+    """A training image of each class, as the network is given it, or all of one class."""
+    st.subheader("Gallery", anchor=False)
+    chosen = url_choice(
+        "Class to show",
+        ["", *dataset.class_names],
+        key="class",
+        format_func=lambda name: name or "One of each class. Choose a class to see all of it",
+        label_visibility="collapsed",
+    )
+    if chosen:
+        _whole_class(dataset, chosen)
+        return
+    train = dataset.split.train
+    with st.container(horizontal=True):
+        for row in train[np.unique(dataset.labels[train], return_index=True)[1][:_MOST_CLASSES]]:
+            caption = md(", ".join(dataset.class_names[at] for at in dataset.true_classes(row)))
+            image = _thumbnail(dataset.inputs[row])
+            st.image(image, caption, _IMAGE_WIDTH, output_format="PNG", alt="A sample")
+    if len(dataset.class_names) > _MOST_CLASSES:
+        st.caption(f"The first {_MOST_CLASSES} classes.")
+
+
+def _whole_class(dataset: Dataset, name: str) -> None:
+    from hierviz.ui.labels.samples import show_samples  # The first page does without the viewer.
+
+    members = dataset.ids[dataset.has_class(dataset.class_names.index(name))]
+    if not len(members):
+        st.caption("This class has no images.")
+        return
+    known = known_data(current_spec())
+    rows = np.flatnonzero(np.isin(known.dataset.ids, members))
+    show_samples(known, rows.tolist(), name="gallery")
+
+
+def _thumbnail(pixels: Pixels) -> Image.Image:
+    image = as_image(pixels)
+    height = max(1, min(round(_IMAGE_WIDTH * image.height / image.width), 2 * _IMAGE_WIDTH))
+    is_enlarged = image.width < _IMAGE_WIDTH
+    return image.resize((_IMAGE_WIDTH, height), Image.Resampling.NEAREST if is_enlarged else None)

@@ -75,7 +75,7 @@ def _one_of(label: str, options: list[str], default: str) -> str:
 
 def data_classes() -> Classes:
     dataset = current_dataset()
-    images = dataset if dataset.kind == "images" and may_use_backbones() else None
+    images = dataset if dataset.modality.has_pictures and may_use_backbones() else None
     return Classes(dataset.class_names, current_data_name(), dataset.tree, images=images)
 
 

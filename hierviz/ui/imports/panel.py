@@ -1,6 +1,7 @@
-"""Import any model's predictions."""
+"""Importing any model's predictions, and the list of those imported before."""
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -18,16 +19,17 @@ from hierviz.predictions.files.findings import holds_findings
 from hierviz.predictions.files.opening import FileOptions
 from hierviz.runs.image_folder import images_in, with_images
 from hierviz.ui.address import select
+from hierviz.ui.deleting import confirm_delete
 from hierviz.ui.imports import forms
 from hierviz.ui.imports.finding_form import finding_form
 from hierviz.ui.imports.tree_form import tree_form
-from hierviz.ui.layout import user_errors
+from hierviz.ui.layout import page_link, user_errors
 from hierviz.ui.session import workspace
 from hierviz.ui.text import md
 from hierviz.ui.widgets import path_or_upload, release_upload
 from hierviz.wording import counted, percent
 from hierviz.workspace.models.examples import example_import
-from hierviz.workspace.models.imports import save_import
+from hierviz.workspace.models.imports import list_imports, remove_import, save_import
 from hierviz.workspace.models.results import is_stored_predictions, read_result_file
 
 _ONE_CLASS, _PER_FINDING = "One class for each case", "A score for each finding"
@@ -51,6 +53,12 @@ _EXAMPLES = {
 
 
 def render() -> None:
+    with st.container():
+        _import_a_file()
+    _show_imported()
+
+
+def _import_a_file() -> None:
     left, right = st.columns(2, gap="large")
     with left:
         path = path_or_upload(
@@ -201,3 +209,17 @@ def _review(import_id: str) -> None:
     select("tree", None)
     select("run", import_id)
     st.switch_page("pages/errors.py")
+
+
+def _show_imported() -> None:
+    imports = list_imports(workspace())
+    if imports:
+        st.subheader("Imported", anchor=False)
+    for imported in imports:
+        with st.container(border=True, horizontal=True, vertical_alignment="center"):
+            when = imported.created.astimezone().strftime("%d %b %Y, %H:%M")
+            details = f"{counted(imported.cases, 'case')} · {when}"
+            st.markdown(f"**{md(imported.name)}** · {details}", width="stretch")
+            page_link("errors", "Review", run=imported.id)
+            remove = partial(remove_import, workspace(), imported.id)
+            confirm_delete(imported.id, imported.name, "(your own file stays)", remove)

@@ -1,4 +1,4 @@
-"""The lists to work through: suspects, near-duplicates, strays, and cases marked on a model."""
+"""The lists to work through: suspects, near-duplicates, strays, marked cases and corrections."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -8,23 +8,33 @@ import numpy as np
 import pandas as pd
 import streamlit as st
 
-from hierviz.data.dataset import SPLIT_NAMES, Indices
+from hierviz.data.dataset import RELABEL, SPLIT_NAMES, Correction, Indices
 from hierviz.errors import listing
 from hierviz.files.tables.reading import csv_bytes
+from hierviz.runs.known_data import import_corrections
 from hierviz.training.labels.check import LabelCheck
 from hierviz.ui.labels.samples import Opinion, show_samples
-from hierviz.ui.widgets import download_button
+from hierviz.ui.layout import user_errors
+from hierviz.ui.permissions import permissions
+from hierviz.ui.text import md
+from hierviz.ui.widgets import download_button, path_or_upload, release_upload
 from hierviz.wording import counted, percent
-from hierviz.workspace.data.corrections import load_corrections, save_corrections
-from hierviz.workspace.data.corrections_file import editable_ranking
+from hierviz.workspace.data.corrections import (
+    change_count,
+    load_corrections,
+    save_corrections,
+    undo_corrections,
+)
+from hierviz.workspace.data.corrections_file import corrections_table, editable_ranking
 from hierviz.workspace.data.label_marks import Doubt, agreed_class, relabelling
 from hierviz.workspace.data.samples import KnownData
 
 _NEXT_MOST_ISOLATED = 20
-KEYS = (
+_KEYS = (
     "Open one. Then **K** keeps its label, **U** uses the suggestion, **C** chooses a class, and "
     "**X** excludes it."
 )
+_FILE, _SAID = "corrections_file", "corrections_said"
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,8 +63,8 @@ class Checked:
         check, dataset = self.check, self.known.dataset
         tree, own, suggested = check.tree, dataset.labels[row], check.suggested[at]
         names, suspicion = tree.classes, percent(float(check.suspicion[at]))
-        is_corrected = own != check.labels[at]
-        badges = [f"Suspicion {suspicion}" + f" as {names[check.labels[at]]}" * int(is_corrected)]
+        checked_as = "" if own == check.labels[at] else f" as {names[check.labels[at]]}"
+        badges = [f"Suspicion {suspicion}{checked_as}"]
         if suggested != own and tree.depth > 1:
             badges.append(f"Distance {tree.distance(own, suggested)} of {tree.depth}")
         sides = {"Label": own, "Suggested": suggested}
@@ -68,7 +78,7 @@ class Checked:
 
 def show_suspects(checked: Checked) -> None:
     check, ranked = checked.check, checked.check.ranked
-    st.caption(f"Every sample, the most suspect first. {KEYS}")
+    st.caption(f"Every sample, the most suspect first. {_KEYS}")
     orders = {"Distance to the suggestion": lambda: check.distances[ranked]}
     rows = checked.rows[ranked].tolist()
     show_samples(checked.known, rows, checked.opinion, name="suspects", orders=orders)
@@ -94,7 +104,9 @@ def show_duplicates(checked: Checked) -> None:
         at, usual = checked.places[row], checked.opinion(row)
         number, spans, differs = table.loc[at, ["set", "spans", "differs"]]
         others = table.index[(table["set"] == number) & (table.index != at)]
-        badges = ["Across splits"] * bool(spans) + ["Labels differ"] * bool(differs)
+        badges = [
+            text for text, holds in (("Across splits", spans), ("Labels differ", differs)) if holds
+        ]
         return replace(
             usual,
             caption=f"Set {number} · {SPLIT_NAMES[checked.parts[at]]}",
@@ -111,12 +123,12 @@ def show_strays(checked: Checked) -> None:
     strays = np.argsort(-check.isolation, kind="stable")[: count + _NEXT_MOST_ISOLATED]
     st.caption(
         f"The most isolated samples, of which {count:,} stand out. They may not belong here, or "
-        f"may just be rare. {KEYS}"
+        f"may just be rare. {_KEYS}"
     )
 
     def opinion(row: int) -> Opinion:
         at, usual = checked.places[row], checked.opinion(row)
-        times, badges = check.isolation[at], ["Stands out"] * bool(check.is_stray[at])
+        times, badges = check.isolation[at], ["Stands out"] if check.is_stray[at] else []
         remark = f"It lies {times:,.1f} times as far from its nearest samples as is usual here."
         return replace(usual, badges=[*badges, *usual.badges], remark=remark)
 
@@ -131,7 +143,7 @@ def show_marked(known: KnownData, doubts: Mapping[int, Sequence[Doubt]]) -> None
             "cases on the Errors page, and from reading lists that are not blind."
         )
         return
-    st.caption(f"Marked “Label wrong” among some model's cases. {KEYS}")
+    st.caption(f"Marked “Label wrong” among some model's cases. {_KEYS}")
     decided = {each.id for each in load_corrections(known)}
     waiting = {
         str(dataset.ids[row]): relabelling(dataset, row, label)
@@ -148,3 +160,47 @@ def show_marked(known: KnownData, doubts: Mapping[int, Sequence[Doubt]]) -> None
         return Opinion(agreed, f"{own} → {agreed or '?'}", remark=" ".join(said))
 
     show_samples(known, np.sort(list(doubts)).tolist(), opinion, name="marked")
+
+
+def undo_button(known: KnownData) -> None:
+    def undo() -> None:
+        with user_errors():
+            st.toast(f"Undid the change to {counted(undo_corrections(known), 'sample')}.")
+
+    st.button("Undo", icon=":material/undo:", disabled=not change_count(known), on_click=undo)
+
+
+def show_corrections(known: KnownData, made: Sequence[Correction]) -> None:
+    if said := st.session_state.pop(_SAID, None):
+        st.success(md(said))
+    if made:
+        st.caption("Open one to change it. Its own key, pressed again, takes it back.")
+        rows = pd.Index(known.dataset.ids).get_indexer([each.id for each in made]).tolist()
+        words = {
+            row: f"{each.was} → {each.label}" if each.action == RELABEL else each.was
+            for row, each in zip(rows, made, strict=True)
+        }
+        show_samples(known, rows, lambda row: Opinion(caption=words[row]), name="corrections")
+        download_button(
+            "Download the corrections",
+            lambda: csv_bytes(corrections_table(known)),
+            "corrections.csv",
+        )
+    else:
+        st.markdown("No label of this data has been corrected.")
+    if permissions().own_files:
+        with st.expander("Import corrections"):
+            _import_corrections(known)
+
+
+def _import_corrections(known: KnownData) -> None:
+    path = path_or_upload(
+        "Corrections file",
+        key=_FILE,
+        help="A table with the column id, and label or action (keep, relabel or exclude).",
+    )
+    if st.button("Import", disabled=path is None) and path is not None:
+        with user_errors():
+            st.session_state[_SAID] = " ".join(import_corrections(known, path))
+            release_upload(_FILE)
+            st.rerun()

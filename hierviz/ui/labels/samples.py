@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,6 @@ import streamlit as st
 
 from hierviz.data.dataset import EXCLUDE, KEEP, SPLIT_NAMES, Correction, Dataset
 from hierviz.review.case_sheet import Sheet
-from hierviz.runs.case_images import ImageSource
 from hierviz.ui.address import selection
 from hierviz.ui.viewer.cases import Action, CaseSet, Marking
 from hierviz.ui.viewer.component import view_cases
@@ -65,7 +63,7 @@ def show_samples(
     cases = CaseSet(
         dataset.ids[chosen].tolist(),
         lambda at: _sheet(dataset, rows[at], SPLIT_NAMES[parts[rows[at]]], opinion(rows[at])),
-        lambda at: _image(dataset, rows[at]),
+        lambda at: dataset.modality.picture(dataset, rows[at]),
         filters,
         orders or {},
         caption=caption,
@@ -74,12 +72,6 @@ def show_samples(
     places = dict(zip(cases.ids, rows, strict=True))
     is_single = dataset.marks is None
     view_cases(cases, _marking(known, places, opinion) if is_single else None, name=name)
-
-
-def _image(dataset: Dataset, row: int) -> ImageSource | None:
-    if dataset.kind != "images":
-        return None
-    return np.asarray(dataset.inputs[row]) if dataset.paths is None else Path(dataset.paths[row])
 
 
 def _sheet(dataset: Dataset, row: int, part: str, opinion: Opinion) -> Sheet:

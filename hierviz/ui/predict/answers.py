@@ -1,4 +1,4 @@
-"""The answers: a card for each picture, or a table of rows."""
+"""The answers: a card for each picture, or a table of rows. Until it is asked, some examples."""
 
 import math
 
@@ -6,20 +6,27 @@ import numpy as np
 import streamlit as st
 
 from hierviz.files.tables.reading import csv_bytes
-from hierviz.predictions.classes import Floats, Indices
+from hierviz.plots.overlay import overlay
+from hierviz.predictions.classes import Floats, Indices, Predictions
+from hierviz.predictions.findings import FindingScores
 from hierviz.runs.answering.answers import Answers
 from hierviz.runs.answering.maps import answer_map, picture
 from hierviz.runs.answering.rule import CLOSE_ODDS, SURE_FROM, Decided, DecisionRule
+from hierviz.runs.case_images import CaseImages, thumbnail
 from hierviz.ui.address import select, selection, url_choice, url_toggle
+from hierviz.ui.cache import small
 from hierviz.ui.layout import user_errors
 from hierviz.ui.predict.asking import Asked
+from hierviz.ui.state import run_data
 from hierviz.ui.text import md
 from hierviz.ui.widgets import download_button
-from hierviz.wording import percent
+from hierviz.wording import counted, percent
+from hierviz.workspace.models.runs import Run
 
 _ACROSS, _CARDS, _MOST_ROWS, _MOST_WARNINGS, _MOST_SCORES = 2, 8, 1000, 3, 4
 _UNSURE_CLASS = f'its answer is a group, "not sure", or under {SURE_FROM:.0%} probable'
 _UNSURE_FINDING = f"a finding's odds are within a factor of {CLOSE_ODDS:g} of its threshold's"
+_MOST_EXAMPLES, _EXAMPLE_SIDE = 10, 140
 
 
 def show_answers(asked: Asked) -> None:
@@ -91,12 +98,13 @@ def _gallery(asked: Asked, rows: Indices, with_maps: bool) -> None:
             _card(asked, row, with_maps)
 
 
-def answer_text(
+def _answer_text(
     rule: DecisionRule, decided: Decided, scores: Floats, row: int, unfamiliar: bool = False
 ) -> str:
     """Markdown: the answer, and under it its path through the tree or the highest scores."""
-    badges = " :orange-badge[unsure]" * bool(decided.unsure[row])
-    badges += " :red-badge[unfamiliar]" * unfamiliar
+    badges = " :orange-badge[unsure]" if decided.unsure[row] else ""
+    if unfamiliar:
+        badges += " :red-badge[unfamiliar]"
     if rule.decision == "thresholds":
         highest = 1 + np.argsort(-scores[row, 1:])[:_MOST_SCORES]
         detail = " · ".join(f"{md(rule.tree.classes[at])} {scores[row, at]:.2f}" for at in highest)
@@ -116,7 +124,7 @@ def _card(asked: Asked, row: int, with_map: bool) -> None:
     answers, rule = asked.answers, asked.answers.card.rule
     left, right = st.columns(2, gap="small")
     is_unfamiliar = bool(answers.unfamiliar[row])
-    st.markdown(answer_text(rule, answers.decided, answers.probabilities, row, is_unfamiliar))
+    st.markdown(_answer_text(rule, answers.decided, answers.probabilities, row, is_unfamiliar))
     st.caption(md(answers.ids[row]))
     with user_errors():
         left.image(picture(answers, row), width="stretch", alt="The new image")
@@ -124,3 +132,40 @@ def _card(asked: Asked, row: int, with_map: bool) -> None:
             if row not in asked.maps:
                 asked.maps[row] = answer_map(asked.explainer, answers, row)
             right.image(asked.maps[row], width="stretch", alt="Where the model looked")
+
+
+def show_examples(run: Run, rule: DecisionRule) -> None:
+    """The answers to some test cases. They are stored, so neither torch nor a backbone loads."""
+    cases = _some_test_cases(run)
+    scores = _scores(cases)
+    decided, images = rule.apply(scores), CaseImages(run, run_data)
+    noun = run.record.data.modality.noun
+    unseen = "" if run.is_collected else ", which it did not train on"
+    st.markdown(
+        f"**Its answers to {counted(len(cases), f'test {noun}')}**{unseen}. "
+        "Give it your own, and those take their place."
+    )
+    sources = [images.source(cases, row) for row in range(len(cases))]
+    with st.container(horizontal=True, key="examples"):
+        for row, source in enumerate(sources):
+            with st.container(width=_EXAMPLE_SIDE, border=source is None, gap="xxsmall"):
+                if source is not None:
+                    picture = overlay(thumbnail(source), side=_EXAMPLE_SIDE)
+                    st.image(picture, alt=f"Test image {cases.ids[row]}")
+                st.markdown(_answer_text(rule, decided, scores, row))
+                if isinstance(cases, Predictions):
+                    st.caption(f"True: {md(cases.class_names[cases.true[row]])}")
+
+
+@small
+def _some_test_cases(run: Run) -> Predictions | FindingScores:
+    cases = run.findings() or run.predictions()
+    rows: Indices = np.linspace(0, len(cases) - 1, min(_MOST_EXAMPLES, len(cases)), dtype=np.int64)
+    return cases.subset(rows)
+
+
+def _scores(cases: Predictions | FindingScores) -> Floats:
+    if isinstance(cases, FindingScores):
+        return np.pad(cases.scores, ((0, 0), (1, 0)))  # A rule has a first column for No Finding.
+    assert cases.probabilities is not None
+    return cases.probabilities

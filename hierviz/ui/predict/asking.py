@@ -1,4 +1,4 @@
-"""Takes new photos or rows, and has them answered once."""
+"""What is asked of a model: to answer new samples, once, or to be exported."""
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -12,23 +12,21 @@ from hierviz.runs.answering.answers import Answers
 from hierviz.runs.answering.predictor import Predictor, answer
 from hierviz.runs.answering.rule import DecisionRule
 from hierviz.runs.backbone import load_model, needs_download
-from hierviz.runs.predict import run_predictor
+from hierviz.runs.predict import onnx_bytes, run_predictor
 from hierviz.ui.address import select
 from hierviz.ui.cache import Shelf, Unkeyed, identity
+from hierviz.ui.layout import user_errors
 from hierviz.ui.permissions import permissions
 from hierviz.ui.session import workspace
 from hierviz.ui.state import source_stamp
-from hierviz.ui.widgets import path_or_upload, progress_bar
+from hierviz.ui.widgets import download_button, path_or_upload, progress_bar
 from hierviz.workspace.models.runs import Run
 
 if TYPE_CHECKING:
     from hierviz.saliency.methods.explainer import Explainer
 
-_ASKED_FOR = {
-    "images": "Photos, or a folder, zip, .npz or table of them",
-    "table": "A table with the columns that the run was trained on",
-}
 _LAST = "predict_asked"
+_MADE = "predict_onnx"
 
 
 @dataclass(eq=False)
@@ -48,8 +46,8 @@ class Asked:
 
 
 def ask_for_cases(run: Run) -> Path | None:
-    kind = run.record.data.kind
-    return path_or_upload(_ASKED_FOR[kind], key=f"new_{kind}", photos=kind == "images")
+    modality, key = run.record.data.modality, f"new_{run.record.data.kind}"
+    return path_or_upload(modality.asked_for, key=key, photos=modality.has_pictures)
 
 
 def answered(run: Run, rule: DecisionRule, source: Path) -> Asked | None:
@@ -79,3 +77,21 @@ def answered(run: Run, rule: DecisionRule, source: Path) -> Asked | None:
 def _predictor(run: Run, download: Unkeyed[bool]) -> Predictor:
     """It is the same model, whether or not its backbone had to be fetched."""
     return run_predictor(run, download=download.value)
+
+
+def export_panel(run: Run, rule: DecisionRule) -> None:
+    with st.expander("Take the model away", key="take_away"), user_errors():
+        example = run.record.data.modality.example
+        st.code(f'import hierviz\nmodel = hierviz.load("{run.id}")\nmodel.predict("{example}")')
+        if not permissions().unlimited_work:
+            return
+        st.caption(
+            "An ONNX file holds the network and its rule, and runs without hierviz or torch."
+        )
+        key = (identity(run), rule.model_dump_json())
+        if st.button("Make the ONNX file") and st.session_state.get(_MADE, [None])[0] != key:
+            with st.spinner("Exporting…"):
+                st.session_state[_MADE] = (key, onnx_bytes(run))
+        made_for, content = st.session_state.get(_MADE, (None, b""))
+        if made_for == key:
+            download_button("Download the ONNX file", content, f"{run.id}.onnx")

@@ -25,7 +25,7 @@ def choose_case(source: MapSource, view: View, buttons: DeltaGenerator | None = 
     if not held_out:
         raise InputError(f"This model has no map of any {view.split} case. Choose the other cases.")
     row_of: dict[str, int] = {str(dataset.ids[row]): row for row in held_out}
-    task = view.set_scoring(source) if dataset.kind == "images" else None
+    task = view.set_scoring(source) if dataset.modality.has_pictures else None
     scores = task.stored() if task else None
     rows = (task.rows().tolist() if task else []) or held_out
     classes = [dataset.class_names[label] for label in np.unique(dataset.labels[rows])]

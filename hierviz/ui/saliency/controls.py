@@ -40,11 +40,10 @@ class View:
 
 def choose_view(sources: list[MapSource], top: DeltaGenerator, folded: DeltaGenerator) -> View:
     """The method and the target go on `top`, and the other choices are `folded` away."""
-    is_table = sources[0].dataset.kind == "table"
     choice, split = MapChoice(), HELD_OUT[0]
     if model := next((one for one in sources if one.tree), None):
         with top:
-            choice = _choose_map(model, is_table)
+            choice = _choose_map(model)
         with folded:
             choice = _choose_place(choice, model.head_levels())
     with folded:
@@ -53,7 +52,7 @@ def choose_view(sources: list[MapSource], top: DeltaGenerator, folded: DeltaGene
                 "Cases", HELD_OUT, key="split", format_func=str.capitalize, width=130,
                 clears=("case", "linked"), help="Only cases that the run did not train on.",
             )  # fmt: skip
-        threshold = None if is_table else _choose_threshold()
+        threshold = _choose_threshold() if sources[0].dataset.modality.has_pictures else None
     return View(choice, split, threshold)
 
 
@@ -65,11 +64,11 @@ def choose_share(label: str, *, key: str, steps: range, default: str, **options:
     )
 
 
-def _choose_map(model: MapSource, is_table: bool) -> MapChoice:
+def _choose_map(model: MapSource) -> MapChoice:
     assert model.tree is not None
     method = url_choice(
         "Method",
-        [name for name in MAP_METHODS if not (is_table and name == "grad-cam")],
+        [name for name in MAP_METHODS if model.dataset.modality.has_pictures or name != "grad-cam"],
         key="method",
         default="integrated-gradients" if model.has_coarse_grid else None,
         width=210,

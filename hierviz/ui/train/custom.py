@@ -32,7 +32,7 @@ _NO_BACKBONE, _OTHER_BACKBONE = "None: train from scratch", "Another name or a f
 def custom_panel(common: RunRequest, dataset: Dataset) -> None:
     base = (
         _choose_backbone()
-        if dataset.kind == "images" and may_use_backbones()
+        if dataset.modality.has_pictures and may_use_backbones()
         else TrainingOptions()
     )
     if base is None or (model := _choose_recipe(dataset, base)) is None:
@@ -109,9 +109,8 @@ def _backbone_text(name: str) -> str:
 def _choose_recipe(dataset: Dataset, base: TrainingOptions) -> str | None:
     """None while a file is still to be given."""
     kind = "backbone" if base.backbone else dataset.kind
-    choices = (
-        [*_recipe_names(kind), _OWN_RECIPE] if permissions().unlimited_work else classroom.RECIPES
-    )
+    built_in = [] if base.backbone else _recipe_names(dataset.modality.has_pictures)
+    choices = [*built_in, _OWN_RECIPE] if permissions().unlimited_work else classroom.RECIPES
     model: str = kept(st.selectbox, "Recipe", [_DEFAULT_RECIPE, *choices], key=f"recipe_{kind}")
     if model != _OWN_RECIPE:
         return model
@@ -120,9 +119,9 @@ def _choose_recipe(dataset: Dataset, base: TrainingOptions) -> str | None:
 
 
 @st.cache_resource(show_spinner=False)
-def _recipe_names(kind: str) -> list[str]:
+def _recipe_names(for_pictures: bool) -> list[str]:
     """Those with a backbone are the defaults once one is chosen."""
-    return [name for name in recipe_names(kind) if not load_recipe(name).network.backbone]
+    return [name for name in recipe_names(for_pictures) if not load_recipe(name).network.backbone]
 
 
 def _choose_methods(recipe: Recipe, multi_label: bool) -> list[str]:

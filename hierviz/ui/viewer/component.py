@@ -13,9 +13,8 @@ from hierviz.errors import InputError, listing
 from hierviz.predictions.classes import Indices
 from hierviz.ui.layout import user_errors
 from hierviz.ui.outbox import Event, mount
-from hierviz.ui.viewer.cases import CaseSet, Marking
+from hierviz.ui.viewer.cases import CaseSet, Marking, View, put_in_address, view_in_address
 from hierviz.ui.viewer.pictures import Pictures, told
-from hierviz.ui.viewer.view import View, put_in_address, view_in_address
 from hierviz.workspace.reviews.marks import CaseReview
 
 _PAGE_SIZE = 60

@@ -101,7 +101,7 @@ def comparable_roster(dataset: Dataset, earlier: Roster, cache: Path) -> Roster:
     Format 2 kept a table's rows only as digests of its features, so those are read again.
     """
     present = Roster.of(dataset)
-    if dataset.kind != "table" or earlier.cells or earlier.reading == present.reading:
+    if not dataset.feature_names or earlier.cells or earlier.reading == present.reading:
         return present
     as_then = {"rules": rules_of(2), "drop": (), "hierarchy_columns": (), "target": dataset.target}
     with suppress(InputError):

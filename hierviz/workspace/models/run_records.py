@@ -3,10 +3,11 @@
 import json
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, field_validator
 
+from hierviz.data.modality import Modality, ModalityName, modality_named
 from hierviz.data.scarcity import PerClass
 from hierviz.data.shift import ShiftSpec
 from hierviz.data.spec import DataSpec
@@ -21,6 +22,9 @@ from hierviz.training.settings import Recipe
 from hierviz.workspace.home import FORMAT_VERSION
 from hierviz.workspace.queue import Status
 from hierviz.workspace.records import open_record
+
+if TYPE_CHECKING:
+    from hierviz.data.encoding import Encoder
 
 RECORD_FILE = "run.json"
 STATE_FILE = "state.json"
@@ -70,13 +74,21 @@ class DataSummary(_Frozen):
     """Enough about the data to recognise it again, and to read new samples without it."""
 
     name: str
-    kind: Literal["images", "table"]
+    kind: ModalityName
     fingerprint: str
     input_shape: tuple[int, ...]
     encoder: dict[str, Any] | None = None
     target: str | None = None
     notes: tuple[str, ...] = ()
     """How the samples differed from their files: corrections, or a split that was carried over."""
+
+    @property
+    def modality(self) -> Modality:
+        return modality_named(self.kind)
+
+    @property
+    def fitted_encoder(self) -> "Encoder | None":
+        return self.modality.encoder(self.encoder)
 
 
 class RunRecord(_Frozen):

@@ -1,18 +1,20 @@
-"""New rows as one number a column: the value itself, or the place of its category; NaN for none."""
+"""Tables as a modality, and new rows read as a trained model takes them."""
 
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from hierviz.data.dataset import Dataset
 from hierviz.data.encoding import CategoryColumn, NumberColumn, TableEncoder, category_codes
 from hierviz.data.images.files import is_image
+from hierviz.data.modality import Modality, ModelInput, NewSamples
 from hierviz.errors import InputError, listing
 from hierviz.files.tables.columns import ID_NAMES, column_key, is_id_name
 from hierviz.files.tables.numbers import numbers_and_text
 from hierviz.files.tables.reading import read_table, with_empty_rows
+from hierviz.progress import Progress
 
 Values = NDArray[np.float64]
 _NOT_ROWS = (
@@ -21,15 +23,32 @@ _NOT_ROWS = (
 )
 
 
-@dataclass(frozen=True, eq=False)
-class NewRows:
-    ids: list[object]
-    values: Values
-    warnings: tuple[str, ...]
+class TableModality(Modality):
+    noun, phrase, contents = "row", "a table", "the columns"
+    asked_for = "A table with the columns that the run was trained on"
+    example = "rows.csv"
+    input_type = "float64"
+    encoder_type = TableEncoder
+
+    def describe(self, dataset: Dataset, classes: str) -> str:
+        return f"{len(dataset):,} rows {classes}, with {dataset.input_shape[0]:,} features."
+
+    def read_new(
+        self, source: object, model: ModelInput, cache: Path, progress: Progress
+    ) -> NewSamples:
+        """Takes a table's path, a data frame, or a dict for each row."""
+        assert isinstance(model.encoder, TableEncoder)
+        return _read_rows(source, model.encoder)
 
 
-def read_rows(source: object, encoder: TableEncoder) -> NewRows:
-    """What a row lacks is named in a warning, and the row is still answered."""
+MODALITY = TableModality()
+
+
+def _read_rows(source: object, encoder: TableEncoder) -> NewSamples:
+    """Returns one number a column: the value, or the place of its category, or NaN for none.
+
+    What a row lacks is named in a warning, and the row is still answered.
+    """
     rows = _table(source)
     subject = rows.attrs.get("source", "The table")
     if rows.empty:
@@ -71,7 +90,7 @@ def read_rows(source: object, encoder: TableEncoder) -> NewRows:
             "there is a guess."
         )
     ids = list(range(1, len(rows) + 1)) if id_column is None else rows[id_column].tolist()
-    return NewRows(ids, values, tuple(warnings))
+    return NewSamples.held(ids, values, warnings)
 
 
 def _id_column(others: pd.DataFrame) -> tuple[str | None, list[str]]:

@@ -1,12 +1,14 @@
-"""Several labels an image in a table of paths: listed in one column, or a column for each."""
+"""Several findings an image: read from a table's list or its columns, and put on the samples."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from hierviz.data.images.samples import ImageSamples
 from hierviz.data.spec import DataSpec
 from hierviz.data.tables.target import TARGET_NAMES, choose_target
 from hierviz.errors import InputError, listing
@@ -15,7 +17,7 @@ from hierviz.hierarchy.label_columns import natural_order
 from hierviz.hierarchy.names import match_names, name_key
 from hierviz.predictions.files.truth import read_lists, read_marks, share_of_marks, unread_marks
 from hierviz.predictions.findings import ABSENT, PRESENT, UNCERTAIN
-from hierviz.predictions.normal import NORMAL_KEYS
+from hierviz.predictions.normal import NO_FINDING, NORMAL_KEYS
 
 _LIST_NAMES = (*TARGET_NAMES, "findinglabels", "findings", "finding", "tags")
 
@@ -89,3 +91,22 @@ def _by_image(marks: pd.DataFrame, images: pd.Series) -> pd.DataFrame:
     )
     merged = np.select([present, uncertain], [PRESENT, UNCERTAIN], ABSENT)
     return pd.DataFrame(merged, columns=marks.columns)
+
+
+def with_marks(
+    samples: ImageSamples, marks: pd.DataFrame, is_normal: NDArray[np.bool_]
+) -> ImageSamples:
+    """Give each sample its row of `marks`, which has a column for each finding."""
+    present = marks.to_numpy() == PRESENT
+    if not present.any():
+        raise InputError(
+            f"No image has any of the findings {listing(marks.columns)}. Choose other findings."
+        )
+    names = np.array([NO_FINDING, *marks.columns])
+    rarity = np.where(present, present.sum(axis=0), np.inf)
+    return replace(
+        samples,
+        labels=names[np.where(present.any(axis=1), 1 + rarity.argmin(axis=1), 0)],
+        class_order=names.tolist(),
+        marks=np.column_stack([is_normal, marks.to_numpy()]).astype(np.int8),
+    )
