@@ -1,49 +1,61 @@
 """Runs on the app's job queue. torch is imported only on the queue's thread."""
 
 import gc
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, suppress
+from dataclasses import replace
+from functools import partial
 
 from hierviz.data.dataset import Dataset
 from hierviz.errors import InputError
+from hierviz.hierarchy.embeddings.vectors import FROM_TREE, vectors_from_tree
+from hierviz.hierarchy.tree import Hierarchy
+from hierviz.runs.prepare import create_run
 from hierviz.runs.request import RunRequest, create_requested
 from hierviz.workspace.home import Workspace
 from hierviz.workspace.models import claims
+from hierviz.workspace.models.run_records import RunSettings
 from hierviz.workspace.models.runs import Run, delete_run, open_run, requeue_run, update_state
 from hierviz.workspace.queue import Job, JobControl, job_queue
 from hierviz.workspace.tree_references import NamedTree
+
+_WITH_TREE = {
+    "e2e": "hxe", "he2e": "hxe", "cl": "scl", "ncl": "nscl", "rhcl": "nscl", "linear": "prior",
+}  # fmt: skip
+"""For each method that learns nothing from a tree's groups, the nearest that does."""
+
+
+def queue_new(
+    workspace: Workspace, creators: Mapping[str, Callable[[], Run]], *, download: bool = False
+) -> list[Run]:
+    """Create and queue all of these runs, or none if one fails.
+
+    Each key describes its request. A request that the queue already holds is skipped.
+    """
+    queue, owner = job_queue(), str(workspace.root)
+    with workspace.lock("new runs"), ExitStack() as undo:
+        new = [text for text in creators if not queue.is_repeat(owner, text)]
+        queue.check_room(owner, len(new))
+        runs = []
+        for text in new:
+            runs.append(run := creators[text]())
+            undo.callback(delete_run, workspace, run.id)
+            undo.callback(claims.release, workspace, run.id)
+        with queue.all_or_none():
+            for run, text in zip(runs, new, strict=True):
+                queue_run(run, text, download=download)
+        undo.pop_all()
+    return runs
 
 
 def queue_requests(
     workspace: Workspace, requests: Sequence[RunRequest], dataset: Dataset, tree: NamedTree
 ) -> list[Run]:
-    """Create and queue all of these runs or none, but for those that the queue has already."""
-    queue, owner = job_queue(), str(workspace.root)
-    asked = {f"{one} {dataset.fingerprint} {tree.hierarchy.paths}": one for one in requests}
-    with workspace.lock("new runs"), ExitStack() as undo:
-        new = [text for text in asked if not queue.is_repeat(owner, text)]
-        queue.check_room(owner, len(new))
-        runs = []
-        for text in new:
-            runs.append(run := create_requested(workspace, asked[text], dataset, tree))
-            undo.callback(delete_run, workspace, run.id)
-            undo.callback(claims.release, workspace, run.id)
-        with queue.all_or_none():
-            for run, text in zip(runs, new, strict=True):
-                queue_run(run, text, download=asked[text].download)
-        undo.pop_all()
-    return runs
-
-
-def queue_once(workspace: Workspace, request: str, create: Callable[[], Run]) -> Run | None:
-    """Create a run and queue it. None if the queue has this request already."""
-    queue, owner = job_queue(), str(workspace.root)
-    with workspace.lock("new runs"):
-        if queue.is_repeat(owner, request):
-            return None
-        queue.check_room(owner)
-        queue_run(run := create(), request)
-    return run
+    """For runs that share their data, tree and backbone."""
+    shared = f"{dataset.fingerprint} {tree.hierarchy.paths}"
+    create = partial(create_requested, workspace, dataset=dataset, tree=tree)
+    creators = {f"{one} {shared}": partial(create, one) for one in requests}
+    return queue_new(workspace, creators, download=any(one.download for one in requests))
 
 
 def queue_run(run: Run, request: str | None = None, *, download: bool = False) -> Job:
@@ -109,3 +121,30 @@ def _withdraw(run: Run) -> None:
     with suppress(OSError):
         update_state(run, status="stopped")
     claims.release(run.workspace, run.id)
+
+
+def retraining_settings(run: Run) -> RunSettings:
+    options = replace(run.settings.options, method=_WITH_TREE.get(run.method, run.method))
+    return run.settings.model_copy(update={"options": options, "name": None, "study": None})
+
+
+def queue_retraining(
+    run: Run, settings: RunSettings, dataset: Dataset, tree: Hierarchy, tree_name: str
+) -> Run:
+    """Queue a finished run again, on another tree."""
+    request = f"{settings} {dataset.fingerprint} {tree.paths}"
+    tree, vectors = tree.aligned_to(run.tree.classes), run.vectors
+    if vectors is not None and vectors.source == FROM_TREE:
+        vectors = vectors_from_tree(tree)
+    create = partial(
+        create_run,
+        run.workspace,
+        settings,
+        tree=tree,
+        tree_name=tree_name,
+        vectors=vectors,
+        dataset=dataset,
+    )
+    if not (new := queue_new(run.workspace, {request: create})):
+        raise InputError("This run is in the queue already. Follow it on the Train page.")
+    return new[0]

@@ -15,6 +15,7 @@ from torch import Tensor, nn
 from hierviz.data.images.files import read_image
 from hierviz.errors import InputError
 from hierviz.networks.model import randomise
+from hierviz.networks.outside import output_scores
 from hierviz.saliency.masks import Heatmap
 from hierviz.saliency.methods.framing import Window, find_window
 from hierviz.saliency.methods.grids import Grid, find_grid
@@ -145,11 +146,7 @@ def _problem(model: nn.Module, inputs: Tensor, targets: Sequence[Target]) -> Att
 
 
 def _logits(model: nn.Module, inputs: Tensor) -> Tensor:
-    output = model(inputs)
-    logits = output.get("logits") if isinstance(output, dict) else getattr(output, "logits", output)
-    if not isinstance(logits, Tensor) or logits.ndim != 2:
-        raise InputError(
-            "The model must return logits of shape (batch, outputs), or an output with such a "
-            "`logits` field. Wrap it if not."
-        )
+    logits = output_scores(model(inputs))
+    if logits.ndim != 2:
+        raise InputError("The model must return logits of shape (batch, outputs). Wrap it if not.")
     return logits

@@ -12,7 +12,7 @@ from hierviz.hierarchy.formats.reading import labels_from_text
 from hierviz.networks.backbones.catalog import title_of
 from hierviz.networks.backbones.locating import ModelFiles, canonical_name, find_model, locate
 from hierviz.networks.threads import app_threads
-from hierviz.runs.background import queue_once
+from hierviz.runs.background import queue_new
 from hierviz.runs.outside.classifier import Collection, create_collected, propose
 from hierviz.runs.outside.matching import Match
 from hierviz.ui.jobs import jobs_panel
@@ -52,7 +52,7 @@ def render() -> None:
 
 
 def _at_hand(name: str) -> ModelFiles | None:
-    """Offers to download a model that is not."""
+    """Returns the model if it is on this machine, and otherwise offers to download it."""
     if model := find_model(name := canonical_name(name)):
         return model
 
@@ -146,14 +146,15 @@ def _offer(collection: Collection) -> None:
         threads=app_threads(),
     )
     with st.spinner("Queueing…"):
-        queue_once(workspace(), request, create)
+        queue_new(workspace(), {request: create})
 
 
 def _collected_runs() -> None:
     runs = [run for run in list_runs(workspace()) if run.is_collected and not run.is_active]
     for run in runs[:_RECENT]:
         with st.container(border=True):
-            st.markdown(f"**{md(run.label)}**" + f" {run.status}." * (run.status != "done"))
+            status = "" if run.status == "done" else f" {run.status}."
+            st.markdown(f"**{md(run.label)}**{status}")
             if run.error:
                 st.error(md(run.error))
             with st.container(horizontal=True):
