@@ -11,9 +11,10 @@ import hierviz
 from hierviz.hierarchy.tree import Hierarchy
 from hierviz.metrics.criteria import Criterion
 from hierviz.predictions.files.classes import PredictionFile
+from hierviz.review import topics
+from hierviz.review.blocks import Section, Text, points
 from hierviz.review.privacy import BLANK, blanking
-from hierviz.review.report import model_sections
-from hierviz.review.report.blocks import Section, Text, points
+from hierviz.review.topic import Topic
 from hierviz.saliency.overlap.counts import Overlap
 from hierviz.saliency.overlap.scores import CONTENDERS, THRESHOLDS, OverlapScores
 from hierviz.workspace.models.imports import save_import
@@ -131,11 +132,13 @@ def test_notes_that_are_stored_or_yet_to_be_written(report, workspace, monkeypat
     )
     imported = save_import(workspace, "Mine", PredictionFile(simulated(60), warnings=notes))
     later = Section("New", [Text(["See case 'x-ray 7'."]), points(["Ask ann@example.org."])])
-    monkeypatch.setattr(model_sections, "heads", lambda review: [later])
+    (topic := Topic("new", "New")).part()(lambda review, view: [later])
+    monkeypatch.setattr(topics, "TOPICS", [*topics.TOPICS, topic])
     text = report(imported.id)
     for secret in ("Smith", "4417702", "MRN", "Brien", "/ob/", "'17'", "Neil", "'Mark'", "x-ray"):
         assert secret not in text
     assert "example.org" not in text
+    assert f"See case {BLANK}." in text
     for expected in ("is not UTF-8", "Left out: 1,204 rows", "No case lists 'Edema'", "Mine ("):
         assert expected in text
     assert notes[1] in report(imported.id, "--include-cases")

@@ -8,11 +8,11 @@ from contextlib import contextmanager
 import typer
 
 from hierviz.cli.output import note, print_json, progress_bar
-from hierviz.cli.score import print_scores
 from hierviz.data.dataset import Dataset
 from hierviz.errors import InputError
 from hierviz.metrics.scores import score_predictions
 from hierviz.review.leaks import without_leaks
+from hierviz.review.topics.severity import score_lines
 from hierviz.runs.execute import execute_run
 from hierviz.runs.verdict import verdict
 from hierviz.training.history import EpochRecord
@@ -56,7 +56,7 @@ def _print_classes(run: Run, as_json: bool) -> None:
         print_json({"run": run.id, **scores.as_dict(), **clean.figures})
     else:
         print(f"Run {run.id}, on the test split:")
-        print_scores(scores)
+        print(*score_lines(scores), sep="\n")
         for sentence in clean.notes:
             print(sentence)
 

@@ -1,1 +1,20 @@
-"""Values in, Plotly figures out; and their export as files."""
+"""Values in, Plotly figures out; and their export as files.
+
+Its modules load on first use, so that code which only may draw does not pay for Plotly.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from hierviz.plots import calibration as calibration
+    from hierviz.plots import comparison as comparison
+    from hierviz.plots import confusion as confusion
+    from hierviz.plots import findings as findings
+    from hierviz.plots import severity as severity
+else:
+
+    def __getattr__(name):
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return import_module(f"{__name__}.{name}")

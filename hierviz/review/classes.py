@@ -26,6 +26,7 @@ from hierviz.predictions.classes import Indices, Predictions
 from hierviz.review.remedies import Remedies
 from hierviz.review.review import Cell, Review
 from hierviz.review.sentences import lead_sentence, opening_sentences
+from hierviz.wording import counted
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -106,8 +107,7 @@ class ClassReview(Review):
         return given_back_off(self.answers, self.tree)
 
     def as_dict(self) -> dict[str, object]:
-        given, figures = self.given_back_off, self.scores.as_dict() | self.without_leaks.figures
-        return figures | ({} if given is None else {"back_off": given.as_dict()})
+        return self.scores.as_dict() | self.without_leaks.figures
 
     @cached_property
     def sentences(self) -> list[str]:
@@ -186,6 +186,14 @@ class ClassReview(Review):
     def cell_cases(self, axis: Axis, cell: Cell) -> Indices:
         return cell_cases(self.answers, axis, *cell)
 
+    def cell_sentence(self, axis: Axis, cell: Cell, cases: int) -> str:
+        true, predicted = (
+            axis.names[at] if at < len(axis.paths) else f"something outside {axis.zoom[-1]}"
+            for at in cell
+        )
+        subject = counted(cases, "case") if cases else "No case"
+        return f"{subject} of {true} {'were' if cases > 1 else 'was'} called {predicted}."
+
     def worst_cell(self, axis: Axis) -> Cell:
         """One of the worst confusions if a matrix shows it, else its commonest mistake."""
         worst, inside = self.worst_confusions, len(axis.paths)
@@ -208,6 +216,19 @@ class ClassReview(Review):
     @property
     def mistake_rows(self) -> Indices:
         return np.asarray(self.worst_cases.index)
+
+    @property
+    def ranking(self) -> str:
+        order = [
+            (self.costs, "by your costs"),
+            (self.normal, "with missed findings first"),
+            (self.tree, "by distance in the tree"),
+            (self.predictions.probabilities, "by how sure the model was"),
+        ]
+        return f"Ranked {', then '.join(rule for needed, rule in order if needed is not None)}."
+
+    def worst_table(self, most: int) -> pd.DataFrame:
+        return self.worst_cases.head(most)
 
     @cached_property
     def heads(self) -> tuple[pd.DataFrame, str | None] | None:

@@ -150,6 +150,15 @@ class FindingReview(Review):
         return order[sets.severities[order] > 0]
 
     @property
+    def ranking(self) -> str:
+        return "Ranked by set severity, then by the number of missed findings."
+
+    def worst_table(self, most: int) -> pd.DataFrame:
+        rows = self.mistake_rows[:most]
+        table = pd.DataFrame({"id": self.cases.ids[rows], **self.answer_columns(rows)}, index=rows)
+        return table[["id", "true", "predicted", "set_severity"]]
+
+    @property
     def matrix_findings(self) -> tuple[str, ...]:
         return tuple(self.assessment.sets.names)
 
@@ -158,6 +167,16 @@ class FindingReview(Review):
 
     def cell_cases(self, axis: Axis, cell: Cell) -> Indices:
         return self.assessment.sets.cell_cases(axis, *cell)
+
+    def cell_sentence(self, axis: Axis, cell: Cell, cases: int) -> str:
+        (row, column), nothing = cell, axis.size - 1
+        true, reported = axis.names[row], axis.column_names[column]
+        missed = "nothing missed" if row == nothing else f"{true} missed"
+        false = "no false report" if column == nothing else f"{reported} falsely reported"
+        what = f"with {missed} and {false}"
+        if row == column:
+            what = "here: this cell counts nothing" if row == nothing else f"with {true} found"
+        return f"{counted(cases, 'case')} {what}."
 
     def worst_cell(self, axis: Axis) -> Cell:
         return self.confusion(axis).commonest_mistake(axis.size - 1)

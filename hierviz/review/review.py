@@ -110,6 +110,15 @@ class Review(ABC):
         """Every case with a mistake, the worst first."""
 
     @property
+    @abstractmethod
+    def ranking(self) -> str:
+        """A sentence on how `mistake_rows` are ranked."""
+
+    @abstractmethod
+    def worst_table(self, most: int) -> pd.DataFrame:
+        """The first of `mistake_rows`, indexed by row, with `id`, `true` and `predicted`."""
+
+    @property
     def matrix_findings(self) -> tuple[str, ...] | None:
         """The rows of a matrix of findings. None if its rows are the tree's classes."""
         return None
@@ -121,6 +130,10 @@ class Review(ABC):
     @abstractmethod
     def cell_cases(self, axis: Axis, cell: Cell) -> Indices:
         """The rows of the cases that a cell counts."""
+
+    @abstractmethod
+    def cell_sentence(self, axis: Axis, cell: Cell, cases: int) -> str:
+        """Says what a cell counts."""
 
     @abstractmethod
     def worst_cell(self, axis: Axis) -> Cell:

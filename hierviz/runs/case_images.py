@@ -15,7 +15,7 @@ from hierviz.data.images.paths import is_file
 from hierviz.data.images.pixels import as_image
 from hierviz.errors import InputError
 from hierviz.predictions.cases import Cases
-from hierviz.review.report.case_sections import CaseImage
+from hierviz.review.topic import CaseImage
 from hierviz.runs.data import run_dataset
 from hierviz.workspace.home import Workspace
 from hierviz.workspace.models.results import Result

@@ -35,8 +35,8 @@ def component(browser, tmp_path):
 
 @pytest.fixture
 def curve(component):
-    html = (UI / "errors/findings/curve.html").read_text(encoding="utf-8")
-    page = component(html, "outbox.js", "errors/findings/curve.js")
+    html = (UI / "errors/curve.html").read_text(encoding="utf-8")
+    page = component(html, "outbox.js", "errors/curve.js")
     page.evaluate("window.sent = {}")
     send(page)
     return page

@@ -12,7 +12,7 @@ import hierviz
 from hierviz.errors import InputError
 from hierviz.networks.backbones.locating import locate
 from hierviz.review.opening import open_review
-from hierviz.review.report.model_sections import training_effort
+from hierviz.review.topics.summary import training_effort
 from hierviz.runs.data import run_dataset
 from hierviz.runs.explain import RunMaps
 from hierviz.runs.explain_sets import SetScoring

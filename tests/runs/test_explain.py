@@ -14,7 +14,7 @@ from hierviz.errors import InputError
 from hierviz.networks.storage import load_network
 from hierviz.predictions.classes import Predictions
 from hierviz.predictions.files.classes import PredictionFile
-from hierviz.review.report import shared_sections
+from hierviz.review.report import closing
 from hierviz.runs.data import run_dataset
 from hierviz.runs.explain import FileMaps, RunMaps, check_maps_fit
 from hierviz.runs.explain_sets import SetScoring
@@ -87,9 +87,11 @@ def test_a_set_is_scored_in_the_queue_and_kept(study):
     pd.testing.assert_frame_equal(cases, study.task.score().table(Scoring()))
     assert replace(study.task, choice=MapChoice(block=0)).stored() is None
 
-    section = shared_sections.overlap([scores])
+    section = closing.overlap([scores])
     assert "does not beat the average region" in section.blocks[0].sentences[0]
-    assert "patient0" not in repr(section)
+    assert "patient0" not in repr(
+        [section, section.blocks[1].rows, section.blocks[2].draw().to_json()]
+    )
 
 
 def test_planted_boxes_are_found_in_the_regions_frame(study):

@@ -1,18 +1,20 @@
-"""What lets others check and sign a report: readers' agreement, method, files and signatures."""
+"""The chapters that close a report: saliency overlap, method, files and signatures."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
+import pandas as pd
+
 from hierviz.files.checksums import Checksum, checksums
+from hierviz.hierarchy.tree import Hierarchy
 from hierviz.metrics.gaps import FALSE_GAP_RATE
 from hierviz.metrics.glossary import FEW_CASES, INTERVALS
 from hierviz.metrics.wording import tree_text
+from hierviz.plots.overlap import findings_figure
 from hierviz.review.acceptance import HOW_JUDGED, Judgement
-from hierviz.review.agreement import list_agreements
-from hierviz.review.findings import FindingReview
-from hierviz.review.privacy import public_tree_name
-from hierviz.review.report.blocks import (
+from hierviz.review.blocks import (
     Block,
+    Plot,
     Section,
     Signatures,
     Table,
@@ -20,11 +22,20 @@ from hierviz.review.report.blocks import (
     note,
     points,
     prose,
-    text_table,
+    rows_table,
 )
+from hierviz.review.privacy import public_tree_name
 from hierviz.review.review import Review
 from hierviz.review.subgroups import HOW_MASKED
-from hierviz.workspace.home import Workspace
+from hierviz.saliency.overlap.counts import METRICS
+from hierviz.saliency.overlap.scores import OverlapScores, Scoring
+from hierviz.saliency.overlap.summary import (
+    scope,
+    summarise,
+    summarise_findings,
+    summary_table,
+    verdict_sentences,
+)
 from hierviz.workspace.models.image_stamps import image_changes
 from hierviz.workspace.models.imports import Import
 from hierviz.workspace.models.results import FileResult, Result
@@ -32,21 +43,7 @@ from hierviz.workspace.reviews.documents import Document
 
 NOT_AN_APPROVAL = "This report is not a regulatory approval."
 _FEWEST_SIGNATURES = 3
-
-
-def agreement(
-    workspace: Workspace, labels: Mapping[Review, str], include_cases: bool
-) -> list[Section]:
-    sections = []
-    for review, label in labels.items():
-        for number, each in enumerate(list_agreements(workspace, review), start=1):
-            name = each.name if include_cases else f"Reading list {number}"
-            blocks: list[Block] = [points([each.design, *each.findings])]
-            blocks += [text_table(each.table)] if each.kappas else []
-            title = name if len(labels) == 1 else f"{name}, for {label}"
-            sections.append(Section(title, [*blocks, Text(each.cautions, "caution")]))
-    unread = "There is no reading list, so the agreement of readers has not been measured."
-    return sections or [Section("", [Text([unread], "prose")])]
+_LISTED_GROUPS, _LISTED_MEMBERS = 40, 12
 
 
 def method(review: Review, truth: str, document: Document, include_cases: bool) -> Section:
@@ -58,7 +55,7 @@ def method(review: Review, truth: str, document: Document, include_cases: bool) 
     }
     if changes := image_changes(review.result, review.cases).sentence:
         topics["Images"] = changes
-    if isinstance(review, FindingReview):
+    if review.subject == "finding":
         topics["Thresholds"] = (
             "A finding is reported if its score is at or above its threshold, which is the same "
             "in every group. Intervals take that threshold as fixed. A criterion that names an "
@@ -83,7 +80,7 @@ def method(review: Review, truth: str, document: Document, include_cases: bool) 
         f"{cases} Readers are not named. {HOW_MASKED} Counts of classes and findings are not "
         "masked."
     )
-    return Section("", [Table([], list(topics.items()), style="topics")])
+    return Section("", [rows_table(["", ""], topics.items(), style="topics")])
 
 
 def _criteria_method(document: Document, units: str) -> Iterator[str]:
@@ -98,6 +95,57 @@ def _criteria_method(document: Document, units: str) -> Iterator[str]:
         yield f"Criteria that were set and later withdrawn: {document.withdrawn:,}."
 
 
+def tree(review: Review) -> Section:
+    return Section("The tree", _tree_blocks(review.tree))
+
+
+def _tree_blocks(hierarchy: Hierarchy) -> list[Block]:
+    if hierarchy.depth == 1:
+        return [Text(["This tree has one level, so every mistake counts the same."])]
+    fitting = [level for level, n in enumerate(hierarchy.group_counts[:-1]) if n <= _LISTED_GROUPS]
+    members: dict[tuple[str, ...], list[str]] = {}
+    for index in hierarchy.leaf_order:
+        path = hierarchy.paths[index]
+        members.setdefault(path[: max(fitting, default=0) + 1], []).append(path[-1])
+    rows = [
+        [
+            " > ".join(group),
+            ", ".join(names[:_LISTED_MEMBERS]) + _rest(len(names) - _LISTED_MEMBERS),
+        ]
+        for group, names in list(members.items())[:_LISTED_GROUPS]
+    ]
+    reading = (
+        "A mistake's distance is the number of levels at which the answer is in another group than "
+        "the truth. Distance is not danger: a near miss can still do harm."
+    )
+    unlisted = len(members) - _LISTED_GROUPS
+    more = [f"{unlisted:,} more groups are not listed."] if unlisted > 0 else []
+    return [Text([reading]), rows_table(["Group", "Classes"], rows), note(*more)]
+
+
+def _rest(count: int) -> str:
+    return f" and {count:,} more" if count > 0 else ""
+
+
+def overlap(scores: Sequence[OverlapScores]) -> Section:
+    """With Otsu's masks, over all scored cases. It names no case and shows no image."""
+    sentences, tables, by_label = [], [], {}
+    for one in scores:
+        cases = one.table(Scoring())
+        by_label[one.label] = summarise_findings(cases, "iou")
+        pooled, *findings = by_label[one.label]
+        others = [summarise(cases, metric) for metric in METRICS if metric != "iou"]
+        tables.append(summary_table([pooled, *others, *findings]))
+        tables[-1].insert(0, "Maps of", one.label)
+        sentences.append(
+            " ".join([f"{one.label}: {scope(one)}", *verdict_sentences(pooled, *findings)])
+        )
+    caption = "Overlap with the marked regions, beside its two baselines."
+    figure = Plot(lambda: findings_figure(by_label), "overlap", caption)
+    table = Table(pd.concat(tables), form="text")
+    return Section("Saliency overlap", [points(sentences), table, figure])
+
+
 def files(labels: Mapping[Review, str], include_cases: bool) -> Section:
     rows = [
         (f"{each.name}\n{origin}{f', {label}' * (len(labels) > 1)}", f"{each.size:,}", each.sha256)
@@ -110,7 +158,7 @@ def files(labels: Mapping[Review, str], include_cases: bool) -> Section:
         for review, label in labels.items()
         if isinstance(review.result, Import) and not review.result.sources
     ]
-    table = Table(["File", "Bytes", "SHA-256"], rows, style="files")
+    table = rows_table(["File", "Bytes", "SHA-256"], rows, style="files")
     return Section("File checksums", [table, note("Check one with sha256sum.", *unrecorded)])
 
 

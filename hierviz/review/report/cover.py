@@ -1,15 +1,15 @@
 """The first page: the verdicts, the largest gaps and the cohort."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
 from hierviz.metrics.gaps import A_LEAD, GapScan, gap_sentences
 from hierviz.metrics.intervals import Mask, Patients
-from hierviz.review.acceptance import HOW_JUDGED, Judgement
+from hierviz.review.acceptance import Judgement
+from hierviz.review.blocks import Block, Section, Text, Verdicts, note, points, prose, rows_table
 from hierviz.review.findings import FindingReview
-from hierviz.review.report.blocks import Block, Section, Table, Text, Verdicts, note, points, prose
 from hierviz.review.review import Review
 from hierviz.review.subgroups import HOW_MASKED, Subgroups, patient_count
 from hierviz.wording import counted, percent
@@ -38,12 +38,6 @@ def _tally(judgements: Sequence[Judgement]) -> str:
     """`1 met, 1 not met, 0 inconclusive`"""
     counts = Counter(each.verdict for each in judgements)
     return ", ".join(f"{counts[each]} {each}" for each in ("met", "not met", "inconclusive"))
-
-
-def criteria_in_detail(judgements: Sequence[Judgement]) -> Iterator[Section]:
-    if judgements:
-        reading = note("Each bar is a 95% interval, and the upright line the bound.", HOW_JUDGED)
-        yield Section("The criteria, group by group", [Verdicts(judgements, "checks"), reading])
 
 
 def _verdicts(judgements: Sequence[Judgement]) -> Section:
@@ -85,7 +79,7 @@ def _cohort(review: Review, document: Document, groups: Sequence[Subgroups]) -> 
         HOW_MASKED: any(each.is_pooled for each in groups),
     }
     blocks: list[Block] = [
-        Table(headers, rows, style="cohort"),
+        rows_table(headers, rows, style="cohort"),
         note(*(remark for remark, applies in remarks.items() if applies)),
         prose(document.cohort),
     ]

@@ -6,9 +6,7 @@ import numpy as np
 import streamlit as st
 
 from hierviz.metrics.confusion import Axis
-from hierviz.metrics.probabilities import confidence
 from hierviz.predictions.classes import Indices
-from hierviz.review.classes import ClassReview
 from hierviz.review.review import Review
 from hierviz.ui.address import url_choice
 from hierviz.ui.errors.matrix_component import Cell
@@ -16,27 +14,17 @@ from hierviz.ui.reader import offer_name
 from hierviz.ui.reading.making import offer_list
 from hierviz.ui.text import md
 from hierviz.ui.viewer.panel import show_viewer
-from hierviz.wording import counted
 
 
-def show_cell_cases(review: ClassReview, rows: Indices, axis: Axis, cell: Cell) -> None:
-    true, predicted = (
-        f"**{md(axis.names[index])}**"
-        if index < len(axis.paths)
-        else f"something outside **{md(axis.zoom[-1])}**"
-        for index in cell
-    )
-    if len(rows) == 0:
-        st.markdown(f"No case of {true} was called {predicted}.")
-        return
-    verb, order = "was" if len(rows) == 1 else "were", ""
-    if review.predictions.probabilities is not None and len(rows) > 1:
-        rows = rows[np.argsort(-confidence(review.predictions)[rows], kind="stable")]
-        order = " The most confident answers come first."
-    st.markdown(f"{counted(len(rows), 'case')} of {true} {verb} called {predicted}.{order}")
-    show_cases(
-        review, rows, name="cell-cases", title=" called ".join(axis.names[at] for at in cell)
-    )
+def show_cell_cases(review: Review, rows: Indices, axis: Axis, cell: Cell) -> None:
+    sentence = md(review.cell_sentence(axis, cell, len(rows)))
+    if len(rows) > 1 and (confidence := review.answer_orders(rows).get("Confidence")):
+        rows = rows[np.argsort(-confidence(), kind="stable")]
+        sentence += " The most confident answers come first."
+    st.markdown(sentence)
+    if len(rows):
+        title = f"{axis.names[cell[0]]} called {axis.column_names[cell[1]]}"
+        show_cases(review, rows, name="cell-cases", title=title)
 
 
 def show_cases(

@@ -10,23 +10,27 @@ import streamlit as st
 from hierviz.hierarchy.names import match_names
 from hierviz.hierarchy.tree import Hierarchy
 from hierviz.hierarchy.vague_answers import real_classes
-from hierviz.metrics.wording import level_name
+from hierviz.metrics.findings.assessment import Evidence
 from hierviz.predictions.normal import likely_normal_class
 from hierviz.review.classes import ClassReview
 from hierviz.review.comparison import is_rival
 from hierviz.review.findings import FindingReview
+from hierviz.review.retraining import on_latest_labels
 from hierviz.review.review import Review
+from hierviz.review.topic import level_choice
 from hierviz.ui.address import select, selection, url_choice, url_choices
-from hierviz.ui.cache import identity, small
+from hierviz.ui.cache import identity, large, small
 from hierviz.ui.downloads import name_downloads
 from hierviz.ui.errors.cache import (
+    answers_of,
     change_settings,
     classes_of,
     review_beside,
     review_of,
     setting_widget,
 )
-from hierviz.ui.errors.findings.thresholds import set_all_thresholds
+from hierviz.ui.errors.display import show_choice
+from hierviz.ui.errors.thresholds import set_all_thresholds
 from hierviz.ui.layout import page_link
 from hierviz.ui.selection_line import now_showing
 from hierviz.ui.session import workspace
@@ -96,6 +100,23 @@ def choose_others(label: str, review: Review, *, key: str, default: Sequence[str
     return reviews
 
 
+def choose_beside(review: Review) -> dict[Review, str]:
+    """The review and those chosen to stand beside it, on the same labels, each with its name."""
+    newest = comparable_results(review)[:3]
+    alike = [result.id for result in newest if not isinstance(answers_of(result), Evidence)]
+    others = choose_others("Beside these models", review, key="beside", default=alike)
+    labels: dict[Review, str] = {}
+    for each in _side_by_side(review, *others):
+        label = each.result.label
+        labels[each] = f"{label} ({each.result.id})" if label in labels.values() else label
+    return labels
+
+
+@large
+def _side_by_side(*reviews: Review) -> list[ClassReview]:
+    return on_latest_labels([each.as_classes() for each in reviews])
+
+
 def choose_review(results: Sequence[Result]) -> Review:
     model_column, tree_column, last_column = st.columns(3, vertical_alignment="bottom")
     with model_column:
@@ -162,16 +183,7 @@ def _suggest_normal_class(review: ClassReview) -> None:
 
 
 def choose_level(tree: Hierarchy, default: int, label: str = "Level") -> int:
-    number = url_choice(
-        label,
-        [str(level + 1) for level in range(tree.depth)],
-        key="level",
-        clears=("true", "predicted"),
-        default=str(default + 1),
-        format_func=lambda number: level_name(tree, int(number) - 1),
-        help="Level 1 has the broadest groups; the last level has the classes themselves.",
-    )
-    return int(number) - 1
+    return int(show_choice(level_choice(tree, default, label))) - 1
 
 
 def trees_for(result: Result) -> list[NamedTree]:

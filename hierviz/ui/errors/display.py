@@ -1,18 +1,30 @@
-"""Sentences and tables of metrics, each metric with its explanation."""
+"""Headings, sentences, tables, tiles and choices, as the Errors page shows them."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Mapping
 from typing import Literal
 
-import pandas as pd
 import streamlit as st
 
 from hierviz.files.tables.reading import csv_bytes
-from hierviz.metrics.glossary import GLOSSARY, explanations
+from hierviz.metrics.glossary import GLOSSARY
 from hierviz.metrics.intervals import Estimate
-from hierviz.metrics.wording import estimate_text, readable, title_of
-from hierviz.ui.address import url_choice
+from hierviz.metrics.wording import estimate_text
+from hierviz.review.blocks import Choice, Table, Text
+from hierviz.ui.address import url_choice, url_choices
 from hierviz.ui.text import md
 from hierviz.ui.widgets import download_button, show_text_table
+
+_ROWS_UNSCROLLED = 30
+_SHOWN_BY: dict[str, Callable[[str], object]] = {
+    "note": st.caption,
+    "info": st.info,
+    "caution": st.warning,
+}
+_WIDGETS: dict[str, Callable[..., object]] = {
+    "list": st.selectbox,
+    "buttons": st.segmented_control,
+    "pills": st.pills,
+}
 
 
 def section(title: str, explanation: str) -> None:
@@ -20,39 +32,52 @@ def section(title: str, explanation: str) -> None:
     st.caption(explanation)
 
 
-def show_sentences(sentences: Iterable[str]) -> None:
-    st.markdown("\n".join(f"- {md(sentence)}" for sentence in sentences))
+def show_text(text: Text) -> None:
+    if not (sentences := [md(each) for each in text.sentences if each]):
+        return
+    if text.kind == "points":
+        st.markdown("\n".join(f"- {sentence}" for sentence in sentences))
+    else:
+        _SHOWN_BY.get(text.kind, st.markdown)(" ".join(sentences))
 
 
-def show_estimates(table: pd.DataFrame, name: str, *, brief: bool = False) -> None:
-    """A numeric table in words; its download keeps the numbers.
-
-    Columns are explained below it or, if `brief`, when one points at their headings.
-    """
-    lines = explanations(table.columns)
-    helps = {title: st.column_config.Column(help=line) for title, line in lines.items()}
-    height: Literal["auto", "content"] = "content" if brief and len(table) <= 30 else "auto"
-    st.dataframe(readable(table), hide_index=True, column_config=helps, height=height)
-    if lines and not brief:
+def show_scores(table: Table) -> None:
+    """Shows a table in words. Its download keeps the numbers."""
+    frame, lines = table.frame, table.explanations
+    if table.form == "text":
+        show_text_table(frame)
+    else:
+        helps = {title: st.column_config.Column(help=line) for title, line in lines.items()}
+        is_whole = table.form == "brief" and len(frame) <= _ROWS_UNSCROLLED
+        height: Literal["auto", "content"] = "content" if is_whole else "auto"
+        st.dataframe(table.worded, hide_index=True, column_config=helps, height=height)
+    if lines and table.form != "brief":
         st.caption("  \n".join(f"**{title}:** {md(line)}" for title, line in lines.items()))
-    download_button("Download CSV", lambda: csv_bytes(table), f"{name}.csv")
+    download_button("Download CSV", lambda: csv_bytes(frame), f"{table.name}.csv")
 
 
-def show_explained(table: pd.DataFrame, name: str) -> None:
-    """A short table of text that has its own explanations, which need room to wrap."""
-    show_text_table(table)
-    download_button("Download CSV", lambda: csv_bytes(table), f"{name}.csv")
+def show_choice(choice: Choice) -> str:
+    """Returns what is chosen. Of a choice of many, it returns nothing."""
+    titles, ids, key = choice.options, list(choice.options), choice.key
+    if choice.form == "many":
+        url_choices(
+            choice.label, ids, key=key, default=choice.default, format_func=titles.__getitem__
+        )
+        return ""
+    if choice.form != "list":  # Buttons render Markdown.
+        titles = {each: md(title) for each, title in titles.items()}
+    return url_choice(
+        choice.label, ids, key=key, default=next(iter(choice.default), None),
+        format_func=titles.__getitem__, clears=choice.clears, help=choice.help,
+        widget=_WIDGETS[choice.form],
+        label_visibility="collapsed" if choice.form == "pills" else "visible",
+    )  # fmt: skip
 
 
-def choose_metric(table: pd.DataFrame, *, key: str) -> str:
-    """One of the table's columns that have intervals."""
-    metrics = [column for column in table if f"{column}_low" in table]
-    return url_choice("Plot", metrics, key=key, format_func=title_of)
-
-
-def stacked(tables: Mapping[str, pd.DataFrame], column: str) -> pd.DataFrame:
-    """Several tables as one, with their names in a first column."""
-    return pd.concat(tables, names=[column]).reset_index(level=column).reset_index(drop=True)
+def show_tiles(estimates: Mapping[str, Estimate]) -> None:
+    for (key, estimate), place in zip(estimates.items(), st.columns(len(estimates)), strict=True):
+        with place:
+            show_estimate(key, estimate)
 
 
 def show_estimate(key: str, estimate: Estimate) -> None:

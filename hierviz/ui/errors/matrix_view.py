@@ -12,6 +12,7 @@ from hierviz.hierarchy.levelling import NamePath
 from hierviz.hierarchy.tree import Hierarchy
 from hierviz.metrics.confusion import Axis, Confusion, Scale, finest_level, matrix_axis
 from hierviz.plots.confusion import confusion_figure
+from hierviz.review.review import Review
 from hierviz.ui.address import (
     select,
     select_many,
@@ -22,8 +23,9 @@ from hierviz.ui.address import (
     url_toggle,
 )
 from hierviz.ui.cache import small
+from hierviz.ui.errors.cache import drawn_for
 from hierviz.ui.errors.choices import choose_level
-from hierviz.ui.errors.matrix_component import Cell, Drawing, clickable_matrix
+from hierviz.ui.errors.matrix_component import Cell, Drawing, clickable_matrix, drawing_of
 from hierviz.ui.text import md
 from hierviz.ui.widgets import download_button, export_menu
 
@@ -159,6 +161,15 @@ def choose_cell(axis: Axis, cell: Cell) -> None:
     for column, (side, names) in zip(st.columns(2), sides.items(), strict=True):
         state = showing(f"cell_{side}", chosen[side], partial(choose, side))
         column.selectbox(side.capitalize(), names, **state)
+
+
+def matrix_drawing(review: Review, view: MatrixView) -> Drawing:
+    def draw() -> Drawing:
+        confusion = review.confusion(view.axis)
+        peak = confusion.peak(view.scale, view.diagonal)
+        return drawing_of(confusion, view.tree, view.scale, view.diagonal, peak)
+
+    return drawn_for(review, view, draw)
 
 
 def show_matrix(

@@ -11,6 +11,7 @@ from hierviz.metrics.comparison import (
 from hierviz.metrics.confusion import Axis, Confusion, cell_cases, count_confusions
 from hierviz.metrics.glossary import INTERVALS
 from hierviz.plots.comparison import difference_figure
+from hierviz.review.blocks import Table, points
 from hierviz.review.classes import ClassReview
 from hierviz.review.comparison import Comparison
 from hierviz.review.findings import FindingReview
@@ -20,7 +21,7 @@ from hierviz.ui.cache import large
 from hierviz.ui.errors.cache import drawn_for, review_beside
 from hierviz.ui.errors.cases import choose_change, show_cases, show_cell_cases
 from hierviz.ui.errors.choices import choose_result, comparable_results
-from hierviz.ui.errors.display import section, show_explained, show_sentences
+from hierviz.ui.errors.display import section, show_scores, show_text
 from hierviz.ui.errors.findings.changed import show_changed_findings
 from hierviz.ui.errors.findings.two_models import compare_per_finding
 from hierviz.ui.errors.matrix_component import Cell, Drawing, drawing_of
@@ -69,8 +70,8 @@ def _compare_classes(baseline: ClassReview, review: ClassReview) -> None:
     for label, notes in zip(_LABELS, both_notes, strict=True):
         if notes:
             st.caption(f"{label}: {md(' '.join(notes))}")
-    show_sentences(compared.sentences)
-    show_explained(compared.table, "differences")
+    show_text(points(compared.sentences))
+    show_scores(Table(compared.table, "differences", "text"))
     st.caption(INTERVALS)
     show_figure(difference_figure(compared.paired, review.tree, _LABELS), "difference-per-level")
     section(

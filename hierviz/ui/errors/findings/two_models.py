@@ -6,10 +6,11 @@ from hierviz.metrics.findings.comparison import BY_CHANCE, compare_findings
 from hierviz.metrics.glossary import INTERVALS
 from hierviz.plots.findings.curves import roc_figure
 from hierviz.plots.findings.forests import comparison_figure
+from hierviz.review.blocks import points
 from hierviz.review.findings import FindingReview
 from hierviz.ui.address import url_choice
 from hierviz.ui.errors.cache import drawn_for
-from hierviz.ui.errors.display import show_sentences
+from hierviz.ui.errors.display import show_text
 from hierviz.ui.text import md
 from hierviz.ui.widgets import show_figure, show_table
 
@@ -32,7 +33,7 @@ def compare_per_finding(
     with words:
         if baseline.result.warnings:
             st.caption(f"{labels[0]}: {md(' '.join(baseline.result.warnings))}")
-        show_sentences(compared.sentences())
+        show_text(points(compared.sentences()))
     places = pictures.columns(2, gap="medium")
     for measure, place in zip(("auc", "sensitivity"), places, strict=True):
         with place:

@@ -19,8 +19,12 @@ from hierviz.ui.address import follow_tree, select, selection
 from hierviz.ui.errors.cache import drawn_for, scorer_beside
 from hierviz.ui.errors.choices import comparable_results, trees_for
 from hierviz.ui.errors.cost_editor import offer_to_follow
-from hierviz.ui.errors.matrix_component import Drawing, drawing_of
-from hierviz.ui.errors.matrix_view import choose_matrix_view, selected_cell, show_matrix
+from hierviz.ui.errors.matrix_view import (
+    choose_matrix_view,
+    matrix_drawing,
+    selected_cell,
+    show_matrix,
+)
 from hierviz.ui.errors.tree.figures import show_every_tree, show_figures, show_ranking
 from hierviz.ui.errors.tree.retrain import offer_retraining
 from hierviz.ui.hierarchy.draft import Draft, Proposal, current_draft, present_draft
@@ -129,14 +133,9 @@ def _matrix(review: Review, before: Hierarchy) -> None:
     with bar:
         view = replace(choose_matrix_view(review.tree, review.matrix_findings), like=before)
 
-    def draw() -> Drawing:
-        confusion = review.confusion(view.axis)
-        peak = confusion.peak(view.scale, view.diagonal)
-        return drawing_of(confusion, view.tree, view.scale, view.diagonal, peak)
-
     with bar:
         cell = selected_cell(view.axis)
         if st.button("See the cell's cases", disabled=cell is None, type="tertiary"):
             select("view", "overview")
             st.rerun()
-    show_matrix(drawn_for(review, view, draw), view, cell, key="matrix")
+    show_matrix(matrix_drawing(review, view), view, cell, key="matrix")

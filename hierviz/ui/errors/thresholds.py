@@ -9,7 +9,7 @@ import streamlit as st
 from hierviz.files.tables.reading import csv_bytes
 from hierviz.metrics.findings.thresholds import Rule, Target
 from hierviz.predictions.files.thresholds import read_thresholds
-from hierviz.review.findings import PROPOSAL, FindingReview
+from hierviz.review.findings import FindingReview
 from hierviz.ui.errors.cache import change_thresholds
 from hierviz.ui.layout import user_errors
 from hierviz.ui.text import md
@@ -39,12 +39,6 @@ def set_all_thresholds(review: FindingReview) -> None:
         shown = {name: each.value for name, each in review.assessment.reports.thresholds.items()}
         table = pd.DataFrame({"finding": list(shown), "threshold": list(shown.values())})
         download_button("Download the thresholds", csv_bytes(table), "thresholds.csv")
-
-
-def show_threshold_notes(review: FindingReview) -> None:
-    if review.is_proposal:
-        st.info(md(PROPOSAL))
-    st.caption(md(" ".join(review.assessment.threshold_notes)))
 
 
 def set_one_threshold(review: FindingReview, finding: str) -> None:

@@ -1,6 +1,6 @@
 """What each mistake was taken to cost: as a rule, and in full."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from itertools import compress
 
 import numpy as np
@@ -8,10 +8,13 @@ from numpy.typing import NDArray
 
 from hierviz.errors import listing
 from hierviz.metrics.decisions.costs import Costs, distance_costs, screening_costs
+from hierviz.review.blocks import Block, Section, Table, Text, note, rows_table
 from hierviz.review.classes import ClassReview
-from hierviz.review.report.blocks import Block, Section, Table, Text, note
 from hierviz.review.review import Review
+from hierviz.review.topic import Topic, View
 from hierviz.wording import amount, counted
+
+TOPIC = Topic("costs", "The costs")
 
 _CLASSES_IN_MATRIX, _MOST_ROWS, _MOST_NAMES = 10, 100, 40
 
@@ -29,15 +32,19 @@ def in_brief(review: Review) -> str:
     return f"{rule}."
 
 
-def costs(labels: Mapping[Review, str]) -> Iterator[Section]:
+@TOPIC.part("report", chapter="Method")
+def _stated(review: Review, view: View) -> Iterator[Section]:
     """Once for all the models that have the same."""
-    models: dict[str, list[Review]] = {}
-    blocks = {review: _blocks(review) for review in labels}
-    for review in labels:
-        models.setdefault(repr(blocks[review]), []).append(review)
-    for alike in models.values():
-        whose = "" if len(models) == 1 else f" for {', '.join(labels[each] for each in alike)}"
-        yield Section(f"The costs{whose}", blocks[alike[0]])
+    blocks = {each: _blocks(each) for each in view.models}
+    alike = [each for each in blocks if _wording(blocks[each]) == _wording(blocks[review])]
+    if review is alike[0]:
+        whose = ", ".join(view.models[each] for each in alike)
+        title = TOPIC.title if len(alike) == len(blocks) else f"{TOPIC.title} for {whose}"
+        yield Section(title, blocks[review])
+
+
+def _wording(blocks: list[Block]) -> list[object]:
+    return [(each.headers, each.rows) if isinstance(each, Table) else each for each in blocks]
 
 
 def _blocks(review: Review) -> list[Block]:
@@ -48,7 +55,7 @@ def _blocks(review: Review) -> list[Block]:
     if len(known) <= _CLASSES_IN_MATRIX:
         rows = [[names[true], *map(amount, review.costs[true, known])] for true in known]
         reading = Text(["The cost of each answer (columns) for each true class (rows)."])
-        return [rule, reading, Table(["True", *(names[each] for each in known)], rows)]
+        return [rule, reading, rows_table(["True", *(names[each] for each in known)], rows)]
     return [rule, *_exception_blocks(review, review.costs)]
 
 
@@ -68,7 +75,7 @@ def _exception_blocks(review: ClassReview, costs: Costs) -> Iterator[Block]:
         for cost, mask in sorted(blocks, key=lambda block: -block[0])[:_MOST_ROWS]
     ]
     if rows:
-        yield Table(["True", "Called", "Cost"], rows)
+        yield rows_table(["True", "Called", "Cost"], rows)
     if unlisted := len(blocks) - len(rows):
         yield note(f"Not listed: {counted(unlisted, 'cheaper row')}. The Errors page has them all.")
 

@@ -1,0 +1,68 @@
+"""What is mistaken for what: the matrix, and for findings what became of each."""
+
+from collections.abc import Iterator
+
+from hierviz import plots
+from hierviz.metrics.confusion import MATRIX_ROWS, SHARED_MISSES, Scale, finest_level, matrix_axis
+from hierviz.metrics.glossary import GLOSSARY
+from hierviz.metrics.wording import level_name
+from hierviz.review.blocks import Block, Component, Plot, Section, Table, Text, note
+from hierviz.review.classes import ClassReview
+from hierviz.review.findings import FindingReview
+from hierviz.review.review import Review
+from hierviz.review.topic import EVERYWHERE, Topic, View
+from hierviz.review.topics.curves import threshold_blocks
+
+TOPIC = Topic("overview", "Confusions")
+
+_TITLE = "What is mistaken for what"
+_LEGIBLE_ROWS, _LINEAR_ROWS = 200, 20
+
+
+@TOPIC.part("page")
+def _clickable(review: Review, view: View) -> Iterator[Section]:
+    yield Section("", [Component("matrix"), *threshold_blocks(review)])
+
+
+@TOPIC.part("report")
+def _of_classes(review: ClassReview, view: View) -> Iterator[Section]:
+    tree = review.tree
+    level = finest_level(tree, _LEGIBLE_ROWS)
+    rows = tree.group_counts[level]
+    caption = (
+        f"Cases by true row and predicted column. {level_name(tree, level)}, in the order of "
+        "the tree. Blue cells are right and orange ones wrong; a mistake inside an outlined block "
+        "stayed within that group."
+    )
+    blocks: list[Block] = [
+        note(f"Even the top of this tree has {rows:,} groups: too many to draw as a matrix.")
+        if rows > MATRIX_ROWS.most
+        else _matrix(review, level, "log" if rows > _LINEAR_ROWS else "counts", caption)
+    ]
+    if len(worst := review.worst_confusions):
+        blocks += [Text(["The worst confusions:"]), Table(worst)]
+    yield Section(_TITLE, blocks)
+
+
+@TOPIC.part(*EVERYWHERE)
+def _of_findings(review: FindingReview, view: View) -> Iterator[Section]:
+    sets = review.assessment.sets
+    blocks: list[Block] = [Table(sets.level_table(), "errors-per-level")]
+    if sets.true.any():
+        caption = "What became of each true finding."
+        plot = Plot(lambda: plots.findings.misses.miss_figure(sets.miss_table()), "misses", caption)
+        blocks.insert(0, plot)
+    hint = f"{SHARED_MISSES} Set severity: {GLOSSARY['set_severity'].explanation}"
+    yield Section(_TITLE, blocks, hint)
+    if view.medium == "report":
+        yield Section("What is reported instead", [_matrix(review, None, "shares", SHARED_MISSES)])
+
+
+def _matrix(review: Review, level: int | None, scale: Scale, caption: str) -> Plot:
+    axis = matrix_axis(review.tree, level=level, findings=review.matrix_findings)
+    return Plot(
+        lambda: plots.confusion.confusion_figure(review.confusion(axis), review.tree, scale=scale),
+        "confusion-matrix",
+        caption,
+        axis.size,
+    )

@@ -1,0 +1,158 @@
+"""How severe the mistakes are: overall, per level, per class or group, and per head."""
+
+from collections.abc import Iterator, Mapping
+
+import pandas as pd
+
+from hierviz import plots
+from hierviz.metrics.glossary import GLOSSARY
+from hierviz.metrics.scores import Scores, head_severity
+from hierviz.metrics.wording import title_of
+from hierviz.review.blocks import Beside, Block, Choice, Plot, Section, Table, Text, note, stacked
+from hierviz.review.classes import ClassReview
+from hierviz.review.findings import FindingReview
+from hierviz.review.review import Review
+from hierviz.review.topic import EVERYWHERE, Topic, View, level_choice
+from hierviz.review.topics.summary import scored_on
+from hierviz.wording import NOT_DEFINED, percent
+
+TOPIC = Topic("severity", "Severity")
+
+
+@TOPIC.part("page")
+def _beside_others(review: ClassReview, view: View) -> Iterator[Section]:
+    labels = {each.as_classes(): label for each, label in view.models.items()}
+    scores = {label: each.scores for each, label in labels.items()}
+    distances = Plot(
+        lambda: plots.severity.mistake_distance_figure(scores, review.tree),
+        "mistakes-by-distance",
+        f"Distance: {GLOSSARY['distance'].explanation}",
+    )
+    blocks: list[Block] = [
+        note(*(f"{label}: {each.basis[0]}" for each, label in labels.items() if each.basis)),
+        Beside([[per_level_plot(labels)], [distances]], [3, 2]),
+    ]
+    if len({each.samples for each in scores.values()}) > 1:
+        unpaired = "These models were tested on different cases. 'Two models' pairs them fairly."
+        blocks.append(Text([unpaired], "caution"))
+    levels = stacked({label: each.levels for each, label in labels.items()}, "model")
+    table = Section("As a table", [Table(levels, "severity-per-level")], fold="levels")
+    yield Section(
+        "Severity per level",
+        [*blocks, table, scored_on(review)],
+        "How often the answer is in the wrong group, from the broadest split down to the classes. "
+        "Lower is better, and matters most on the left.",
+    )
+
+
+def per_level_plot(labels: Mapping[ClassReview, str]) -> Plot:
+    return Plot(
+        lambda: plots.severity.severity_per_level_figure(
+            {label: review.scores for review, label in labels.items()},
+            next(iter(labels)).tree,
+            level_tables={label: review.levels for review, label in labels.items()},
+        ),
+        "severity-per-level",
+        "Mistakes at each level of the tree. Severity is the mean of the bars.",
+    )
+
+
+@TOPIC.part(*EVERYWHERE)
+def _overall(review: ClassReview, view: View) -> Iterator[Section]:
+    blocks: list[Block] = [Table(review.metrics, "metrics", "text")]
+    if view.medium == "terminal" or (view.medium == "report" and review.tree.depth > 1):
+        blocks += [per_level_plot({review: view.label}), Table(review.levels)]
+    yield Section("How severe the mistakes are", blocks, "For the model at the top of the page.")
+
+
+@TOPIC.part()
+def _nodes(review: ClassReview, view: View) -> Iterator[Section]:
+    last = review.tree.depth - 1
+    levels = level_choice(review.tree, last)
+    level = int(view.value(levels)) - 1
+    table = review.nodes(level)
+    metrics = metric_choice(table, "node_metric")
+    metric = view.value(metrics)
+    plot = Plot(
+        lambda: plots.severity.node_figure(table, review.tree, level, metric),
+        "per-class",
+        GLOSSARY[metric].explanation,
+    )
+    tables = [Table(table, "per-class")] if view.is_page else _printed_nodes(review)
+    yield Section(
+        "Class by class, and group by group",
+        [Beside([[levels], [metrics], []]), plot, *tables],
+        "Which classes the model finds, and which it loses.",
+    )
+
+
+def _printed_nodes(review: ClassReview) -> Iterator[Block]:
+    """The classes, and every level of groups that is short enough to read."""
+    most, last = plots.severity.MOST_NODES, review.tree.depth - 1
+    classes = review.nodes(last)
+    if len(classes) > most:
+        rank = "severity" if review.costs is None else "mean_cost"
+        yield Text([f"The worst {most} of {len(classes):,} classes, by {title_of(rank).lower()}:"])
+        classes = classes.nlargest(most, rank)
+    yield Table(without_idle_flag(classes.drop(columns="within", errors="ignore")))
+    counts = review.tree.group_counts
+    if groups := {at + 1: review.nodes(at) for at in range(last) if counts[at] <= most}:
+        table = stacked(groups, "level").drop(columns="within", errors="ignore")
+        yield Text(["A case counts as right for a group if the answer lies within it:"])
+        yield Table(without_idle_flag(table))
+
+
+def metric_choice(table: pd.DataFrame, key: str) -> Choice:
+    """One of the table's columns that have intervals."""
+    return Choice(key, "Plot", {name: title_of(name) for name in table if f"{name}_low" in table})
+
+
+def without_idle_flag(table: pd.DataFrame) -> pd.DataFrame:
+    return table if table["few_cases"].any() else table.drop(columns="few_cases")
+
+
+@TOPIC.part(*EVERYWHERE)
+def _heads(review: ClassReview, view: View) -> Iterator[Section]:
+    if view.medium == "terminal" and "heads" not in view.chosen:
+        return
+    table, sentence = review.heads or (None, None)
+    tables = [] if table is None else [Table(table, "heads")]
+    if view.medium == "terminal":
+        yield Section("", [*tables, Text([sentence or "Head severity needs heads at two levels."])])
+    elif tables:
+        introduction = (
+            "This model has several heads, each answering at one level of the tree it was trained "
+            f"on. Every other figure {'on this page' if view.is_page else 'in this report'} comes "
+            "from its final answer alone."
+        )
+        yield Section("The model's heads", [Text([introduction, sentence or ""]), *tables])
+
+
+@TOPIC.json
+def _head_severity(review: Review, view: View) -> dict[str, object]:
+    if "heads" not in view.chosen:
+        return {}
+    own_tree = review.result.tree or review.tree
+    return {"head_severity": head_severity(review.as_classes().predictions, own_tree)}
+
+
+@TOPIC.part("terminal")
+def _single_findings(review: FindingReview, view: View) -> Iterator[Section]:
+    lines = [] if review.scores is None else score_lines(review.scores)
+    yield Section("", [Text([review.single_note, *lines])])
+
+
+def score_lines(scores: Scores) -> list[str]:
+    """The scores alone, in a few lines for a terminal."""
+    of_mistakes = scores.mistake_severity
+    lines = {
+        "Cases": f"{scores.samples:,}",
+        "Accuracy": f"{percent(scores.accuracy)} (balanced {percent(scores.balanced_accuracy)})",
+        "Severity": (
+            f"{scores.severity:.4f} (catastrophic coefficient "
+            f"{scores.catastrophic_coefficient:.3f}, hierarchical F1 {scores.hierarchical_f1:.4f})"
+        ),
+        "Wrong group per level": ", ".join(map(percent, scores.error_per_level)),
+        "Mistake severity": NOT_DEFINED if of_mistakes is None else f"{of_mistakes:.3f}",
+    }
+    return [f"{title:<23}{value}" for title, value in lines.items()]

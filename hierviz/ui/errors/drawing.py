@@ -1,0 +1,85 @@
+"""Draws a review's blocks on the page."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+import streamlit as st
+
+from hierviz.files.tables.reading import csv_bytes
+from hierviz.review import blocks
+from hierviz.review.review import Review
+from hierviz.ui.errors import components
+from hierviz.ui.errors.cases import show_cases
+from hierviz.ui.errors.cost_editor import edit_costs
+from hierviz.ui.errors.curve import draggable_curve
+from hierviz.ui.errors.display import show_choice, show_scores, show_text, show_tiles
+from hierviz.ui.errors.thresholds import set_one_threshold
+from hierviz.ui.predict.keeping import offer_to_keep
+from hierviz.ui.text import md
+from hierviz.ui.widgets import download_button, show_figure
+
+COMPONENTS: dict[str, Callable[..., Any]] = {
+    "matrix": components.matrix_with_cases,
+    "worst_cases": components.worst_cases,
+    "curve": draggable_curve,
+    "threshold": set_one_threshold,
+    "prevalence": components.other_prevalence,
+    "costs": edit_costs,
+    "calibrated": components.set_calibration,
+    "min_risk": components.set_min_risk,
+    "correctness": components.set_correctness,
+    "keep_rule": offer_to_keep,
+}
+"""Each takes the review, and then the arguments of its `Component`."""
+
+
+def draw(said: Iterable[blocks.Block], review: Review) -> None:
+    for block in said:
+        _draw(block, review)
+
+
+def _draw(block: blocks.Block, review: Review) -> None:
+    match block:
+        case blocks.Section():
+            _section(block, review)
+        case blocks.Beside():
+            _beside(block, review)
+        case blocks.Text():
+            show_text(block)
+        case blocks.Table():
+            show_scores(block)
+        case blocks.Tiles(estimates):
+            show_tiles(estimates)
+        case blocks.Plot():
+            show_figure(block.draw(), block.name)
+            show_text(blocks.note(block.caption))
+        case blocks.Choice():
+            show_choice(block)
+        case blocks.Viewer():
+            show_cases(review, block.rows, name=block.name, remarks=block.remarks)
+        case blocks.Download(label, table, name):
+            download_button(label, lambda: csv_bytes(table()), f"{name}.csv")
+        case blocks.Component(name, arguments):
+            COMPONENTS[name](review, *arguments)
+
+
+def _section(section: blocks.Section, review: Review) -> None:
+    title = md(section.title)
+    if not section.fold:
+        if title:
+            st.subheader(title, anchor=False)
+        show_text(blocks.note(section.hint))
+        draw(section.blocks, review)
+    elif isinstance(section.blocks, Sequence):
+        with st.expander(title):
+            draw(section.blocks, review)
+    elif (folded := st.expander(title, key=section.fold, on_change="rerun")).open:
+        with folded:
+            draw(section.blocks, review)
+
+
+def _beside(block: blocks.Beside, review: Review) -> None:
+    places = st.columns(block.widths or len(block.columns), gap="medium")
+    for place, column in zip(places, block.columns, strict=True):
+        with place:
+            draw(column, review)
