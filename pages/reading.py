@@ -5,7 +5,7 @@ from streamlit.delta_generator import DeltaGenerator
 
 from hierviz.review.agreement import list_rows
 from hierviz.review.review import Review
-from hierviz.ui.address import select, url_choice, url_tabs
+from hierviz.ui.address import select, selection, url_choice, url_tabs
 from hierviz.ui.errors.cache import review_of
 from hierviz.ui.errors.choices import choose_result, trees_for
 from hierviz.ui.layout import page_header, page_link
@@ -39,6 +39,9 @@ def render() -> None:
         return
     view = url_tabs(VIEWS, key="view") if lists else "new"
     if view == "new":
+        for each in lists:
+            if each.id == selection("reading") and selection("run") is None:
+                select("run", each.result_id)  # A link to a list names no model of its own.
         _new(chooser)
     elif view == "read":
         _read(_choose_list(lists, chooser), reader)

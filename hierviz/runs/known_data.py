@@ -10,7 +10,12 @@ from hierviz.data.spec import DataSpec
 from hierviz.data.summary import correction_counts
 from hierviz.progress import Progress, no_progress
 from hierviz.wording import counted
-from hierviz.workspace.data.corrections import load_corrections, save_corrections, standing
+from hierviz.workspace.data.corrections import (
+    correction_count,
+    load_corrections,
+    save_corrections,
+    standing,
+)
 from hierviz.workspace.data.corrections_file import read_corrections
 from hierviz.workspace.data.moved import recognised
 from hierviz.workspace.data.samples import KnownData
@@ -42,14 +47,17 @@ def know_data(
 
 
 def with_corrections(known: KnownData) -> Dataset:
-    dataset, made = known.dataset, load_corrections(known)
-    if waiting := len(standing(known.stem)) - len(made):
-        warning = (
-            f"Kept, but not applied: {counted(waiting, 'correction')} whose sample was removed, or "
-            "changed so much that it cannot be told from others."
-        )
-        dataset = replace(dataset, warnings=(*dataset.warnings, warning))
-    return checked(corrected(dataset, made))
+    dataset, made, stored = known.dataset, load_corrections(known), len(standing(known.stem))
+    unapplied = {
+        "whose sample was removed, or cannot now be told from others": stored - len(made),
+        "made with another column as the target": correction_count(known.stem.parent) - stored,
+    }
+    warnings = [
+        f"Kept, but not applied: {counted(count, 'correction')} {cause}."
+        for cause, count in unapplied.items()
+        if count
+    ]
+    return checked(corrected(replace(dataset, warnings=(*dataset.warnings, *warnings)), made))
 
 
 def import_corrections(known: KnownData, path: Path) -> list[str]:

@@ -185,3 +185,10 @@ def test_a_signed_in_reader_sees_their_list(workspace, run, tmp_path, monkeypatc
     monkeypatch.setattr(SignIn, "admit", lambda *_: Person(FIRST, is_owner=False))
     save_list(workspace, ReadingList(run, "Two", ("film-1", "film-2"), (Reader(FIRST),)))
     assert tile_ids(open_app("reading")) == ["film-1", "film-2"]
+
+
+def test_a_new_list_starts_on_the_model_of_the_list_that_was_open(workspace, run):
+    made = read(workspace, run, {A: "w", B: "w"})
+    import_table(workspace, chest_table(), "newer")
+    app = open_app("reading", reading=made.id, view="new")
+    assert labelled(app.selectbox, "Model").value == run

@@ -248,3 +248,15 @@ def test_marks_on_an_import_of_numbered_rows_do_not_pass_to_shifted_rows(
     assert list(marked_wrong(known)) == [4]
     spec = saved(table[1:], tmp_path / "t.csv")
     assert marked_wrong(know_data(workspace, spec)) == {}
+
+
+def test_another_target_says_where_the_corrections_are(
+    workspace, tmp_path, table, labels, hierviz_command
+):
+    exclude(workspace, spec := saved(table, tmp_path / "t.csv"))
+    labels("--out", out := tmp_path / "ranked.csv")
+    other = open_dataset(workspace, spec.model_copy(update={"target": "colour"}))
+    assert "10 corrections made with another column as the target" in " ".join(other.warnings)
+    pd.read_csv(out).assign(label="a").to_csv(out, index=False)
+    flags = "--data", spec.source, "--target", "colour", "--corrections", out
+    assert "not a class in the column 'colour'" in hierviz_command("labels", *flags).stderr

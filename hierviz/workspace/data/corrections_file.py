@@ -46,6 +46,11 @@ def read_corrections(path: Path, known: KnownData) -> tuple[dict[str, Correction
             if line not in rows and action.lower() == EXCLUDE:
                 gone.append(case)
                 continue
+            if line not in rows and was and was not in classes and dataset.target:
+                raise InputError(
+                    f"'{was}' is not a class in the column '{dataset.target}'. Choose the target "
+                    "that the file was written for, or empty the line's 'was'."
+                )
             if line not in rows:
                 raise InputError(
                     f"{dataset.name} has no sample '{case}' now. Its ids are like "
