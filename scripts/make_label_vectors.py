@@ -7,8 +7,8 @@ of the sample, of CIFAR-10 and of the six chest findings, both in the default te
 from hierviz.hierarchy.builtin import builtin_tree
 from hierviz.hierarchy.embeddings.sentences import encode_sentences
 from hierviz.hierarchy.embeddings.sources import find_source
-from hierviz.hierarchy.embeddings.store import SHIPPED, write_store
 from hierviz.hierarchy.embeddings.texts import label_texts
+from hierviz.hierarchy.embeddings.vectors import SHIPPED, write_store
 from hierviz.progress import no_progress
 
 

@@ -84,11 +84,10 @@ def command(
     as_json: JsonFlag = False,
 ) -> None:
     """Cluster class names into a tree, or convert or prune a tree file."""
-    from hierviz.hierarchy.clustering import Dendrogram, parse_counts
+    from hierviz.hierarchy.clustering import Dendrogram, group_by_prefix, parse_counts
     from hierviz.hierarchy.formats.writing import format_for
     from hierviz.hierarchy.naming import Naming
-    from hierviz.hierarchy.prefixes import group_by_prefix
-    from hierviz.hierarchy.wordnet.own_tree import are_ids, own_tree
+    from hierviz.hierarchy.wordnet.senses import are_ids, own_tree
     from hierviz.workspace.outputs import check_output
 
     format_for(out)  # Refuse a wrong ending before the work, not after it.
@@ -148,8 +147,9 @@ def _classes(
 
 def _opened(source: str, names: Sequence[str] | None) -> Hierarchy:
     from hierviz.files.paths import existing_file
+    from hierviz.hierarchy.formats.graph import PARENT_RULE
     from hierviz.hierarchy.formats.reading import read_graph
-    from hierviz.hierarchy.graph import PARENT_RULE
+    from hierviz.hierarchy.tree import Hierarchy
     from hierviz.workspace.home import Workspace
     from hierviz.workspace.tree_references import stored_tree
 
@@ -157,7 +157,7 @@ def _opened(source: str, names: Sequence[str] | None) -> Hierarchy:
         whole = stored_tree(Workspace.open(), source, names or ()).hierarchy
         return whole.aligned_to(names) if names else whole
     graph = read_graph(path)
-    tree = graph.hierarchy(names)
+    tree = Hierarchy(graph.paths(names))
     for message in graph.notes:
         note(message)
     if names and (unused := graph.match(names)[1].unused):

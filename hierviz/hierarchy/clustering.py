@@ -1,4 +1,4 @@
-"""From a vector per class to a dendrogram, and from its cuts to a tree."""
+"""Making a tree: by cutting the dendrogram of a vector per class, or by the names' prefixes."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from hierviz import limits
 from hierviz.errors import InputError, listing
 from hierviz.hierarchy.levelling import levelled_paths
+from hierviz.hierarchy.names import name_key, name_words
 from hierviz.hierarchy.naming import Naming
 from hierviz.hierarchy.tree import Hierarchy, Indices
 
@@ -116,3 +117,24 @@ def parse_counts(text: str) -> list[int]:
     if not counts or not all(count.isdecimal() and len(count) < 10 for count in counts):
         raise InputError(f"Give the groups per level as whole numbers such as 2,3,8, not '{text}'.")
     return [int(count) for count in counts]
+
+
+def group_by_prefix(class_names: Sequence[str], separator: str | None = None) -> Hierarchy:
+    """A level for each leading word, or part before `separator`, that groups some classes."""
+    spelling: dict[str, str] = {}
+    paths = []
+    for name in class_names:
+        parts = [part.strip() for part in name.split(separator)] if separator else name_words(name)
+        parts = [spelling.setdefault(name_key(part), part) for part in parts if part]
+        prefixes = [(separator or " ").join(parts[:end]) for end in range(1, len(parts) + 1)]
+        paths.append([*prefixes, name])
+    # Prefixes are counted from the left, so shorter names are filled at the fine end.
+    depth = max(map(len, paths))
+    filled = [path + path[-1:] * (depth - len(path)) for path in paths]
+    tree = Hierarchy.from_paths(filled).without_repeated_levels()
+    if tree.depth == 1:
+        raise InputError(
+            "The starts of these names do not sort them into groups. Name the separator, "
+            "or cluster the names instead."
+        )
+    return tree

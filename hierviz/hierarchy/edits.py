@@ -10,8 +10,7 @@ from typing import NamedTuple
 
 from hierviz.errors import InputError
 from hierviz.hierarchy.levelling import NamePath, levelled_paths
-from hierviz.hierarchy.names import name_key
-from hierviz.hierarchy.naming import name_from_members
+from hierviz.hierarchy.names import name_from_members, name_key
 from hierviz.hierarchy.tree import Hierarchy
 
 

@@ -73,10 +73,11 @@ def unify_labels(columns: Sequence[pd.Series], known: Sequence[str] = ()) -> Lab
 
     names = tuple(sorted(set(chosen.values()), key=natural_order))
     index = {name: position for position, name in enumerate(names)}
-    warnings = [f"Spellings were joined into one class: {listing(joined)}."] * bool(joined)
-    warnings += [f"These look alike but were kept as different classes: {listing(apart)}."] * bool(
-        apart
-    )
+    warnings = []
+    if joined:
+        warnings.append(f"Spellings were joined into one class: {listing(joined)}.")
+    if apart:
+        warnings.append(f"These look alike but were kept as different classes: {listing(apart)}.")
     return Labels(
         names,
         [

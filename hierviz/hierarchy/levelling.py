@@ -1,17 +1,51 @@
 """From chains of nodes, ragged or not, to paths of one length with unambiguous names."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import TypeVar
 
 from hierviz import limits
+from hierviz.errors import InputError
+from hierviz.hierarchy.names import check_distinct
 
 NamePath = tuple[str, ...]
+Paths = tuple[NamePath, ...]
+"""A path for each class. Once they are levelled, they are all that a `Hierarchy` holds."""
 Node = TypeVar("Node", bound=Hashable)
+
+
+def check_paths(paths: Sequence[NamePath]) -> None:
+    """Refuse paths that can make no tree."""
+    limits.CLASSES.check(len(paths), "The tree")
+    for path in paths:
+        if not path or not all(map(str.strip, path)):
+            raise InputError(f"The path '{' > '.join(path)}' has an empty name. Fill it in.")
+    if len(paths) < 2:
+        raise InputError(f"A tree needs at least two classes; this has {len(paths)}. Add more.")
+    check_distinct(path[-1] for path in paths)
+    has_root = len({path[0] for path in paths}) == 1
+    limits.TREE_DEPTH.check(max(map(len, paths)) - has_root, "The tree")
+
+
+def levelled(paths: Iterable[Sequence[str]]) -> Paths:
+    """The paths at one length, without a root that all of them share."""
+    given = tuple(tuple(map(str, path)) for path in paths)
+    check_paths(given)
+    if len(set(map(len, given))) == 1 and len({path[0] for path in given}) > 1:
+        return given
+    nodes: dict[tuple[int, str], int] = {}
+    chains = []
+    for path in given:
+        chain = [-1]
+        for name in path[:-1]:
+            chain.append(nodes.setdefault((chain[-1], name), len(nodes)))
+        chains.append(chain)
+    names = [name for _, name in nodes]
+    return levelled_paths([path[-1] for path in given], chains, names.__getitem__)
 
 
 def levelled_paths(
     classes: Sequence[str], ancestors: Sequence[Sequence[Node]], name: Callable[[Node], str]
-) -> tuple[NamePath, ...]:
+) -> Paths:
     """A path per class, given its ancestors from the top down.
 
     A node stands at the level of its height, and also fills the levels between itself and its

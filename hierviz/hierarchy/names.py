@@ -1,4 +1,4 @@
-"""Class names as people write them: matching them, and splitting them into words."""
+"""Class names as people write them: matching them, their words, and names for groups of them."""
 
 import difflib
 import re
@@ -8,7 +8,6 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from hierviz.errors import InputError, listing
-from hierviz.hierarchy.synonyms import SYNONYMS
 
 _IGNORED = re.compile(r"[\s_]+")
 _WHOLE = re.compile(r"(-?)([0-9]+)(?:[.,]0+)?")
@@ -17,6 +16,30 @@ _WORDNET_ID = re.compile(r"^n[0-9]{8}(?![0-9])|(?<=\()n[0-9]{8}(?=\)$)")
 _CAMEL_JOINT = re.compile(r"(?<=[a-z]{2})(?=[A-Z\d])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 _LETTERS = r"[^\s_!-/:-@\[-`{-~]+"  # Not \w, which would split words at combining marks.
 _WORD = re.compile(rf"{_LETTERS}(?:[-']{_LETTERS})*")
+
+# Other names for chest findings, as data sets, region files and vendors write them. The list is
+# model-labelled, and holds only names for one thing: Mass, Nodule and Lung Lesion stay apart.
+SYNONYMS = {
+    "No Finding": ("No Findings", "Normal", "No Abnormality"),
+    "Cardiomegaly": ("Enlarged Heart", "Cardiac Enlargement"),
+    "Edema": ("Oedema", "Pulmonary Edema", "Pulmonary Oedema"),
+    "Enlarged Cardiomediastinum": ("Enlarged Cardiom.", "Enlarged Cardiomediastinal Silhouette"),
+    "Fibrosis": ("Pulmonary Fibrosis", "Lung Fibrosis"),
+    "Fracture": ("Fractures",),
+    "Hernia": ("Hiatal Hernia", "Hiatus Hernia"),
+    "Infiltration": ("Infiltrate", "Infiltrates"),
+    "Lung Lesion": ("Lung Lesions",),
+    "Lung Opacity": ("Airspace Opacity", "Lung Opacities"),
+    "Mass": ("Lung Mass", "Pulmonary Mass"),
+    "Nodule": ("Nodules", "Lung Nodule", "Pulmonary Nodule"),
+    "Pleural Effusion": ("Effusion", "Effusions", "Pleural Effusions"),
+    "Pleural Other": ("Other Pleural",),
+    "Pleural Thickening": (),
+    "Pneumothorax": ("PTX",),
+    "Support Devices": ("Support Device",),
+}
+NEARLY_ALL = 0.8
+"""The share of a group's members that must have a word, or be of a kind, to name the group."""
 
 
 def name_key(name: str) -> str:
@@ -120,3 +143,16 @@ def name_words(name: str) -> list[str]:
     """The words of `maple_tree`, `T-shirt/top`, `NoFinding` or `001.Sooty_Albatross`."""
     text = _NUMBERING.sub("", unicodedata.normalize("NFC", name))
     return _WORD.findall(_CAMEL_JOINT.sub(" ", text))
+
+
+def name_from_members(members: Sequence[str]) -> str:
+    """The words that nearly all members share, or else the first two and a count of the rest."""
+    if len(members) == 1:
+        return members[0]
+    words = [dict.fromkeys(word.lower() for word in name_words(name)) for name in members]
+    counts = Counter(word for own in words for word in own)
+    least = NEARLY_ALL * len(members)
+    if shared := [word for word, count in counts.items() if count >= least and len(word) > 3]:
+        return " ".join(shared)
+    rest = f" +{len(members) - 2}" if len(members) > 2 else ""
+    return f"{members[0]} & {members[1]}{rest}"

@@ -8,27 +8,12 @@ from functools import cached_property
 from typing import TypeVar
 
 from hierviz.hierarchy.levelling import NamePath, levelled_paths
-from hierviz.hierarchy.names import name_words
+from hierviz.hierarchy.names import NEARLY_ALL, name_from_members
 from hierviz.hierarchy.tree import Hierarchy
 
 Key = TypeVar("Key", bound=Hashable)
 Members = frozenset[str]
-
-_NEARLY_ALL = 0.8
 _TWO_MEMBERS = re.compile(r"(.+?) & (.+?)(?: \+\d+)?(?: \(\d+\))?")
-
-
-def name_from_members(members: Sequence[str]) -> str:
-    """The words that nearly all members share, or else the first two and a count of the rest."""
-    if len(members) == 1:
-        return members[0]
-    words = [dict.fromkeys(word.lower() for word in name_words(name)) for name in members]
-    counts = Counter(word for own in words for word in own)
-    least = _NEARLY_ALL * len(members)
-    if shared := [word for word, count in counts.items() if count >= least and len(word) > 3]:
-        return " ".join(shared)
-    rest = f" +{len(members) - 2}" if len(members) > 2 else ""
-    return f"{members[0]} & {members[1]}{rest}"
 
 
 @dataclass(frozen=True)
@@ -119,7 +104,7 @@ class Naming:
     def _kind(self, members: Sequence[str]) -> str | None:
         """The kind that takes in nearly all of the members and the fewest other classes."""
         inside = Counter(kind for member in members for kind in self.kinds.get(member, ()))
-        common = [kind for kind, count in inside.items() if count >= _NEARLY_ALL * len(members)]
+        common = [kind for kind, count in inside.items() if count >= NEARLY_ALL * len(members)]
         if len(members) == 1 or not common:
             return None
         fit = {kind: inside[kind] / (len(members) + self._sizes[kind]) for kind in common}

@@ -9,10 +9,9 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from hierviz import limits
 from hierviz.errors import InputError, listing
-from hierviz.hierarchy.levelling import NamePath, levelled_paths
-from hierviz.hierarchy.names import check_distinct, match_names
+from hierviz.hierarchy.levelling import NamePath, check_paths, levelled, levelled_paths
+from hierviz.hierarchy.names import match_names
 
 Indices = NDArray[np.int64]
 
@@ -53,7 +52,7 @@ class Hierarchy:
     paths: tuple[NamePath, ...]
 
     def __post_init__(self) -> None:
-        _check_paths(self.paths)
+        check_paths(self.paths)
         if len(set(map(len, self.paths))) > 1 or len({path[0] for path in self.paths}) < 2:
             raise InputError("These paths are not levelled. Use Hierarchy.from_paths.")
 
@@ -77,19 +76,7 @@ class Hierarchy:
         >>> Hierarchy.from_paths([("pet", "cat"), ("pet", "dog"), ("ship",)])
         Hierarchy(2 / 3 groups)
         """
-        given = tuple(tuple(map(str, path)) for path in paths)
-        _check_paths(given)
-        if len(set(map(len, given))) == 1 and len({path[0] for path in given}) > 1:
-            return cls(given)
-        nodes: dict[tuple[int, str], int] = {}
-        chains = []
-        for path in given:
-            chain = [-1]
-            for name in path[:-1]:
-                chain.append(nodes.setdefault((chain[-1], name), len(nodes)))
-            chains.append(chain)
-        names = [name for _, name in nodes]
-        return cls(levelled_paths([path[-1] for path in given], chains, names.__getitem__))
+        return cls(levelled(paths))
 
     @classmethod
     def flat(cls, names: Iterable[str]) -> "Hierarchy":
@@ -137,7 +124,7 @@ class Hierarchy:
         """
         from hierviz.hierarchy.formats.reading import read_graph
 
-        return read_graph(Path(path)).hierarchy(classes)
+        return cls(read_graph(Path(path)).paths(classes))
 
     def write(self, path: str | os.PathLike[str], format: str | None = None) -> None:
         """Write the tree to a file.
@@ -158,7 +145,7 @@ class Hierarchy:
         """
         from hierviz.hierarchy.formats.writing import write_tree
 
-        write_tree(self, Path(path), format)
+        write_tree(self.paths, Path(path), format)
 
     def __repr__(self) -> str:
         return f"Hierarchy({' / '.join(map(str, self.group_counts))} groups)"
@@ -430,15 +417,3 @@ class Hierarchy:
         True
         """
         return set(self.paths) == set(other.paths)
-
-
-def _check_paths(paths: Sequence[NamePath]) -> None:
-    limits.CLASSES.check(len(paths), "The tree")
-    for path in paths:
-        if not path or not all(map(str.strip, path)):
-            raise InputError(f"The path '{' > '.join(path)}' has an empty name. Fill it in.")
-    if len(paths) < 2:
-        raise InputError(f"A tree needs at least two classes; this has {len(paths)}. Add more.")
-    check_distinct(path[-1] for path in paths)
-    has_root = len({path[0] for path in paths}) == 1
-    limits.TREE_DEPTH.check(max(map(len, paths)) - has_root, "The tree")

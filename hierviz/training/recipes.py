@@ -10,7 +10,7 @@ from pydantic import TypeAdapter, ValidationError
 from hierviz.app_files import APP_ROOT
 from hierviz.errors import InputError
 from hierviz.files.paths import existing_file, user_path
-from hierviz.files.toml import read_toml
+from hierviz.files.text import read_toml
 from hierviz.networks.architecture import NetworkSpec, Shape, require
 from hierviz.networks.geometry import block_geometry
 from hierviz.training.options import TrainingOptions

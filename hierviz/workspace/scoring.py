@@ -9,7 +9,7 @@ from hierviz.files.paths import existing_file
 from hierviz.hierarchy.builtin import builtin_tree_for
 from hierviz.hierarchy.tree import Hierarchy
 from hierviz.hierarchy.vague_answers import real_classes
-from hierviz.hierarchy.wordnet.own_tree import are_ids
+from hierviz.hierarchy.wordnet.senses import are_ids
 from hierviz.predictions.files.classes import PredictionFile
 from hierviz.predictions.files.opening import FileOptions
 from hierviz.workspace.damage import passing_over

@@ -13,7 +13,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from hierviz.errors import InputError, listing
-from hierviz.files.toml import read_toml
+from hierviz.files.text import read_toml
 from hierviz.workspace.home import Workspace
 
 CALLBACK = "/oauth2callback"

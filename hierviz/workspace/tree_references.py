@@ -9,16 +9,15 @@ from hierviz.errors import InputError, listing
 from hierviz.files.paths import existing_file
 from hierviz.files.tables.numbers import is_number
 from hierviz.hierarchy.builtin import BUILTINS, builtin_tree, builtin_tree_for
+from hierviz.hierarchy.clustering import group_by_prefix
 from hierviz.hierarchy.embeddings.vectors import LabelVectors
+from hierviz.hierarchy.formats.graph import Graph
 from hierviz.hierarchy.formats.reading import read_graph
-from hierviz.hierarchy.graph import Graph
 from hierviz.hierarchy.names import match_names
-from hierviz.hierarchy.prefixes import group_by_prefix
 from hierviz.hierarchy.tree import Hierarchy
 from hierviz.hierarchy.vague_answers import real_classes, with_vague, without_vague
-from hierviz.hierarchy.wordnet.locating import find_wordnet, open_wordnet
-from hierviz.hierarchy.wordnet.own_tree import are_ids, own_tree
-from hierviz.hierarchy.wordnet.senses import look_up
+from hierviz.hierarchy.wordnet.database import find_wordnet, open_wordnet
+from hierviz.hierarchy.wordnet.senses import are_ids, look_up, own_tree
 from hierviz.wording import counted
 from hierviz.workspace.home import Workspace
 from hierviz.workspace.models.imports import has_import, open_import
@@ -239,11 +238,11 @@ def _as_pruned(tree: NamedTree, hierarchy: Hierarchy) -> NamedTree:
 def _from_file(graph: Graph, reference: str, classes: Sequence[str], prune: bool) -> NamedTree:
     name = Path(reference).name
     if not classes:
-        return NamedTree(graph.hierarchy(), name, reference, root=graph.root_name)
+        return NamedTree(Hierarchy(graph.paths()), name, reference, root=graph.root_name)
     nodes, match = graph.match(classes)
     match.require_all(graph.source)
     if prune:
-        tree = NamedTree(graph.hierarchy(classes), name, reference)
+        tree = NamedTree(Hierarchy(graph.paths(classes)), name, reference)
         return _as_pruned(tree, tree.hierarchy) if match.unused else tree
     # Two models may spell one class differently.
     distinct = list({nodes[spelling]: spelling for spelling in classes}.values())
@@ -252,8 +251,8 @@ def _from_file(graph: Graph, reference: str, classes: Sequence[str], prune: bool
         named = {match.positions[each]: each for each in distinct}
         leaves = [named.get(position, leaf) for position, leaf in enumerate(match.offered)]
         with suppress(InputError):  # An ontology may be a usable tree only once it is pruned.
-            return NamedTree(graph.hierarchy(leaves), name, reference)
+            return NamedTree(Hierarchy(graph.paths(leaves)), name, reference)
     cause = f"has {listing(inner)} among its groups" if inner else "is too large to use whole"
     note = f"{graph.source} {cause}, so it was pruned to the {len(distinct):,} classes in use."
-    tree = NamedTree(graph.hierarchy(distinct), name, reference, notes=(note,))
+    tree = NamedTree(Hierarchy(graph.paths(distinct)), name, reference, notes=(note,))
     return _as_pruned(tree, tree.hierarchy)

@@ -8,7 +8,7 @@ from hierviz.hierarchy.builtin import builtin_tree
 from hierviz.hierarchy.comparison import compare_trees
 from hierviz.hierarchy.embeddings.sentences import encode_sentences
 from hierviz.hierarchy.embeddings.sources import find_source
-from hierviz.hierarchy.embeddings.store import SHIPPED, read_store
+from hierviz.hierarchy.embeddings.vectors import SHIPPED, read_store
 from hierviz.hierarchy.tree import Hierarchy
 from hierviz.progress import no_progress
 

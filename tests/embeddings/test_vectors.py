@@ -10,7 +10,7 @@ from scipy.spatial.distance import pdist
 from hierviz.errors import InputError
 from hierviz.hierarchy.builtin import builtin_tree
 from hierviz.hierarchy.clustering import cluster
-from hierviz.hierarchy.embeddings import sentences, vectors, word_files
+from hierviz.hierarchy.embeddings import sentences, vectors, words
 from hierviz.hierarchy.embeddings.projection import project
 from hierviz.hierarchy.embeddings.sources import find_source
 from hierviz.hierarchy.embeddings.texts import label_texts
@@ -60,8 +60,8 @@ def no_sentence_model(monkeypatch):
         ("glove.txt", {"write_header": False}),
     ],
 )
-def test_word_files_give_gensims_vectors(model, tmp_path, monkeypatch, name, options):
-    monkeypatch.setattr(word_files, "_CHUNK", 100)  # So that records straddle the reads.
+def test_words_give_gensims_vectors(model, tmp_path, monkeypatch, name, options):
+    monkeypatch.setattr(words, "_CHUNK", 100)  # So that records straddle the reads.
     model.save_word2vec_format(str(tmp_path / name), **options)
     expected = {
         "CAT": model["cat"],

@@ -13,8 +13,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from hierviz import limits
 from hierviz.errors import InputError
-from hierviz.files.tables import limits as table_limits
 from hierviz.files.tables import text as table_text
 from hierviz.files.tables.numbers import numbers
 from hierviz.files.tables.reading import csv_bytes, first_rows, read_table
@@ -287,7 +287,7 @@ def test_a_missing_file_is_refused(tmp_path):
 
 
 def test_gzip_is_refused_past_the_limit_before_it_is_parsed(tmp_path, monkeypatch):
-    monkeypatch.setattr(table_limits, "TABLE_BYTES", Limit(100_000, "bytes", ""))
+    monkeypatch.setattr(limits, "TABLE_BYTES", Limit(100_000, "bytes", ""))
     monkeypatch.setattr(table_text, "decode", None)
     (tmp_path / "t.csv.gz").write_bytes(gzip.compress(b"a,b\n" * 100_000))
     with pytest.raises(InputError, match="the limit is 100,000"):
@@ -307,7 +307,7 @@ def test_two_gigabytes_of_gzip_are_refused_in_little_memory(tmp_path):
 
 @pytest.mark.parametrize("limit", ["WORKBOOK_BYTES", "WORKBOOK_CELLS"])
 def test_a_workbook_is_refused_past_its_limits(tmp_path, monkeypatch, limit):
-    monkeypatch.setattr(table_limits, limit, Limit(100, "units", ""))
+    monkeypatch.setattr(limits, limit, Limit(100, "units", ""))
     pd.DataFrame({"a": range(100), "b": range(100)}).to_excel(tmp_path / "t.xlsx", index=False)
     with pytest.raises(InputError, match="the limit is 100"):
         read_table(tmp_path / "t.xlsx")

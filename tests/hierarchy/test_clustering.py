@@ -6,7 +6,7 @@ from hierviz.errors import InputError
 from hierviz.hierarchy.clustering import LINKAGES, cluster
 from hierviz.hierarchy.comparison import adjusted_rand
 from hierviz.hierarchy.embeddings.vectors import vectors_from_tree
-from hierviz.hierarchy.naming import name_from_members
+from hierviz.hierarchy.names import name_from_members
 from hierviz.hierarchy.tree import Hierarchy
 
 NAMES = [f"c{number}" for number in range(24)]

@@ -177,7 +177,7 @@ def test_groups_without_a_name_are_named_from_their_members(saved):
 def test_a_real_ontology_is_pruned_by_name_or_id(shared_data):
     graph = read_graph(shared_data / "hierarchies" / "audioset_ontology.json")
     assert len(graph.several_parents()) == 38
-    tree = graph.hierarchy(["speech", "Whispering", "/m/0k4j"])
+    tree = Hierarchy(graph.paths(["speech", "Whispering", "/m/0k4j"]))
     assert tree.distance(0, [1, 2]).tolist() == [1, tree.depth]
 
 
@@ -188,8 +188,8 @@ CHEST = "parent,child\nopacity,Pneumonia\nopacity,Consolidation\nConsolidation,P
 def test_several_parents_follow_the_rule_or_the_users_choice(saved):
     graph = read_graph(saved("chest.csv", CHEST))
     assert graph.several_parents() == {"Pneumonia": ["Consolidation", "opacity"]}
-    assert graph.hierarchy().paths[0] == ("opacity", "Consolidation", "Pneumonia")
-    assert graph.hierarchy(choices={"Pneumonia": "opacity"}).paths[0] == ("opacity", "Pneumonia")
+    assert graph.paths()[0] == ("opacity", "Consolidation", "Pneumonia")
+    assert graph.paths(choices={"Pneumonia": "opacity"})[0] == ("opacity", "Pneumonia")
 
 
 def test_an_inner_node_can_be_a_class(saved):
@@ -294,7 +294,7 @@ def test_a_group_typed_again_is_the_same_group_and_that_is_said(name, text, tmp_
     (tmp_path / name).write_text(text, encoding="utf-8")
     graph = read_graph(tmp_path / name)
     animals = {("animal", animal) for animal in ("cat", "dog", "owl", "fox")}
-    assert set(graph.hierarchy().paths) == {*animals, ("plant", "oak")}
+    assert set(graph.paths()) == {*animals, ("plant", "oak")}
     assert "joined" in graph.notes[-1]
 
 

@@ -7,8 +7,8 @@ from hypothesis import given
 
 from hierviz.errors import InputError
 from hierviz.hierarchy.builtin import BUILTINS, builtin_tree, builtin_tree_for
+from hierviz.hierarchy.clustering import group_by_prefix
 from hierviz.hierarchy.names import name_key, name_words
-from hierviz.hierarchy.prefixes import group_by_prefix
 from hierviz.hierarchy.tree import Hierarchy
 from tests.support.strategies import hierarchies, ragged_paths
 

@@ -16,8 +16,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from hierviz import limits
 from hierviz.errors import InputError, listing
-from hierviz.files.tables import limits
 from hierviz.files.tables.layout import Cells, Layout, Row, cells_from_rows
 from hierviz.files.tables.text import table_text
 

@@ -9,8 +9,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from hierviz import limits
 from hierviz.errors import InputError
-from hierviz.files.tables import limits
 from hierviz.files.tables.numbers import MISSING, decimal_mark, is_number
 
 Row = tuple[int, list[str]]

@@ -19,8 +19,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
+from hierviz import limits
 from hierviz.errors import InputError
-from hierviz.files.tables import limits
 from hierviz.files.tables.layout import (
     SAMPLE_ROWS,
     Cells,

@@ -6,8 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from hierviz.errors import InputError
-from hierviz.hierarchy.embeddings.sources import Source
-from hierviz.hierarchy.embeddings.store import Vectors
+from hierviz.hierarchy.embeddings.sources import Source, Vectors
 from hierviz.progress import Progress
 
 _BATCH = 64

@@ -5,6 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+import numpy as np
+from numpy.typing import NDArray
+
 from hierviz.errors import InputError, listing
 from hierviz.files.paths import existing_path, path_stamp, user_path
 
@@ -14,6 +17,7 @@ WORKS_OFFLINE = (
     "Without it you can use a word2vec or GloVe file, a sentence model's folder, a tree file, "
     "a built-in tree, or grouping by prefix."
 )
+Vectors = NDArray[np.float32]
 
 
 @dataclass(frozen=True)

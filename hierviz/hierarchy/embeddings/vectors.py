@@ -11,14 +11,15 @@ from numpy.typing import NDArray
 
 from hierviz import limits
 from hierviz.errors import InputError
+from hierviz.files.archives import stored_arrays
+from hierviz.files.atomic import atomic_path
 from hierviz.hierarchy.embeddings.sentences import encode_sentences, model_folder
-from hierviz.hierarchy.embeddings.sources import DEFAULT_SOURCE, Source, find_source
-from hierviz.hierarchy.embeddings.store import SHIPPED, Vectors, read_store, write_store
+from hierviz.hierarchy.embeddings.sources import DEFAULT_SOURCE, Source, Vectors, find_source
 from hierviz.hierarchy.embeddings.texts import label_texts
-from hierviz.hierarchy.embeddings.word_files import read_words
 from hierviz.hierarchy.embeddings.words import (
     average_words,
     fetch_word_file,
+    read_words,
     word_file,
     words_to_look_up,
 )
@@ -28,6 +29,7 @@ from hierviz.progress import Progress, no_progress
 
 FROM_TREE = "tree"
 _TREE_WIDTH = 384
+SHIPPED = Path(__file__).with_name("shipped_vectors.npz")
 
 
 @dataclass(frozen=True, eq=False)
@@ -161,3 +163,17 @@ def _cache_file(source: Source, cache: Path) -> Path:
 
 def unit_vectors(vectors: NDArray[np.floating[Any]]) -> Vectors:
     return np.asarray(vectors / np.linalg.norm(vectors, axis=1, keepdims=True), dtype=np.float32)
+
+
+def read_store(path: Path) -> dict[str, Vectors]:
+    """A missing or damaged store is empty, since it can be computed again."""
+    try:
+        stored = stored_arrays(path)
+        return dict(zip(stored["texts"].tolist(), stored["vectors"], strict=True))
+    except (OSError, ValueError, KeyError):
+        return {}
+
+
+def write_store(path: Path, vectors: dict[str, Vectors]) -> None:
+    with atomic_path(path) as draft:
+        np.savez(draft, texts=np.array(list(vectors)), vectors=np.stack(list(vectors.values())))

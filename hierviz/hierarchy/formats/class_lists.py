@@ -48,7 +48,7 @@ class ClassList:
     @property
     def notes(self) -> list[str]:
         note = f"Names that repeat in the class list stay separate: {listing(self.repeated, 6)}."
-        return [*self.file_notes, *[note] * bool(self.repeated)]
+        return [*self.file_notes, note] if self.repeated else list(self.file_notes)
 
     @property
     def wordnet_ids(self) -> dict[str, str]:

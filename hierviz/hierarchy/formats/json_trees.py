@@ -6,10 +6,9 @@ from typing import Any, NotRequired, TypedDict
 
 from hierviz.errors import InputError, listing
 from hierviz.files.text import read_json
+from hierviz.hierarchy.formats.graph import Graph, Node
 from hierviz.hierarchy.formats.paths import add_paths, compact_paths
-from hierviz.hierarchy.graph import Graph, Node
-from hierviz.hierarchy.levelling import NamePath
-from hierviz.hierarchy.tree import Hierarchy
+from hierviz.hierarchy.levelling import NamePath, Paths
 
 _NAME_KEYS = ("name", "label", "LabelName", "title", "text", "id")
 _CHILDREN_KEYS = ("children", "Subcategory", "subcategories")
@@ -21,11 +20,11 @@ class Nested(TypedDict):
     children: NotRequired[list["Nested"]]
 
 
-def nested(hierarchy: Hierarchy) -> Nested:
+def nested(paths: Paths) -> Nested:
     """D3's form, under a root called `all`."""
     root: Nested = {"name": "all", "children": []}
     groups: dict[NamePath, Nested] = {(): root}
-    for path in compact_paths(hierarchy):
+    for path in compact_paths(paths):
         for length in range(1, len(path)):
             if path[:length] not in groups:
                 groups[path[:length]] = {"name": path[length - 1], "children": []}

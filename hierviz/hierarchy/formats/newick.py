@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 
 from hierviz.errors import InputError
+from hierviz.hierarchy.formats.graph import Graph, Node
 from hierviz.hierarchy.formats.json_trees import Nested, nested
-from hierviz.hierarchy.graph import Graph, Node
-from hierviz.hierarchy.tree import Hierarchy
+from hierviz.hierarchy.levelling import Paths
 
 _TOKEN = re.compile(
     r"""(?P<ignored>\s+|\[[^\]]*\]|:\s*[-+.\deE\r\n]*)
@@ -65,11 +65,11 @@ def _misplaced(text: str, position: int, source: str, problem: str) -> InputErro
     )
 
 
-def newick_text(hierarchy: Hierarchy) -> str:
+def newick_text(paths: Paths) -> str:
     def written(node: Nested) -> str:
         name = node["name"]
         label = name if _PLAIN.fullmatch(name) else "'" + name.replace("'", "''") + "'"
         children = ",".join(map(written, node.get("children", [])))
         return f"({children}){label}" if children else label
 
-    return written(nested(hierarchy)) + ";\n"
+    return written(nested(paths)) + ";\n"

@@ -3,7 +3,7 @@
 import re
 
 from hierviz.errors import InputError
-from hierviz.hierarchy.graph import Graph
+from hierviz.hierarchy.formats.graph import Graph
 
 _STANZA = re.compile(r"^[ \t]*\[(\w+)\][ \t]*$", re.MULTILINE)
 _TAG = re.compile(r"^[ \t]*(id|name|is_a|is_obsolete):(.*)$", re.MULTILINE)

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from itertools import pairwise
 
 from hierviz.errors import InputError, listing
-from hierviz.hierarchy.graph import Graph, Node
+from hierviz.hierarchy.formats.graph import Graph, Node
 from hierviz.hierarchy.label_columns import spelling_key
 
 _INDENT = re.compile(r"(?:[\s│├└─]|[-*+•|`]++(?=\s))*+")

@@ -5,10 +5,9 @@ from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
 
 from hierviz.errors import InputError, listing
-from hierviz.hierarchy.graph import Graph, Node
+from hierviz.hierarchy.formats.graph import Graph, Node
 from hierviz.hierarchy.label_columns import spelling_key
-from hierviz.hierarchy.levelling import NamePath
-from hierviz.hierarchy.tree import Hierarchy
+from hierviz.hierarchy.levelling import NamePath, Paths, levelled
 
 NumberedPath = tuple[int | None, NamePath]
 """A path and its line, where the format has lines."""
@@ -71,9 +70,9 @@ def read_path_lines(lines: Iterable[tuple[int, str]], source: str) -> Graph:
     return add_paths(Graph(source, "paths"), rows)
 
 
-def path_lines(hierarchy: Hierarchy) -> str:
-    root = ("all",) if hierarchy.depth == 1 else ()  # Bare names would not read as paths.
-    return "".join(" > ".join(map(_quoted, root + path)) + "\n" for path in hierarchy.paths)
+def path_lines(paths: Paths) -> str:
+    root = ("all",) if len(paths[0]) == 1 else ()  # Bare names would not read as paths.
+    return "".join(" > ".join(map(_quoted, root + path)) + "\n" for path in paths)
 
 
 def _quoted(name: str) -> str:
@@ -83,10 +82,10 @@ def _quoted(name: str) -> str:
     return name if plain else '"' + name.replace('"', '""') + '"'
 
 
-def compact_paths(hierarchy: Hierarchy) -> Sequence[NamePath]:
+def compact_paths(paths: Paths) -> Sequence[NamePath]:
     """The paths without the repeats that fill a ragged tree, if levelling restores them."""
     compact = [
         tuple(name for name, below in zip(path, (*path[1:], None), strict=True) if name != below)
-        for path in hierarchy.paths
+        for path in paths
     ]
-    return compact if Hierarchy.from_paths(compact) == hierarchy else hierarchy.paths
+    return compact if levelled(compact) == paths else paths

@@ -14,13 +14,13 @@ from hierviz.hierarchy.formats.class_lists import (
     class_list_from_json,
     class_list_from_text,
 )
+from hierviz.hierarchy.formats.graph import Graph
 from hierviz.hierarchy.formats.json_trees import read_json_tree
 from hierviz.hierarchy.formats.newick import read_newick
 from hierviz.hierarchy.formats.obo import read_obo
 from hierviz.hierarchy.formats.outline import outline_entries, read_outline
 from hierviz.hierarchy.formats.paths import read_path_lines
 from hierviz.hierarchy.formats.tables import first_column, is_heading, read_tree_table
-from hierviz.hierarchy.graph import Graph
 from hierviz.hierarchy.names import check_distinct
 
 NEWICK_SUFFIXES = (".nwk", ".newick", ".tre", ".nhx")

@@ -9,29 +9,28 @@ from pathlib import Path
 from hierviz.errors import InputError, listing
 from hierviz.files.atomic import write_bytes
 from hierviz.files.tables.reading import csv_bytes
-from hierviz.hierarchy.formats.edges import edge_table
 from hierviz.hierarchy.formats.json_trees import nested
 from hierviz.hierarchy.formats.newick import newick_text
-from hierviz.hierarchy.formats.path_table import path_table
 from hierviz.hierarchy.formats.paths import path_lines
 from hierviz.hierarchy.formats.reading import NEWICK_SUFFIXES
-from hierviz.hierarchy.tree import Hierarchy
+from hierviz.hierarchy.formats.tables import edge_table, path_table
+from hierviz.hierarchy.levelling import Paths
 
 
 @dataclass(frozen=True)
 class Format:
     title: str
     endings: tuple[str, ...]
-    content: Callable[[Hierarchy], bytes]
+    content: Callable[[Paths], bytes]
 
 
-def _workbook(hierarchy: Hierarchy) -> bytes:
+def _workbook(paths: Paths) -> bytes:
     import openpyxl
     from openpyxl.utils.exceptions import IllegalCharacterError
 
-    book, table = openpyxl.Workbook(), path_table(hierarchy)
+    book, table = openpyxl.Workbook(), path_table(paths)
     try:
-        for row in (tuple(table.columns), *hierarchy.paths):
+        for row in (tuple(table.columns), *paths):
             book.active.append(row)
     except IllegalCharacterError as error:
         raise InputError(
@@ -45,17 +44,17 @@ def _workbook(hierarchy: Hierarchy) -> bytes:
     return content.getvalue()
 
 
-def _nested_json(hierarchy: Hierarchy) -> bytes:
-    return (json.dumps(nested(hierarchy), indent=1, ensure_ascii=False) + "\n").encode()
+def _nested_json(paths: Paths) -> bytes:
+    return (json.dumps(nested(paths), indent=1, ensure_ascii=False) + "\n").encode()
 
 
 FORMATS = {
-    "edges": Format("Edge list (CSV)", (".edges.csv",), lambda tree: csv_bytes(edge_table(tree))),
-    "csv": Format("Path table (CSV)", (".csv",), lambda tree: csv_bytes(path_table(tree))),
+    "edges": Format("Edge list (CSV)", (".edges.csv",), lambda paths: csv_bytes(edge_table(paths))),
+    "csv": Format("Path table (CSV)", (".csv",), lambda paths: csv_bytes(path_table(paths))),
     "xlsx": Format("Path table (Excel)", (".xlsx",), _workbook),
-    "paths": Format("A > B > C lines", (".txt",), lambda tree: path_lines(tree).encode()),
+    "paths": Format("A > B > C lines", (".txt",), lambda paths: path_lines(paths).encode()),
     "json": Format("Nested JSON", (".json",), _nested_json),
-    "newick": Format("Newick", NEWICK_SUFFIXES, lambda tree: newick_text(tree).encode()),
+    "newick": Format("Newick", NEWICK_SUFFIXES, lambda paths: newick_text(paths).encode()),
 }
 
 
@@ -71,5 +70,5 @@ def format_for(path: Path, name: str | None = None) -> Format:
     raise InputError(f"The ending of {path.name} names no tree format. Use one of {endings}.")
 
 
-def write_tree(hierarchy: Hierarchy, path: Path, format_name: str | None = None) -> None:
-    write_bytes(path, format_for(path, format_name).content(hierarchy))
+def write_tree(paths: Paths, path: Path, format_name: str | None = None) -> None:
+    write_bytes(path, format_for(path, format_name).content(paths))

@@ -20,7 +20,7 @@ from hierviz.data.shift import ShiftChoice
 from hierviz.data.spec import DataSpec
 from hierviz.errors import InputError
 from hierviz.files.paths import existing_path, user_path
-from hierviz.files.toml import read_toml
+from hierviz.files.text import read_toml
 from hierviz.training.options import TrainingOptions
 from hierviz.training.recipes import validation_problem
 

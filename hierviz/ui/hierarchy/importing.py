@@ -10,9 +10,9 @@ import streamlit as st
 
 from hierviz.files.tables.reading import csv_bytes
 from hierviz.hierarchy.builtin import BUILTINS, builtin_tree, builtin_tree_for
-from hierviz.hierarchy.formats.path_table import blank_path_table
+from hierviz.hierarchy.formats.graph import PARENT_RULE, Graph, Node
 from hierviz.hierarchy.formats.reading import read_graph
-from hierviz.hierarchy.graph import PARENT_RULE, Graph, Node
+from hierviz.hierarchy.formats.tables import blank_path_table
 from hierviz.hierarchy.names import NameMatch, match_names, nearest_name
 from hierviz.hierarchy.tree import Hierarchy
 from hierviz.ui.address import showing
@@ -41,7 +41,7 @@ def from_file(names: Sequence[str]) -> Proposal | None:
     st.caption(md(" ".join([f"Read as {graph.format}.", *graph.notes])))
     wanted = _classes_to_keep(names, graph.match(names)[1])
     classes = None if wanted is None else list(wanted)
-    tree = graph.hierarchy(classes, _parent_choices(graph, classes, f"{path} {modified}"))
+    tree = Hierarchy(graph.paths(classes, _parent_choices(graph, classes, f"{path} {modified}")))
     return Proposal(_respelled(tree, wanted), f"Imported from {path.name}")
 
 

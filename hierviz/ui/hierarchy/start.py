@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import streamlit as st
 
 from hierviz.data.dataset import Dataset
+from hierviz.hierarchy.clustering import group_by_prefix
 from hierviz.hierarchy.formats.reading import labels_from_text
-from hierviz.hierarchy.prefixes import group_by_prefix
 from hierviz.hierarchy.tree import Hierarchy
 from hierviz.hierarchy.vague_answers import real_classes
 from hierviz.ui.address import selection, url_choice

@@ -84,5 +84,6 @@ def compare_view(draft: Draft, proposal: Proposal | None) -> None:
 def export_view(draft: Draft) -> None:
     with st.container(horizontal=True, gap="medium"):
         for form in FORMATS.values():
-            download_button(form.title, partial(form.content, draft.tree), f"tree{form.endings[0]}")
+            content = partial(form.content, draft.tree.paths)
+            download_button(form.title, content, f"tree{form.endings[0]}")
     show_figure(dendrogram_figure(draft.tree), "tree")

@@ -9,10 +9,8 @@ from itertools import product
 
 from hierviz import limits
 from hierviz.errors import InputError, listing
-from hierviz.hierarchy.levelling import levelled_paths
-from hierviz.hierarchy.names import NameMatch, match_names
-from hierviz.hierarchy.naming import name_from_members
-from hierviz.hierarchy.tree import Hierarchy
+from hierviz.hierarchy.levelling import Paths, levelled_paths
+from hierviz.hierarchy.names import NameMatch, match_names, name_from_members
 
 Node = int | str
 """The file's own id, or a number where the format has no ids."""
@@ -57,10 +55,10 @@ class Graph:
         if parent is not None:
             self.parents[node].append(parent)
 
-    def hierarchy(
+    def paths(
         self, classes: Sequence[str] | None = None, choices: Mapping[Node, Node] | None = None
-    ) -> Hierarchy:
-        """The tree over the leaves, or over `classes`. `choices` overrule `PARENT_RULE`."""
+    ) -> Paths:
+        """The levelled paths of the leaves or `classes`. `choices` overrule `PARENT_RULE`."""
         nodes = self._class_nodes(classes)
         chains = [self._ancestors(node, choices or {}) for node in nodes.values()]
         members: dict[Node, list[str]] = {}
@@ -71,7 +69,7 @@ class Graph:
             if node in members:  # A class with classes below it joins them in its own group.
                 chain.append(node)
         names = {node: self.names[node] or name_from_members(members[node]) for node in members}
-        return Hierarchy(levelled_paths(list(nodes), chains, names.__getitem__))
+        return levelled_paths(list(nodes), chains, names.__getitem__)
 
     def several_parents(
         self, classes: Sequence[str] | None = None, choices: Mapping[Node, Node] | None = None
