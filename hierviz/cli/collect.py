@@ -8,8 +8,8 @@ from typing import Annotated, Literal
 from typer import Argument, Option
 
 from hierviz.cli import data_options as shared
-from hierviz.cli.flags import with_flags
-from hierviz.cli.output import JsonFlag, note, progress_bar
+from hierviz.cli.data_options import with_flags
+from hierviz.cli.output import JsonFlag, note, print_json, progress_bar, warn
 
 _MODEL_HELP = "A timm or transformers image classifier: its name on the hub, or its folder."
 _CLASSES_HELP = "The names of the model's outputs, one a line in its own order."
@@ -47,7 +47,6 @@ def command(
 ) -> None:
     """Run someone else's classifier over the data, and keep it as a run."""
     from hierviz.cli.foreground import train_in_foreground
-    from hierviz.cli.output import print_json
     from hierviz.data.load import class_warnings
     from hierviz.hierarchy.formats.reading import read_labels
     from hierviz.metrics.wording import tree_text
@@ -74,9 +73,9 @@ def command(
         note(f"  {class_name} <- {outputs or '(none)'}")
     about_training = class_warnings(collection.dataset)
     about_files = [each for each in collection.dataset.warnings if each not in about_training]
-    for warning in (*about_files, *collection.warnings * dry_run):
-        note(f"Warning: {warning}")
+    warn(*about_files)
     if dry_run:
+        warn(*collection.warnings)
         if as_json:
             print_json({"run": None, "matches": matched.of_class})
         return

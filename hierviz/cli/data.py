@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from hierviz.cli import data_options as options
-from hierviz.cli.flags import with_flags
+from hierviz.cli.data_options import with_flags
 from hierviz.cli.output import JsonFlag, print_json
 
 if TYPE_CHECKING:

@@ -1,19 +1,23 @@
-"""The options that say which data to load, shared by every command that reads data."""
+"""Flags that come from a table, and those that say which data a command loads."""
 
 from __future__ import annotations
 
+import inspect
+from collections.abc import Callable, Mapping
+from operator import attrgetter
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from hierviz.cli.flags import Flags
+from hierviz.cli.output import note, progress_bar
 
 if TYPE_CHECKING:
     from hierviz.data.dataset import Dataset
     from hierviz.data.spec import DataSpec
     from hierviz.workspace.data.samples import KnownData
     from hierviz.workspace.home import Workspace
+
 
 SOURCE_HELP = (
     "An image folder, zip, .npz, table, or CheXpert, NIH or MIMIC folder; else a built-in name: "
@@ -25,66 +29,6 @@ DataOption = Annotated[str, typer.Option("--data", metavar="SOURCE", help=SOURCE
 TargetOption = Annotated[
     str | None, typer.Option("--target", metavar="COLUMN", help="The column of class labels.")
 ]
-GroupOption = Annotated[
-    str | None,
-    typer.Option("--group", metavar="COLUMN", help="Keep each patient or specimen in one split."),
-]
-DropOption = Annotated[
-    list[str] | None,
-    typer.Option("--drop", metavar="COLUMN", help="Leave this column out. Repeatable."),
-]
-KeepOption = Annotated[
-    list[str] | None,
-    typer.Option(
-        "--keep",
-        metavar="COLUMN",
-        help="Use this column though it gives the label away or names a source. Repeatable.",
-    ),
-]
-HierarchyColumnsOption = Annotated[
-    list[str] | None,
-    typer.Option(
-        "--hierarchy-column", metavar="COLUMN", help="A coarser level of the target. Repeatable."
-    ),
-]
-GroupPatternOption = Annotated[
-    str | None,
-    typer.Option(
-        "--group-pattern",
-        metavar="REGEX",
-        help=r"Find each image's group in its path, such as 'patient\d+'.",
-    ),
-]
-FindingsOption = Annotated[
-    list[str] | None,
-    typer.Option(
-        "--finding",
-        metavar="NAME",
-        help="A finding to keep, in place of the usual ones. Repeatable.",
-    ),
-]
-FrontalOnlyFlag = Annotated[
-    bool, typer.Option("--frontal-only", help="Chest X-rays: leave lateral views out.")
-]
-MultiLabelFlag = Annotated[
-    bool,
-    typer.Option(
-        "--multi-label", help="Keep every finding of an image, and score each on its own."
-    ),
-]
-UncertainOption = Annotated[
-    str,
-    typer.Option(
-        "--uncertain",
-        metavar="ignore|ones|zeros",
-        help="With --multi-label: train without uncertain labels, or as present, or as absent.",
-    ),
-]
-ImageSizeOption = Annotated[
-    int | None,
-    typer.Option("--image-size", metavar="PIXELS", help="Resize images to this square."),
-]
-SplitSeedOption = Annotated[int, typer.Option("--split-seed", help="Draw another split.")]
 CorrectionsOption = Annotated[
     Path | None,
     typer.Option(
@@ -96,21 +40,65 @@ CorrectionsOption = Annotated[
 DownloadFlag = Annotated[
     bool, typer.Option("--download", help="Fetch a built-in data set or a backbone if need be.")
 ]
+Command = Callable[..., None]
+Flag = tuple[object, object]
+"""Typer's annotation, and the default."""
+Flags = Mapping[str, Flag]
 
 
-DATA_FLAGS = {
+def with_flags(flags: Flags) -> Callable[[Command], Command]:
+    """The command receives these in its `**flags`. Its keyword-only options are listed last."""
+
+    def decorate(command: Command) -> Command:
+        *own, _ = inspect.signature(command).parameters.values()
+        kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
+        added = [
+            inspect.Parameter(name, kind, default=default, annotation=annotation)
+            for name, (annotation, default) in flags.items()
+        ]
+        parameters = sorted([*own, *added], key=attrgetter("kind"))
+        command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        return command
+
+    return decorate
+
+
+def _flag(name: str, kind: Any, metavar: str | None, help: str, default: object = None) -> Flag:
+    return Annotated[kind | None, typer.Option(name, metavar=metavar, help=help)], default
+
+
+def _columns(name: str, help: str) -> Flag:
+    return _flag(name, list[str], "COLUMN", f"{help} Repeatable.")
+
+
+DATA_FLAGS: Flags = {
     "target": (TargetOption, None),
-    "group": (GroupOption, None),
-    "drop": (DropOption, None),
-    "keep": (KeepOption, None),
-    "hierarchy_columns": (HierarchyColumnsOption, None),
-    "group_pattern": (GroupPatternOption, None),
-    "findings": (FindingsOption, None),
-    "frontal_only": (FrontalOnlyFlag, False),
-    "multi_label": (MultiLabelFlag, False),
-    "uncertain": (UncertainOption, "ignore"),
-    "image_size": (ImageSizeOption, None),
-    "split_seed": (SplitSeedOption, 0),
+    "group": _flag("--group", str, "COLUMN", "Keep each patient or specimen in one split."),
+    "drop": _columns("--drop", "Leave this column out."),
+    "keep": _columns("--keep", "Use this column though it gives the label away or names a source."),
+    "hierarchy_columns": _columns("--hierarchy-column", "A coarser level of the target."),
+    "group_pattern": _flag(
+        "--group-pattern",
+        str,
+        "REGEX",
+        r"Find each image's group in its path, such as 'patient\d+'.",
+    ),
+    "findings": _flag(
+        "--finding", list[str], "NAME", "A finding to keep, in place of the usual ones. Repeatable."
+    ),
+    "frontal_only": _flag("--frontal-only", bool, None, "Chest X-rays: leave lateral views out."),
+    "multi_label": _flag(
+        "--multi-label", bool, None, "Keep every finding of an image, and score each on its own."
+    ),
+    "uncertain": _flag(
+        "--uncertain",
+        str,
+        "ignore|ones|zeros",
+        "With --multi-label: train without uncertain labels, or as present, or as absent.",
+        "ignore",
+    ),
+    "image_size": _flag("--image-size", int, "PIXELS", "Resize images to this square."),
+    "split_seed": _flag("--split-seed", int, None, "Draw another split.", 0),
 }
 """By the field of `DataSpec` that each sets."""
 
@@ -140,11 +128,10 @@ def load_with_progress(
 def know_with_progress(
     workspace: Workspace, spec: DataSpec, *, download: bool = False, corrections: Path | None = None
 ) -> KnownData:
-    from hierviz.cli.output import note, progress_bar
     from hierviz.runs.known_data import import_corrections, know_data
 
     with progress_bar("Reading the data") as progress:
         known = know_data(workspace, spec, progress=progress, download=download)
-    for sentence in [] if corrections is None else import_corrections(known, corrections):
-        note(sentence)
+    if corrections is not None:
+        note(*import_corrections(known, corrections))
     return known

@@ -36,5 +36,6 @@ def command(
             export_run(opened, out)
         else:
             card = export_onnx(opened, out, correctness, download=download)
-            note(card.rule.sentence + f" {NO_FAMILIAR}" * (not card.knows_familiar))
+            sentence = card.rule.sentence
+            note(sentence if card.knows_familiar else f"{sentence} {NO_FAMILIAR}")
     note(f"Wrote {out}.")

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from hierviz.cli import data_options as shared
-from hierviz.cli.flags import with_flags
-from hierviz.cli.output import JsonFlag, note, print_json, progress_bar
+from hierviz.cli.data_options import with_flags
+from hierviz.cli.output import JsonFlag, note, print_json, progress_bar, warn
 from hierviz.errors import InputError
 
 if TYPE_CHECKING:
@@ -95,8 +95,7 @@ def _check(
     backbone = backbone or _backbone_at_hand(known, download)
     with progress_bar("Checking the labels") as progress:
         check = run_check(known, backbone, named, download=download, progress=progress)
-    for warning in (*dataset.warnings, *(named.notes if named else ()), *check.notes):
-        note(f"Warning: {warning}")
+    warn(*dataset.warnings, *(named.notes if named else ()), *check.notes)
     note(" ".join([check.basis, *sample_notes(dataset)]))
     parts = dataset.split.part_of_rows(len(dataset))
     table = check.table(parts)

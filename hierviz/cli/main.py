@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 import hierviz
-from hierviz.cli.output import command_output, note, write_any_text
+from hierviz.cli.output import command_output, note, warn, write_any_text
 from hierviz.errors import InputError
 from hierviz.workspace.damage import forget_damage, found_damage
 
@@ -52,5 +52,4 @@ def main(arguments: list[str] | None = None) -> None:
         note(f"hierviz: {error.strerror or error}{place}. Check the path and the free space.")
         sys.exit(2)
     finally:
-        for damage in found_damage():
-            note(f"Warning: {damage}")
+        warn(*found_damage())

@@ -31,10 +31,16 @@ def print_json(value: Json) -> None:
     _results.append(value)
 
 
-def note(message: str) -> None:
-    """Tell the user something that is not the result."""
-    print(message, file=sys.stderr)
-    _notes.extend(filter(None, map(str.strip, message.splitlines())))
+def note(*messages: str) -> None:
+    """Tell the user things that are not the result, each on a line."""
+    for message in messages:
+        print(message, file=sys.stderr)
+        _notes.extend(filter(None, map(str.strip, message.splitlines())))
+
+
+def warn(*messages: object) -> None:
+    for message in messages:
+        note(f"Warning: {message}")
 
 
 @contextmanager

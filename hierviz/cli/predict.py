@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from hierviz.cli.data_options import DownloadFlag
-from hierviz.cli.output import note, progress_bar
+from hierviz.cli.output import note, progress_bar, warn
 from hierviz.errors import InputError
 
 _RUN_HELP = "A finished run's id, as `hierviz runs` lists it, or a file from `hierviz export`."
@@ -47,8 +47,7 @@ def command(
         progress_bar("Predicting") as progress,
     ):
         answers = answer(predictor, source, Path(scratch), progress)
-    for warning in answers.warnings:
-        note(f"Warning: {warning}")
+    warn(*answers.warnings)
     write_bytes(out, csv_bytes(answers.table))
     note(f"{predictor.card.rule.sentence} {answers.sentence} {answers.caution}".rstrip())
     note(f"Wrote {counted(len(answers.table), 'prediction')} to {out}.")

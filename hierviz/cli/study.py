@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from hierviz.cli.data_options import DownloadFlag
-from hierviz.cli.output import JsonFlag, note, print_json, progress_bar
+from hierviz.cli.output import JsonFlag, note, print_json, progress_bar, warn
 from hierviz.cli.tree_vectors import embed_with_notices
 from hierviz.errors import InputError
 
@@ -80,8 +80,7 @@ def command(
     summary = summarise(rows)
     if warning := compute_warning(rows):
         note(warning)
-    for warning in named_warnings([run for _, run in finished]):
-        note(f"Warning: {warning}")
+    warn(*named_warnings([run for _, run in finished]))
     if out is not None:
         caption = summary_caption(summary, split, record.tree_name, None)
         _write(out, rows, readable_summary(summary), caption)

@@ -5,8 +5,8 @@ from typing import Annotated, Any
 from typer import Option
 
 from hierviz.cli import data_options as shared
-from hierviz.cli.flags import with_flags
-from hierviz.cli.output import JsonFlag, note, progress_bar
+from hierviz.cli.data_options import with_flags
+from hierviz.cli.output import JsonFlag, note, progress_bar, warn
 from hierviz.training.methods import METHODS, without_tree
 from hierviz.training.options import OPTIONS, TrainingOptions, option_type, option_value
 
@@ -77,8 +77,7 @@ def command(
             plan_for(settings, chosen.hierarchy, dataset, backbone.facts)
     run = create_requested(workspace, request, dataset, chosen)
 
-    for warning in (*dataset.warnings, *chosen.notes):
-        note(f"Warning: {warning}")
+    warn(*dataset.warnings, *chosen.notes)
     for key in options.unused():
         note(f"Warning: --{key.replace('_', '-')} does not apply to the method {options.method}.")
     if tree is None and dataset.tree is not None:

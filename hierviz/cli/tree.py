@@ -158,8 +158,7 @@ def _opened(source: str, names: Sequence[str] | None) -> Hierarchy:
         return whole.aligned_to(names) if names else whole
     graph = read_graph(path)
     tree = Hierarchy(graph.paths(names))
-    for message in graph.notes:
-        note(message)
+    note(*graph.notes)
     if names and (unused := graph.match(names)[1].unused):
         note(f"Pruned from the tree: {listing(unused)}.")
     if several := graph.several_parents(names):

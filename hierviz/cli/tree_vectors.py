@@ -20,8 +20,7 @@ NO_TEXT = "none"
 def embed_with_notices(class_names: Sequence[str], source: str | None) -> LabelVectors:
     """Embed the names, downloading the model if need be."""
     embedded = _embedded(class_names, source, None, None)
-    for message in embedded.notes:
-        note(message)
+    note(*embedded.notes)
     return embedded
 
 
@@ -71,8 +70,7 @@ def joined_vectors(
         vectors = with_senses(
             vectors, meanings, lambda names, own: _embedded(names, source, "{}", own)
         )
-    for message in vectors.notes:
-        note(message)
+    note(*vectors.notes)
     return side_by_side(vectors, images) if images else vectors
 
 

@@ -4,7 +4,7 @@ import math
 import shutil
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 
 from hierviz import limits
 from hierviz.errors import InputError
+from hierviz.files.atomic import atomic_path
 from hierviz.files.text import UTF_8, decode
 from hierviz.progress import Progress, no_progress
 
@@ -161,6 +162,12 @@ def stored_arrays(path: Path, names: list[str] | None = None) -> dict[str, NDArr
         if names is None:
             names = [name.removesuffix(".npy") for name in archive.namelist()]
         return {name: read_member(archive, name) for name in names}
+
+
+def store_arrays(path: Path, arrays: Mapping[str, Any]) -> None:
+    """Write a compressed .npz file for `stored_arrays`, whole or not at all."""
+    with atomic_path(path) as draft:
+        np.savez_compressed(draft, allow_pickle=False, **arrays)
 
 
 def read_member(archive: zipfile.ZipFile, name: str) -> NDArray[Any]:

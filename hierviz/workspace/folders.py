@@ -14,7 +14,7 @@ from filelock import BaseFileLock
 
 from hierviz.files.atomic import move
 from hierviz.workspace.home import Workspace
-from hierviz.workspace.review_files import delete_reviews
+from hierviz.workspace.records import delete_reviews
 
 _DRAFT, _DELETED = ".draft-", ".deleted-"
 

@@ -7,8 +7,8 @@ from typing import Any, TypeVar
 from hierviz.files.atomic import read_bytes, write_bytes
 from hierviz.files.checksums import sealed_json
 from hierviz.workspace.damage import found_damage, passing_over, reading
-from hierviz.workspace.home import FORMAT_VERSION, checked_record
-from hierviz.workspace.migrations.steps import upgraded
+from hierviz.workspace.home import FORMAT_VERSION, Workspace, checked_record, file_stem
+from hierviz.workspace.migrations.steps import as_current
 
 Record = dict[str, Any]
 Value = TypeVar("Value")
@@ -22,8 +22,7 @@ def open_record(path: Path, parse: Callable[[Record], Value]) -> Value:
     """
     with reading(path):
         record = checked_record(read_bytes(path), path.name)
-        # Not yet migrated if the workspace is read-only, or the file came back from a backup.
-        return parse(upgraded(path, record))
+        return parse(as_current(path, record))
 
 
 def read_record(path: Path, parse: Callable[[Record], Value], default: Default) -> Value | Default:
@@ -53,3 +52,13 @@ def delete_record(path: Path) -> None:
     """Its drafts from a killed process, and copies that were set aside, go too."""
     for file in path.parent.glob(f"*{path.name}*"):
         file.unlink(missing_ok=True)
+
+
+def review_path(workspace: Workspace, kind: str, owner: str) -> Path:
+    """Where marks, reading lists or a review's settings are kept."""
+    return workspace.folder("reviews") / f"{kind}-{file_stem(owner)}.json"
+
+
+def delete_reviews(workspace: Workspace, result_id: str) -> None:
+    """For a result that is deleted, since notes and ids can be as private as its cases."""
+    delete_record(review_path(workspace, "", result_id))  # An empty kind matches every kind.

@@ -15,8 +15,7 @@ from hierviz.predictions.files.opening import FileOptions
 from hierviz.workspace.damage import passing_over
 from hierviz.workspace.home import Workspace
 from hierviz.workspace.models.results import FileResult, Result, class_lists, open_result
-from hierviz.workspace.records import read_record, write_record
-from hierviz.workspace.review_files import review_path
+from hierviz.workspace.records import read_record, review_path, write_record
 from hierviz.workspace.tree_references import (
     BUILT_IN,
     COMPLETED,

@@ -136,13 +136,13 @@ def _tree(record: Record) -> SavedTree:
         values = np.frombuffer(base64.b64decode(stored["float32"]), "<f4").astype(np.float32)
         rows = values.reshape(len(hierarchy.classes), -1)
         vectors = LabelVectors(hierarchy.classes, rows, str(stored["source"]))
-    if stored := record.get("naming"):
+    if stored := record["naming"]:
         paths = list(map(tuple, stored["automatic"]))
         naming = Naming(dict(stored["kinds"])).with_automatic(hierarchy, paths)
     else:
         naming = Naming.recognised_in(hierarchy)
     before = None
-    if stored := record.get("before"):
+    if stored := record["before"]:
         before = EarlierTree(str(stored["name"]), Hierarchy.from_paths(stored["paths"]))
     name, origin = str(record["name"]), str(record["origin"])
     return SavedTree(name, hierarchy, int(record["revision"]), origin, vectors, naming, before)

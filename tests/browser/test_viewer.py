@@ -10,7 +10,7 @@ from pydicom.pixels import apply_modality_lut, apply_windowing
 
 from hierviz.workspace.home import Workspace
 from hierviz.workspace.models.examples import OFFERED_MARKER, example_import
-from hierviz.workspace.review_files import review_path
+from hierviz.workspace.records import review_path
 from hierviz.workspace.reviews.marks import CaseReview, load_reviews, review_history
 from tests.support.images import write_dicom, write_image
 from tests.support.server import app_server, settle

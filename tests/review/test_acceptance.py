@@ -16,7 +16,7 @@ from hierviz.review.acceptance import judge
 from hierviz.review.opening import open_review
 from hierviz.review.subgroups import FEWEST_SHOWN, patient_count, pooled
 from hierviz.workspace.models.results import FileResult
-from hierviz.workspace.review_files import delete_reviews, review_path
+from hierviz.workspace.records import delete_reviews, review_path
 from hierviz.workspace.reviews.documents import (
     add_criterion,
     load_document,

@@ -5,7 +5,7 @@ import pytest
 
 from hierviz.errors import InputError
 from hierviz.hierarchy.tree import Hierarchy
-from hierviz.workspace.review_files import delete_reviews
+from hierviz.workspace.records import delete_reviews
 from hierviz.workspace.reviews.marks import CaseReview, load_reviews, update_review
 from hierviz.workspace.reviews.settings import SavedSettings
 from tests.support.settings import settings_of

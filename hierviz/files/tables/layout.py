@@ -91,7 +91,8 @@ def find_layout(sample: Sequence[Row], name: str, header: bool | None) -> Layout
     start = 0 if header is False else _title_rows(rows)
     grid = [cells for _, cells in rows[start:]]
     has_header = _is_header(grid) if header is None else header
-    notes = [f"The {start} line(s) above line {rows[start][0]} were read as a title."] * bool(start)
+    note = f"The {start} line(s) above line {rows[start][0]} were read as a title."
+    notes = [note] if start else []
     return Layout(
         names=grid[0] if has_header else None,
         header_line=rows[start][0] - (not has_header),

@@ -12,11 +12,7 @@ from hierviz.workspace.tree_references import NamedTree, resolve_tree
 
 def kept_trees(study: StudyRecord) -> dict[str, NamedTree]:
     """By what the study calls each among its `trees`."""
-    kept = {key: NamedTree(Hierarchy(tree.paths), tree.name) for key, tree in study.trees.items()}
-    if not kept and "shift" not in study.spec:  # Format 1 kept only the scoring tree.
-        keys = (REFERENCE, study.spec.get("tree", REFERENCE))
-        return dict.fromkeys(keys, NamedTree(Hierarchy(study.tree), study.tree_name))
-    return kept
+    return {key: NamedTree(Hierarchy(tree.paths), tree.name) for key, tree in study.trees.items()}
 
 
 def changed_sources(workspace: Workspace, study: StudyRecord) -> list[str]:

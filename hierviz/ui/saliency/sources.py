@@ -15,7 +15,7 @@ from hierviz.ui.state import dataset_for, run_data
 from hierviz.workspace.models.imported_maps import list_imported_maps
 from hierviz.workspace.models.results import stored_result
 from hierviz.workspace.models.runs import list_runs
-from hierviz.workspace.review_files import review_path
+from hierviz.workspace.records import review_path
 
 MOST_BESIDE = 3
 

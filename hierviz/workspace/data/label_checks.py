@@ -4,10 +4,7 @@ import json
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
-
-from hierviz.files.archives import stored_arrays
-from hierviz.files.atomic import atomic_path
+from hierviz.files.archives import store_arrays, stored_arrays
 from hierviz.hierarchy.tree import Hierarchy
 from hierviz.training.labels.check import LabelCheck
 from hierviz.workspace.damage import passing_over, reading
@@ -33,8 +30,7 @@ def save_check(known: KnownData, kept: KeptCheck) -> None:
     check = kept.check
     about = [check.tree.paths, check.basis, check.notes, kept.files, kept.corrected]
     arrays = {name: getattr(check, name) for name in _ARRAYS}
-    with atomic_path(check_path(known)) as draft:
-        np.savez_compressed(draft, about=json.dumps(about), **arrays)
+    store_arrays(check_path(known), {"about": json.dumps(about), **arrays})
 
 
 def load_check(path: Path) -> KeptCheck | None:

@@ -12,8 +12,7 @@ from hierviz.data.dataset import Dataset, Indices, Texts, fingerprint
 from hierviz.data.roster import ABSENT, UNKNOWN, Roster, class_cells
 from hierviz.data.spec import DataSpec
 from hierviz.data.splits import carried_parts
-from hierviz.files.archives import stored_arrays
-from hierviz.files.atomic import atomic_path
+from hierviz.files.archives import store_arrays, stored_arrays
 from hierviz.wording import counted
 from hierviz.workspace.damage import passing_over, reading
 from hierviz.workspace.home import Workspace, file_stem
@@ -74,8 +73,7 @@ def read_memory(stem: Path) -> Arrays:
 
 
 def write_memory(stem: Path, memory: Arrays) -> None:
-    with atomic_path(stem.with_suffix(".npz")) as draft:
-        np.savez_compressed(draft, allow_pickle=False, **memory)
+    store_arrays(stem.with_suffix(".npz"), memory)
 
 
 def has_numbers_for_ids(dataset: Dataset) -> bool:

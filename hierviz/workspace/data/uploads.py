@@ -62,7 +62,7 @@ def keep_uploads(workspace: Workspace, files: Sequence[tuple[str, bytes]]) -> Pa
     with zipfile.ZipFile(packed, "w") as archive:
         for name, content in files:
             seen[name.casefold()] += 1
-            folder = f"{seen[name.casefold()]}/" * (seen[name.casefold()] > 1)
+            folder = f"{seen[name.casefold()]}/" if seen[name.casefold()] > 1 else ""
             archive.writestr(zipfile.ZipInfo(folder + name), content)
     return keep_upload(workspace, f"{len(files)} files.zip", packed.getvalue())
 

@@ -18,9 +18,32 @@ FIRST_SEALED = 3
 _RECORD_FOLDERS = (
     "datasets", "imports", "maps", "regions", "reviews", "runs", "samples", "studies", "trees",
 )  # fmt: skip
+_MARK_FIELDS = {"right": None, "reader": "", "final": False, "time": None, "blind_in": None}
 
 
-def upgraded(path: Path, record: dict[str, Any]) -> dict[str, Any]:
+def as_current(path: Path, record: dict[str, Any]) -> dict[str, Any]:
+    """A record of any format, with every field that the current one has.
+
+    It is not yet migrated if the workspace is read-only, or the file came back from a backup.
+    """
+    if record["format"] > max(STEPS):
+        return record
+    record = _as_format_2(path, record)
+    if path.name == "import.json":
+        return dict.fromkeys(("sources", "setup", "seed")) | record
+    if path.match("trees/*.json"):
+        return dict.fromkeys(("naming", "before")) | record
+    if path.match("reviews/cases-*.json"):
+        return record | {"log": [_MARK_FIELDS | entry for entry in record["log"]]}
+    if path.match("studies/*.json") and not record.get("trees") and "shift" not in record["spec"]:
+        # Format 1 kept only the scoring tree.
+        tree = {"name": record["tree_name"], "paths": record["tree"]}
+        keys = ("reference", record["spec"].get("tree", "reference"))
+        return record | {"trees": dict.fromkeys(keys, tree)}
+    return record
+
+
+def _as_format_2(path: Path, record: dict[str, Any]) -> dict[str, Any]:
     """A record of format 1 as format 2 has it; the same object if nothing about it changes."""
     if record["format"] != 1:
         return record
@@ -38,7 +61,7 @@ def _from_format_1(root: Path) -> Iterator[tuple[Path, bytes | None]]:
     for path in (*root.glob("imports/*/import.json"), *root.glob("reviews/cases-*.json")):
         with suppress(AttributeError, FileNotFoundError, KeyError, TypeError, ValueError):
             record, _ = unsealed_json(path.read_bytes())
-            if (new := upgraded(path, record)) is not record:
+            if (new := _as_format_2(path, record)) is not record:
                 yield path, sealed_json(new)
 
 

@@ -120,10 +120,8 @@ class _Bundle:
         if STATE_FILE not in damaged_files(folder):
             return False
         with suppress(Damaged):
-            created = read_stored(RunRecord, folder / RECORD_FILE).model_dump(mode="json")[
-                "created"
-            ]
-            return created.encode() in self.archive.read(self.members[RECORD_FILE])
+            record = read_stored(RunRecord, folder / RECORD_FILE).model_dump(mode="json")
+            return record["created"].encode() in self.archive.read(self.members[RECORD_FILE])
         return True
 
     def changed_in(self, folder: Path) -> list[str]:
@@ -168,19 +166,15 @@ def _restore(workspace: Workspace, bundle: _Bundle) -> str:
     due = sorted({*damaged_files(folder), *bundle.changed_in(folder)})
     if not due:
         return f"{run_id} is here already, and whole."
-    claims.claim(workspace, run_id)
-    try:
-        with draft_folder(workspace, "runs") as draft:
-            bundle.unpack(draft)
-            for name in due:
-                if (folder / name).exists():
-                    set_aside(folder / name)
-                if name in bundle.members:
-                    move(draft / name, folder / name)
-                if (checksum := checksum_beside(draft / name)).exists():
-                    move(checksum, folder / checksum.name)
-    finally:
-        claims.release(workspace, run_id)
+    with claims.holding(workspace, run_id), draft_folder(workspace, "runs") as draft:
+        bundle.unpack(draft)
+        for name in due:
+            if (folder / name).exists():
+                set_aside(folder / name)
+            if name in bundle.members:
+                move(draft / name, folder / name)
+            if (checksum := checksum_beside(draft / name)).exists():
+                move(checksum, folder / checksum.name)
     return (
         f"Restored {run_id}, whose {listing(due)} had been damaged. What was left is in {folder}."
     )

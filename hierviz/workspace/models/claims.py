@@ -4,6 +4,8 @@ A process holds a file lock on each run that it has queued or is training. The s
 lock however the process ends, so a stored "running" is believed only while the lock is held.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from filelock import BaseFileLock, FileLock, Timeout
@@ -33,6 +35,15 @@ def release(workspace: Workspace, run_id: str) -> None:
     lock = _held.pop(_lock_path(workspace, run_id), None)
     if lock is not None:
         lock.release()
+
+
+@contextmanager
+def holding(workspace: Workspace, run_id: str) -> Iterator[None]:
+    claim(workspace, run_id)
+    try:
+        yield
+    finally:
+        release(workspace, run_id)
 
 
 def is_ours(workspace: Workspace, run_id: str) -> bool:

@@ -72,7 +72,9 @@ class ImageChanges:
             f"{count:,} {'image was' if count == 1 else 'images were'} {self._wording(kind)}."
             for kind, count in Counter(filter(None, self.kinds)).items()
         ]
-        return " ".join(parts + [_NO_RECORD] * self.lacks_record) or None
+        if self.lacks_record:
+            parts.append(_NO_RECORD)
+        return " ".join(parts) or None
 
     def _wording(self, kind: Change) -> str:
         return _WORDING[kind].format(moment=self.moment)
@@ -95,7 +97,7 @@ def stamp_images(folder: Path, paths: Texts | None) -> None:
 def image_changes(result: object, cases: Cases) -> ImageChanges:
     """Compare the files of some of a result's test cases with their stamps.
 
-    A result with no stamps, such as one from an earlier hierviz, is judged by the files' times.
+    A result with no stamps is judged by the files' times.
     """
     paths = [""] * len(cases) if cases.paths is None else list(map(str, cases.paths.tolist()))
     statuses = list(map(_status, paths))

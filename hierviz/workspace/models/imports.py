@@ -41,7 +41,7 @@ class Import:
     warnings: tuple[str, ...]
     tree_paths: list[list[str]] | None
     sources: tuple[Checksum, ...] | None = None
-    """The files that it was read from. None if it is from before their checksums were kept."""
+    """The files that it was read from. None if they are not known."""
     setup: str | None = None
     """Imports of one set-up are repeats, which differ by their `seed`."""
     seed: int | None = None
@@ -108,9 +108,9 @@ def open_import(workspace: Workspace, import_id: str) -> Import:
     def parse(record: Record) -> Import:
         created = datetime.fromisoformat(record["created"])
         warnings = tuple(record["warnings"])
-        name, cases, listed = record["name"], record["cases"], record.get("sources")
+        name, cases, listed = record["name"], record["cases"], record["sources"]
         sources = None if listed is None else tuple(Checksum(**each) for each in listed)
-        tree, setup, seed = record["tree"], record.get("setup"), record.get("seed")
+        tree, setup, seed = record["tree"], record["setup"], record["seed"]
         return Import(import_id, folder, name, created, cases, warnings, tree, sources, setup, seed)
 
     return open_record(folder / _RECORD_FILE, parse)

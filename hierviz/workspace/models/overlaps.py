@@ -10,8 +10,7 @@ import numpy as np
 import pandas as pd
 
 from hierviz.errors import InputError
-from hierviz.files.archives import read_arrays
-from hierviz.files.atomic import atomic_path
+from hierviz.files.archives import read_arrays, store_arrays
 from hierviz.saliency.overlap.counts import Overlap
 from hierviz.saliency.overlap.scores import CONTENDERS, OverlapScores
 from hierviz.workspace.home import FORMAT_VERSION, Workspace, check_format
@@ -43,8 +42,7 @@ def save_overlaps(path: Path, scores: OverlapScores) -> None:
         for part in _COUNTS
     }
     text = np.frombuffer(json.dumps(record).encode(), dtype=np.uint8)
-    with atomic_path(path) as draft:
-        np.savez_compressed(draft, record=text, **arrays)
+    store_arrays(path, {"record": text, **arrays})
 
 
 def load_overlaps(path: Path, label: str) -> OverlapScores | None:

@@ -9,8 +9,7 @@ from numpy.typing import NDArray
 
 from hierviz.data.dataset import Correction, Dataset, Indices
 from hierviz.data.roster import Roster
-from hierviz.files.archives import stored_arrays
-from hierviz.files.atomic import atomic_path
+from hierviz.files.archives import store_arrays, stored_arrays
 from hierviz.workspace.damage import reading
 from hierviz.workspace.migrations.samples import ListedSamples, listed_samples, upgraded_samples
 from hierviz.workspace.models.runs import SPLIT_FILE, Run
@@ -58,8 +57,7 @@ def save_samples(folder: Path, dataset: Dataset, shifted: Dataset) -> None:
     }
     if dataset.marks is not None:
         arrays["marks"] = dataset.marks
-    with atomic_path(folder / SPLIT_FILE) as draft:
-        np.savez_compressed(draft, **arrays)
+    store_arrays(folder / SPLIT_FILE, arrays)
 
 
 def run_samples(run: Run) -> RunSamples | ListedSamples:

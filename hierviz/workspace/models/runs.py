@@ -85,7 +85,8 @@ class Run:
         if network.backbone and self.is_collected:
             model = title_of(network.backbone)
         elif network.backbone:
-            model += f" with {'fine-tuned ' * bool(network.fine_tune)}{title_of(network.backbone)}"
+            joint = "with fine-tuned" if network.fine_tune else "with"
+            model += f" {joint} {title_of(network.backbone)}"
         name = self.settings.name or f"{model} on {self.record.data.name}"
         return f"{name} ({'example' if self.is_example else self.id.partition('-')[2]})"
 
@@ -304,11 +305,8 @@ def mark_as_example(run: Run, created: datetime | None = None) -> Run:
 def delete_run(workspace: Workspace, run_id: str) -> None:
     """Remove a run, damaged or not, unless it is queued or running."""
     require_run(workspace, run_id)
-    claims.claim(workspace, run_id)
-    try:
+    with claims.holding(workspace, run_id):
         delete_folder(workspace, "runs", run_id)
-    finally:
-        claims.release(workspace, run_id)
 
 
 def _update_record(run: Run, changes: Callable[[RunRecord], dict[str, object]]) -> Run:

@@ -43,10 +43,8 @@ def load_truth(
 def corrections_resting_on(workspace: Workspace, chosen: ReadingList) -> int:
     """How many corrections have no verdict and no other list, and so would go with this one."""
     lists = reading_lists(workspace, chosen.result_id)
-    shown, others = (
-        shown_reviews(workspace, chosen.result_id),
-        [e for e in lists if e.id != chosen.id],
-    )
+    shown = shown_reviews(workspace, chosen.result_id)
+    others = [each for each in lists if each.id != chosen.id]
     return len(_corrections(lists, shown)[0].keys() - _corrections(others, shown)[0].keys())
 
 

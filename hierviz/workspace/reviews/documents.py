@@ -10,8 +10,7 @@ from typing import Any
 from hierviz.metrics.criteria import Criterion
 from hierviz.metrics.findings.thresholds import Target
 from hierviz.workspace.home import Workspace
-from hierviz.workspace.records import read_record, write_record
-from hierviz.workspace.review_files import review_path
+from hierviz.workspace.records import read_record, review_path, write_record
 
 DEFAULT_TITLE = "Which mistakes matter"
 

@@ -13,8 +13,7 @@ from typing import Any
 from hierviz.errors import InputError, listing
 from hierviz.wording import counted
 from hierviz.workspace.home import Workspace
-from hierviz.workspace.records import Record, read_record, write_record
-from hierviz.workspace.review_files import review_path
+from hierviz.workspace.records import Record, read_record, review_path, write_record
 from hierviz.workspace.reviews.readers import UNNAMED, Reader
 from hierviz.workspace.reviews.reading_lists import ReadingList, now, readable_lists, reading_lists
 
@@ -39,7 +38,7 @@ class CaseReview:
     case: str = field(default="", compare=False)
     reader: Reader = field(default=UNNAMED, compare=False)
     time: str | None = field(default=None, compare=False)
-    """ISO 8601, in UTC. None for a mark from before times were kept."""
+    """ISO 8601, in UTC. None if it is not known."""
     blind_in: str | None = field(default=None, compare=False)
     """The token of the blind list that it was made in, or `NO_LIST`. With None, its time tells."""
 
@@ -229,11 +228,11 @@ def _entries(record: Record) -> list[CaseReview]:
         CaseReview(
             each["mark"],
             each["note"],
-            None if each.get("right") is None else tuple(each["right"]),
+            None if each["right"] is None else tuple(each["right"]),
             each["case"],
-            Reader(each.get("reader", ""), each.get("final", False)),
-            each.get("time"),
-            each.get("blind_in"),
+            Reader(each["reader"], each["final"]),
+            each["time"],
+            each["blind_in"],
         )
         for each in record["log"]
     ]

@@ -7,8 +7,7 @@ from functools import cached_property
 
 from hierviz.errors import InputError
 from hierviz.workspace.home import Workspace, file_stem
-from hierviz.workspace.records import Record, read_record, read_records, write_record
-from hierviz.workspace.review_files import review_path
+from hierviz.workspace.records import Record, read_record, read_records, review_path, write_record
 from hierviz.workspace.reviews.readers import UNNAMED, Reader
 
 RANDOM, MISTAKES, PICKED = "random", "mistakes", "picked"

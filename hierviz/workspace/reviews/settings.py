@@ -25,8 +25,7 @@ from hierviz.metrics.findings.thresholds import Rule, Target
 from hierviz.workspace.damage import found_damage
 from hierviz.workspace.home import Workspace
 from hierviz.workspace.migrations.answers import bare_costs
-from hierviz.workspace.records import Record, read_record, write_record
-from hierviz.workspace.review_files import review_path
+from hierviz.workspace.records import Record, read_record, review_path, write_record
 from hierviz.workspace.reviews.adjudication import Truth, load_truth
 
 ORIGINAL, ADJUDICATED = "original", "adjudicated"
