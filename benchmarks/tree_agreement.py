@@ -23,7 +23,7 @@ from hierviz.hierarchy.embeddings.joined import side_by_side, with_senses
 from hierviz.hierarchy.embeddings.sources import DEFAULT_SOURCE, find_source
 from hierviz.hierarchy.embeddings.vectors import LabelVectors, embed_labels
 from hierviz.hierarchy.tree import Hierarchy
-from hierviz.hierarchy.wordnet.database import open_wordnet
+from hierviz.hierarchy.wordnet.locating import open_wordnet
 from hierviz.hierarchy.wordnet.senses import look_up
 from hierviz.networks.backbones.catalog import DEFAULT_BACKBONE
 from hierviz.runs.class_images import image_vectors

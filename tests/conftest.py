@@ -10,7 +10,8 @@ from types import SimpleNamespace
 import pytest
 from hypothesis import HealthCheck, settings
 
-from hierviz.hierarchy.wordnet.database import SYSTEM_FOLDER, read_wordnet
+from hierviz.hierarchy.wordnet.database import read_wordnet
+from hierviz.hierarchy.wordnet.locating import SYSTEM_FOLDER
 from hierviz.workspace.home import Workspace
 
 SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"

@@ -32,7 +32,7 @@ def meanings_of(
     download: bool,
 ) -> Meanings:
     """`senses` are the user's choices, as `NAME=NUMBER`."""
-    from hierviz.hierarchy.wordnet.database import open_wordnet
+    from hierviz.hierarchy.wordnet.locating import open_wordnet
     from hierviz.hierarchy.wordnet.senses import look_up
     from hierviz.workspace.home import Workspace
 

@@ -16,7 +16,7 @@ from hierviz.hierarchy.formats.reading import read_graph
 from hierviz.hierarchy.names import match_names
 from hierviz.hierarchy.tree import Hierarchy
 from hierviz.hierarchy.vague_answers import real_classes, with_vague, without_vague
-from hierviz.hierarchy.wordnet.database import find_wordnet, open_wordnet
+from hierviz.hierarchy.wordnet.locating import find_wordnet, open_wordnet
 from hierviz.hierarchy.wordnet.senses import are_ids, look_up, own_tree
 from hierviz.wording import counted
 from hierviz.workspace.home import Workspace

@@ -10,7 +10,7 @@ from hierviz.hierarchy.embeddings.joined import with_senses
 from hierviz.hierarchy.embeddings.vectors import embed_labels
 from hierviz.hierarchy.names import match_names
 from hierviz.hierarchy.tree import Hierarchy
-from hierviz.hierarchy.wordnet import database
+from hierviz.hierarchy.wordnet import locating
 from hierviz.hierarchy.wordnet.senses import look_up
 from hierviz.runs.class_images import image_vectors
 from hierviz.workspace.scoring import open_on_tree
@@ -55,7 +55,7 @@ def test_a_name_that_wordnet_lacks_keeps_its_text_vector(wordnet, shared_data, t
 def test_the_command_names_groups_by_their_kind(wordnet, shared_data, hierviz_command, tmp_path):
     (tmp_path / "names.txt").write_text("bear\nwhale\nhorse\nviolin\ntrumpet\norgan\n")
     result = hierviz_command(
-        "tree", "--labels", tmp_path / "names.txt", "--wordnet", database.SYSTEM_FOLDER,
+        "tree", "--labels", tmp_path / "names.txt", "--wordnet", locating.SYSTEM_FOLDER,
         "--vectors", shared_data / "vectors/glove-100d-15k.bin", "--levels", "2",
         "--out", tmp_path / "t.csv", "--json",
     )  # fmt: skip
@@ -92,27 +92,27 @@ def test_bare_ids_gain_names_and_still_match(wordnet, workspace, tmp_path, refer
 
 def test_it_is_fetched_only_when_asked_and_checked(wordnet, host, monkeypatch):
     with zipfile.ZipFile(host.folder / "w.zip", "w") as archive:
-        for file in database.SYSTEM_FOLDER.iterdir():
+        for file in locating.SYSTEM_FOLDER.iterdir():
             archive.write(file, f"wordnet/{file.name}")
-    monkeypatch.setattr(database, "SYSTEM_FOLDER", host.folder / "absent")
-    monkeypatch.setattr(database, "URL", host.url + "w.zip")
+    monkeypatch.setattr(locating, "SYSTEM_FOLDER", host.folder / "absent")
+    monkeypatch.setattr(locating, "URL", host.url + "w.zip")
     cache = host.folder / "cache"
     with pytest.raises(InputError, match="WordNet is not here"):
-        database.open_wordnet(cache)
+        locating.open_wordnet(cache)
     assert host.requests == []
     with pytest.raises(InputError, match="checksum"):
-        database.open_wordnet(cache, download=True)
+        locating.open_wordnet(cache, download=True)
     digest = hashlib.sha256((host.folder / "w.zip").read_bytes()).hexdigest()
-    monkeypatch.setattr(database, "CHECKSUM", f"sha256:{digest}")
-    assert database.open_wordnet(cache, download=True).by_id("n01440764").name == "tench"
+    monkeypatch.setattr(locating, "CHECKSUM", f"sha256:{digest}")
+    assert locating.open_wordnet(cache, download=True).by_id("n01440764").name == "tench"
 
 
 def test_a_wrong_or_incomplete_folder_is_named(tmp_path):
     with pytest.raises(InputError, match="is not WordNet's folder"):
-        database.open_wordnet(tmp_path, str(tmp_path))
+        locating.open_wordnet(tmp_path, str(tmp_path))
     (tmp_path / "data.noun").touch()
     with pytest.raises(InputError, match="incomplete or damaged"):
-        database.open_wordnet(tmp_path, str(tmp_path))
+        locating.open_wordnet(tmp_path, str(tmp_path))
 
 
 def test_training_images_alone_group_names_that_mean_nothing(hierviz_command, tmp_path):

@@ -1,8 +1,6 @@
-"""WordNet's nouns as plain values: finding or fetching its files, and reading them by NLTK."""
+"""WordNet's nouns as plain values, read through NLTK."""
 
 import io
-import os
-import tempfile
 import threading
 import warnings
 from dataclasses import dataclass
@@ -11,20 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from hierviz.errors import InputError
-from hierviz.files.archives import extract_zip
-from hierviz.files.atomic import move
-from hierviz.files.fetching import fetch
-from hierviz.files.paths import existing_path
-from hierviz.progress import Progress, no_progress
 
 _VERSION_OF_IDS = "3.0"
-# WordNet 3.0 as NLTK distributes it.
-URL = "https://raw.githubusercontent.com/nltk/nltk_data/gh-pages/packages/corpora/wordnet.zip"
-CHECKSUM = "sha256:cbda5ea6eef7f36a97a43d4a75f85e07fccbb4f23657d27b4ccbc93e2646ab59"
-SIZE = "11 MB"
-FOLDER_VARIABLE = "WNSEARCHDIR"
-"""WordNet's own variable for the folder of its files."""
-SYSTEM_FOLDER = Path("/usr/share/wordnet")
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,46 +105,3 @@ def _reader(folder: Path) -> Any:
     nltk.data.path.append(str(folder))  # NLTK reads only from the folders that are listed there.
     with warnings.catch_warnings(action="ignore"):  # It warns that it has no other languages.
         return EnglishReader(str(folder), None)
-
-
-def find_wordnet(cache: Path, folder: str | None = None) -> Path | None:
-    """The given folder, else the variable's, else a downloaded or installed copy, if any."""
-    if folder := folder or os.environ.get(FOLDER_VARIABLE):
-        path = existing_path(folder)
-        if path is None or (found := _with_nouns(path, path / "dict", path / "wordnet")) is None:
-            raise InputError(f"'{folder}' is not WordNet's folder, which holds data.noun.")
-        return found
-    return _with_nouns(cache / "wordnet", SYSTEM_FOLDER)
-
-
-def open_wordnet(
-    cache: Path,
-    folder: str | None = None,
-    *,
-    download: bool = False,
-    progress: Progress = no_progress,
-) -> WordNet:
-    """With `download`, it is fetched if it is not at hand."""
-    found = find_wordnet(cache, folder)
-    if found is None and download:
-        found = _download(cache, progress)
-    if found is None:
-        raise InputError(
-            f"WordNet is not here. Fetch it ({SIZE}) on the Hierarchy page or with 'hierviz tree "
-            f"--wordnet --download', or set {FOLDER_VARIABLE} to its folder."
-        )
-    return read_wordnet(found)
-
-
-def _with_nouns(*folders: Path) -> Path | None:
-    return next((each.resolve() for each in folders if (each / "data.noun").is_file()), None)
-
-
-def _download(cache: Path, progress: Progress) -> Path:
-    cache.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=cache, ignore_cleanup_errors=True) as scratch:
-        archive = Path(scratch, "wordnet.zip")
-        fetch(URL, CHECKSUM, archive, progress, "Or give the folder of a copy of WordNet.")
-        extract_zip(archive, Path(scratch))
-        move(Path(scratch, "wordnet"), cache / "wordnet")
-    return (cache / "wordnet").resolve()

@@ -8,7 +8,8 @@ import streamlit as st
 from hierviz.data.dataset import Dataset
 from hierviz.errors import InputError
 from hierviz.hierarchy.embeddings.vectors import LabelVectors
-from hierviz.hierarchy.wordnet.database import SIZE, find_wordnet, open_wordnet, read_wordnet
+from hierviz.hierarchy.wordnet.database import read_wordnet
+from hierviz.hierarchy.wordnet.locating import SIZE, find_wordnet, open_wordnet
 from hierviz.hierarchy.wordnet.senses import NO_SENSE, Meanings, look_up
 from hierviz.networks.backbones.catalog import SHORT_LIST, title_of
 from hierviz.networks.backbones.locating import download_bytes

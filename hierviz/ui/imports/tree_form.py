@@ -7,7 +7,7 @@ import streamlit as st
 from hierviz.errors import InputError, listing
 from hierviz.hierarchy.builtin import tree_caution
 from hierviz.hierarchy.tree import Hierarchy
-from hierviz.hierarchy.wordnet.database import find_wordnet
+from hierviz.hierarchy.wordnet.locating import find_wordnet
 from hierviz.hierarchy.wordnet.senses import are_ids
 from hierviz.predictions.files.classes import PredictionFile
 from hierviz.ui.session import workspace
