@@ -34,7 +34,7 @@ _NEVER = -1e4  # Finite, so that no gradient is NaN.
 
 
 def output_scores(output: Any) -> Tensor:
-    """A tensor as it is, else the output's `logits`, else the first of several."""
+    """The logits in what a model returned: a tensor, a `logits` field, or a tuple's first item."""
     is_mapping = isinstance(output, Mapping)
     scores = output.get("logits") if is_mapping else getattr(output, "logits", output)
     scores = scores[0] if isinstance(scores, tuple) else scores

@@ -22,6 +22,7 @@ from hierviz.files.checksums import sealed_json, unsealed_json
 from hierviz.networks.backbones.locating import ModelFiles
 from hierviz.networks.backbones.pace import record_pace
 from hierviz.networks.backbones.store import Store, unwritable
+from hierviz.networks.threads import torch_threads
 from hierviz.progress import Progress, no_progress
 
 if TYPE_CHECKING:
@@ -46,7 +47,7 @@ class Description(BaseModel, frozen=True):
 
 
 def describe(model: ModelFiles, cache: Path) -> Description:
-    """Only the first call for a revision loads the model."""
+    """Returns the model's description. Only the first call for a revision loads the model."""
     return _kept_description(model, cache) or _load(model, cache)[1]
 
 
@@ -58,6 +59,7 @@ def image_features(
     progress: Progress = no_progress,
     device: str | None = None,
     precision: str | None = None,
+    threads: int | None = None,
 ) -> Features:
     """The pooled output of each image at unit length, N x D; or a `Classifier`'s vectors.
 
@@ -72,11 +74,12 @@ def image_features(
         progress(0, missing_count(model, images, cache, precision))
         from hierviz.networks.backbones.extraction import Extractor
 
-        backbone, description = _load(model, cache)
-        backbone.preprocessing = description.preprocessing.framed(images.whole)
-        extractor, started = Extractor(backbone, device, precision), time.monotonic()
-        store = _store(model, description, images, precision, cache)
-        computed = _compute_absent(extractor, images, stamps, digests, store, progress)
+        with torch_threads(threads):
+            backbone, description = _load(model, cache)
+            backbone.preprocessing = description.preprocessing.framed(images.whole)
+            extractor, started = Extractor(backbone, device, precision), time.monotonic()
+            store = _store(model, description, images, precision, cache)
+            computed = _compute_absent(extractor, images, stamps, digests, store, progress)
         record_pace(model.name, cache, computed, time.monotonic() - started, extractor.cpu_threads)
     rows: dict[bytes, list[int]] = {}
     for row, digest in enumerate(digests):
@@ -85,8 +88,15 @@ def image_features(
     for digest, vector in _store(model, description, images, precision, cache).get(list(rows)):
         features[rows.pop(digest, [])] = np.frombuffer(vector, dtype="<f4")
     if rows:  # The cache was cleared, or found damaged, meanwhile.
-        options = {"device": device, "precision": precision}
-        return image_features(model, images, cache, progress=progress, **options)
+        return image_features(
+            model,
+            images,
+            cache,
+            progress=progress,
+            device=device,
+            precision=precision,
+            threads=threads,
+        )
     return features
 
 
@@ -150,7 +160,7 @@ def _stamps(images: Originals) -> _Stamps:
 
 
 def _require_unchanged(images: Originals, at: int, stamps: _Stamps) -> None:
-    """What was read from a file that has changed since its stamp may belong to either content."""
+    """Refuses a file that changed while it was read: its features may be of either content."""
     if isinstance(images, ImageFiles) and images.stamp(at) != stamps[at]:
         raise InputError(
             f"{images.paths[at]} changed while features were being computed. Wait until nothing is "
@@ -179,7 +189,9 @@ def _digests(images: Originals, stamps: _Stamps, cache: Path, progress: Progress
 
 
 def _folder(model: ModelFiles, cache: Path) -> Path:
-    parts = [model.revision, str(_VERSION), *["classifier"] * model.as_classifier]
+    parts = [model.revision, str(_VERSION)]
+    if model.as_classifier:
+        parts.append("classifier")
     return cache / "features" / fingerprint(parts)[:16]
 
 

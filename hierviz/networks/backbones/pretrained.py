@@ -20,10 +20,9 @@ from hierviz.data.images.sets import Originals
 from hierviz.files.atomic import write_bytes
 from hierviz.files.checksums import sealed_json, unsealed_json
 from hierviz.networks.architecture import BackboneFacts, MeasuredBlock
-from hierviz.networks.backbones.features import describe, image_features, missing_count
+from hierviz.networks.backbones.features import describe, image_features
 from hierviz.networks.backbones.locating import ModelFiles
 from hierviz.networks.inference import Inputs
-from hierviz.networks.threads import torch_threads
 from hierviz.progress import Progress, no_progress
 
 _BLOCKS = TypeAdapter(tuple[MeasuredBlock, ...])
@@ -50,11 +49,12 @@ class Pretrained:
         if self.fine_tune:
             steps = describe(self.files, self.cache).preprocessing
             return seen_pixels(images, steps.framed(images.whole))
-        options = {"device": self.device, "precision": self.precision}
-        # Setting the threads imports torch, which cached features do not need.
-        computes = self.threads and missing_count(self.files, images, self.cache, self.precision)
-        with torch_threads(self.threads if computes else None):
-            return image_features(self.files, images, self.cache, progress=progress, **options)
+        options: dict[str, Any] = {
+            "device": self.device,
+            "precision": self.precision,
+            "threads": self.threads,
+        }
+        return image_features(self.files, images, self.cache, progress=progress, **options)
 
     @property
     def blocks_file(self) -> Path:
