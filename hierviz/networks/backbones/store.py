@@ -6,12 +6,13 @@ Each value ends with a checksum of itself and its key, since SQLite keeps none.
 import sqlite3
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from operator import methodcaller
 from pathlib import Path
 from typing import Any
 
+from hierviz.data.images.sets import ImageFiles, Originals, array_originals
 from hierviz.errors import InputError
 
 _KEYS_PER_QUERY = 500
@@ -100,3 +101,22 @@ def unwritable(folder: Path, error: Exception) -> InputError:
         f"Features cannot be saved in {folder}: {getattr(error, 'strerror', None) or error}. Free "
         "some space or move HIERVIZ_HOME, and try again: those saved so far are kept."
     )
+
+
+def forget_features(cache: Path, files: Sequence[Path]) -> None:
+    """Erase every backbone's cached features of images that are about to be deleted.
+
+    Other data that holds one of the same images will compute its features again.
+    """
+    if stores := list((cache / "features").rglob("*.sqlite")):
+        digests = [each.digest(at) for each in _images(cache, files) for at in range(len(each))]
+        for path in stores:
+            Store(path).erase(digests)
+
+
+def _images(cache: Path, files: Sequence[Path]) -> Iterator[Originals]:
+    yield ImageFiles(files)
+    for path in files:
+        if path.suffix.lower() == ".npz":
+            with suppress(InputError):  # It holds something else, such as saliency maps.
+                yield array_originals(path, cache)

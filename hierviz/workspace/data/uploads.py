@@ -17,7 +17,7 @@ from hierviz.data.images.cache import forget_cached, unpacked_from
 from hierviz.files.atomic import write_bytes
 from hierviz.files.checksums import checksums
 from hierviz.hierarchy.embeddings.vectors import forget_vectors
-from hierviz.networks.backbones.forgetting import forget_features
+from hierviz.networks.backbones.store import forget_features
 from hierviz.wording import counted
 from hierviz.workspace.damage import Damaged, found_damage
 from hierviz.workspace.data.corrections import correction_count
