@@ -10,8 +10,8 @@ from hierviz.networks.backbones.locating import find_model, locate
 from hierviz.networks.backbones.originals import originals_of
 from hierviz.progress import Progress, no_progress
 from hierviz.runs.known_data import with_corrections
-from hierviz.runs.suggest import best_options
 from hierviz.training.labels.check import LabelCheck, check_labels
+from hierviz.training.recipes import best_options
 from hierviz.workspace.data.label_checks import KeptCheck, save_check
 from hierviz.workspace.data.samples import KnownData
 from hierviz.workspace.tree_references import NamedTree, flat_tree

@@ -12,7 +12,7 @@ import numpy as np
 from hierviz.metrics.findings.ranking import mean_auc, rank_findings
 from hierviz.metrics.intervals import proportion
 from hierviz.predictions.findings import FindingScores
-from hierviz.runs.suggest import FEW_A_CLASS, PLENTY_A_CLASS
+from hierviz.training.recipes import FEW_A_CLASS, PLENTY_A_CLASS
 from hierviz.wording import counted, percent
 from hierviz.workspace.models.runs import Run
 

@@ -1,22 +1,76 @@
-"""About how long a plan will take on this machine's CPU, before it starts. No torch."""
+"""About how long runs will take on this machine's CPU, and what they download. No torch."""
 
+import sys
 import time
+from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
 import numpy as np
 
+from hierviz.data.dataset import Dataset
+from hierviz.data.splits import VALIDATION_SHARE
+from hierviz.networks.backbones.features import missing_count
+from hierviz.networks.backbones.locating import download_bytes, find_model
+from hierviz.networks.backbones.originals import originals_of
+from hierviz.networks.backbones.pace import estimate_seconds as feature_seconds
+from hierviz.networks.backbones.pace import seconds_per_image
 from hierviz.networks.geometry import block_geometry
-from hierviz.training.plans import Plan, Stage
+from hierviz.networks.threads import all_cores
+from hierviz.training.plans import Plan, Stage, sample_flops
 
 # Fitted to steps of the built-in recipes. The first two are in FLOPs at the float32 matrix rate.
 _PER_FLOP = {"float32": 0.95, "bfloat16": 0.4}
 _PER_VALUE = 1300  # pooling, norms and ReLU are bound by memory
 _SECONDS_PER_MODULE = 3.5e-4  # Python's share, for each block and head in a step
+_IMPORT_SECONDS = 5.0
+
+
+@dataclass(frozen=True)
+class BackboneCost:
+    """What comes before training, once for all runs on the same images."""
+
+    download_bytes: int = 0
+    seconds: float = 0.0
+    new_images: int = 0
+    seconds_per_image: float = 0.0
+
+
+def backbone_cost(
+    name: str, fine_tune: bool, dataset: Dataset, cache: Path, threads: int
+) -> BackboneCost:
+    """Goes online only for a backbone that is neither on this machine nor on the short list."""
+    new = 0 if fine_tune else missing_count(find_model(name), originals_of(dataset, cache), cache)
+    seconds = feature_seconds(name, 1 if fine_tune else new, cache, threads)
+    return BackboneCost(download_bytes(name), seconds, new, seconds_per_image(name, cache, threads))
+
+
+def total_seconds(plans: Sequence[Plan], samples: int, cost: BackboneCost, threads: int) -> float:
+    """The time for all the plans on data of this many samples, without any download."""
+    imports = "torch" not in sys.modules and any(plan.method.iterates for plan in plans)
+    training = sum(training_seconds(plan, samples, cost, threads) for plan in plans)
+    return max(cost.seconds, _IMPORT_SECONDS if imports else 0) + training
+
+
+def training_seconds(plan: Plan, samples: int, cost: BackboneCost, threads: int) -> float:
+    facts = plan.network.backbone
+    if not plan.method.iterates:
+        return 2.0
+    if facts is None or not facts.blocks:
+        return estimate_seconds(plan) * all_cores() / threads
+    # In whole passes through the backbone, whose pace is known.
+    whole, trunk = sum(block.flops for block in facts.blocks), facts.blocks[0].flops
+    passes = (samples - plan.n_train) + plan.epochs * plan.n_train * VALIDATION_SHARE
+    for stage in plan.stages:
+        seen, flops = stage.steps * plan.batch_size, sample_flops(plan.network, stage)
+        once = trunk if stage.cached else 0
+        passes += (seen * (flops - once) + plan.n_train * once) / whole
+    return passes * cost.seconds_per_image
 
 
 def estimate_seconds(plan: Plan) -> float:
-    """A rough figure for the training steps alone, on every core. A GPU is many times faster."""
+    """A rough time for the training steps alone, on every core. A GPU is many times faster."""
     return sum(stage.steps * _step_seconds(plan, stage) for stage in plan.stages)
 
 

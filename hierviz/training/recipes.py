@@ -8,10 +8,12 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 
 from hierviz.app_files import APP_ROOT
+from hierviz.data.dataset import Dataset
 from hierviz.errors import InputError
 from hierviz.files.paths import existing_file, user_path
 from hierviz.files.text import read_toml
 from hierviz.networks.architecture import NetworkSpec, Shape, require
+from hierviz.networks.backbones.catalog import DEFAULT_BACKBONE
 from hierviz.networks.geometry import block_geometry
 from hierviz.training.options import TrainingOptions
 from hierviz.training.plans import assumed_backbone
@@ -29,6 +31,9 @@ _FEW_CLASSES = 20
 _ENOUGH_STEPS = {"pixels": 400, "vectors": 1200}
 _LAPTOP_FLOPS = {"pixels": 1e14, "vectors": 2e12}
 _EPOCH_RANGE = {"pixels": (3, 20), "vectors": (3, 100)}
+FEW_A_CLASS = 30
+PLENTY_A_CLASS = 500
+"""With this many small images a class, a network of one's own does well and is far quicker."""
 
 
 def recipe_names(for_pictures: bool | None = None) -> list[str]:
@@ -140,3 +145,14 @@ def _image_recipe(input_shape: Shape, n_classes: int) -> Recipe:
     return replace(
         recipe, network=replace(recipe.network, stride=stride), augmentation=augmentation
     )
+
+
+def best_options(dataset: Dataset, *, backbones: bool = True) -> TrainingOptions:
+    """The method and backbone likeliest to do best. `backbones` says whether one may be used."""
+    each = len(dataset.split.train) / len(dataset.class_names)
+    if not dataset.modality.has_pictures:
+        return TrainingOptions("prior" if each < FEW_A_CLASS else "e2e")
+    if backbones and (each < PLENTY_A_CLASS or max(dataset.input_shape[:2]) > _THUMBNAIL_SIDE):
+        head = "linear" if dataset.spec.multi_label else "prior"
+        return TrainingOptions(head, backbone=DEFAULT_BACKBONE)
+    return TrainingOptions("e2e")

@@ -8,7 +8,7 @@ from hierviz.runs.studies.planning import plan_study
 from hierviz.runs.studies.results import finished_trials
 from hierviz.runs.studies.resuming import dropped_runs
 from hierviz.runs.studies.spec import StudySpec
-from hierviz.runs.suggest import BackboneCost, backbone_cost, total_seconds
+from hierviz.training.estimate import BackboneCost, backbone_cost, total_seconds
 from hierviz.training.plans import Plan
 from hierviz.workspace.home import Workspace
 from hierviz.workspace.models.studies import StudyRecord, save_study

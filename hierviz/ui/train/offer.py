@@ -16,7 +16,7 @@ from hierviz.runs.backbone import measured_facts
 from hierviz.runs.background import queue_requests
 from hierviz.runs.prepare import plan_for
 from hierviz.runs.request import RunRequest, settings_for, tree_for
-from hierviz.runs.suggest import BackboneCost, backbone_cost, total_seconds, training_seconds
+from hierviz.training.estimate import BackboneCost, backbone_cost, total_seconds, training_seconds
 from hierviz.training.plans import Plan
 from hierviz.ui.address import select
 from hierviz.ui.cache import Shelf

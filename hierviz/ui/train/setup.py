@@ -10,9 +10,9 @@ from hierviz.metrics.wording import tree_text
 from hierviz.networks.backbones.catalog import listed
 from hierviz.networks.threads import app_threads
 from hierviz.runs.request import RunRequest
-from hierviz.runs.suggest import best_options
 from hierviz.training.methods import METHODS
 from hierviz.training.options import TrainingOptions
+from hierviz.training.recipes import best_options
 from hierviz.ui.address import select, selection
 from hierviz.ui.layout import page_link, user_errors
 from hierviz.ui.state import choose_data, current_dataset
