@@ -1,7 +1,7 @@
 """How good a finished run is against the simplest guess, and what would help.
 
-It goes by the validation split, so that acting on it does not tune on the test split. That is named
-only where it contradicts the validation figure.
+It goes by the validation split, so that acting on it does not tune on the test split. The test
+score is given only where it contradicts the validation score.
 """
 
 from collections.abc import Iterator
@@ -10,8 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hierviz.metrics.findings.ranking import mean_auc, rank_findings
-from hierviz.metrics.intervals import proportion
-from hierviz.predictions.findings import FindingScores
+from hierviz.metrics.intervals import Estimate, proportion
 from hierviz.training.recipes import FEW_A_CLASS, PLENTY_A_CLASS
 from hierviz.wording import counted, percent
 from hierviz.workspace.models.runs import Run
@@ -29,52 +28,58 @@ class Verdict:
     beats_guess: bool
 
 
+@dataclass(frozen=True)
+class _Standing:
+    """A run's accuracy on one split, or its mean AUC over the findings, beside a guess's."""
+
+    score: Estimate
+    guess: float
+    count: int
+    commonest: str | None
+    """The class that the guess always answers. None with findings."""
+
+    @property
+    def beats_guess(self) -> bool:
+        return bool(self.score.low > self.guess)
+
+    def text(self, value: float) -> str:
+        return f"{value:.2f}" if self.commonest is None else percent(value)
+
+
 def verdict(run: Run) -> Verdict:
-    if (scores := run.findings("validation")) is not None:
-        return _finding_verdict(run, scores)
-    cases = run.predictions("validation")
-    noun = run.record.data.modality.noun
-    accuracy = proportion(cases.true == cases.predicted, cases.groups)
+    own, noun = _standing(run, "validation"), run.record.data.modality.noun
+    cases, score = counted(own.count, f"validation {noun}"), own.text(own.score.value)
+    if own.count < _ENOUGH_TO_JUDGE or np.isnan(own.score.value):
+        advice = tuple(_advice(run, None, noun))
+        return Verdict(f"With {cases}, it cannot be judged yet.", advice, False)
+    versus = (
+        f"{'against' if own.beats_guess else 'not clearly better than the'} {own.text(own.guess)}"
+    )
+    if own.commonest is None:
+        sentence = f"Its mean AUC over the findings is {score} on {cases}, {versus} for guessing."
+    else:
+        sentence = (
+            f"It is right on {score} of {cases}, {versus} for always answering '{own.commonest}'."
+        )
+    advice = tuple(_advice(run, None if own.commonest is None else own.score.value, noun))
+    test = _standing(run, "test")
+    if not test.score.high < own.score.value:
+        return Verdict(sentence, advice, own.beats_guess)
+    sentence += (
+        f" On {counted(test.count, f'test {noun}')} it falls to {test.text(test.score.value)}."
+    )
+    warning = f"Go by the test figure: the validation {noun}s are too few, or easier."
+    return Verdict(sentence, (warning, *advice), own.beats_guess and test.beats_guess)
+
+
+def _standing(run: Run, split: str) -> _Standing:
+    if (scores := run.findings(split)) is not None:
+        return _Standing(mean_auc(rank_findings(scores)).estimate, 0.5, len(scores), None)
+    cases = run.predictions(split)
     counts = np.bincount(cases.true, minlength=1)
-    if len(cases) < _ENOUGH_TO_JUDGE:
-        sentence = f"With {counted(len(cases), f'validation {noun}')}, it cannot be judged yet."
-        return Verdict(sentence, tuple(_advice(run, None, noun)), False)
-    guess = counts.max() / len(cases)
-    beats = bool(accuracy.low > guess)
-    sentence = (
-        f"It is right on {percent(accuracy.value)} of {counted(len(cases), f'validation {noun}')}, "
-        f"{'against' if beats else 'not clearly better than the'} {percent(guess)} for always "
-        f"answering '{cases.class_names[counts.argmax()]}'."
-    )
-    advice, test = tuple(_advice(run, accuracy.value, noun)), run.predictions()
-    tested = proportion(test.true == test.predicted, test.groups)
-    if tested.high < accuracy.value:
-        sentence += f" On {counted(len(test), f'test {noun}')} it falls to {percent(tested.value)}."
-        advice = (_go_by_the_test(noun), *advice)
-        beats &= bool(tested.low > np.bincount(test.true).max() / len(test))
-    return Verdict(sentence, advice, beats)
-
-
-def _finding_verdict(run: Run, scores: FindingScores) -> Verdict:
-    auc, images = mean_auc(rank_findings(scores)).estimate, counted(len(scores), "validation image")
-    advice = tuple(_advice(run, None, "image"))
-    if len(scores) < _ENOUGH_TO_JUDGE or np.isnan(auc.value):
-        return Verdict(f"With {images}, it cannot be judged yet.", advice, False)
-    beats = bool(auc.low > 0.5)
-    sentence = (
-        f"Its mean AUC over the findings is {auc.value:.2f} on {images}, "
-        f"{'against' if beats else 'not clearly better than the'} 0.50 for guessing."
-    )
-    test = run.findings()
-    assert test is not None
-    if (tested := mean_auc(rank_findings(test)).estimate).high < auc.value:
-        sentence += f" On {counted(len(test), 'test image')} it falls to {tested.value:.2f}."
-        advice, beats = (_go_by_the_test("image"), *advice), beats and bool(tested.low > 0.5)
-    return Verdict(sentence, advice, beats)
-
-
-def _go_by_the_test(noun: str) -> str:
-    return f"Go by the test figure: the validation {noun}s are too few, or easier."
+    accuracy = proportion(cases.true == cases.predicted, cases.groups)
+    guess = counts.max() / max(len(cases), 1)
+    return _Standing(accuracy, guess, len(cases), cases.class_names[counts.argmax()])
 
 
 def _advice(run: Run, accuracy: float | None, noun: str) -> Iterator[str]:
