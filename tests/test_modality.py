@@ -9,7 +9,7 @@ import pytest
 import hierviz
 from hierviz.data.load import load_dataset
 from hierviz.data.modality import MODALITIES
-from hierviz.data.sources import FORMATS
+from hierviz.data.sources import FORMATS, identify
 from hierviz.data.spec import DataSpec
 from hierviz.data.summary import describe, first_samples
 from hierviz.errors import InputError
@@ -91,6 +91,7 @@ def trained(folder, spec, method, **options):
 
 def test_a_new_modality_is_described_and_its_labels_are_checked(spec, tmp_path):
     dataset = load_dataset(spec, cache=tmp_path)
+    assert identify(spec.path, cache=tmp_path).columns == ("text", "label")
     assert describe(dataset) == "200 texts in 4 classes."
     assert list(first_samples(dataset)) == ["(class)", "text"]
     check = check_labels(dataset, TREE)

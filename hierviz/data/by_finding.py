@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from hierviz.data.dataset import Dataset, Indices, Split, Texts, lazy_rows
+from hierviz.data.dataset import Dataset, Indices, Split, Texts, lazy_rows, per_sample
 
 _JOINT = "|"
 
@@ -19,18 +19,15 @@ def by_finding(dataset: Dataset) -> Dataset:
     rows, labels = np.nonzero(dataset.marks > 0)
     parts = (np.flatnonzero(np.isin(rows, part)) for part in dataset.split.parts.values())
     names = zip(dataset.ids[rows].tolist(), labels.tolist(), strict=True)
-    columns = dataset.columns
     return replace(
         dataset,
         inputs=lazy_rows(dataset.inputs, rows),
-        digests=dataset.digests[rows],
         labels=labels,
         marks=None,
         ids=np.array([f"{name}{_JOINT}{dataset.class_names[label]}" for name, label in names]),
         split=Split(*parts),
         groups=(dataset.ids if dataset.groups is None else dataset.groups)[rows],
-        paths=None if dataset.paths is None else dataset.paths[rows],
-        columns=None if columns is None else columns.iloc[rows].reset_index(drop=True),
+        **per_sample(dataset, ("digests", "ties", "paths", "columns", "given"), rows),
     )
 
 

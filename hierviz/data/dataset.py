@@ -29,7 +29,9 @@ Digests = NDArray[np.uint64]
 
 SPLIT_NAMES = ("train", "validation", "test")
 KEEP, RELABEL, EXCLUDE = ACTIONS = ("keep", "relabel", "exclude")
-_PER_SAMPLE = ("labels", "ids", "digests", "groups", "ties", "paths", "marks", "given", "lines")
+_PER_SAMPLE = (
+    "labels", "ids", "digests", "groups", "ties", "paths", "columns", "marks", "given", "lines",
+)  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -154,11 +156,7 @@ class Dataset:
         is_whole = np.array_equal(rows, np.arange(len(self)))
         if is_whole and np.array_equal(split.train, self.split.train):
             return replace(self, split=split)
-        taken = {
-            name: got[rows] for name in _PER_SAMPLE if (got := getattr(self, name)) is not None
-        }
-        if self.columns is not None:
-            taken["columns"] = self.columns.iloc[rows].reset_index(drop=True)
+        taken = per_sample(self, _PER_SAMPLE, rows)
         if self.encoder is None and not is_whole:
             taken["inputs"] = lazy_rows(self.inputs, rows)
         return replace(self, split=split, **taken).encoded_again()
@@ -223,6 +221,15 @@ class Dataset:
                 f"{subject} can only take one class for each sample, and {self.name} has several "
                 "findings an image. Add the data again without that option (--multi-label)."
             )
+
+
+def per_sample(samples: object, fields: Iterable[str], rows: Indices) -> dict[str, Any]:
+    """Returns these rows of each field that is set, whether an array or a data frame."""
+    whole = {name: got for name in fields if (got := getattr(samples, name)) is not None}
+    return {
+        name: got[rows] if isinstance(got, np.ndarray) else got.iloc[rows].reset_index(drop=True)
+        for name, got in whole.items()
+    }
 
 
 def lazy_rows(array: NDArray[Any], rows: Indices) -> NDArray[Any]:

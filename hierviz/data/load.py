@@ -56,7 +56,7 @@ def read_dataset(
     path = spec.path or builtin_file(spec.source, cache, progress, download=download)
     if spec.source == "obesity" and spec.target is None:
         spec = spec.model_copy(update={"target": OBESITY_TARGET})
-    source = identify(path, cache=cache, drop=spec.drop, progress=progress)
+    source = identify(path, cache=cache, spec=spec, progress=progress)
     if as_table and source.name not in ("arrays", "folders"):
         source = replace(source, name="table")
     ignored, name = _ignored_options(source.format, spec), default_name(path)

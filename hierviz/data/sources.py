@@ -128,38 +128,39 @@ class Source:
 
 
 def identify(
-    path: Path, *, cache: Path, drop: tuple[str, ...] = (), progress: Progress = no_progress
+    path: Path, *, cache: Path, spec: DataSpec | None = None, progress: Progress = no_progress
 ) -> Source:
     """Look at names and first rows only. A zip is unpacked into `cache`."""
-    suffix = path.suffix.lower()
+    suffix, spec = path.suffix.lower(), spec or DataSpec(source=str(path))
     if path.is_dir():
-        return _identify_folder(path, drop)
+        return _identify_folder(path, spec)
     if suffix == ".npz":
         return Source("arrays", (path,))
     if suffix == ".zip":
-        return _identify_folder(unpacked_zip(path, cache, progress), drop)
+        return _identify_folder(unpacked_zip(path, cache, progress), spec)
     if table_suffix(path) in (".tar", ".tgz", ".7z", ".rar"):
         raise InputError(f"{path.name} is not a zip. Unpack it and give the folder.")
     if is_image(path):
         raise InputError(f"{path.name} is one image. Give the folder that holds the class folders.")
-    return _identify_table(path, drop)
+    return _identify_table(path, spec)
 
 
-def _identify_table(path: Path, drop: tuple[str, ...]) -> Source:
+def _identify_table(path: Path, spec: DataSpec) -> Source:
     head = first_rows(path)
-    for name, known in FORMATS.items():
-        if known.recognises and known.recognises(head):
-            return Source(name, (path,))
-    dropped = [find_column(list(head.columns), name, path.name) for name in drop]
-    images = path_column(head.drop(columns=dropped), path.parent)
+    fitting = (name for name, each in FORMATS.items() if each.recognises and each.recognises(head))
+    name = next(fitting, None)
+    if name and "target" not in FORMATS[name].options:
+        return Source(name, (path,))
+    columns = tuple(head.columns)
+    kept = head.drop(columns=[find_column(columns, each, path.name) for each in spec.drop])
+    images = path_column(kept, path.parent)
     target = guess_target(head.drop(columns=images or []))
-    if images:
-        return Source("image table", (path,), tuple(head.columns), target)
-    warnings = unfound_path_warnings(head.drop(columns=dropped))
-    return Source("table", (path,), tuple(head.columns), target, warnings)
+    if name or images:
+        return Source(name or "image table", (path,), columns, target)
+    return Source("table", (path,), columns, target, unfound_path_warnings(kept))
 
 
-def _identify_folder(folder: Path, drop: tuple[str, ...]) -> Source:
+def _identify_folder(folder: Path, spec: DataSpec) -> Source:
     if source := _chest_source(folder):
         return source
     tables = _tables_in(folder)
@@ -174,7 +175,7 @@ def _identify_folder(folder: Path, drop: tuple[str, ...]) -> Source:
             f"There are no class folders here, and several tables: "
             f"{listing(table.name for table in tables)}. Give the path of the one to read."
         )
-    return _identify_table(tables[0], drop) if tables else Source("folders", (folder,))
+    return _identify_table(tables[0], spec) if tables else Source("folders", (folder,))
 
 
 def _tables_in(folder: Path) -> list[Path]:

@@ -53,7 +53,7 @@ class TextModality(Modality):
 
 def _read(reading: Reading) -> Dataset:
     rows, spec = read_table(reading.path).reset_index(drop=True), reading.spec
-    classes = read_classes(rows["label"])
+    classes = read_classes(rows[spec.target or "label"])
     splitting = Roles.named(rows, spec).links(rows, spec).dataset_fields(classes.codes[0], spec)
     encoder = WordEncoder.fit(rows.iloc[splitting["split"].train])
     return Dataset(
@@ -72,7 +72,7 @@ def _read(reading: Reading) -> Dataset:
 
 
 MODALITY = TextModality()
-FORMAT = Format("texts", ("group",), _read, lambda head: "text" in head)
+FORMAT = Format("texts", ("target", "group"), _read, lambda head: "text" in head)
 
 
 def write_texts(folder: Path) -> Path:

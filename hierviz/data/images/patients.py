@@ -50,4 +50,4 @@ def with_header_facts(
     new = [name for name in facts if column_key(name) not in own and any(facts[name] != UNKNOWN)]
     if columns is None:
         return facts[new] if new else None
-    return columns.reset_index(drop=True).join(facts[new])
+    return columns.join(facts[new])

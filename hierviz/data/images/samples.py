@@ -12,7 +12,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from hierviz import limits
-from hierviz.data.dataset import Dataset, Indices, Texts
+from hierviz.data.dataset import Dataset, Indices, Texts, per_sample
 from hierviz.data.identifiers import Links, found_groups, identifiers, linked
 from hierviz.data.images.cache import Images, cached_files
 from hierviz.data.images.copies import image_copies
@@ -51,17 +51,8 @@ class ImageSamples:
     """The columns that may say whom or where each image came from."""
 
     def subset(self, rows: Indices) -> ImageSamples:
-        return replace(
-            self,
-            ids=self.ids[rows],
-            labels=self.labels[rows],
-            paths=None if self.paths is None else self.paths[rows],
-            given=None if self.given is None else self.given[rows],
-            groups=None if self.groups is None else self.groups[rows],
-            columns=None if self.columns is None else self.columns.iloc[rows],
-            marks=None if self.marks is None else self.marks[rows],
-            origins=None if self.origins is None else self.origins.iloc[rows],
-        )
+        fields = ("ids", "labels", "paths", "given", "groups", "columns", "marks", "origins")
+        return replace(self, **per_sample(self, fields, rows))
 
 
 def load_image_files(
@@ -109,7 +100,7 @@ def image_dataset(
         digests=images.digests,
         **links.dataset_fields(labels, spec),
         paths=samples.paths,
-        columns=None if samples.columns is None else samples.columns.reset_index(drop=True),
+        columns=samples.columns,
         tree=None if samples.tree is None else samples.tree.aligned_to(class_names),
         warnings=(
             *samples.warnings,

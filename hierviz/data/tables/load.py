@@ -17,9 +17,7 @@ from hierviz.data.tables.features import leaking_columns, sort_columns
 from hierviz.data.tables.roles import Roles
 from hierviz.data.tables.target import choose_target, read_classes
 from hierviz.errors import InputError
-from hierviz.files.tables.columns import (
-    SPLIT_SPELLINGS,
-)
+from hierviz.files.tables.columns import SPLIT_SPELLINGS
 from hierviz.files.tables.reading import first_rows, read_table, table_name
 
 _NO_LABEL = ("", "?")

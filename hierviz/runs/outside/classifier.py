@@ -77,7 +77,7 @@ def propose(
             "findings an image (--multi-label)."
         )
     if outputs.multi_label and spec.path is not None and not spec.multi_label:
-        options = identify(spec.path, cache=workspace.cache, drop=spec.drop).format.options
+        options = identify(spec.path, cache=workspace.cache, spec=spec).format.options
         spec = spec.model_copy(update={"multi_label": "multi_label" in options})
     dataset = load(spec)
     if not dataset.modality.has_pictures:

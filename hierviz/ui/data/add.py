@@ -72,7 +72,7 @@ def _change_options(name: str, spec: DataSpec) -> None:
 def _form(spec: DataSpec, saved_name: str | None = None) -> None:
     path = spec.path or builtin_file(spec.source, workspace().cache)
     with progress_bar("Unpacking") as progress:
-        source = identify(path, cache=workspace().cache, drop=spec.drop, progress=progress)
+        source = identify(path, cache=workspace().cache, spec=spec, progress=progress)
     st.markdown(f"Found **{source.format.description}**.")
     spec = choose_labelling(source, spec)
     with st.form(f"data_options_{path}_{spec.multi_label}"):

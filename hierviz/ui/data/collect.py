@@ -153,15 +153,12 @@ def _collected_runs() -> None:
     runs = [run for run in list_runs(workspace()) if run.is_collected and not run.is_active]
     for run in runs[:_RECENT]:
         with st.container(border=True):
-            status = "" if run.status == "done" else f" {run.status}."
+            is_done = run.status == "done"
+            status = "" if is_done else f" {run.status}."
             st.markdown(f"**{md(run.label)}**{status}")
             if run.error:
                 st.error(md(run.error))
             with st.container(horizontal=True):
-                for page in ("errors", "saliency", "predict") if run.status == "done" else ():
+                for page in ("errors", "saliency", "predict") if is_done else ():
                     page_link(page, page.capitalize(), run=run.id)
-                page_link(
-                    "train",
-                    "Resume or delete" if run.status != "done" else "Rename or delete",
-                    run=run.id,
-                )
+                page_link("train", f"{'Rename' if is_done else 'Resume'} or delete", run=run.id)

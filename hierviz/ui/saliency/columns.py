@@ -1,4 +1,4 @@
-"""For a run on a table: which original columns moved the score."""
+"""For samples that are no pictures: which columns, or other parts, moved the score."""
 
 import numpy as np
 import pandas as pd
@@ -17,7 +17,8 @@ from hierviz.ui.widgets import show_figure, show_table
 
 
 def render(sources: list[MapSource], view: View) -> None:
-    if url_tabs({"viewer": "One row", "rows": "Many rows"}, key="view") == "rows":
+    noun = sources[0].dataset.modality.noun
+    if url_tabs({"viewer": f"One {noun}", "rows": f"Many {noun}s"}, key="view") == "rows":
         _many_rows(sources, view)
     else:
         _one_row(sources, view)
@@ -46,7 +47,8 @@ def _one_row(sources: list[MapSource], view: View) -> None:
 
 def _many_rows(sources: list[MapSource], view: View) -> None:
     rows = {one: sampled_rows(one.dataset.split.parts[view.split]).tolist() for one in sources}
-    st.caption(f"Over {len(rows[sources[0]]):,} {view.split} rows, drawn at random.")
+    noun = sources[0].dataset.modality.noun
+    st.caption(f"Over {len(rows[sources[0]]):,} {view.split} {noun}s, drawn at random.")
     table = mean_attributions(_attributions(rows, view.choice), signed=False)
     _show(table, f"{view.choice.description}: mean size")
 
