@@ -10,6 +10,7 @@ from hierviz.data.images.preprocessing import Preprocessing
 from hierviz.networks.architecture import HeadSpec, NetworkSpec
 from hierviz.networks.backbones.backbone import Backbone, load_backbone
 from hierviz.networks.backbones.locating import locate
+from hierviz.networks.backbones.tuning import Trunk, cut
 from hierviz.networks.devices import channels_first, filter_layout
 from hierviz.networks.geometry import block_geometry, head_geometry
 from hierviz.networks.layers import (
@@ -21,7 +22,6 @@ from hierviz.networks.layers import (
     resnet_blocks,
 )
 from hierviz.networks.model import randomise
-from hierviz.networks.tuning import Trunk, cut
 
 _IMAGENET_MEAN = (0.485, 0.456, 0.406)
 _IMAGENET_DEVIATION = (0.229, 0.224, 0.225)

@@ -1,7 +1,6 @@
-"""A model from outside hierviz: reading its logits, and making it a model of the data's classes."""
+"""The head that makes an outside classifier a model of the data's classes."""
 
-import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Self
 
@@ -11,83 +10,15 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional
 
-from hierviz.data.images.preprocessing import Preprocessing
-from hierviz.errors import InputError
 from hierviz.hierarchy.tree import Hierarchy
 from hierviz.hierarchy.vague_answers import OTHER_CLASS
 from hierviz.networks.architecture import HeadSpec
-from hierviz.networks.backbones.backbone import Backbone, running_order
-from hierviz.networks.backbones.building import (
-    build_timm,
-    build_transformers,
-    loading,
-    timm_preprocessing,
-    transformers_preprocessing,
-)
-from hierviz.networks.backbones.locating import ModelFiles
 from hierviz.networks.layers import HeadOutput
 from hierviz.networks.model import BackboneWithHead
 from hierviz.networks.storage import read_tensors, write_tensors
 
 _AT_ONCE = 256
 _NEVER = -1e4  # Finite, so that no gradient is NaN.
-
-
-def output_scores(output: Any) -> Tensor:
-    """The logits in what a model returned: a tensor, a `logits` field, or a tuple's first item."""
-    is_mapping = isinstance(output, Mapping)
-    scores = output.get("logits") if is_mapping else getattr(output, "logits", output)
-    scores = scores[0] if isinstance(scores, tuple) else scores
-    if not isinstance(scores, Tensor):
-        raise InputError(
-            "The model must return a tensor with a column for each class, or an output with such "
-            "a `logits` field. Wrap it if not."
-        )
-    return scores
-
-
-def pooled(values: Tensor) -> Tensor:
-    """A layer's values as one vector a sample. A map is averaged over its height and width."""
-    return values.mean((2, 3)) if values.ndim == 4 else values.flatten(1)
-
-
-class Classifier(Backbone):
-    """A timm or transformers network with its own classifier, as its library runs it.
-
-    An image's vector is its logits, followed by its last layer's input at unit length.
-    """
-
-    def __init__(self, network: nn.Module, preprocessing: Preprocessing) -> None:
-        height, width, channels = preprocessing.shape
-        with torch.no_grad():
-            order = running_order(network, torch.zeros(1, channels, height, width))
-        layers = {name: network.get_submodule(name) for name in order}
-        self._last = [n for n, one in layers.items() if isinstance(one, nn.Linear | nn.Conv2d)][-1]
-        super().__init__(network, preprocessing.model_copy(update={"is_exact": True}))
-
-    def forward(self, images: Tensor) -> Tensor:
-        read, thread = [], threading.get_ident()
-
-        def record(_: nn.Module, inputs: tuple[Any, ...]) -> None:
-            if threading.get_ident() == thread:  # Several threads may run one model.
-                read.append(inputs[0])
-
-        with self.network.get_submodule(self._last).register_forward_pre_hook(record):
-            output = self.network(images)
-        features = functional.normalize(pooled(read[-1]).detach())
-        return torch.cat([output_scores(output), features], dim=1)
-
-
-def load_classifier(model: ModelFiles) -> Classifier:
-    """Build the model on the CPU, in float32 and in evaluation mode."""
-    with loading(model):
-        if model.library == "timm":
-            network = build_timm(model)
-            return Classifier(network, timm_preprocessing(network))
-        from transformers import AutoModelForImageClassification
-
-        network = build_transformers(model, AutoModelForImageClassification)
-        return Classifier(network, transformers_preprocessing(model))
 
 
 class MatchedOutputs(nn.Module):

@@ -45,7 +45,7 @@ def find_backbone(
 def run_backbone(
     run: Run, *, download: bool = False, progress: Progress = no_progress
 ) -> Pretrained | None:
-    """At the run's own revision if that is at hand. `unchanged_backbone` insists on it."""
+    """The run's backbone, at its recorded revision if that is here, else at the one that is."""
     revision = run.record.backbone_revision
     return find_backbone(
         run.workspace, run.settings, revision=revision, download=download, progress=progress
@@ -115,7 +115,7 @@ def load_model(run: Run, device: str = "cpu") -> "Model":
     """A private copy of a finished run, from images or rows to logits."""
     from hierviz.networks.backbones.backbone import load_backbone
     from hierviz.networks.model import BackboneWithHead
-    from hierviz.networks.outside import CollectedModel, MatchedOutputs, load_classifier
+    from hierviz.networks.outside import CollectedModel, MatchedOutputs
     from hierviz.networks.storage import load_network
 
     def framed(loaded: "Backbone") -> "Backbone":
@@ -125,7 +125,7 @@ def load_model(run: Run, device: str = "cpu") -> "Model":
     backbone = unchanged_backbone(run)
     if backbone and run.is_collected:
         head: Any = MatchedOutputs.load(run.weights_path)
-        return CollectedModel(framed(load_classifier(backbone.files)), head).to(device)
+        return CollectedModel(framed(load_backbone(backbone.files)), head).to(device)
     network = load_network(run.weights_path).place(device)
     if network.backbone:
         framed(network.backbone)

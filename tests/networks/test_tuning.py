@@ -7,9 +7,9 @@ from hierviz.data.images.sets import ImageArrays
 from hierviz.networks.architecture import BackboneFacts
 from hierviz.networks.backbones.backbone import load_backbone
 from hierviz.networks.backbones.locating import locate
+from hierviz.networks.backbones.tuning import cut, measure_cut
 from hierviz.networks.model import BackboneWithHead
 from hierviz.networks.network import build_network
-from hierviz.networks.tuning import cut, measure_cut
 from hierviz.saliency.choices import MAP_METHODS, MapChoice
 from hierviz.saliency.methods.explainer import Explainer
 from hierviz.training.loop import train

@@ -1,12 +1,15 @@
-"""A pretrained network without its classifier: images in, one vector each out."""
+"""A pretrained network, with or without its own classifier: images in, one vector each out."""
 
-from collections.abc import Iterator
+import threading
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from hierviz.data.images.preprocessing import Preprocessing
+from hierviz.errors import InputError
 from hierviz.networks.backbones.building import (
     build_timm,
     build_transformers,
@@ -49,9 +52,9 @@ class Backbone(nn.Module):
         output = self.network(images)
         if isinstance(output, Tensor):
             return output
-        pooled: Tensor | None = getattr(output, "pooler_output", None)
-        if pooled is not None:
-            return pooled.flatten(1)
+        vectors: Tensor | None = getattr(output, "pooler_output", None)
+        if vectors is not None:
+            return vectors.flatten(1)
         hidden: Tensor = output.last_hidden_state
         if hidden.ndim == 4:
             return hidden.mean(dim=(2, 3))
@@ -67,9 +70,15 @@ def load_backbone(model: ModelFiles) -> Backbone:
     with loading(model):
         if model.library == "timm":
             network = build_timm(model)
+            if model.as_classifier:
+                return Classifier(network, timm_preprocessing(network))
             network.reset_classifier(0)
             return Backbone(network, timm_preprocessing(network))
         preprocessing = transformers_preprocessing(model)
+        if model.as_classifier:
+            from transformers import AutoModelForImageClassification as WithClassifier
+
+            return Classifier(build_transformers(model, WithClassifier), preprocessing)
         return Backbone(_transformers_encoder(model), preprocessing)
 
 
@@ -126,3 +135,48 @@ def _blocks(module: nn.Module, prefix: str) -> Iterator[str]:
 
 def _is_stage(module: nn.Module) -> bool:
     return "Stage" in type(module).__name__ or isinstance(module, nn.ModuleDict)
+
+
+def output_scores(output: Any) -> Tensor:
+    """The logits in what a model returned: a tensor, a `logits` field, or a tuple's first item."""
+    is_mapping = isinstance(output, Mapping)
+    scores = output.get("logits") if is_mapping else getattr(output, "logits", output)
+    scores = scores[0] if isinstance(scores, tuple) else scores
+    if not isinstance(scores, Tensor):
+        raise InputError(
+            "The model must return a tensor with a column for each class, or an output with such "
+            "a `logits` field. Wrap it if not."
+        )
+    return scores
+
+
+def pooled(values: Tensor) -> Tensor:
+    """A layer's values as one vector a sample. A map is averaged over its height and width."""
+    return values.mean((2, 3)) if values.ndim == 4 else values.flatten(1)
+
+
+class Classifier(Backbone):
+    """A timm or transformers network with its own classifier, as its library runs it.
+
+    An image's vector is its logits, followed by its last layer's input at unit length.
+    """
+
+    def __init__(self, network: nn.Module, preprocessing: Preprocessing) -> None:
+        height, width, channels = preprocessing.shape
+        with torch.no_grad():
+            order = running_order(network, torch.zeros(1, channels, height, width))
+        layers = {name: network.get_submodule(name) for name in order}
+        self._last = [n for n, one in layers.items() if isinstance(one, nn.Linear | nn.Conv2d)][-1]
+        super().__init__(network, preprocessing.model_copy(update={"is_exact": True}))
+
+    def forward(self, images: Tensor) -> Tensor:
+        read, thread = [], threading.get_ident()
+
+        def record(_: nn.Module, inputs: tuple[Any, ...]) -> None:
+            if threading.get_ident() == thread:  # Several threads may run one model.
+                read.append(inputs[0])
+
+        with self.network.get_submodule(self._last).register_forward_pre_hook(record):
+            output = self.network(images)
+        features = functional.normalize(pooled(read[-1]).detach())
+        return torch.cat([output_scores(output), features], dim=1)

@@ -13,10 +13,9 @@ from torch.nn import functional
 
 from hierviz.data.images.sets import Originals
 from hierviz.errors import InputError
-from hierviz.networks.backbones.backbone import Backbone
+from hierviz.networks.backbones.backbone import Backbone, Classifier
 from hierviz.networks.backbones.shortcuts import hastened
 from hierviz.networks.devices import choose_device, use_full_float32
-from hierviz.networks.outside import Classifier
 
 _Batch = tuple[list[int], NDArray[np.float32]]
 # More workers than this would queue for Python's interpreter lock.

@@ -217,9 +217,8 @@ def _kept_description(model: ModelFiles, cache: Path) -> Description | None:
 
 def _load(model: ModelFiles, cache: Path) -> tuple[Backbone, Description]:
     from hierviz.networks.backbones.backbone import load_backbone
-    from hierviz.networks.outside import load_classifier
 
-    backbone = load_classifier(model) if model.as_classifier else load_backbone(model)
+    backbone = load_backbone(model)
     description = Description(
         preprocessing=backbone.preprocessing, width=backbone.width, block_names=backbone.block_names
     )

@@ -67,7 +67,7 @@ class Pretrained:
         with suppress(OSError, KeyError, ValueError):
             return _BLOCKS.validate_python(unsealed_json(file.read_bytes())[0]["blocks"])
         from hierviz.networks.backbones.backbone import load_backbone
-        from hierviz.networks.tuning import measure_cut
+        from hierviz.networks.backbones.tuning import measure_cut
 
         measured = measure_cut(load_backbone(self.files), self.fine_tune, self.files.name)
         write_bytes(file, sealed_json({"blocks": _BLOCKS.dump_python(measured)}))

@@ -19,7 +19,7 @@ from hierviz.files.atomic import write_bytes
 from hierviz.files.tables.reading import csv_bytes
 from hierviz.hierarchy.names import check_distinct
 from hierviz.hierarchy.tree import Hierarchy
-from hierviz.networks.outside import output_scores, pooled
+from hierviz.networks.backbones.backbone import output_scores, pooled
 from hierviz.predictions.classes import Floats, Indices, Predictions
 from hierviz.predictions.files.classes import PredictionFile, prediction_table
 from hierviz.predictions.findings import ABSENT, PRESENT, UNCERTAIN, FindingScores

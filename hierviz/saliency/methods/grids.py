@@ -18,7 +18,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from hierviz.errors import InputError, listing
-from hierviz.networks.tuning import main_tensor
+from hierviz.networks.backbones.tuning import main_tensor
 
 _PROBES = 3
 _MOST_OTHER_TOKENS = 17  # a class token and up to 16 registers

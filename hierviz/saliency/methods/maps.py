@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from hierviz.errors import InputError
-from hierviz.networks.tuning import main_tensor
+from hierviz.networks.backbones.tuning import main_tensor
 from hierviz.saliency.choices import INTEGRATION_STEPS, OCCLUSION_STRIDES, map_method
 from hierviz.saliency.masks import is_empty
 from hierviz.saliency.methods.grids import Grid

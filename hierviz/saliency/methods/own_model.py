@@ -14,8 +14,8 @@ from torch import Tensor, nn
 
 from hierviz.data.images.files import read_image
 from hierviz.errors import InputError
+from hierviz.networks.backbones.backbone import output_scores
 from hierviz.networks.model import randomise
-from hierviz.networks.outside import output_scores
 from hierviz.saliency.masks import Heatmap
 from hierviz.saliency.methods.framing import Window, find_window
 from hierviz.saliency.methods.grids import Grid, find_grid
