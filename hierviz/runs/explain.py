@@ -20,7 +20,7 @@ from hierviz.hierarchy.vague_answers import without_vague
 from hierviz.networks.geometry import block_geometry
 from hierviz.predictions.classes import Predictions
 from hierviz.runs.backbone import frozen_blocks, load_model, run_originals
-from hierviz.runs.explain_findings import finding_answers, finding_ids
+from hierviz.runs.explain_findings import finding_answers
 from hierviz.runs.prepare import plan_for
 from hierviz.saliency.choices import FEWEST_CELLS, MapChoice
 from hierviz.saliency.map_files import MapFile
@@ -47,6 +47,7 @@ class MapSource(Protocol):
     Rows are those of `dataset`, which has one for each finding of an image.
     """
 
+    workspace: Workspace
     id: str
     label: str
     method: str
@@ -84,14 +85,31 @@ class MapSource(Protocol):
     def has_map(self, row: int, label: int | None = None) -> bool:
         """Of a class: by default, of the row's own."""
 
-    def answered(self, rows: Indices) -> NDArray[np.bool_]:
-        """Which rows have a prediction."""
-        return np.ones(len(rows), dtype=bool)
+    @property
+    def result(self) -> Result | None:
+        """What holds its predictions, if that is still in the workspace."""
 
     def split_predictions(self, split: str) -> Predictions | None: ...
 
+    def answers(self, rows: Indices) -> tuple[NDArray[np.bool_], Predictions] | None:
+        """Which of some rows of one split have a prediction, and those predictions."""
+        if (result := self.result) is None:
+            return None
+        if self.dataset.spec.multi_label and result.findings():
+            return finding_answers(self.workspace, result, self.dataset, rows)
+        stored = self.split_predictions(self._split(rows))
+        assert stored is not None
+        places = case_places(stored.ids.tolist(), image_ids(self.dataset, rows).tolist())
+        return places >= 0, stored.subset(places[places >= 0])
+
     def predictions(self, rows: Indices) -> Predictions | None:
-        """For `answered` rows of one split."""
+        """Returns None unless every row has a prediction."""
+        found = self.answers(rows)
+        return found[1] if found and found[0].all() else None
+
+    def _split(self, rows: Indices) -> str:
+        """The split whose predictions hold these rows."""
+        return "test"
 
     def maps(
         self,
@@ -129,7 +147,7 @@ class RunMaps(MapSource):
     why_no_map = "It trained on this case."
 
     def __init__(self, run: Run, load: Callable[[], Dataset]) -> None:
-        self.run, self.load = run, load
+        self.workspace, self.run, self.load = run.workspace, run, load
         self._used: dict[MapChoice, Grid] = {}
         self._crops = False
         self.id, self.label, self.folder, self.result_id = run.id, run.label, run.folder, run.id
@@ -163,15 +181,17 @@ class RunMaps(MapSource):
     def split_predictions(self, split: str) -> Predictions:
         return self.run.predictions(split)
 
-    def predictions(self, rows: Indices) -> Predictions:
+    @property
+    def result(self) -> Run:
+        return self.run
+
+    def answers(self, rows: Indices) -> tuple[NDArray[np.bool_], Predictions] | None:
         if not all(map(self.has_map, rows.tolist())):
             raise InputError(f"{self.label} trained on this case. Choose a held-out one.")
-        if self.run.multi_label:
-            return finding_answers(self.run.workspace, self.run, self.dataset, rows)
-        ids = self.dataset.ids[rows].tolist()
-        stored = self.split_predictions(self._split_of[ids[0]])
-        place = {case: at for at, case in enumerate(stored.ids.tolist())}
-        return stored.subset([place[case] for case in ids])
+        return super().answers(rows)
+
+    def _split(self, rows: Indices) -> str:
+        return self._split_of[str(self.dataset.ids[rows[0]])]
 
     def maps(
         self,
@@ -235,6 +255,7 @@ class RunMaps(MapSource):
             classes = self.run.tree.class_indices(names)
             return target_members(MapChoice(), self.run.tree, classes, classes)
         predictions = self.predictions(rows)
+        assert predictions is not None
         return target_members(choice, self.run.tree, predictions.true, predictions.predicted)
 
     def _explainer(self, device: str | None) -> "Explainer":
@@ -285,19 +306,9 @@ class FileMaps(MapSource):
     def has_map(self, row: int, label: int | None = None) -> bool:
         return map_key(self._file, self.dataset, row, label) is not None
 
-    def answered(self, rows: Indices) -> NDArray[np.bool_]:
-        return self._places(rows) >= 0
-
     def split_predictions(self, split: str) -> Predictions | None:
         """The imported predictions' own test cases, whichever split of the data they fall in."""
-        return self._result.predictions() if self._result else None
-
-    def predictions(self, rows: Indices) -> Predictions | None:
-        if self._result is None or (places := self._places(rows)).min(initial=0) < 0:
-            return None
-        if self._answers_findings:
-            return finding_answers(self.workspace, self._result, self.dataset, rows)
-        return self._result.predictions().subset(places)
+        return self.result.predictions() if self.result else None
 
     def maps(
         self,
@@ -317,20 +328,9 @@ class FileMaps(MapSource):
         return self.imported.maps()
 
     @cached_property
-    def _result(self) -> Result | None:
+    def result(self) -> Result | None:
         is_there = self.result_id is not None and has_import(self.workspace, self.result_id)
         return stored_result(self.workspace, str(self.result_id)) if is_there else None
-
-    @cached_property
-    def _answers_findings(self) -> bool:
-        return bool(self.dataset.spec.multi_label and self._result and self._result.findings())
-
-    def _places(self, rows: Indices) -> Indices:
-        """Where each row is among the predictions, or -1."""
-        ids: list[str] = []
-        if (result := self._result) is not None:
-            ids = finding_ids(result) if self._answers_findings else list(result.predictions().ids)
-        return case_places(ids, image_ids(self.dataset, rows).tolist())
 
 
 def map_key(maps: MapFile, dataset: Dataset, row: int, label: int | None = None) -> str | None:

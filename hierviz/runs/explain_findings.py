@@ -1,6 +1,7 @@
 """A model's scores per finding, as its answer to each case of `data.by_finding`."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from hierviz.data.by_finding import image_ids
 from hierviz.data.dataset import Dataset, Indices
@@ -17,9 +18,10 @@ from hierviz.workspace.reviews.settings import SavedSettings
 
 def finding_answers(
     workspace: Workspace, result: Result, dataset: Dataset, rows: Indices
-) -> Predictions:
-    """Each case is predicted as its own finding if the model reports that, else as its top report.
+) -> tuple[NDArray[np.bool_], Predictions]:
+    """Which rows the model has scored, and its answers to those.
 
+    Each case is predicted as its own finding if the model reports that, else as its top report.
     Thresholds are those of the Errors page. `probabilities` holds the independent scores, and for
     No Finding, 1 less the highest of them.
     """
@@ -37,7 +39,8 @@ def finding_answers(
     findings = [test.findings[match.positions[name]] for name in dataset.class_names[1:]]
     names = [str(name) for cases in held_out for name in cases.ids]
     places = case_places(names, image_ids(dataset, rows).tolist())
-    assert (places >= 0).all()
+    answered = places >= 0
+    rows, places = rows[answered], places[answered]
     scores = np.concatenate([cases.scores for cases in held_out])[places]
     scores = scores[:, [test.findings.index(name) for name in findings]]
     reported = scores >= np.array([thresholds[name].value for name in findings], scores.dtype)
@@ -46,11 +49,6 @@ def finding_answers(
     reported = np.column_stack([~reported.any(axis=1), reported])
     true, top = dataset.labels[rows], np.where(reported, scores, -np.inf).argmax(axis=1)
     predicted = np.where(reported[np.arange(len(rows)), true], true, top)
-    return Predictions(
+    return answered, Predictions(
         dataset.class_names, true, predicted, ids=dataset.ids[rows], probabilities=scores
     )
-
-
-def finding_ids(result: Result) -> list[str]:
-    held_out = (result.findings(split) for split in ("test", "validation"))
-    return [str(name) for cases in held_out if cases is not None for name in cases.ids]

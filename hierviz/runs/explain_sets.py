@@ -103,9 +103,8 @@ class SetScoring:
 
     def _described(self, rows: Indices, labels: Indices) -> pd.DataFrame:
         cases = describe_cases(self.source.dataset, rows, labels)
-        answered = self.source.answered(rows)
-        if (predictions := self.source.predictions(rows[answered])) is not None:
-            cases = with_answers(cases, answered, predictions)
+        if answers := self.source.answers(rows):
+            cases = with_answers(cases, *answers)
         return cases.drop(columns="correct", errors="ignore") if self.full else cases
 
     def _wanted(self) -> tuple[Indices, Indices]:
