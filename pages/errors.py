@@ -7,10 +7,9 @@ import streamlit as st
 
 from hierviz.review import topics
 from hierviz.review.review import Review
-from hierviz.review.topic import View
 from hierviz.ui.address import select, selection, url_tabs
 from hierviz.ui.errors.choices import choose_beside, choose_review
-from hierviz.ui.errors.drawing import draw
+from hierviz.ui.errors.drawing import draw, page_view
 from hierviz.ui.errors.features import show_features
 from hierviz.ui.errors.report import show_report
 from hierviz.ui.errors.tree.view import show_tree
@@ -70,10 +69,7 @@ def _show_tab(review: Review, tab: str) -> None:
     if tab in _PANELS:
         _PANELS[tab][1](review)
         return
-    label = review.result.label
-    models = choose_beside(review) if tab == "severity" else {review: label}
-    address = {key: st.query_params.get_all(key) for key in st.query_params}
-    view = View(review, "page", workspace(), label, address, models)
+    view = page_view(review, choose_beside(review) if tab == "severity" else None)
     draw(topics.tab_sections(view, tab), review)
 
 

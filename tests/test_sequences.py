@@ -9,7 +9,6 @@ import tempfile
 from dataclasses import dataclass, field, replace
 from itertools import count
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -28,7 +27,7 @@ from PIL import Image
 import hierviz
 from hierviz.data.dataset import Correction
 from hierviz.data.spec import DataSpec
-from hierviz.review.retraining import lasting_ids
+from hierviz.review.matching import lasting_ids
 from hierviz.runs.execute import execute_run
 from hierviz.runs.known_data import import_corrections, know_data, with_corrections
 from hierviz.runs.prepare import create_run
@@ -273,8 +272,8 @@ class Session(RuleBasedStateMachine):
 
     def check_pairing(self, earlier, later):
         results = [stored_result(self.home, each.id) for each in (earlier, later)]
-        reviews = [SimpleNamespace(result=each, stored=each.predictions()) for each in results]
-        for then, now in zip(reviews[0].stored.ids, lasting_ids(*reviews), strict=True):
+        ids = results[0].predictions().ids
+        for then, now in zip(ids, lasting_ids(ids, *(each.run for each in results)), strict=True):
             case = earlier.cases[then]
             if now in self.ids or earlier.values[case] == later.values.get(case):
                 assert self.ids.get(now) == case

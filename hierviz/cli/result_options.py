@@ -100,9 +100,9 @@ def open_reviews(
     from hierviz.hierarchy.formats.reading import read_class_list
     from hierviz.predictions.files.opening import FileOptions
     from hierviz.review.findings import FindingReview
+    from hierviz.review.matching import shares_cases
     from hierviz.review.opening import answered_classes, load_answers, open_review
     from hierviz.review.retraining import carried_truth, is_retrained
-    from hierviz.review.truth import shares_cases
     from hierviz.workspace.reviews.settings import ReviewSettings, SavedSettings
     from hierviz.workspace.scoring import chosen_tree, open_on_tree
 

@@ -1,215 +1,131 @@
-"""Two models, or two decision rules, on the same cases."""
+"""Differences between two models, or two decision rules, whose rows are the same cases."""
 
+import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
-import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
-from hierviz.errors import InputError, listing
-from hierviz.hierarchy.tree import Hierarchy
-from hierviz.metrics.decisions.costs import Costs
-from hierviz.metrics.glossary import GLOSSARY
-from hierviz.metrics.intervals import Estimate, Labels, Measured, Patients, mean, patient_codes
-from hierviz.metrics.metric import Graded, class_pairs
-from hierviz.metrics.registry import METRICS, headline_scores
+from hierviz.metrics.findings.ranking import Ranking, mean_auc
+from hierviz.metrics.glossary import FEW_CASES, GLOSSARY
+from hierviz.metrics.intervals import Estimate, Measured
+from hierviz.metrics.metric import Graded
+from hierviz.metrics.registry import METRICS, headline_scores, of_findings
 from hierviz.metrics.wording import difference_text, level_name
-from hierviz.predictions.cases import Cases
-from hierviz.predictions.classes import Indices, Predictions
-from hierviz.wording import counted, percent
+from hierviz.wording import NOT_DEFINED, percent
 
 NO_CLEAR_DIFFERENCE = "no clear difference"
+Rankings = Mapping[str, Ranking]
 
 
 @dataclass(frozen=True, eq=False)
-class Paired:
-    """Row i of `first` and of `second` is the same case."""
-
-    first: Predictions
-    second: Predictions
-    only_first: int = 0
-    only_second: int = 0
-
-    @property
-    def fixed(self) -> NDArray[np.intp]:
-        """The rows that the first got wrong and the second right."""
-        return np.flatnonzero(~_right(self.first) & _right(self.second))
-
-    @property
-    def broken(self) -> NDArray[np.intp]:
-        return np.flatnonzero(_right(self.first) & ~_right(self.second))
-
-    @property
-    def patients(self) -> Labels | None:
-        known = self.second.groups if self.first.groups is None else self.first.groups
-        return patient_codes(known)
-
-
-@dataclass(frozen=True)
 class Difference:
+    """One score of two models."""
+
     key: str
-    """The metric's glossary key."""
+    """The score's glossary key."""
     title: str
-    first: float
-    second: float
-    change: Estimate
-    """Second minus first."""
+    first: Measured
+    second: Measured
+
+    @cached_property
+    def change(self) -> Estimate:
+        """Second minus first."""
+        return (self.second - self.first).estimate
+
+    @property
+    def higher_is_better(self) -> bool:
+        return self.key in METRICS and METRICS[self.key].higher_is_better
+
+    @property
+    def has_few_cases(self) -> bool:
+        """A finding's score gets no verdict on a handful of patients."""
+        patients = min(self.first.patients, self.second.patients)
+        return self.key in of_findings() and patients < FEW_CASES
+
+    @property
+    def winner(self) -> int | None:
+        """0 if the first model is clearly better, 1 if the second is."""
+        if self.has_few_cases or self.change.spans_zero:
+            return None
+        return int((self.change.value > 0) == self.higher_is_better)
 
     def verdict(self, labels: tuple[str, str]) -> str:
-        if self.change.spans_zero:
-            return NO_CLEAR_DIFFERENCE
-        second_is_better = (self.change.value > 0) == (
-            self.key in METRICS and METRICS[self.key].higher_is_better
-        )
-        return f"{labels[second_is_better]} is better"
+        if math.isnan(self.change.value):
+            return "cannot be measured"
+        if self.has_few_cases:
+            return "too few cases"
+        return NO_CLEAR_DIFFERENCE if self.winner is None else f"{labels[self.winner]} is better"
+
+    @property
+    def change_text(self) -> str:
+        return difference_text(self.key, self.change)
+
+    @property
+    def value_texts(self) -> list[str]:
+        values = self.first.value, self.second.value
+        if GLOSSARY[self.key].is_share:
+            return [percent(value) for value in values]
+        style = ".3f" if self.key == "auc" else ",.4f"
+        return [NOT_DEFINED if math.isnan(value) else format(value, style) for value in values]
 
 
-def pair(first: Predictions, second: Predictions, hierarchy: Hierarchy) -> Paired:
-    """Match cases by id, in the order of `first`. Refuses repeated ids and conflicting truths."""
-    rows, other_rows = matching_rows(first, second)
-    one, other = _take(first, rows), _take(second, other_rows)
-    truth, other_truth = class_pairs(one, hierarchy)[0], class_pairs(other, hierarchy)[0]
-    conflicts = np.flatnonzero(truth != other_truth)
-    if len(conflicts):
-        row = conflicts[0]
-        raise InputError(
-            f"The two disagree on the true class of {counted(len(conflicts), 'case')}: id "
-            f"'{one.ids[row]}' is '{hierarchy.classes[truth[row]]}' in the first and "
-            f"'{hierarchy.classes[other_truth[row]]}' in the second. Correct the labels, or give "
-            "different cases different ids."
-        )
-    return Paired(one, other, len(first) - len(rows), len(second) - len(rows))
+def differences(first: Graded, second: Graded) -> list[Difference]:
+    """The headline metrics that have any cases to rest on."""
+    before, after = headline_scores(first), headline_scores(second)
+    return [
+        Difference(key, GLOSSARY[key].title, score, after[key])
+        for key, score in before.items()
+        if score.cases
+    ]
 
 
-def matching_rows(first: Cases, second: Cases) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-    """The rows of each that have the same ids, in the order of `first`."""
-    first_ids, second_ids = _unique_ids(first, "first"), _unique_ids(second, "second")
-    matches = second_ids.get_indexer(first_ids)
-    rows = np.flatnonzero(matches >= 0)
-    if len(rows) == 0:
-        raise InputError(
-            f"The two have no case in common: the first has ids like {listing(first_ids[:2])}, the "
-            f"second like {listing(second_ids[:2])}. Give the same case the same id in both."
-        )
-    return rows, matches[rows]
-
-
-def differences(
-    paired: Paired, hierarchy: Hierarchy, *, normal: str | None = None, costs: Costs | None = None
-) -> list[Difference]:
-    """The headline metrics, each with a paired interval."""
-    patients = Patients.numbered(paired.patients, len(paired.first))
-    first, second = (
-        headline_scores(Graded.of(each, hierarchy, normal=normal, costs=costs, patients=patients))
-        for each in (paired.first, paired.second)
-    )
-    return [_difference(key, first[key], second[key]) for key in first if first[key].cases]
-
-
-def level_differences(paired: Paired, hierarchy: Hierarchy) -> list[Difference]:
+def level_differences(first: Graded, second: Graded) -> list[Difference]:
     """The share of cases in the wrong group, level by level."""
-    true, one = class_pairs(paired.first, hierarchy)
-    _, other = class_pairs(paired.second, hierarchy)
-    patients, found = paired.patients, []
-    for level, group_of in enumerate(hierarchy.group_index):
-        wrong = [mean(group_of[answers] != group_of[true], patients) for answers in (one, other)]
-        difference = _difference("error_per_level", *wrong)
-        found.append(replace(difference, title=level_name(hierarchy, level)))
+    found = []
+    for level, group in enumerate(first.tree.group_index):
+        one, other = (
+            each.mean(group[each.predicted] != group[each.true]) for each in (first, second)
+        )
+        found.append(Difference("error_per_level", level_name(first.tree, level), one, other))
+    return found
+
+
+def auc_differences(first: Rankings, second: Rankings) -> list[Difference]:
+    return [Difference("auc", name, first[name].auc, second[name].auc) for name in first]
+
+
+def mean_auc_difference(first: Rankings, second: Rankings) -> Difference:
+    return Difference("auc", "Mean AUC", mean_auc(first), mean_auc(second))
+
+
+def sensitivity_differences(
+    first: Rankings, second: Rankings, specificity: float
+) -> list[Difference]:
+    """Where each model's own ROC curve has `specificity`, whatever its saved thresholds."""
+    found = []
+    for name in first:
+        one, other = (each[name].sensitivity_at(specificity) for each in (first, second))
+        found.append(Difference("finding_sensitivity", name, one, other))
     return found
 
 
 def difference_table(
-    paired: Paired,
-    hierarchy: Hierarchy,
-    labels: tuple[str, str] = ("First", "Second"),
-    *,
-    normal: str | None = None,
-    costs: Costs | None = None,
+    found: Sequence[Difference], labels: tuple[str, str], subject: str = "Metric"
 ) -> pd.DataFrame:
-    """The headline differences and those per level, as text."""
-    labels = distinct_labels(labels)
-    per_level = [
+    """The differences as text. `subject` heads the column of their titles."""
+    rows = [
+        [each.title, *each.value_texts, each.change_text, each.verdict(labels)] for each in found
+    ]
+    return pd.DataFrame(rows, columns=[subject, *labels, "Difference", "Verdict"])
+
+
+def metric_difference_table(first: Graded, second: Graded, labels: tuple[str, str]) -> pd.DataFrame:
+    """The headline differences and those of the levels above the classes, each explained."""
+    found = differences(first, second) + [
         replace(each, title=f"Wrong group at {each.title.lower()}")
-        for each in level_differences(paired, hierarchy)[:-1]
+        for each in level_differences(first, second)[:-1]
     ]
-    rows = []
-    for each in differences(paired, hierarchy, normal=normal, costs=costs) + per_level:
-        term = GLOSSARY[each.key]
-        values = [percent(v) if term.is_share else f"{v:,.4f}" for v in (each.first, each.second)]
-        change = difference_text(each.key, each.change)
-        rows.append([each.title, *values, change, each.verdict(labels), term.explanation])
-    return pd.DataFrame(rows, columns=["Metric", *labels, "Difference", "Verdict", "Meaning"])
-
-
-def comparison_sentences(
-    paired: Paired,
-    hierarchy: Hierarchy,
-    labels: tuple[str, str],
-    *,
-    normal: str | None = None,
-    costs: Costs | None = None,
-) -> list[str]:
-    first, second = labels = distinct_labels(labels)
-    sentences = [f"Both answered the same {counted(len(paired.first), 'case')}."]
-    if paired.only_first or paired.only_second:
-        sentences[0] += (
-            f" Left out for want of a match: {paired.only_first:,} only in {first} and "
-            f"{paired.only_second:,} only in {second}."
-        )
-    sentences += [
-        f"{each.title}: {each.verdict(labels)}. From {first} to {second} it changes by "
-        f"{difference_text(each.key, each.change)}."
-        for each in differences(paired, hierarchy, normal=normal, costs=costs)
-        if each.key != "wrong_findings"
-    ]
-    return [
-        *sentences,
-        f"{second} fixes {counted(len(paired.fixed), 'case')} that {first} gets wrong, and breaks "
-        f"{len(paired.broken):,} that it gets right.",
-    ]
-
-
-def changed_cases(paired: Paired, hierarchy: Hierarchy, rows: Indices) -> pd.DataFrame:
-    """Rows such as `paired.fixed`, the largest change in distance first; indexed by row."""
-    true, one = (classes[rows] for classes in class_pairs(paired.first, hierarchy))
-    other = class_pairs(paired.second, hierarchy)[1][rows]
-    names = np.array(hierarchy.classes, dtype=object)
-    change = hierarchy.distance(true, other) - hierarchy.distance(true, one)
-    columns = {
-        "id": paired.first.ids[rows],
-        "true": names[true],
-        "first_answer": names[one],
-        "second_answer": names[other],
-        "change_in_distance": change,
-    }
-    return pd.DataFrame(columns, index=rows).iloc[np.argsort(-np.abs(change), kind="stable")]
-
-
-def _difference(key: str, first: Measured, second: Measured) -> Difference:
-    change = (second - first).estimate
-    return Difference(key, GLOSSARY[key].title, first.value, second.value, change)
-
-
-def _unique_ids(predictions: Cases, which: str) -> pd.Index:
-    ids = pd.Index(predictions.ids, dtype=object)
-    if not ids.is_unique:
-        raise InputError(
-            f"The {which} predictions repeat the id {listing(ids[ids.duplicated()].unique(), 3)}, "
-            "so its cases cannot be paired. Give every row its own id."
-        )
-    return ids
-
-
-def _take(predictions: Predictions, rows: Indices) -> Predictions:
-    """Spares copying the probabilities in the usual case, where nothing moves."""
-    unmoved = np.array_equal(rows, np.arange(len(predictions)))
-    return predictions if unmoved else predictions.subset(rows)
-
-
-def _right(predictions: Predictions) -> NDArray[np.bool_]:
-    return np.equal(predictions.true, predictions.predicted)
-
-
-def distinct_labels(labels: tuple[str, str]) -> tuple[str, str]:
-    first, second = labels
-    return (f"{first} (1)", f"{second} (2)") if first == second else labels
+    meanings = [GLOSSARY[each.key].explanation for each in found]
+    return difference_table(found, labels).assign(Meaning=meanings)

@@ -7,7 +7,7 @@ from functools import cached_property
 import pandas as pd
 
 from hierviz.hierarchy.tree import Hierarchy
-from hierviz.metrics.comparison import Paired, difference_table
+from hierviz.metrics.comparison import metric_difference_table
 from hierviz.metrics.decisions.back_off import BackOff, back_off_curve, promised_back_off
 from hierviz.metrics.decisions.calibration import (
     Calibration,
@@ -16,7 +16,7 @@ from hierviz.metrics.decisions.calibration import (
     reliability_table,
 )
 from hierviz.metrics.decisions.rules import decide
-from hierviz.metrics.metric import class_pairs
+from hierviz.metrics.metric import Graded
 from hierviz.predictions.classes import Predictions
 from hierviz.wording import counted, percent
 from hierviz.workspace.reviews.settings import ReviewSettings
@@ -49,18 +49,18 @@ class Remedies:
     @cached_property
     def min_risk(self) -> tuple[str, pd.DataFrame, pd.DataFrame]:
         """What min-risk answers change: in a sentence, in the headline figures, and by case."""
-        before, after = self.given, self.decided("min-risk")
         normal, costs = self.settings.normal, self.settings.costs
-        table = difference_table(
-            Paired(before, after), self.tree, ("Before", "After"), normal=normal, costs=costs
+        before, after = (
+            Graded.of(each, self.tree, normal=normal, costs=costs)
+            for each in (self.given, self.decided("min-risk"))
         )
-        true, given = class_pairs(before, self.tree)
-        _, chosen = class_pairs(after, self.tree)
+        table = metric_difference_table(before, after, ("Before", "After"))
+        true, given, chosen = before.true, before.predicted, after.predicted
         codes = {"true": true, "predicted": chosen, "before": given}
         named = {key: pd.Categorical.from_codes(codes[key], self.tree.classes) for key in codes}
         changed = (chosen != given).sum()
-        sentence = f"The rule changes {changed:,} of {counted(len(before), 'answer')}."
-        return sentence, table, pd.DataFrame({"id": before.ids, **named})
+        sentence = f"The rule changes {changed:,} of {counted(len(self.given), 'answer')}."
+        return sentence, table, pd.DataFrame({"id": self.given.ids, **named})
 
     @cached_property
     def back_off(self) -> BackOff:

@@ -1,13 +1,12 @@
 """Scoring on the adjudicated truth: the labels as readers have corrected them."""
 
 from dataclasses import replace
-from pathlib import PureWindowsPath
 
 import numpy as np
 import pandas as pd
 
 from hierviz.errors import listing
-from hierviz.hierarchy.names import match_names, name_key
+from hierviz.hierarchy.names import name_key
 from hierviz.metrics.findings.assessment import Evidence
 from hierviz.predictions.cases import Cases
 from hierviz.predictions.classes import Predictions
@@ -48,35 +47,6 @@ def on_truth(answers: Answers, truth: Truth) -> tuple[Answers, tuple[str, ...]]:
     if changed and truth.is_selective:
         notes.append(FLATTERY)
     return answers, tuple(notes)
-
-
-def shares_cases(first: Answers, second: Answers) -> bool:
-    """Whether two models were tested on the same cases, and so belong on one truth.
-
-    Ids alone do not tell: two data sets, or one file before and after sorting, may both number
-    their cases, or the repeats of an id. Numbers must stand for the same labels and images too.
-    """
-    one, other = (e.scores if isinstance(e, Evidence) else e for e in (first, second))
-    pairs = pd.merge(
-        *(pd.DataFrame({"id": e.ids, "row": np.arange(len(e))}) for e in (one, other)), on="id"
-    )
-    if pairs.empty:
-        return False
-    mine, theirs = pairs["row_x"].to_numpy(), pairs["row_y"].to_numpy()
-    is_numbered = pairs["id"].astype(str).str.fullmatch(r"\d+|.* #\d+").any()
-    if is_numbered and one.paths is not None and other.paths is not None:
-        files = zip(one.paths[mine], other.paths[theirs], strict=True)
-        if any(PureWindowsPath(a).stem != PureWindowsPath(b).stem for a, b in files):
-            return False
-    if isinstance(one, Predictions) and isinstance(other, Predictions):
-        keys = [np.array([*map(name_key, e.class_names)])[e.true] for e in (one, other)]
-        return bool((keys[0][mine] == keys[1][theirs]).all())
-    if is_numbered and isinstance(one, FindingScores) and isinstance(other, FindingScores):
-        places = match_names(one.findings, other.findings).positions
-        a = one.truth[mine][:, [one.findings.index(name) for name in places]]
-        b = other.truth[theirs][:, list(places.values())]
-        return not ((a != b) & (a >= 0) & (b >= 0)).any()
-    return True
 
 
 def _by_row(cases: Cases, truth: Truth) -> dict[int, tuple[str, ...]]:

@@ -8,13 +8,12 @@ import pytest
 from hierviz.errors import InputError
 from hierviz.hierarchy.tree import Hierarchy
 from hierviz.metrics.breakdown import column_table, level_table, node_table
-from hierviz.metrics.comparison import Paired
 from hierviz.metrics.decisions.back_off import back_off_curve
 from hierviz.metrics.intervals import proportion
 from hierviz.metrics.scores import score_predictions
 from hierviz.plots.calibration import back_off_figure
-from hierviz.plots.comparison import difference_figure
 from hierviz.plots.export import export_figure
+from hierviz.plots.findings.forests import difference_figure
 from hierviz.plots.severity import (
     MOST_NODES,
     column_figure,
@@ -23,6 +22,7 @@ from hierviz.plots.severity import (
     severity_per_level_figure,
 )
 from hierviz.plots.style import NEUTRAL, PALETTE
+from tests.support.comparing import compared
 from tests.support.predictions import (
     ATELECTASIS,
     CHEST,
@@ -72,7 +72,8 @@ def test_a_split_marks_the_values_with_few_cases():
 
 def test_only_a_clear_difference_is_coloured():
     mended = replace(MODEL, predicted=np.where(MODEL.predicted == NORMAL, NORMAL, EDEMA))
-    figure = difference_figure(Paired(MODEL, mended), CHEST)
+    [panel] = compared(MODEL, mended, CHEST).panels
+    figure = difference_figure(panel.plotted, ("A", "B"), panel.axis_title)
     assert [dot.marker.color for dot in figure.data] == [NEUTRAL, NEUTRAL, PALETTE[0]]
     assert figure.data[2].x == pytest.approx([-30])
 

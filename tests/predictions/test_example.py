@@ -2,11 +2,11 @@ import numpy as np
 from sklearn.metrics import roc_auc_score
 
 from hierviz import score_findings
-from hierviz.metrics.findings.comparison import compare_findings
 from hierviz.predictions.example import example_scores
 from hierviz.workspace.home import Workspace
 from hierviz.workspace.models.examples import example_import, offer_examples
 from hierviz.workspace.models.results import list_results
+from tests.support.comparing import compared
 
 
 def test_the_example_is_a_fair_model_with_one_planted_fault():
@@ -27,7 +27,7 @@ def test_the_example_is_a_fair_model_with_one_planted_fault():
 
 def test_the_rival_is_what_its_notice_says():
     example, rival = example_scores(), example_scores(rival=True)
-    verdicts = compare_findings(example, rival).table("auc").set_index("Finding")["Verdict"]
+    verdicts = compared(example, rival).panels[0].table.set_index("Finding")["Verdict"]
     assert (verdicts["Pneumothorax"], verdicts["Nodule"]) == ("Second is better", "First is better")
     gaps = [
         score_findings(

@@ -7,9 +7,10 @@ import pytest
 
 from hierviz.cli.result_options import open_reviews
 from hierviz.data.spec import DataSpec
-from hierviz.review.comparison import Comparison
+from hierviz.review.comparison import compare
 from hierviz.review.opening import open_review
 from hierviz.review.retraining import FAVOUR
+from hierviz.runs.studies.side_by_side import side_by_side
 from hierviz.workspace.models.runs import open_run
 from hierviz.workspace.reviews.marks import update_review
 from hierviz.workspace.reviews.readers import VERDICT
@@ -42,7 +43,7 @@ def shifted(train, tmp_path):
 
 
 def compared(one, other):
-    return Comparison.of(*(open_review(run, TREE, "tiny") for run in (one, other)), ("A", "B"))
+    return compare(*(open_review(run, TREE, "tiny") for run in (one, other)), ("A", "B"))
 
 
 def test_both_are_scored_on_the_corrected_labels(train, hierviz_command, tmp_path):
@@ -55,7 +56,7 @@ def test_both_are_scored_on_the_corrected_labels(train, hierviz_command, tmp_pat
     assert after.warnings == ("With corrections: 1 relabelled, 1 excluded.",)
     assert set(after.split_ids("test")) == set(before.split_ids("test")) - {gone}
     for pair in (compared(before, after), compared(after, before)):
-        for side in (pair.paired.first, pair.paired.second):
+        for side in pair.matched.cases:
             assert dict(zip(side.ids, side.true, strict=True))[wrong] == right
             assert len(side) == len(after.split_ids("test"))
     said = "1 label changed and 1 case left out"
@@ -76,13 +77,18 @@ def test_rows_that_shifted_are_paired_by_their_contents(shifted):
     before, after = shifted
     assert after.settings.data == DataSpec(source=before.settings.data.source)
     pair = compared(before, after)
-    assert len(pair.paired.first) == len(after.split_ids("test"))
-    rows = pair.rows_in(pair.baseline, slice(None))
+    assert len(pair.matched) == len(after.split_ids("test"))
+    rows = pair.matched.rows[0]
     assert (
-        pair.baseline.cases.ids[rows].astype(int) - 1 == pair.paired.second.ids.astype(int)
+        pair.baseline.cases.ids[rows].astype(int) - 1 == pair.matched.cases[1].ids.astype(int)
     ).all()
     assert "1 case left out" in pair.baseline.basis[0]
     assert FAVOUR not in pair.baseline.basis[0]
+
+
+def test_the_compare_page_pairs_shifted_rows_too(shifted):
+    before, after = shifted
+    assert side_by_side([before, after], TREE, "test").cases == len(after.split_ids("test"))
 
 
 def test_a_verdict_follows_its_row_into_a_run_on_the_shifted_table(workspace, shifted):

@@ -8,8 +8,7 @@ from hierviz.hierarchy.tree import Hierarchy
 from hierviz.predictions.classes import Predictions
 from hierviz.predictions.files.classes import PredictionFile
 from hierviz.predictions.findings import FindingScores
-from hierviz.runs.studies.findings_side_by_side import findings_side_by_side
-from hierviz.runs.studies.side_by_side import on_same_cases, side_by_side
+from hierviz.runs.studies.side_by_side import findings_side_by_side, on_same_cases, side_by_side
 from hierviz.runs.studies.summary import verdict
 from hierviz.workspace.models.imports import save_import
 from hierviz.workspace.models.runs import rename_run

@@ -7,8 +7,9 @@ import pandas as pd
 from scipy.integrate import quad
 from scipy.stats import norm
 
-from hierviz.metrics.findings.comparison import compare_findings
+from hierviz.metrics.comparison import auc_differences, sensitivity_differences
 from hierviz.metrics.findings.performance import performance
+from hierviz.metrics.findings.ranking import rank_findings
 from hierviz.metrics.findings.thresholds import PROPOSED
 from hierviz.metrics.gaps import scan_gaps
 from hierviz.metrics.splits import find_splits
@@ -50,14 +51,14 @@ def coverage(studies, patients, prevalence=0.2):
         reports, rankings = reports_at(scores, THRESHOLD)
         found = performance(reports, name, rankings[name])
         noise = np.random.default_rng([1, seed]).normal(0, EXTRA_NOISE, scores.scores.shape)
-        both = compare_findings(scores, replace(scores, scores=scores.scores + noise))
+        noisier = rank_findings(replace(scores, scores=scores.scores + noise))
         estimates = (
             found.estimates
             | found.rates
             | {
                 "ppv_at_5_percent": found.at_prevalence(0.05)[0],
-                "auc_difference": both.auc[name].difference.estimate,
-                "sensitivity_difference": both.sensitivity[name].difference.estimate,
+                "auc_difference": auc_differences(rankings, noisier)[0].change,
+                "sensitivity_difference": sensitivity_differences(rankings, noisier, 0.9)[0].change,
             }
         )
         covered.append({k: estimates[k].low <= v <= estimates[k].high for k, v in truth.items()})

@@ -11,7 +11,7 @@ import pytest
 from hierviz.metrics.findings.assessment import Evidence
 from hierviz.predictions.classes import Predictions
 from hierviz.predictions.files.classes import PredictionFile
-from hierviz.review.truth import shares_cases
+from hierviz.review.matching import shares_cases
 from hierviz.workspace.models.imports import save_import
 from hierviz.workspace.reviews.marks import update_review
 from hierviz.workspace.reviews.readers import Reader

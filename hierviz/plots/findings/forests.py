@@ -1,11 +1,12 @@
 """Differences with their intervals, a row each: between groups of patients, or between models."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import plotly.graph_objects as go
 
-from hierviz.metrics.findings.comparison import FindingComparison
+from hierviz.metrics.comparison import Difference
 from hierviz.metrics.gaps import MEASURE_NAMES, Gap, GapScan
 from hierviz.metrics.intervals import Estimate
 from hierviz.metrics.splits import OTHER_CASES
@@ -18,7 +19,8 @@ MOST_GAP_ROWS = 15
 class _Row(NamedTuple):
     name: str
     difference: Estimate
-    is_clear: bool
+    is_better: bool | None
+    """None unless the difference is clear."""
     remark: str
 
 
@@ -34,43 +36,37 @@ def gap_figure(scan: GapScan) -> go.Figure:
     )
 
 
-def comparison_figure(comparison: FindingComparison, measure: str) -> go.Figure:
-    """`measure` is "auc" or "sensitivity". Grey where neither model is clearly better."""
-    labels = comparison.labels
-    pairs = comparison.auc if measure == "auc" else comparison.sensitivity
+def difference_figure(
+    found: Sequence[Difference], labels: tuple[str, str], title: str
+) -> go.Figure:
+    """Blue where the second model is clearly better, orange where it is worse, else grey."""
     rows = [
         _Row(
-            finding,
-            pair.difference.estimate,
-            pair.verdict(labels).endswith("is better"),
-            _figures(measure, pair.first.value, "→", pair.second.value),
+            each.title,
+            each.change,
+            None if each.winner is None else each.winner == 1,
+            " → ".join(each.value_texts),
         )
-        for finding, pair in pairs.items()
-        if pair.difference.cases
+        for each in found
+        if not math.isnan(each.change.value)
     ]
-    what = "AUC" if measure == "auc" else f"sensitivity at {comparison.specificity:.0%} specificity"
-    better = f"Right of zero, {plotly_text(labels[1])} is better"
-    return _forest(rows, f"Change in {what}, in points<br>{better}")
+    side = "Right" if found[0].higher_is_better else "Left"
+    return _forest(rows, f"{title}<br>{side} of zero, {plotly_text(labels[1])} is better")
 
 
 def _gap_row(gap: Gap, is_clear: bool) -> _Row:
     against = "the rest" if gap.other == OTHER_CASES else gap.other
     name = f"{gap.finding}, {MEASURE_NAMES[gap.measure]}\n{gap.column}: {gap.value} vs {against}"
-    return _Row(
-        name, gap.difference, is_clear, _figures(gap.measure, gap.inside, "vs", gap.outside)
-    )
-
-
-def _figures(measure: str, one: float, joint: str, other: float) -> str:
-    style = ".3f" if measure == "auc" else ".0%"
-    return f"{one:{style}} {joint} {other:{style}}"
+    style = ".3f" if gap.measure == "auc" else ".0%"
+    is_better = gap.difference.value >= 0 if is_clear else None
+    return _Row(name, gap.difference, is_better, f"{gap.inside:{style}} vs {gap.outside:{style}}")
 
 
 def _forest(rows: Sequence[_Row], title: str) -> go.Figure:
     figure = go.Figure(layout={"showlegend": False})
     for position, row in enumerate(rows):
         points = row.difference.scaled(100)
-        shade = colour(5 if points.value < 0 else 0) if row.is_clear else NEUTRAL
+        shade = NEUTRAL if row.is_better is None else colour(0 if row.is_better else 5)
         hover = f"{points.value:+.1f} points ({points.low:+.1f} to {points.high:+.1f})"
         add_interval(figure, position, points, shade, hover)
     remarks = [

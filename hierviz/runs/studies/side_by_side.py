@@ -11,12 +11,14 @@ from hierviz.errors import InputError
 from hierviz.hierarchy.names import match_names
 from hierviz.hierarchy.tree import Hierarchy
 from hierviz.hierarchy.vague_answers import with_vague
+from hierviz.metrics.comparison import Rankings, mean_auc_difference
+from hierviz.metrics.findings.ranking import mean_auc, rank_findings
 from hierviz.metrics.intervals import mean, patient_codes
 from hierviz.metrics.scores import distances
 from hierviz.predictions.classes import Predictions
+from hierviz.review.matching import Side, match, places_in
 from hierviz.runs.studies.results import effort, figure_row
-from hierviz.runs.studies.shared_cases import matching_places, share
-from hierviz.runs.studies.summary import METRICS, summarise
+from hierviz.runs.studies.summary import METRICS, change_text, summarise
 from hierviz.workspace.models.imports import Import
 from hierviz.workspace.models.results import Result
 from hierviz.workspace.models.runs import Run
@@ -41,19 +43,28 @@ class SideBySide:
     notes: list[str]
 
 
+@dataclass(frozen=True, eq=False)
+class FindingTable:
+    verdict: str
+    table: pd.DataFrame
+    """Text, with a row per model. The first is the baseline."""
+    cases: int
+    notes: list[str]
+
+
 def on_same_cases(first: Result, others: Sequence[Result]) -> list[Result]:
     """`first`, and those of the `others` that answered its cases, at whatever image size."""
-    ours = first.findings() or first.predictions()
-    peers = [first]
-    for other in others:
-        if other.id == first.id:
-            continue
+    ours = Side(first.label, first.findings() or first.predictions())
+
+    def is_peer(other: Result) -> bool:
         if first.run and other.run:
-            peers += [other] * _same_task(first.run, other.run)
-        elif _same_names(first, other):
-            theirs = other.findings() or other.predictions()
-            peers += [other] * bool((matching_places(ours.ids, theirs.ids) >= 0).any())
-    return peers
+            return _same_task(first.run, other.run)
+        if not _same_names(first, other):
+            return False
+        theirs = Side(other.label, other.findings() or other.predictions())
+        return bool((places_in(ours, theirs) >= 0).any())
+
+    return [first, *(other for other in others if other.id != first.id and is_peer(other))]
 
 
 def entries(results: Sequence[Result]) -> tuple[list[Entry], list[str]]:
@@ -91,32 +102,72 @@ def named_warnings(results: Sequence[Result]) -> list[str]:
 
 def side_by_side(results: Sequence[Result], tree: Hierarchy, split: str) -> SideBySide:
     listed, notes = entries(results)
-    answers = {}
-    for result in results:
-        if all(entry.result is not result for entry in listed):
-            continue
+    entry_of, sides = {entry.result.id: entry for entry in listed}, {}
+    for result in (result for result in results if result.id in entry_of):
         own = result.predictions() if split == "test" else result.validation()
         if own is None or len(own) == 0:
             notes.append(f"Left out {result.label}: it has no {split} cases with one class.")
         elif not _covers(tree, own.class_names):
             notes.append(f"Left out {result.label}: this tree lacks some of its classes.")
         else:
-            answers[result.id], tree = own, with_vague(tree, own.class_names)
-    shared = share(answers, {result.id: result.label for result in results})
-    notes += shared.notes
-    if not (listed := [entry for entry in listed if entry.result.id in shared.answers]):
-        raise InputError(" ".join(notes))
+            sides[Side(result.label, own, result.run)] = result.id
+            tree = with_vague(tree, own.class_names)
+    matched = match(list(sides), notes=notes)
+    answers = {sides[side]: cases for side, cases in zip(matched.sides, matched.cases, strict=True)}
+    listed = [entry for entry in listed if entry.result.id in answers]
     rows = pd.DataFrame(
         {"method": entry.name, "decision": "top1", "seed": entry.seed, "split": split}
-        | figure_row(shared.answers[entry.result.id], tree)
+        | figure_row(answers[entry.result.id], tree)
         | effort(entry.result)
         for entry in listed
     )
     by_name: dict[str, list[Predictions]] = {}
     for entry in listed:
-        by_name.setdefault(entry.name, []).append(shared.answers[entry.result.id])
+        by_name.setdefault(entry.name, []).append(answers[entry.result.id])
     summary = _with_case_intervals(summarise(rows, listed[0].name), by_name, tree)
-    return SideBySide(rows, summary, shared.cases, notes)
+    return SideBySide(rows, summary, len(matched), matched.notes)
+
+
+def findings_side_by_side(results: Sequence[Result], split: str) -> FindingTable:
+    """Each model's AUC for the findings that all of them score."""
+    sides, notes = [], []
+    for result in results:
+        if scores := result.findings(split):
+            sides.append(Side(result.label, scores, result.run))
+        else:
+            notes.append(f"Left out {result.label}: it has no {split} cases.")
+    matched = match(sides, notes=notes)
+    names, models = [side.label for side in matched.sides], list(map(rank_findings, matched.cases))
+    rows: list[dict[str, str]] = []
+    for name, model in zip(names, models, strict=True):
+        overall = mean_auc_difference(models[0], model)
+        change = change_text(overall.change, 3) if rows else ""
+        areas = {finding: _area_text(ranking.auc.value) for finding, ranking in model.items()}
+        rows.append(
+            {"Model": name, overall.title: _area_text(overall.second.value), "Difference": change}
+            | areas
+        )
+    return FindingTable(
+        _auc_verdict(names, models), pd.DataFrame(rows), len(matched), matched.notes
+    )
+
+
+def _auc_verdict(names: list[str], models: Sequence[Rankings]) -> str:
+    """One sentence on the two highest mean AUCs."""
+    means = np.array([mean_auc(model).value for model in models])
+    best, *others = np.argsort(-means, kind="stable")
+    if np.isnan(means[best]):
+        return "No finding has both positive and negative cases here, so there is no AUC."
+    if not others:
+        return f"{names[0]} has a mean AUC of {means[best]:.3f}. Add a model to compare it with."
+    lead = f"{names[best]} has the highest mean AUC, {means[best]:.3f}"
+    if mean_auc_difference(models[others[0]], models[best]).winner == 1:
+        return f"{lead}, clearly above {names[others[0]]} on these cases."
+    return f"{lead}, but its lead over {names[others[0]]} could be luck."
+
+
+def _area_text(area: float) -> str:
+    return "" if np.isnan(area) else f"{area:.3f}"
 
 
 def _covers(tree: Hierarchy, answers: Sequence[str]) -> bool:
@@ -130,10 +181,7 @@ def _with_case_intervals(
     summary: pd.DataFrame, by_name: dict[str, list[Predictions]], tree: Hierarchy
 ) -> pd.DataFrame:
     """Where no two seeds pair up with the baseline's, the cases give the interval."""
-    everything = [one for repeats in by_name.values() for one in repeats]
-    patients = patient_codes(
-        next((one.groups for one in everything if one.groups is not None), None)
-    )
+    patients = patient_codes(next(iter(by_name.values()))[0].groups)
     reach = dict(zip(METRICS, (1, 1, 2 * tree.depth), strict=True))
     per_case = {}
     for name, repeats in by_name.items():

@@ -8,9 +8,10 @@ from streamlit.delta_generator import DeltaGenerator
 from hierviz.errors import listing
 from hierviz.hierarchy.tree import Hierarchy
 from hierviz.runs.studies.export import latex_table
-from hierviz.runs.studies.findings_side_by_side import MEAN_AUC, FindingTable, findings_side_by_side
 from hierviz.runs.studies.side_by_side import (
+    FindingTable,
     SideBySide,
+    findings_side_by_side,
     named_warnings,
     on_same_cases,
     side_by_side,
@@ -89,7 +90,9 @@ def _findings(chosen: list[Result], notes: list[str], top: DeltaGenerator) -> No
     )
     st.dataframe(table, hide_index=True, height="content")
     results.show_notes(caption, notes)
-    latex = latex_table(table, caption, dict.fromkeys([MEAN_AUC, *compared.findings], max))
+    latex = latex_table(
+        table, caption, dict.fromkeys(table.columns.drop(["Model", "Difference"]), max)
+    )
     results.offer_table(name, table, table, latex)
 
 

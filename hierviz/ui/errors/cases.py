@@ -8,7 +8,6 @@ import streamlit as st
 from hierviz.metrics.confusion import Axis
 from hierviz.predictions.classes import Indices
 from hierviz.review.review import Review
-from hierviz.ui.address import url_choice
 from hierviz.ui.errors.matrix_component import Cell
 from hierviz.ui.reader import offer_name
 from hierviz.ui.reading.making import offer_list
@@ -44,12 +43,3 @@ def show_cases(
         if len(shown):
             offer_list(review, shown, key=name)
         offer_name(name)
-
-
-def choose_change(counts: Mapping[str, int]) -> str:
-    """Whether to show the cases that Model B has fixed, or those that it has broken."""
-    return url_choice(
-        "Cases", list(counts), key="changed", widget=st.segmented_control,
-        format_func=lambda kind: f"{kind.title()} by Model B ({counts[kind]:,})",
-        label_visibility="collapsed",
-    )  # fmt: skip

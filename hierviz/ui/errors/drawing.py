@@ -1,6 +1,6 @@
 """Draws a review's blocks on the page."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import streamlit as st
@@ -8,6 +8,7 @@ import streamlit as st
 from hierviz.files.tables.reading import csv_bytes
 from hierviz.review import blocks
 from hierviz.review.review import Review
+from hierviz.review.topic import View
 from hierviz.ui.errors import components
 from hierviz.ui.errors.cases import show_cases
 from hierviz.ui.errors.cost_editor import edit_costs
@@ -15,6 +16,7 @@ from hierviz.ui.errors.curve import draggable_curve
 from hierviz.ui.errors.display import show_choice, show_scores, show_text, show_tiles
 from hierviz.ui.errors.thresholds import set_one_threshold
 from hierviz.ui.predict.keeping import offer_to_keep
+from hierviz.ui.session import workspace
 from hierviz.ui.text import md
 from hierviz.ui.widgets import download_button, show_figure
 
@@ -31,6 +33,12 @@ COMPONENTS: dict[str, Callable[..., Any]] = {
     "keep_rule": offer_to_keep,
 }
 """Each takes the review, and then the arguments of its `Component`."""
+
+
+def page_view(review: Review, models: Mapping[Review, str] | None = None) -> View:
+    """A review with what the address has chosen. `models` are those beside it, and itself."""
+    label, address = review.result.label, {k: st.query_params.get_all(k) for k in st.query_params}
+    return View(review, "page", workspace(), label, address, models or {review: label})
 
 
 def draw(said: Iterable[blocks.Block], review: Review) -> None:

@@ -10,7 +10,6 @@ from sklearn.calibration import calibration_curve
 from hierviz.errors import InputError
 from hierviz.hierarchy.tree import Hierarchy
 from hierviz.metrics.breakdown import auc_table
-from hierviz.metrics.findings.comparison import compare_findings
 from hierviz.metrics.findings.performance import calibration_table, performance
 from hierviz.metrics.findings.ranking import rank_findings
 from hierviz.metrics.findings.thresholds import PROPOSED, Target, threshold_notes
@@ -124,20 +123,6 @@ def test_mistakes_come_worst_first():
     reports, _ = reports_at(scores_of(["Edema"], truth, values))
     assert reports.mistakes("Edema", "misses").tolist() == [1, 0]
     assert reports.mistakes("Edema", "false alarms").tolist() == [4, 3]
-
-
-def test_two_models_are_paired_by_id_and_finding():
-    first = simulated_study(5, 300, 3)
-    better = replace(first, scores=first.scores + first.truth * np.float32([1, 0, 0]))
-    second = replace(better, findings=("finding_1", "Finding 2", "Other"))
-    both = compare_findings(first, second.subset(np.arange(len(first))[:4:-1]), ("Old", "New"))
-    for measure in ("auc", "sensitivity"):
-        assert both.table(measure)["Verdict"].tolist() == ["New is better", "no clear difference"]
-    assert both.auc["Finding 2"].difference.value == 0
-    assert "5 cases that only Old has" in both.notes[0]
-    assert "only New scores them: 'Other'" in both.notes[-1]
-    with pytest.raises(InputError, match="disagree on whether"):
-        compare_findings(first, replace(first, truth=1 - first.truth))
 
 
 def test_each_class_and_group_of_a_single_class_model_has_an_auc():

@@ -5,14 +5,9 @@ import pytest
 
 from hierviz.errors import InputError
 from hierviz.hierarchy.tree import Hierarchy
-from hierviz.metrics.comparison import (
-    Paired,
-    changed_cases,
-    comparison_sentences,
-    difference_table,
-    differences,
-    pair,
-)
+from hierviz.metrics.comparison import differences
+from tests.support.comparing import compared
+from tests.support.finding_simulations import simulated_study
 from tests.support.predictions import ATELECTASIS, CHEST, EDEMA, NORMAL, predictions_of, simulated
 
 LABELS = ("old", "new")
@@ -25,13 +20,15 @@ def with_ids(ids, true, predicted):
 def test_cases_are_paired_by_id_whatever_the_order_of_rows_and_classes():
     first = with_ids("abcx", [EDEMA] * 4, [NORMAL, EDEMA, EDEMA, EDEMA])
     second = with_ids("yzcba", [EDEMA] * 5, [EDEMA, EDEMA, EDEMA, ATELECTASIS, EDEMA])
-    paired = pair(first, second.on(Hierarchy.from_paths(CHEST.paths[::-1])), CHEST)
-    assert paired.second.ids.tolist() == ["a", "b", "c"]
-    assert changed_cases(paired, CHEST, paired.fixed).to_numpy().tolist() == [
-        ["a", "Edema", "No Finding", "Edema", -3]
+    both = compared(first, second.on(Hierarchy.from_paths(CHEST.paths[::-1])), CHEST, LABELS)
+    assert both.matched.cases[1].ids.tolist() == ["a", "b", "c"]
+    changes = both.changes()
+    assert [(second.ids[row], said) for row, said in changes["fixed"].items()] == [
+        ("a", "old said No Finding")
     ]
-    assert paired.first.ids[paired.broken].tolist() == ["b"]
-    sentences = comparison_sentences(paired, CHEST, LABELS)
+    assert [each.distances[0] for each in both.graded] == [3, 0]
+    assert second.ids[list(changes["broken"])].tolist() == ["b"]
+    sentences = both.sentences
     assert "1 only in old and 2 only in new" in sentences[0]
     assert sentences[-1] == "new fixes 1 case that old gets wrong, and breaks 1 that it gets right."
 
@@ -46,7 +43,7 @@ def test_cases_are_paired_by_id_whatever_the_order_of_rows_and_classes():
 )
 def test_what_cannot_be_paired_is_refused(ids, true, message):
     with pytest.raises(InputError, match=message):
-        pair(with_ids("ab", [EDEMA] * 2, [EDEMA] * 2), with_ids(ids, true, true), CHEST)
+        compared(with_ids("ab", [EDEMA] * 2, [EDEMA] * 2), with_ids(ids, true, true), CHEST)
 
 
 def test_the_verdict_follows_the_interval_and_the_metrics_direction():
@@ -54,8 +51,8 @@ def test_the_verdict_follows_the_interval_and_the_metrics_direction():
     new = replace(old, predicted=np.where(np.arange(400) % 2, old.true, old.predicted))
 
     def verdicts(first, second):
-        table = difference_table(Paired(first, second), CHEST, LABELS, normal="No Finding")
-        return set(table["Verdict"])
+        [panel] = compared(first, second, CHEST, LABELS, normal="No Finding").panels
+        return set(panel.table["Verdict"])
 
     assert verdicts(old, new) == {"new is better"}
     assert verdicts(new, old) == {"old is better"}
@@ -69,12 +66,29 @@ def test_a_gain_in_one_patient_is_no_clear_difference():
         predictions_of(true, true),
     )
     by_patient = replace(new, groups=np.repeat(np.arange(20), 20).astype(str))
-    assert "new is better" in comparison_sentences(Paired(old, new), CHEST, LABELS)[1]
-    assert "no clear difference" in comparison_sentences(Paired(old, by_patient), CHEST, LABELS)[1]
+    assert "new is better" in compared(old, new, CHEST, LABELS).sentences[1]
+    assert "no clear difference" in compared(old, by_patient, CHEST, LABELS).sentences[1]
 
 
 def test_swapping_the_models_mirrors_every_interval():
     one = simulated(300)
     other = replace(one, predicted=np.where(np.arange(300) % 4, one.predicted, EDEMA))
-    forth, back = (differences(pair(*both, CHEST), CHEST) for both in ((one, other), (other, one)))
+    forth, back = (
+        differences(*compared(*both, CHEST).graded) for both in ((one, other), (other, one))
+    )
     assert [each.change for each in forth] == [each.change.scaled(-1) for each in back]
+
+
+def test_two_models_are_paired_by_id_and_finding():
+    first = simulated_study(5, 300, 3)
+    better = replace(first, scores=first.scores + first.truth * np.float32([1, 0, 0]))
+    second = replace(better, findings=("finding_1", "Finding 2", "Other"))
+    both = compared(first, second.subset(np.arange(len(first))[:4:-1]), labels=("Old", "New"))
+    assert [panel.name for panel in both.panels] == ["auc-differences", "sensitivity-differences"]
+    for panel in both.panels:
+        assert panel.table["Verdict"].tolist() == ["New is better", "no clear difference"]
+    assert both.panels[0].plotted[1].change.value == 0
+    assert "5 cases that only Old has" in both.notes[0]
+    assert "only New scores them: 'Other'" in both.notes[-1]
+    with pytest.raises(InputError, match="disagree on whether"):
+        compared(first, replace(first, truth=1 - first.truth))

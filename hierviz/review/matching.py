@@ -1,0 +1,285 @@
+"""Matching the cases of any number of models, by their identity and never by position."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import PureWindowsPath
+from typing import Generic, TypeVar, cast
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from hierviz.data.roster import ABSENT
+from hierviz.errors import InputError, listing
+from hierviz.hierarchy.names import match_names
+from hierviz.metrics.findings.assessment import Evidence
+from hierviz.metrics.findings.ranking import known_cells
+from hierviz.predictions.cases import Cases, Texts
+from hierviz.predictions.classes import Indices, Predictions
+from hierviz.predictions.findings import UNCERTAIN, FindingScores
+from hierviz.saliency.regions.index import case_places
+from hierviz.wording import counted
+from hierviz.workspace.data.samples import split_options
+from hierviz.workspace.models.run_samples import run_samples
+from hierviz.workspace.models.runs import Run
+
+Kind = TypeVar("Kind", bound=Cases, covariant=True)
+
+
+@dataclass(frozen=True, eq=False)
+class Side(Generic[Kind]):
+    """One model's cases in a comparison."""
+
+    label: str
+    cases: Kind
+    run: Run | None = None
+    """It knows its samples again after their files or rows have moved."""
+
+
+@dataclass(frozen=True, eq=False)
+class Matched(Generic[Kind]):
+    """Row i of each model is the same case, with the same truth and patient."""
+
+    sides: list[Side[Kind]]
+    """The models that could be matched."""
+    cases: list[Kind]
+    """Scores per finding are cut to the findings that all have, under the first model's names."""
+    rows: list[Indices]
+    """Where the shared cases are among each model's own."""
+    notes: list[str]
+    """Which models, cases and findings were left out."""
+
+    def __len__(self) -> int:
+        return len(self.rows[0])
+
+    @property
+    def spare(self) -> list[int]:
+        """How many of each model's cases were left out."""
+        return [len(side.cases) - len(self) for side in self.sides]
+
+
+class _MismatchError(InputError):
+    """A model cannot be matched. `reason` says why briefly, and quotes no id."""
+
+    def __init__(self, reason: str, message: str) -> None:
+        super().__init__(message)
+        self.reason = reason
+
+
+def match(
+    sides: Sequence[Side[Kind]], *, strict: bool = False, notes: Sequence[str] = ()
+) -> Matched[Kind]:
+    """The cases that all the models have, in the order of the first.
+
+    A model that cannot be matched and a case whose truth is disputed are left out with a note.
+    With `strict`, either raises `InputError`. `notes` name the models left out beforehand.
+    """
+    found: dict[Side[Kind], Indices] = {}
+    kept: Indices = np.arange(0)
+    notes, disputed = list(notes), 0
+    for side in sides:
+        first = next(iter(found), side)
+        try:
+            places = _places(first, side)
+            shared = kept[places[kept] >= 0] if found else places
+            kept = _agreed(first, side, shared, places[shared], strict)
+        except _MismatchError as mismatch:
+            if strict:
+                raise
+            notes.append(f"Left out {side.label}: {mismatch.reason}.")
+        else:
+            found[side], disputed = places, disputed + len(shared) - len(kept)
+    if not found:
+        raise InputError(" ".join(notes))
+    spare = {side: len(side.cases) - len(kept) for side in found}
+    for count in sorted(set(spare.values()) - {0}, reverse=True):
+        owners = listing([side.label for side in spare if spare[side] == count], 6)
+        notes.append(f"Left out {counted(count, 'case')} of {owners}, which are not shared by all.")
+    if disputed:
+        notes.append(f"That includes {counted(disputed, 'case')} on whose truth they disagree.")
+    rows = {side: places[kept] for side, places in found.items()}
+    cases, unshared = _aligned([_taken(side, rows[side]) for side in found])
+    if unshared:
+        notes.append(f"Left out, as not every model scores them: {listing(unshared, 20)}.")
+    return Matched(list(found), cases, list(rows.values()), notes)
+
+
+def places_in(first: Side[Cases], other: Side[Cases]) -> Indices:
+    """Where each case of `first` is among those of `other`, or -1.
+
+    If no id is in both, the ids are matched as paths, whatever their folders and endings.
+    """
+    ids, others = lasting_ids(first.cases.ids, first.run, other.run), other.cases.ids
+    found = _by_id(ids, others)
+    if (found < 0).all():
+        found = case_places(list(map(str, others)), list(map(str, ids)))
+        found[pd.Index(found).duplicated(keep=False)] = -1
+    return found
+
+
+def lasting_ids(ids: Texts, run: Run | None, other: Run | None) -> Texts:
+    """The ids that `other` has for some cases of `run`, whose files or rows may have moved."""
+    if run is None or other is None or run.record.data.fingerprint == other.record.data.fingerprint:
+        return np.asarray(ids)
+    if task_of(run) is None or task_of(other) is None:
+        return np.asarray(ids)
+    mine, theirs = run_samples(run).roster, run_samples(other).roster
+    rows = mine.rows_in(theirs)[pd.Index(mine.ids).get_indexer(ids)]
+    return np.where(rows == ABSENT, [f"{case} (removed)" for case in ids], theirs.ids[rows])
+
+
+def task_of(run: Run) -> tuple[object, ...] | None:
+    """What runs on one data set and split share. None under a shift, or with several findings."""
+    spec = run.settings.data
+    if run.settings.shift is not None or spec.multi_label:
+        return None
+    # A run of the first release recorded only a target that was named.
+    return spec.source, split_options(spec), run.record.data.target or spec.target
+
+
+def shares_cases(first: Cases | Evidence, second: Cases | Evidence) -> bool:
+    """Whether two models were tested on the same cases, and so belong on one truth.
+
+    Ids alone do not tell: two data sets, or one file before and after sorting, may both number
+    their cases, or the repeats of an id. Numbers must stand for the same labels and images too.
+    """
+    one, other = (each.scores if isinstance(each, Evidence) else each for each in (first, second))
+    places = _by_id(one.ids, other.ids)
+    mine, theirs = np.flatnonzero(places >= 0), places[places >= 0]
+    if len(mine) == 0:
+        return False
+    is_numbered = pd.Series(one.ids[mine]).astype(str).str.fullmatch(r"\d+|.* #\d+").any()
+    if is_numbered and one.paths is not None and other.paths is not None:
+        files = zip(one.paths[mine], other.paths[theirs], strict=True)
+        if any(PureWindowsPath(a).stem != PureWindowsPath(b).stem for a, b in files):
+            return False
+    if isinstance(one, FindingScores) and not is_numbered:
+        return True
+    return not _disputes(one, other, mine, theirs).any()
+
+
+def _by_id(ids: Texts, others: Texts) -> Indices:
+    distinct = pd.Series(np.arange(len(others)), pd.Index(others, dtype=object))
+    distinct = distinct[~distinct.index.duplicated()]
+    found: Indices = distinct.reindex(pd.Index(ids, dtype=object), fill_value=-1).to_numpy()
+    return found
+
+
+def _places(first: Side[Cases], side: Side[Cases]) -> Indices:
+    """`places_in`, for a model that has an id for each case and a finding in common."""
+    one, other = first.cases, side.cases
+    ids = pd.Index(other.ids, dtype=object)
+    if not ids.is_unique:
+        raise _MismatchError(
+            "it repeats an id, so cases cannot be matched",
+            f"The {'first' if side is first else 'second'} predictions repeat the id "
+            f"{listing(ids[ids.duplicated()].unique(), 3)}, so its cases cannot be paired. Give "
+            "every row its own id.",
+        )
+    if (
+        isinstance(one, FindingScores)
+        and isinstance(other, FindingScores)
+        and not match_names(one.findings, other.findings).positions
+    ):
+        raise _MismatchError(
+            "it scores none of the others' findings",
+            f"The two score no finding in common: {listing(one.findings)} against "
+            f"{listing(other.findings)}. Name the findings alike.",
+        )
+    return np.arange(len(one)) if side is first else places_in(first, side)
+
+
+def _agreed(
+    first: Side[Cases], side: Side[Cases], rows: Indices, other_rows: Indices, strict: bool
+) -> Indices:
+    """Those of the first model's `rows` that have the same truth in both. Most of them must."""
+    one, other = first.cases, side.cases
+    if len(rows) == 0:
+        raise _MismatchError(
+            "beside the others, it shares no case with them",
+            f"The two have no case in common: the first has ids like {listing(one.ids[:2])}, the "
+            f"second like {listing(other.ids[:2])}. Give the same case the same id in both.",
+        )
+    disputes = _disputes(one, other, rows, other_rows)
+    is_disputed = disputes.any(axis=1)
+    if is_disputed.any() and (strict or is_disputed.mean() >= 0.5):
+        raise _MismatchError(
+            "beside the others, it gives their cases another truth",
+            _dispute_message(one.subset(rows), other.subset(other_rows), disputes),
+        )
+    return rows[~is_disputed]
+
+
+def _disputes(one: Cases, other: Cases, rows: Indices, other_rows: Indices) -> NDArray[np.bool_]:
+    """Where two truths conflict: a row per case, and a column per finding of `one`, or just one."""
+    disputes = np.zeros((len(rows), len(one.findings) if isinstance(one, FindingScores) else 1))
+    if isinstance(one, Predictions) and isinstance(other, Predictions):
+        # Both ways round, since either may have several spellings of one class.
+        forth = _true_classes(one, other)[rows] != other.true[other_rows]
+        disputes[:, 0] = forth & (_true_classes(other, one)[other_rows] != one.true[rows])
+    if isinstance(one, FindingScores) and isinstance(other, FindingScores):
+        for name, column in match_names(one.findings, other.findings).positions.items():
+            own = one.findings.index(name)
+            ours, theirs = one.truth[rows, own], other.truth[other_rows, column]
+            disputes[:, own] = (ours != theirs) & (ours != UNCERTAIN) & (theirs != UNCERTAIN)
+    return disputes > 0
+
+
+def _true_classes(cases: Predictions, other: Predictions) -> Indices:
+    """Each true class as an index into the other's classes, or -1."""
+    known = match_names(cases.class_names, other.class_names).positions
+    return np.array([known.get(name, -1) for name in cases.class_names])[cases.true]
+
+
+def _dispute_message(one: Cases, other: Cases, disputes: NDArray[np.bool_]) -> str:
+    column = int(disputes.any(axis=0).argmax())
+    rows = np.flatnonzero(disputes[:, column])
+    cases, example = counted(len(rows), "case"), f"id '{one.ids[rows[0]]}'"
+    if isinstance(one, FindingScores):
+        return (
+            f"The two disagree on whether {cases} had {one.findings[column]}, such as {example}. "
+            "Import both with the same truth."
+        )
+    first, second = (
+        each.class_names[each.true[rows[0]]]
+        for each in (one, other)
+        if isinstance(each, Predictions)
+    )
+    return (
+        f"The two disagree on the true class of {cases}: {example} is '{first}' in the first and "
+        f"'{second}' in the second. Correct the labels, or give different cases different ids."
+    )
+
+
+def _taken(side: Side[Kind], rows: Indices) -> Kind:
+    """Spares copying the probabilities in the usual case, where nothing moves."""
+    cases = side.cases
+    return cases if np.array_equal(rows, np.arange(len(cases))) else cases.subset(rows)
+
+
+def _aligned(models: list[Kind]) -> tuple[list[Kind], list[str]]:
+    """The models with the same patients and findings, and the findings that only some have.
+
+    A case counts for a finding only if every model can be judged on it.
+    """
+    groups = next((one.groups for one in models if one.groups is not None), None)
+    scored = [one for one in models if isinstance(one, FindingScores)]
+    if not scored:
+        return [replace(one, groups=groups) for one in models], []
+    matches = [match_names(scored[0].findings, one.findings).positions for one in scored]
+    findings = tuple(name for name in scored[0].findings if all(name in one for one in matches))
+    if not findings:
+        raise InputError("No finding is scored by all of these models. Choose fewer.")
+    columns = {
+        one: [at[name] for name in findings] for one, at in zip(scored, matches, strict=True)
+    }
+    known = np.all([known_cells(one)[:, at] for one, at in columns.items()], axis=0)
+    truth = np.where(known, scored[0].truth[:, columns[scored[0]]], UNCERTAIN).astype(np.int8)
+    unshared = [
+        name for one, at in columns.items() for n, name in enumerate(one.findings) if n not in at
+    ]
+    cut = [
+        replace(one, groups=groups, findings=findings, truth=truth, scores=one.scores[:, at])
+        for one, at in columns.items()
+    ]
+    return cast(list[Kind], cut), list(dict.fromkeys(unshared))

@@ -1,1 +1,0 @@
-"""The views of a model that scores each finding on its own."""
