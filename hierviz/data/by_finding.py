@@ -14,16 +14,16 @@ def by_finding(dataset: Dataset) -> Dataset:
 
     Data that has one class a sample already is returned as it is.
     """
-    if dataset.marks is None:
+    if dataset.presence is None:
         return dataset
-    rows, labels = np.nonzero(dataset.marks > 0)
+    rows, labels = np.nonzero(dataset.presence > 0)
     parts = (np.flatnonzero(np.isin(rows, part)) for part in dataset.split.parts.values())
     names = zip(dataset.ids[rows].tolist(), labels.tolist(), strict=True)
     return replace(
         dataset,
         inputs=lazy_rows(dataset.inputs, rows),
         labels=labels,
-        marks=None,
+        presence=None,
         ids=np.array([f"{name}{_JOINT}{dataset.class_names[label]}" for name, label in names]),
         split=Split(*parts),
         groups=(dataset.ids if dataset.groups is None else dataset.groups)[rows],
@@ -34,7 +34,7 @@ def by_finding(dataset: Dataset) -> Dataset:
 def image_ids(dataset: Dataset, rows: Indices | slice = slice(None)) -> Texts:
     """The ids of these samples' images, which after `by_finding` are not the samples' own."""
     ids = dataset.ids[rows]
-    if not dataset.spec.multi_label or dataset.marks is not None:
+    if not dataset.spec.multi_label or dataset.presence is not None:
         return ids
     ends = (len(dataset.class_names[label]) + 1 for label in dataset.labels[rows].tolist())
     return np.array([name[:-end] for name, end in zip(ids.tolist(), ends, strict=True)], np.str_)

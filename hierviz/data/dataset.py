@@ -30,7 +30,7 @@ Digests = NDArray[np.uint64]
 SPLIT_NAMES = ("train", "validation", "test")
 KEEP, RELABEL, EXCLUDE = ACTIONS = ("keep", "relabel", "exclude")
 _PER_SAMPLE = (
-    "labels", "ids", "digests", "groups", "ties", "paths", "columns", "marks", "given", "lines",
+    "labels", "ids", "digests", "groups", "ties", "paths", "columns", "presence", "given", "lines",
 )  # fmt: skip
 
 
@@ -106,7 +106,7 @@ class Dataset:
     """How many samples each reason excluded."""
     unreadable: Mapping[str, str] = field(default_factory=dict)
     """Each image that could not be read, with the cause."""
-    marks: NDArray[np.int8] | None = None
+    presence: NDArray[np.int8] | None = None
     """With several findings a sample, N x C: 1 present, 0 absent, -1 uncertain.
 
     Class 0 is then No Finding. `labels` holds each sample's rarest finding, to stratify by.
@@ -171,10 +171,10 @@ class Dataset:
 
     def class_counts(self, rows: Indices | None = None) -> dict[str, int]:
         chosen = slice(None) if rows is None else rows
-        if self.marks is None:
+        if self.presence is None:
             counts = np.bincount(self.labels[chosen], minlength=len(self.class_names))
         else:
-            counts = (self.marks[chosen] > 0).sum(axis=0)
+            counts = (self.presence[chosen] > 0).sum(axis=0)
         return dict(zip(self.class_names, counts.tolist(), strict=True))
 
     def case_fields(self, rows: Indices) -> dict[str, Any]:
@@ -206,17 +206,19 @@ class Dataset:
 
     def has_class(self, label: int) -> NDArray[np.bool_]:
         """Which samples are of this class, or have this finding."""
-        return np.asarray(self.labels == label if self.marks is None else self.marks[:, label] > 0)
+        return np.asarray(
+            self.labels == label if self.presence is None else self.presence[:, label] > 0
+        )
 
     def true_classes(self, row: int) -> list[int]:
         """A sample's class, or all its findings."""
-        if self.marks is None:
+        if self.presence is None:
             return [int(self.labels[row])]
-        return [int(label) for label in np.flatnonzero(self.marks[row] > 0)]
+        return [int(label) for label in np.flatnonzero(self.presence[row] > 0)]
 
     def require_one_class(self, subject: str) -> None:
         """Refuse data with several findings a sample. `subject` is what cannot take it."""
-        if self.marks is not None:
+        if self.presence is not None:
             raise InputError(
                 f"{subject} can only take one class for each sample, and {self.name} has several "
                 "findings an image. Add the data again without that option (--multi-label)."

@@ -89,7 +89,7 @@ def checked(dataset: Dataset) -> Dataset:
 
 def content_fingerprint(dataset: Dataset) -> str:
     """A digest of the samples, which is the same however the files are saved or split."""
-    truth = dataset.labels if dataset.marks is None else dataset.marks
+    truth = dataset.labels if dataset.presence is None else dataset.presence
     facts = (truth, dataset.class_names, dataset.ids, dataset.groups, dataset.given)
     if not dataset.feature_names or dataset.columns is None:
         return fingerprint(dataset.digests, *facts)
@@ -167,7 +167,7 @@ def class_warnings(dataset: Dataset) -> list[str]:
     outcomes = {"train": "the model cannot learn them", "test": "the scores say nothing of them"}
     warnings = []
     # With several findings an image, No Finding gets no score.
-    scored = dataset.class_names if dataset.marks is None else dataset.class_names[1:]
+    scored = dataset.class_names if dataset.presence is None else dataset.class_names[1:]
     counts = dataset.class_counts()
     if tiny := [name for name in scored if counts[name] < _FEW_SAMPLES]:
         warnings.append(

@@ -19,10 +19,10 @@ UNCERTAIN_RULES = {
 
 def describe(dataset: Dataset) -> str:
     classes = f"in {len(dataset.class_names):,} classes"
-    if dataset.marks is not None:
+    if dataset.presence is not None:
         classes = f"labelled for {counted(len(dataset.class_names) - 1, 'finding')} each"
     text = dataset.modality.describe(dataset, classes)
-    if dataset.marks is not None and (doubts := int((dataset.marks < 0).sum())):
+    if dataset.presence is not None and (doubts := int((dataset.presence < 0).sum())):
         text += (
             f" Of the labels, {doubts:,} are uncertain: {UNCERTAIN_RULES[dataset.spec.uncertain]}."
         )

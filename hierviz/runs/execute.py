@@ -173,9 +173,12 @@ def _train(
     if backbone:
         recorded = record_backbone(run, backbone.files.revision, plan.flops)
         tracker.run = replace(tracker.run, record=recorded.record)
-    vectors, marks = None if run.vectors is None else run.vectors.vectors, training_marks(dataset)
+    vectors, presence = (
+        None if run.vectors is None else run.vectors.vectors,
+        training_presence(dataset),
+    )
     data = TrainingData(
-        inputs, dataset.labels, split.train, split.validation, run.tree, vectors, marks,
+        inputs, dataset.labels, split.train, split.validation, run.tree, vectors, presence,
         dataset.units,
     )  # fmt: skip
     fitted = fit(plan, data, tracker, threads=threads, checkpoint=run.checkpoint_path)
@@ -229,7 +232,7 @@ def _collect(tracker: _Tracker, dataset: Dataset, classifier: Pretrained) -> _Ou
 
 def _answers(dataset: Dataset, test: Outputs, validation: Outputs) -> PredictionFile:
     parts = (dataset.split.test, test), (dataset.split.validation, validation)
-    if dataset.marks is None:
+    if dataset.presence is None:
         cases, held_out_cases = (_predictions(dataset, *part) for part in parts)
         return PredictionFile(cases, held_out_cases)
     scores, held_out = (
@@ -264,25 +267,25 @@ def _versions() -> dict[str, str]:
     return ours | {name: version(name) for name in _LIBRARIES}
 
 
-def training_marks(dataset: Dataset) -> NDArray[np.int8] | None:
-    """The marks, with those that are uncertain in training rows taken as the data's spec says."""
-    if dataset.marks is None:
+def training_presence(dataset: Dataset) -> NDArray[np.int8] | None:
+    """`Dataset.presence`, with what is uncertain in training rows taken as the data's spec says."""
+    if dataset.presence is None:
         return None
-    marks, rows = dataset.marks.copy(), dataset.split.train
+    presence, rows = dataset.presence.copy(), dataset.split.train
     taken_as = _UNCERTAIN_AS[dataset.spec.uncertain]
-    marks[rows] = np.where(marks[rows] == UNCERTAIN, taken_as, marks[rows])
-    return marks
+    presence[rows] = np.where(presence[rows] == UNCERTAIN, taken_as, presence[rows])
+    return presence
 
 
 def _finding_scores(dataset: Dataset, rows: Indices, outputs: NDArray[np.float32]) -> FindingScores:
     """Leaves out No Finding's score: an image with no reported finding counts as normal."""
-    assert dataset.marks is not None
-    marks = dataset.marks[rows]
+    assert dataset.presence is not None
+    presence = dataset.presence[rows]
     return FindingScores(
         dataset.class_names[1:],
-        marks[:, 1:],
+        presence[:, 1:],
         outputs[:, 1:],
         normal_class=dataset.class_names[0],
-        other_findings=(marks[:, 0] != PRESENT) & (marks[:, 1:] == ABSENT).all(axis=1),
+        other_findings=(presence[:, 0] != PRESENT) & (presence[:, 1:] == ABSENT).all(axis=1),
         **dataset.case_fields(rows),
     )

@@ -21,13 +21,13 @@ class TrainingData:
     validation_rows: Rows
     hierarchy: Hierarchy
     class_vectors: NDArray[np.float32] | None = None  # for the methods that use them
-    marks: NDArray[np.int8] | None = None  # N x classes, for several a sample; -1 is left out
+    presence: NDArray[np.int8] | None = None  # N x classes, for several a sample; -1 is left out
     groups: NDArray[Any] | None = None  # such as patients, which a head's folds keep whole
 
     @property
     def truth(self) -> NDArray[Any]:
-        """What the loss is given for each sample: its label, or its row of marks."""
-        return self.labels if self.marks is None else self.marks
+        """What the loss is given for each sample: its label, or its row of `presence`."""
+        return self.labels if self.presence is None else self.presence
 
     def sample(self) -> Inputs:
         """Training inputs, evenly spread, enough to estimate their statistics."""

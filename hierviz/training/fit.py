@@ -96,7 +96,7 @@ class _FittedNetwork:
     def outputs(self, rows: Rows, progress: Progress = no_progress) -> Outputs:
         from hierviz.training.hardware import memory_advice
 
-        inputs, multi_label = self.data.inputs, self.data.marks is not None
+        inputs, multi_label = self.data.inputs, self.data.presence is not None
         with torch_threads(self.threads), memory_advice(self.plan):
             return predict(self.network, inputs, rows, multi_label=multi_label, progress=progress)
 
@@ -128,7 +128,7 @@ class _FittedHead:
         return network_from(self.plan.network, {k: torch.tensor(a) for k, a in arrays.items()})
 
     def outputs(self, rows: Rows, progress: Progress = no_progress) -> Outputs:
-        return self.head.outputs(self.data.inputs[rows], multi_label=self.data.marks is not None)
+        return self.head.outputs(self.data.inputs[rows], multi_label=self.data.presence is not None)
 
     def validation_outputs(self, progress: Progress = no_progress) -> Outputs:
         return replace(self, head=self.before_validation).outputs(self.data.validation_rows)
@@ -149,7 +149,7 @@ def _fit_head(kind: Head, plan: Plan, data: TrainingData, watcher: Watcher) -> _
     def fit_on(rows: Rows, held_out: Rows) -> LinearHead:
         features, truth = data.inputs[rows], data.truth[rows]
         judged_on = data.inputs[held_out], data.truth[held_out]
-        if data.marks is not None:
+        if data.presence is not None:
             assert kind.findings is not None
             found: LinearHead = resolve_name(kind.findings)(features, truth, judged_on, progress)
             return found
@@ -171,7 +171,7 @@ def _fit_head(kind: Head, plan: Plan, data: TrainingData, watcher: Watcher) -> _
         _loss_and_accuracy(first, data, validation) if len(validation) else (None, None)
     )
     unlearned = ~np.isin(data.labels[validation], data.labels[train])
-    if unlearned.any() and data.marks is None:
+    if unlearned.any() and data.presence is None:
         head = fit_on(np.concatenate([train, validation[unlearned]]), validation[~unlearned])
     level, seconds = plan.hierarchy.depth - 1, time.perf_counter() - began
     record = EpochRecord(0, level, 1, *on_train, loss, accuracy, seconds, epochs_done=1.0)
@@ -183,7 +183,7 @@ def _fit_head(kind: Head, plan: Plan, data: TrainingData, watcher: Watcher) -> _
 def _loss_and_accuracy(head: LinearHead, data: TrainingData, rows: Rows) -> tuple[float, float]:
     """Cross-entropy and accuracy. With several findings, a sample is right if all of them are."""
     logits, truth = head.logits(data.inputs[rows]), data.truth[rows]
-    if data.marks is not None:
+    if data.presence is not None:
         is_right = ((logits >= 0) == (truth > 0)) | (truth < 0)
         return binary_loss(logits, truth), float(is_right[:, 1:].all(axis=1).mean())
     logs = log_softmax(logits, axis=1)

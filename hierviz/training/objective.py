@@ -108,13 +108,13 @@ class _BranchObjective(Objective):
 
 
 class _FindingObjective(Objective):
-    """Several findings a sample: `labels` are rows of marks, and a sample is right if all are."""
+    """Several findings a sample: `labels` are rows of presence. A sample is right if all are."""
 
     def build(
         self, plan: Plan, data: TrainingData, criteria: list[losses.CrossEntropyLoss]
     ) -> nn.Module:
-        marks, settings = torch.tensor(data.truth[data.train_rows]), plan.recipe.loss
-        prevalence = ((marks > 0).sum(0) + 0.5) / ((marks >= 0).sum(0) + 1)
+        presence, settings = torch.tensor(data.truth[data.train_rows]), plan.recipe.loss
+        prevalence = ((presence > 0).sum(0) + 0.5) / ((presence >= 0).sum(0) + 1)
         return FindingLoss(prevalence, settings.class_weights, settings.label_smoothing)
 
     def forward(self, outputs: Sequence[HeadOutput], labels: Tensor, progress: Tensor) -> Tensor:
@@ -129,7 +129,7 @@ class _FindingObjective(Objective):
 
 
 def build_objective(plan: Plan, stage: Stage, data: TrainingData) -> Objective:
-    if data.marks is not None:
+    if data.presence is not None:
         return _FindingObjective(plan, stage, data)
     several_heads = {"conditional": _ConditionalObjective, "branch": _BranchObjective}
     one_head = _SemanticObjective if plan.method.uses_vectors else Objective
@@ -165,7 +165,7 @@ def _criterion(plan: Plan, data: TrainingData, level: int) -> losses.CrossEntrop
 
 
 class FindingLoss(nn.Module):
-    """Binary cross-entropy for each finding, averaged over the marks that are not -1.
+    """Binary cross-entropy for each finding, averaged over the targets that are not -1.
 
     `balanced` gives each finding's positives the weight of its negatives. `smoothing` draws targets
     towards the finding's `prevalence`, since a half would swamp a rare one.
@@ -178,12 +178,12 @@ class FindingLoss(nn.Module):
         self.register_buffer("prevalence", prevalence)
         self._balanced, self._smoothing = balanced, smoothing
 
-    def forward(self, logits: Tensor, marks: Tensor) -> Tensor:
-        weights = (marks >= 0).float()
+    def forward(self, logits: Tensor, presence: Tensor) -> Tensor:
+        weights = (presence >= 0).float()
         if self._balanced:
-            weights = weights / (2 * self.prevalence.where(marks > 0, 1 - self.prevalence))
-        targets = (marks > 0).float().lerp(self.prevalence, self._smoothing)
+            weights = weights / (2 * self.prevalence.where(presence > 0, 1 - self.prevalence))
+        targets = (presence > 0).float().lerp(self.prevalence, self._smoothing)
         total = functional.binary_cross_entropy_with_logits(
             logits.float(), targets, weights, reduction="sum"
         )
-        return total / (marks >= 0).sum().clamp(min=1)
+        return total / (presence >= 0).sum().clamp(min=1)

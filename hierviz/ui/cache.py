@@ -125,7 +125,7 @@ def _of_dataset(data: Dataset) -> Hashable:
     if data not in _digests:
         _digests[data] = fingerprint(
             [data.fingerprint, data.spec.model_dump_json(), str(identity(data.columns))],
-            data.class_names, data.ids, data.digests, data.labels, data.marks, data.groups,
+            data.class_names, data.ids, data.digests, data.labels, data.presence, data.groups,
             data.paths, *data.split.parts.values(),
         )  # fmt: skip
     return _digests[data]

@@ -14,7 +14,7 @@ from hierviz.data.spec import DataSpec
 from hierviz.errors import InputError
 from hierviz.hierarchy.tree import Hierarchy
 from hierviz.runs.data import run_dataset
-from hierviz.runs.execute import execute_run, training_marks
+from hierviz.runs.execute import execute_run, training_presence
 from hierviz.runs.explain import RunMaps
 from hierviz.runs.explain_sets import SetScoring
 from hierviz.runs.predict import run_predictor
@@ -100,7 +100,7 @@ def test_the_loss_skips_uncertain_labels():
 @pytest.mark.parametrize(("rule", "mark"), [("ignore", -1), ("ones", 1), ("zeros", 0)])
 def test_only_training_takes_uncertain_labels_as_something_else(files, rule, mark):
     dataset = load(files / "films.csv", multi_label=True, uncertain=rule)
-    marks, is_trained = training_marks(dataset), np.isin(np.arange(200), dataset.split.train)
+    marks, is_trained = training_presence(dataset), np.isin(np.arange(200), dataset.split.train)
     assert set(marks[::20, 1][is_trained[::20]]) == {mark}
     assert set(marks[::20, 1][~is_trained[::20]]) == {-1}
 

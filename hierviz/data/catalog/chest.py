@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from hierviz.data.dataset import Indices
-from hierviz.data.images.findings import choose_findings, with_marks
+from hierviz.data.images.findings import choose_findings, with_findings
 from hierviz.data.images.samples import ImageSamples
 from hierviz.data.spec import DataSpec
 from hierviz.errors import listing
@@ -30,37 +30,37 @@ def chosen_findings(spec: DataSpec, offered: Sequence[str]) -> list[str]:
 
 
 def chest_samples(
-    samples: ImageSamples, marks: pd.DataFrame, is_lateral: NDArray[np.bool_], spec: DataSpec
+    samples: ImageSamples, presence: pd.DataFrame, is_lateral: NDArray[np.bool_], spec: DataSpec
 ) -> ImageSamples:
-    """Label the samples by `marks`, which has a column for each of `chosen_findings`."""
+    """Label the samples by `presence`, which has a column for each of `chosen_findings`."""
     if not spec.multi_label:
-        return _single_finding_samples(samples, marks, is_lateral, spec)
-    findings = marks.drop(columns=NO_FINDING, errors="ignore")
-    is_normal = marks[NO_FINDING] == PRESENT if NO_FINDING in marks else ~findings.any(axis=1)
+        return _single_finding_samples(samples, presence, is_lateral, spec)
+    findings = presence.drop(columns=NO_FINDING, errors="ignore")
+    is_normal = presence[NO_FINDING] == PRESENT if NO_FINDING in presence else ~findings.any(axis=1)
     excluded = is_lateral & spec.frontal_only
     left_out = {**samples.left_out, "lateral view": int(excluded.sum())}
     kept = replace(samples, channels=1, left_out=left_out).subset(np.flatnonzero(~excluded))
-    return with_marks(kept, findings[~excluded], is_normal.to_numpy()[~excluded])
+    return with_findings(kept, findings[~excluded], is_normal.to_numpy()[~excluded])
 
 
 def _single_finding_samples(
-    samples: ImageSamples, marks: pd.DataFrame, is_lateral: NDArray[np.bool_], spec: DataSpec
+    samples: ImageSamples, presence: pd.DataFrame, is_lateral: NDArray[np.bool_], spec: DataSpec
 ) -> ImageSamples:
-    """Keep the rows where exactly one column of `marks` is positive and none is uncertain."""
-    uncertain, none, several = not_single(marks.to_numpy())
+    """Keep the rows where exactly one column of `presence` is positive and none is uncertain."""
+    uncertain, none, several = not_single(presence.to_numpy())
     exclusions = {
         "lateral view": is_lateral & spec.frontal_only,
         "an uncertain finding": uncertain,
         "none of the findings": none,
         "several of the findings": several,
     }
-    kept = np.ones(len(marks), dtype=bool)
+    kept = np.ones(len(presence), dtype=bool)
     left_out = dict(samples.left_out)
     for reason, applies in exclusions.items():
         left_out[reason] = int((kept & applies).sum())
         kept &= ~applies
-    findings = marks.columns.tolist()
-    labels = np.array(findings)[(marks.to_numpy() == PRESENT).argmax(axis=1)]
+    findings = presence.columns.tolist()
+    labels = np.array(findings)[(presence.to_numpy() == PRESENT).argmax(axis=1)]
     rows: Indices = np.flatnonzero(kept)
     warnings = samples.warnings
     if absent := [finding for finding in findings if finding not in labels[rows]]:

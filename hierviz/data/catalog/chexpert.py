@@ -41,8 +41,8 @@ def chexpert_samples(tables: Sequence[Path], spec: DataSpec) -> ImageSamples:
     read = [_read(path, spec) for path in tables]
     # CheXlocalize's val_labels.csv repeats CheXpert's valid.csv.
     rows = pd.concat([rows for rows, _ in read], ignore_index=True).drop_duplicates("id")
-    marks = pd.concat([marks for _, marks in read], ignore_index=True).loc[rows.index]
-    if unshared := marks.columns[marks.isna().any()].tolist():
+    presence = pd.concat([presence for _, presence in read], ignore_index=True).loc[rows.index]
+    if unshared := presence.columns[presence.isna().any()].tolist():
         raise InputError(
             f"Only some of the tables have the findings {listing(unshared)}. Choose others."
         )
@@ -55,33 +55,35 @@ def chexpert_samples(tables: Sequence[Path], spec: DataSpec) -> ImageSamples:
         groups=rows["patient"].to_numpy(np.str_),
         columns=rows[["sex", "age band", "view"]],
     )
-    return chest_samples(samples, marks, is_lateral, spec)
+    return chest_samples(samples, presence, is_lateral, spec)
 
 
 def _read(path: Path, spec: DataSpec) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """One table's images and their marks for the chosen findings."""
+    """One table's images and which of the chosen findings each has."""
     table = with_names(read_table(path), ["Path", *_FACTS, *FINDINGS])
-    marks = read_marks(table, spec)
+    presence = read_presence(table, spec)
     images = _images(table["Path"], path)
     sex, age, side, direction = (table.get(name, pd.Series("", table.index)) for name in _FACTS)
     is_lateral = (side.str.lower() == "lateral") | table["Path"].str.contains("_lateral")
     views = np.where(is_lateral, "lateral", direction.str.upper().replace("", "frontal"))
-    return images.join(patient_facts(sex, numbers_and_text(age)[0], views.astype(np.str_))), marks
+    return images.join(
+        patient_facts(sex, numbers_and_text(age)[0], views.astype(np.str_))
+    ), presence
 
 
-def read_marks(table: pd.DataFrame, spec: DataSpec) -> pd.DataFrame:
+def read_presence(table: pd.DataFrame, spec: DataSpec) -> pd.DataFrame:
     """The chosen findings' columns, as CheXpert's labeller writes them."""
     findings = chosen_findings(spec, [name for name in FINDINGS if name in table])
-    return pd.DataFrame({name: _marks(table[name]) for name in findings})
+    return pd.DataFrame({name: _presence(table[name]) for name in findings})
 
 
-def _marks(column: pd.Series) -> pd.Series:
+def _presence(column: pd.Series) -> pd.Series:
     values = numbers(column)
-    # A blank means "not mentioned". A `?` or a spreadsheet's error may hide any mark.
+    # A blank means "not mentioned". A `?` or a spreadsheet's error may hide any value.
     values = np.where(column.str.lower().isin(list(EXPORTED_GAPS)), 0, values)
-    is_mark = np.isin(values, (PRESENT, ABSENT, UNCERTAIN))
-    if not is_mark.all():
-        raise cell_error(column, int(is_mark.argmin()), "is not 1, 0, -1 or empty. Correct it.")
+    is_flag = np.isin(values, (PRESENT, ABSENT, UNCERTAIN))
+    if not is_flag.all():
+        raise cell_error(column, int(is_flag.argmin()), "is not 1, 0, -1 or empty. Correct it.")
     return pd.Series(values)
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from hierviz.data.catalog.chest import chest_samples, with_names
-from hierviz.data.catalog.chexpert import FINDINGS, read_marks
+from hierviz.data.catalog.chexpert import FINDINGS, read_presence
 from hierviz.data.images.patients import SIDE_VIEWS, UNKNOWN
 from hierviz.data.images.samples import ImageSamples
 from hierviz.data.spec import DataSpec
@@ -49,8 +49,8 @@ def mimic_samples(path: Path, spec: DataSpec) -> ImageSamples:
         columns=pd.DataFrame({"view": view.replace("", UNKNOWN).mask(is_lateral, "lateral")}),
         left_out={"a study with no labels": len(listed) - len(images)},
     )
-    marks = read_marks(studies, spec).iloc[study_rows[study_rows >= 0]]
-    return chest_samples(samples, marks, is_lateral, spec)
+    presence = read_presence(studies, spec).iloc[study_rows[study_rows >= 0]]
+    return chest_samples(samples, presence, is_lateral, spec)
 
 
 def _table(folder: Path, kind: str, columns: list[str]) -> pd.DataFrame:

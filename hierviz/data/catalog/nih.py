@@ -51,12 +51,12 @@ def nih_samples(path: Path, spec: DataSpec) -> ImageSamples:
             view.str.upper().to_numpy(np.str_),
         ),
     )
-    marks = _marks(table[_LABELS], chosen_findings(spec, FINDINGS))
-    kept = chest_samples(samples, marks, np.zeros(len(ids), dtype=bool), spec)
+    presence = _presence(table[_LABELS], chosen_findings(spec, FINDINGS))
+    kept = chest_samples(samples, presence, np.zeros(len(ids), dtype=bool), spec)
     return replace(kept, paths=locate_images(np.asarray(kept.paths).tolist(), path.parent))
 
 
-def _marks(labels: pd.Series, findings: list[str]) -> pd.DataFrame:
+def _presence(labels: pd.Series, findings: list[str]) -> pd.DataFrame:
     codes, combinations = pd.factorize(labels)
     rows = []
     for code, combination in enumerate(combinations):

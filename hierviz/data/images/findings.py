@@ -15,52 +15,52 @@ from hierviz.errors import InputError, listing
 from hierviz.files.tables.columns import recognise_column
 from hierviz.hierarchy.label_columns import natural_order
 from hierviz.hierarchy.names import match_names, name_key
-from hierviz.predictions.files.truth import read_lists, read_marks, share_of_marks, unread_marks
+from hierviz.predictions.files.truth import read_lists, read_presence, share_of_flags, unread_rows
 from hierviz.predictions.findings import ABSENT, PRESENT, UNCERTAIN
 from hierviz.predictions.normal import NO_FINDING, NORMAL_KEYS
 
 _LIST_NAMES = (*TARGET_NAMES, "findinglabels", "findings", "finding", "tags")
 
 
-class TableMarks(NamedTuple):
-    marks: pd.DataFrame
+class TableFindings(NamedTuple):
+    presence: pd.DataFrame
     """A row for each image, in order of first mention, and a column for each chosen finding."""
     is_normal: NDArray[np.bool_]
     is_unread: NDArray[np.bool_]
-    """The images with no mark at all, where the table states absence outright for others."""
+    """The images that state nothing at all, where the table states absence outright for others."""
     columns: list[str]
     """The table's columns that were read."""
     notes: list[str]
 
 
-def table_marks(
+def table_findings(
     table: pd.DataFrame, images: pd.Series, target: str | None, spec: DataSpec
-) -> TableMarks:
-    """Read the list in `target`, or else every column of marks. An image may have several rows."""
+) -> TableFindings:
+    """Read the list in `target`, else every column of 0 and 1. An image may have several rows."""
     if not (table != "").any(axis=None):
         raise InputError(
             f"{table.attrs['source']} gives no findings. Add a column 'labels' that lists them, or "
             "a column of 0 and 1 for each."
         )
-    flags = [name for name in table if share_of_marks(table[name]) > 0.5 and any(table[name])]
+    flags = [name for name in table if share_of_flags(table[name]) > 0.5 and any(table[name])]
     if target is None:
         target = recognise_column([name for name in table if name not in flags], _LIST_NAMES)
     if target is None and not flags:
         target = choose_target(table, None)
     if target is None or target in flags:
         columns = [target] if target else flags
-        marks = {name: read_marks(table[name]) for name in columns}
+        presence = {name: read_presence(table[name]) for name in columns}
         named = match_names(spec.findings or (), columns).positions.values()
-        unread = unread_marks(table, [columns[at] for at in named] or columns, columns)
+        unread = unread_rows(table, [columns[at] for at in named] or columns, columns)
         note = f"The columns {listing(spec.findings or columns, 20)} were taken as the findings."
     else:
         columns, lists = [target], read_lists(table[target], spec.findings or ())
         names = sorted(lists.names.values(), key=natural_order)
-        marks = {name: lists.marks(name) for name in names}
+        presence = {name: lists.presence(name) for name in names}
         unread = lists.unread
         empty = "is unread" if unread.any() else "lists none"
         note = f"Column '{target}' was read as lists of findings; an empty cell {empty}."
-    merged = _by_image(pd.DataFrame(marks), images)
+    merged = _by_image(pd.DataFrame(presence), images)
     normal = [name for name in merged if name_key(name) in NORMAL_KEYS]
     findings = merged.drop(columns=normal)
     is_normal = (
@@ -69,7 +69,7 @@ def table_marks(
     chosen = choose_findings(spec.findings, list(findings.columns))
     unread = unread & spec.rules.blank_is_unread
     is_unread = pd.Series(unread).groupby(images.to_numpy(), sort=False).all().to_numpy()
-    return TableMarks(findings[chosen], is_normal.to_numpy(), is_unread, columns, [note])
+    return TableFindings(findings[chosen], is_normal.to_numpy(), is_unread, columns, [note])
 
 
 def choose_findings(wanted: Sequence[str] | None, offered: Sequence[str]) -> list[str]:
@@ -83,30 +83,30 @@ def choose_findings(wanted: Sequence[str] | None, offered: Sequence[str]) -> lis
     return list(dict.fromkeys(offered[match.positions[name]] for name in wanted or offered))
 
 
-def _by_image(marks: pd.DataFrame, images: pd.Series) -> pd.DataFrame:
+def _by_image(presence: pd.DataFrame, images: pd.Series) -> pd.DataFrame:
     """Among an image's rows, present outweighs uncertain, and uncertain absent."""
     keys = images.to_numpy()
     present, uncertain = (
-        (marks == mark).groupby(keys, sort=False).any() for mark in (PRESENT, UNCERTAIN)
+        (presence == state).groupby(keys, sort=False).any() for state in (PRESENT, UNCERTAIN)
     )
     merged = np.select([present, uncertain], [PRESENT, UNCERTAIN], ABSENT)
-    return pd.DataFrame(merged, columns=marks.columns)
+    return pd.DataFrame(merged, columns=presence.columns)
 
 
-def with_marks(
-    samples: ImageSamples, marks: pd.DataFrame, is_normal: NDArray[np.bool_]
+def with_findings(
+    samples: ImageSamples, presence: pd.DataFrame, is_normal: NDArray[np.bool_]
 ) -> ImageSamples:
-    """Give each sample its row of `marks`, which has a column for each finding."""
-    present = marks.to_numpy() == PRESENT
+    """Give each sample its row of `presence`, which has a column for each finding."""
+    present = presence.to_numpy() == PRESENT
     if not present.any():
         raise InputError(
-            f"No image has any of the findings {listing(marks.columns)}. Choose other findings."
+            f"No image has any of the findings {listing(presence.columns)}. Choose other findings."
         )
-    names = np.array([NO_FINDING, *marks.columns])
+    names = np.array([NO_FINDING, *presence.columns])
     rarity = np.where(present, present.sum(axis=0), np.inf)
     return replace(
         samples,
         labels=names[np.where(present.any(axis=1), 1 + rarity.argmin(axis=1), 0)],
         class_order=names.tolist(),
-        marks=np.column_stack([is_normal, marks.to_numpy()]).astype(np.int8),
+        presence=np.column_stack([is_normal, presence.to_numpy()]).astype(np.int8),
     )

@@ -44,14 +44,14 @@ class ImageSamples:
     channels: int | None = None
     warnings: tuple[str, ...] = ()
     left_out: Mapping[str, int] = field(default_factory=dict)
-    marks: NDArray[np.int8] | None = None
-    """As `Dataset.marks`, with a column for each of `class_order`."""
+    presence: NDArray[np.int8] | None = None
+    """As `Dataset.presence`, with a column for each of `class_order`."""
     dropped: tuple[str, ...] = ()
     origins: pd.DataFrame | None = None
     """The columns that may say whom or where each image came from."""
 
     def subset(self, rows: Indices) -> ImageSamples:
-        fields = ("ids", "labels", "paths", "given", "groups", "columns", "marks", "origins")
+        fields = ("ids", "labels", "paths", "given", "groups", "columns", "presence", "origins")
         return replace(self, **per_sample(self, fields, rows))
 
 
@@ -110,7 +110,7 @@ def image_dataset(
         ),
         left_out={reason: count for reason, count in left_out.items() if count},
         unreadable=unreadable,
-        marks=samples.marks,
+        presence=samples.presence,
         is_numbered=samples.paths is None,
         dropped=samples.dropped,
     )
@@ -158,7 +158,7 @@ def one_spelling(labels: Sequence[str]) -> tuple[Texts, tuple[str, ...]]:
 
 
 def _class_names(samples: ImageSamples, name: str) -> tuple[str, ...]:
-    if samples.marks is not None:
+    if samples.presence is not None:
         return tuple(samples.class_order or ())
     present = set(samples.labels.tolist())
     limits.CLASSES.check(len(present), name)

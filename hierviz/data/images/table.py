@@ -9,7 +9,7 @@ import pandas as pd
 
 from hierviz.data.dataset import Texts
 from hierviz.data.identifiers import kept_columns
-from hierviz.data.images.findings import table_marks, with_marks
+from hierviz.data.images.findings import table_findings, with_findings
 from hierviz.data.images.paths import locate_images, path_column
 from hierviz.data.images.samples import ImageSamples, groups_by_pattern
 from hierviz.data.spec import DataSpec
@@ -53,7 +53,7 @@ def image_table_samples(path: Path, spec: DataSpec) -> ImageSamples:
         notes.append(_FINDINGS_IGNORED)
     target = target or choose_target(table[free], None)
     if not spec.target and column_key(target) not in ("label", "class") and len(free) > 1:
-        _refuse_marks(table[free], target)
+        _refuse_flags(table[free], target)
         notes.append(f"No target was given, so column '{target}' was taken as the classes.")
     rows, left_out = _usable_rows(table, images, target)
     require_even_lengths(rows[target])
@@ -81,7 +81,7 @@ def _several_labels(
     rows = table[table[images] != ""]
     usual = (*ID_NAMES, *GROUP_NAMES, *SPLIT_COLUMN_NAMES)
     offered = [name for name in free if name == target or column_key(name) not in usual]
-    found = table_marks(rows[offered], rows[images], target, spec)
+    found = table_findings(rows[offered], rows[images], target, spec)
     facts = [name for name in free if name not in found.columns]
     samples = _unlabelled(rows.drop_duplicates(images), images, facts, roles, path, spec)
     samples = replace(
@@ -92,7 +92,7 @@ def _several_labels(
             "unread, with no label at all": int(found.is_unread.sum()),
         },
     )
-    marked = with_marks(samples, found.marks, found.is_normal)
+    marked = with_findings(samples, found.presence, found.is_normal)
     return marked.subset(np.flatnonzero(~found.is_unread))
 
 
@@ -123,7 +123,7 @@ def _unlabelled(
     )
 
 
-def _refuse_marks(table: pd.DataFrame, guessed: str) -> None:
+def _refuse_flags(table: pd.DataFrame, guessed: str) -> None:
     """Refuse to guess the target where each class has its own column of 0 and 1."""
     marked = [
         name

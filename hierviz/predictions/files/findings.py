@@ -23,7 +23,7 @@ from hierviz.predictions.files.columns import (
 from hierviz.predictions.files.joining import Join, join_rows, row_counters
 from hierviz.predictions.files.pairing import Pairing, fractions, likely_scores, pair_findings
 from hierviz.predictions.files.probabilities import has_independent_scores, score_matrix
-from hierviz.predictions.files.truth import blank_cells, share_of_marks
+from hierviz.predictions.files.truth import blank_cells, share_of_flags
 from hierviz.predictions.findings import ABSENT, PRESENT, FindingScores, without_unread
 from hierviz.wording import counted
 
@@ -35,7 +35,7 @@ class FindingFile:
     scores: FindingScores
     warnings: tuple[str, ...]
     validation: FindingScores | None = None
-    """The rows to fit thresholds on, if the file marks any."""
+    """The rows to fit thresholds on, if the file names any."""
     join: Join | None = None
     """How the rows of two tables were matched."""
 
@@ -44,7 +44,7 @@ def holds_findings(frame: pd.DataFrame, truth_frame: pd.DataFrame | None = None)
     """Whether a table has a score per finding, and no one answer or distribution for each case."""
     roles = assign_roles(frame)
     if "predicted" in roles:
-        is_truth = "true" in roles and share_of_marks(frame[roles["true"]]) == 1
+        is_truth = "true" in roles and share_of_flags(frame[roles["true"]]) == 1
         return is_truth and bool(fractions(frame, [roles["predicted"]]))
     free = [column for column in frame.columns if column not in roles.values()]
     if "true" in roles:
@@ -102,7 +102,7 @@ def findings_from_tables(
     values, score_notes = _read_scores(frame.iloc[rows], pairing)
     everything = FindingScores(
         names,
-        np.column_stack([truth.marks(name) for name in pairing.pairs.values()])[truth_rows],
+        np.column_stack([truth.presence(name) for name in pairing.pairs.values()])[truth_rows],
         values,
         threshold=None,
         normal_class=None if truth.normal in pairing.pairs.values() else truth.normal,
@@ -229,10 +229,12 @@ def _other_findings(pairing: Pairing, found: Pairing) -> NDArray[np.bool_]:
     others = np.zeros(len(truth.table), bool)
     for name in pairing.unscored:
         if truth.kind != "bare" or name in found.pairs.values():
-            others |= truth.marks(name) != ABSENT
+            others |= truth.presence(name) != ABSENT
     if truth.normal is not None and truth.normal not in pairing.pairs.values():
-        others |= np.all([truth.marks(name) == ABSENT for name in pairing.pairs.values()], axis=0)
-        others &= truth.marks(truth.normal) != PRESENT
+        others |= np.all(
+            [truth.presence(name) == ABSENT for name in pairing.pairs.values()], axis=0
+        )
+        others &= truth.presence(truth.normal) != PRESENT
     return others
 
 

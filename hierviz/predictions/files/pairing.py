@@ -22,11 +22,11 @@ from hierviz.predictions.files.columns import (
 )
 from hierviz.predictions.files.truth import (
     Lists,
-    Marks,
+    Presence,
     read_lists,
-    read_marks,
-    share_of_marks,
-    unread_marks,
+    read_presence,
+    share_of_flags,
+    unread_rows,
 )
 from hierviz.predictions.normal import NORMAL_KEYS
 
@@ -46,10 +46,10 @@ class Truth:
     kind: str
     lists: Lists | None = None
 
-    def marks(self, name: str) -> Marks:
+    def presence(self, name: str) -> Presence:
         if self.lists is None:
-            return read_marks(self.table[self.columns[name]])
-        return self.lists.marks(name)
+            return read_presence(self.table[self.columns[name]])
+        return self.lists.presence(name)
 
     @property
     def normal(self) -> str | None:
@@ -81,10 +81,10 @@ class Pairing:
         truth = self.truth
         if truth.lists is not None:
             return truth.lists.unread
-        # A column of 0 and 1 with no mark and no partner may as well be a fact.
+        # A column of 0 and 1 with no prefix and no partner may as well be a fact.
         doubtful = [truth.columns[name] for name in self.unscored if truth.kind == "bare"]
         sure = [column for column in truth.columns.values() if column not in doubtful]
-        return unread_marks(truth.table, sure, doubtful)
+        return unread_rows(truth.table, sure, doubtful)
 
     def chosen(self, pairs: Mapping[str, str]) -> "Pairing":
         """With the user's own pairs in place of those found by name."""
@@ -139,7 +139,7 @@ def _truths(table: pd.DataFrame, roles: Mapping[str, str], known: Sequence[str])
     """Each way in which the table could give the truth, the likeliest first."""
     taken = [column for role, column in roles.items() if role != "true"]
     free = [column for column in table.columns if column not in taken]
-    marked = [column for column in free if share_of_marks(table[column]) > 0.5]
+    marked = [column for column in free if share_of_flags(table[column]) > 0.5]
     for column in free:
         is_named = column == roles.get("true") or column_key(column) in _LIST_NAMES
         if is_named and column not in marked:

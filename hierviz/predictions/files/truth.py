@@ -1,4 +1,4 @@
-"""True findings as tables give them: a column of marks for each, or one column of lists."""
+"""True findings as tables give them: a column of 0 and 1 for each, or one column of lists."""
 
 import re
 from collections.abc import Collection, Iterable
@@ -15,9 +15,9 @@ from hierviz.predictions.files.columns import families
 from hierviz.predictions.findings import ABSENT, PRESENT, UNCERTAIN
 from hierviz.predictions.normal import NO_FINDING, NORMAL_KEYS
 
-Marks = NDArray[np.int8]
+Presence = NDArray[np.int8]
 
-_MARKS = {
+_STATES = {
     **dict.fromkeys(("1", "true", "yes", "y", "positive", "present"), PRESENT),
     **dict.fromkeys(("0", "false", "no", "n", "negative", "absent", *EXPORTED_GAPS), ABSENT),
     **dict.fromkeys(("-1", "uncertain", "?", "n/a"), UNCERTAIN),
@@ -25,25 +25,25 @@ _MARKS = {
 _SAMPLE_ROWS = 200
 
 
-def share_of_marks(column: pd.Series) -> float:
+def share_of_flags(column: pd.Series) -> float:
     """The share of a column's first filled cells that say present, absent or uncertain."""
     head = column.iloc[:_SAMPLE_ROWS]
     if pd.api.types.is_numeric_dtype(head):
         values = head.dropna().to_numpy()
         return float(np.isin(values, (PRESENT, ABSENT, UNCERTAIN)).mean()) if len(values) else 1.0
     cells = [name_key(cell) for cell in head.tolist()]
-    filled = [cell in _MARKS for cell in cells if cell not in EXPORTED_GAPS]
+    filled = [cell in _STATES for cell in cells if cell not in EXPORTED_GAPS]
     return sum(filled) / len(filled) if filled else 1.0
 
 
-def read_marks(column: pd.Series) -> Marks:
+def read_presence(column: pd.Series) -> Presence:
     codes, distinct = pd.factorize(column, use_na_sentinel=False)
-    states = [_MARKS.get(name_key(str(value))) for value in distinct]
+    states = [_STATES.get(name_key(str(value))) for value in distinct]
     if None in states:
         problem = "is not 1 (present), 0 or empty (absent), or -1 (uncertain). Correct it."
         raise cell_error(column, int(np.argmax(codes == states.index(None))), problem)
-    marks: Marks = np.array(states, np.int8)[codes]
-    return marks
+    presence: Presence = np.array(states, np.int8)[codes]
+    return presence
 
 
 def blank_cells(column: pd.Series) -> NDArray[np.bool_]:
@@ -52,18 +52,18 @@ def blank_cells(column: pd.Series) -> NDArray[np.bool_]:
     return np.asarray(np.array(is_blank, bool)[codes])
 
 
-def unread_marks(
+def unread_rows(
     table: pd.DataFrame, findings: Collection[str], others: Collection[str] = ()
 ) -> NDArray[np.bool_]:
-    """The rows with no mark at all, in a table that elsewhere states absence outright.
+    """The rows that state nothing at all, in a table that elsewhere states absence outright.
 
-    `findings` names the columns that surely hold marks. Of `others`, one that is never blank is a
+    `findings` names the columns that are surely such. Of `others`, one that is never blank is a
     fact such as `smoker`, and does not show that a case was read.
     """
     blanks = {name: blank_cells(table[name]) for name in (*findings, *others)}
     unread = np.all([b for name, b in blanks.items() if name in findings or b.any()], axis=0)
     states_absence = unread.any() and any(
-        _is_normal_column(name) or (read_marks(table[name])[~blanks[name]] == ABSENT).any()
+        _is_normal_column(name) or (read_presence(table[name])[~blanks[name]] == ABSENT).any()
         for name in findings
     )
     return np.asarray(unread & states_absence)
@@ -84,10 +84,10 @@ class Lists(NamedTuple):
     unread: NDArray[np.bool_]
     """The rows that are empty, if others say outright that they have no finding."""
 
-    def marks(self, name: str) -> Marks:
+    def presence(self, name: str) -> Presence:
         key = finding_key(name)
-        marks: Marks = np.array([key in cell for cell in self.cells], np.int8)[self.codes]
-        return marks
+        presence: Presence = np.array([key in cell for cell in self.cells], np.int8)[self.codes]
+        return presence
 
 
 def read_lists(column: pd.Series, known: Iterable[str] = ()) -> Lists:

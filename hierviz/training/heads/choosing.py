@@ -28,7 +28,7 @@ _SCORED_LOGITS = 300_000
 # Between the calibrated probabilities, which judge calibration too, and the noisy hard answers.
 _DECISIVENESS = 3.0
 _ROUNDING = 1e-5
-Marks = NDArray[np.int8]
+Presence = NDArray[np.int8]
 """N x findings: 1 present, 0 absent, and -1 for a label that is left out."""
 
 
@@ -211,7 +211,7 @@ def _check(features: Floats, labels: Indices, validation: Labelled | None) -> No
         raise InputError("Some features are missing or infinite. Replace them with numbers.")
 
 
-def binary_loss(logits: Floats, marks: Marks) -> float:
+def binary_loss(logits: Floats, presence: Presence) -> float:
     """Binary cross-entropy, averaged over the labels that are known."""
-    losses = np.logaddexp(0, np.where(marks > 0, -logits, logits))
-    return float(losses.sum(where=marks >= 0, dtype=np.float64) / max((marks >= 0).sum(), 1))
+    losses = np.logaddexp(0, np.where(presence > 0, -logits, logits))
+    return float(losses.sum(where=presence >= 0, dtype=np.float64) / max((presence >= 0).sum(), 1))

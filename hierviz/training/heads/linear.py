@@ -11,7 +11,7 @@ from scipy.special import expit, logit
 from hierviz.data.dataset import Indices
 from hierviz.hierarchy.tree import Hierarchy
 from hierviz.progress import Progress, no_progress
-from hierviz.training.heads.choosing import Floats, LinearHead, Marks, binary_loss
+from hierviz.training.heads.choosing import Floats, LinearHead, Presence, binary_loss
 
 _INVERSE_PENALTIES = (10.0, 1.0, 100.0, 1000.0)
 """scikit-learn's `C`, for features whose mean squared distance from their centre is 1."""
@@ -46,8 +46,8 @@ def linear_candidates(features: Floats, labels: Indices, tree: Hierarchy) -> Ite
 
 def fit_findings(
     features: Floats,
-    marks: Marks,
-    validation: tuple[Floats, Marks],
+    presence: Presence,
+    validation: tuple[Floats, Presence],
     progress: Progress = no_progress,
 ) -> LinearHead:
     """Fit every finding with one penalty: the last that lowers the validation rows' loss.
@@ -55,7 +55,7 @@ def fit_findings(
     One for each finding would rest on a handful of validation cases where a finding is rare.
     `progress` counts the steps taken, with a total of 0; it may raise to stop.
     """
-    problem = _Problem(features, marks, progress)
+    problem = _Problem(features, presence, progress)
     if not (validation[1] >= 0).any():
         return problem.solve(_UNTUNED_PENALTY)
     best, lowest = None, math.inf
@@ -72,20 +72,20 @@ def fit_findings(
 class _Problem:
     """All findings at once, along the features' principal axes. Each fit starts from the last."""
 
-    def __init__(self, features: Floats, marks: Marks, progress: Progress) -> None:
+    def __init__(self, features: Floats, presence: Presence, progress: Progress) -> None:
         self._centre = features.mean(axis=0, dtype=np.float64)
         centred = features - self._centre
         variances, axes = np.linalg.eigh(centred.T @ centred)
         scale = math.sqrt(variances.sum() / len(features)) or 1.0
         self._axes = axes / scale
         self._design = np.column_stack([centred @ self._axes, np.ones(len(features))])
-        self._marks, self._progress, self._steps = marks, progress, 0
-        self._prevalence = ((marks > 0).sum(axis=0) + 0.5) / ((marks >= 0).sum(axis=0) + 1)
-        self._weights = np.zeros((self._design.shape[1], marks.shape[1]))
+        self._presence, self._progress, self._steps = presence, progress, 0
+        self._prevalence = ((presence > 0).sum(axis=0) + 0.5) / ((presence >= 0).sum(axis=0) + 1)
+        self._weights = np.zeros((self._design.shape[1], presence.shape[1]))
 
     def solve(self, penalty: float) -> LinearHead:
-        design, marks, offsets = self._design, self._marks, logit(self._prevalence)
-        known = marks >= 0
+        design, presence, offsets = self._design, self._presence, logit(self._prevalence)
+        known = presence >= 0
         penalties = np.r_[np.full(len(self._centre), penalty), _BIAS_PENALTY][:, None]
         # In these units the loss curves about equally every way, so few steps are needed.
         spread = np.outer((design**2).sum(axis=0), self._prevalence * (1 - self._prevalence))
@@ -96,8 +96,8 @@ class _Problem:
             self._progress(self._steps, 0)
             weights = scaled.reshape(unit.shape) * unit
             logits = design @ weights + offsets
-            loss = binary_loss(logits, marks) * known.sum() + (penalties * weights**2).sum() / 2
-            gradient = design.T @ ((expit(logits) - marks) * known) + penalties * weights
+            loss = binary_loss(logits, presence) * known.sum() + (penalties * weights**2).sum() / 2
+            gradient = design.T @ ((expit(logits) - presence) * known) + penalties * weights
             return loss, (gradient * unit).ravel()
 
         start = (self._weights / unit).ravel()

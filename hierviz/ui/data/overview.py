@@ -98,7 +98,7 @@ def _classes(dataset: Dataset) -> None:
         format="localized", max_value=int(table["total"].max()), color=PALETTE[0]
     )
     show_table(table, "classes", column_config={"total": bars})
-    if dataset.marks is not None:
+    if dataset.presence is not None:
         st.caption("An image counts once for each of its findings.")
     if dataset.tree is not None:
         caution = tree_caution(dataset.tree) or ""

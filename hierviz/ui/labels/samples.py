@@ -53,7 +53,7 @@ def show_samples(
     filters = {
         f"Split: {part}": lambda at=at: parts[chosen] == at for at, part in enumerate(SPLIT_NAMES)
     }
-    classes = np.unique(dataset.labels[chosen]).tolist() if dataset.marks is None else []
+    classes = np.unique(dataset.labels[chosen]).tolist() if dataset.presence is None else []
     for at in classes if len(classes) > 1 else []:
         filters[f"Label: {dataset.class_names[at]}"] = lambda at=at: dataset.labels[chosen] == at
 
@@ -70,7 +70,7 @@ def show_samples(
         source=str(known.stem),
     )
     places = dict(zip(cases.ids, rows, strict=True))
-    is_single = dataset.marks is None
+    is_single = dataset.presence is None
     view_cases(cases, _marking(known, places, opinion) if is_single else None, name=name)
 
 

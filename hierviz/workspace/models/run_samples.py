@@ -24,19 +24,19 @@ class RunSamples:
     labels: Indices
     class_names: tuple[str, ...]
     corrections: tuple[Correction, ...]
-    marks: NDArray[np.int8] | None
+    presence: NDArray[np.int8] | None
 
     def restored(self, dataset: Dataset, rows: Indices, classes: tuple[str, ...]) -> Dataset | None:
         """These samples, taken from `rows` of the data. None if their contents have changed."""
         has_same_classes = dataset.class_names == self.class_names
         if (dataset.digests[rows] != self.roster.digests).any():
             return None
-        if self.marks is not None and not has_same_classes:
+        if self.presence is not None and not has_same_classes:
             return None
         return replace(
             dataset.rearranged(rows, self.parts),
             ids=self.roster.ids,
-            marks=self.marks,
+            presence=self.presence,
             labels=self.labels,
             class_names=self.class_names,
             tree=dataset.tree if has_same_classes else None,
@@ -55,8 +55,8 @@ def save_samples(folder: Path, dataset: Dataset, shifted: Dataset) -> None:
         "class_names": dataset.class_names,
         "corrections": np.array([[*vars(each).values()] for each in dataset.corrections], np.str_),
     }
-    if dataset.marks is not None:
-        arrays["marks"] = dataset.marks
+    if dataset.presence is not None:
+        arrays["marks"] = dataset.presence
     store_arrays(folder / SPLIT_FILE, arrays)
 
 
