@@ -112,12 +112,12 @@ class Architecture(Settings):
 
     @property
     def takes_images(self) -> bool:
-        """Pixels, not a table's rows or a frozen backbone's features."""
+        """Whether it takes pixels, and not a table's rows or a frozen backbone's features."""
         return self.kind in ("blocks", "resnet18", "fine-tuned")
 
     @property
     def fixed_blocks(self) -> int:
-        """Those that no method trains: all of a backbone before its tuned blocks counts as one."""
+        """How many blocks no method trains. A fine-tuned backbone's trunk counts as one."""
         return int(self.kind == "fine-tuned")
 
     @property
@@ -174,7 +174,7 @@ class NetworkSpec:
 
     @property
     def channels(self) -> int:
-        """Of a prepared batch: ImageNet's statistics turn grey into three channels."""
+        """A prepared batch's channels. ImageNet's statistics turn grey into three."""
         return 3 if self.architecture.normalisation == "imagenet" else self.input_shape[-1]
 
     @property

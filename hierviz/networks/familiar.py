@@ -60,7 +60,10 @@ Familiar = FamiliarImages | FamiliarRows
 def fit_images(
     features: Floats, labels: Indices, groups: Labels | None = None, held_out: Floats | None = None
 ) -> FamiliarImages | None:
-    """None with too few cases. Give `held_out` features if the model was trained on `features`."""
+    """Summarise which features are ordinary, or return None if there are too few cases.
+
+    Give `held_out` features if the model was trained on `features`.
+    """
 
     def distances(fitted: Indices, judged: Indices) -> Floats:
         return _class_spread(features[fitted], labels[fitted]).distances(features[judged])
@@ -78,9 +81,10 @@ def fit_images(
 def fit_rows(
     encoder: Encoder, encoded: Floats, groups: Labels | None = None
 ) -> FamiliarRows | None:
-    """Numbers are judged in standard deviations, and a row by its farthest. None with too few.
+    """Summarise which rows are ordinary, or return None if there are too few.
 
-    A category or a gap that training never saw is always unfamiliar.
+    A row's distance is that of its farthest number, in standard deviations. A category or a gap
+    that training never saw is always unfamiliar.
     """
     columns = encoder.columns
     numbers = {at: each for at, each in enumerate(columns) if isinstance(each, NumberColumn)}

@@ -23,7 +23,7 @@ class Model(Protocol):
 
     @property
     def preprocessing(self) -> Preprocessing | None:
-        """From an original image to an input. With None it takes the data's own inputs."""
+        """A backbone's steps from an original image to an input. None without a backbone."""
 
     def prepare(self, inputs: Tensor) -> Tensor:
         """From N x F rows, or uint8 N x H x W x C images, to a batch on the model's device."""
@@ -43,7 +43,7 @@ class Model(Protocol):
         """Its blocks, as `get_submodule` names them, in the order in which they run."""
 
     def with_random_weights(self, seed: int) -> "Model":
-        """The same model untrained, its backbone too, taking its inputs the same way."""
+        """An untrained copy, backbone included, that prepares its inputs in the same way."""
 
     def eval(self) -> Any: ...
 

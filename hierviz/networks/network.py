@@ -56,7 +56,7 @@ class Network(nn.Module):
 
     @property
     def backbone(self) -> Backbone | None:
-        """The one that is fine-tuned."""
+        """The backbone that it fine-tunes, if any."""
         trunk = self.blocks[0]
         return trunk.backbone if isinstance(trunk, Trunk) else None
 

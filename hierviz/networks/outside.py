@@ -77,7 +77,7 @@ class MatchedOutputs(nn.Module):
         return HeadOutput(logits, vectors[:, self.count :])
 
     def probabilities(self, vectors: NDArray[np.float32]) -> NDArray[np.float32]:
-        """Of each answer that it can give, for a `Classifier`'s vectors."""
+        """The probability of each answer that it can give, from a `Classifier`'s vectors."""
         parts = torch.from_numpy(vectors).split(_AT_ONCE)
         logits = torch.cat([self(part).logits for part in parts])
         if self.multi_label:
@@ -93,6 +93,8 @@ class MatchedOutputs(nn.Module):
 
 
 class CollectedModel(BackboneWithHead):
+    """A `Classifier` followed by its `MatchedOutputs`."""
+
     head: Any
 
     def outputs(self, batch: Tensor) -> HeadOutput:

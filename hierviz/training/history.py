@@ -1,4 +1,4 @@
-"""What training reports while it runs. No torch."""
+"""What training reports while it runs, and who receives it. No torch."""
 
 from dataclasses import dataclass
 

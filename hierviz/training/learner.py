@@ -1,4 +1,4 @@
-"""One stage at work: which weights train, a step on a batch, and the scores of an epoch."""
+"""Trains one stage: which weights learn, a step on a batch, and the scores of an epoch."""
 
 import gc
 import math

@@ -1,4 +1,4 @@
-"""A stage's optimisers behind one face, with rates that a CUDA graph can read."""
+"""A stage's optimisers behind one interface, with rates that a CUDA graph can read."""
 
 from collections.abc import Iterable, Mapping
 
@@ -118,7 +118,7 @@ class Optimiser:
             parameter.grad = None
 
     def allow_capture(self) -> None:
-        """Not set from the start, since Adam warns about each step then taken outside a graph."""
+        """Let a CUDA graph capture steps. Called earlier, Adam would warn at each warm-up step."""
         if self._schedule.optimiser != "sgd":
             for group in self._fused.param_groups:
                 group["capturable"] = True

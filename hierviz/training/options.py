@@ -196,7 +196,7 @@ def option_value(name: str, given: Any, subject: str) -> Any:
 
 
 def recipe_value(name: str, recipe: Recipe) -> Any:
-    """The value that stands when the option is left out."""
+    """The value that is used when the option is left out."""
     table = OPTIONS[name].table
     return getattr(getattr(recipe, table) if table else TrainingOptions, name)
 

@@ -26,8 +26,8 @@ FROZEN, FINE_TUNED = "frozen-backbone", "fine-tune"
 _THUMBNAIL_SIDE = 64
 _LARGE_SIDE = 256
 _FEW_CLASSES = 20
-# A default is lengthened towards the first figure on small data, and shortened towards the
-# second on large data, within these epochs.
+# A default is lengthened towards enough steps on small data, and shortened towards a
+# laptop's FLOPs on large data, within this range of epochs.
 _ENOUGH_STEPS = {"pixels": 400, "vectors": 1200}
 _LAPTOP_FLOPS = {"pixels": 1e14, "vectors": 2e12}
 _EPOCH_RANGE = {"pixels": (3, 20), "vectors": (3, 100)}
@@ -68,7 +68,7 @@ def load_recipe(name_or_path: str | Path) -> Recipe:
 
 
 def default_method(model: str | Path | None, backbone: str | None, fine_tune: int | None) -> str:
-    """The method of the recipe `model`, or with None of the default recipe."""
+    """The method that the recipe `model` offers, or the default recipe if none is named."""
     model = model or _backbone_recipe(backbone, fine_tune)
     return Recipe.method if model is None else load_recipe(model).method
 

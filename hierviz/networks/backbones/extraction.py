@@ -24,7 +24,7 @@ _CPU_BATCH, _GPU_BATCH = 2, 32
 
 
 class Extractor:
-    """Takes `backbone` over: it is moved, cast and trimmed, and fit for nothing else after.
+    """Computes features. It moves, casts and trims `backbone`, which must not be reused.
 
     On a CPU, each worker takes a few images from file to features on its own core. Their
     activations stay in that core's cache, and no core waits for another. On a GPU the workers

@@ -112,7 +112,7 @@ def require_intact(model: ModelFiles) -> None:
 
 
 def download_bytes(name: str) -> int:
-    """0 for a model at hand. The hub is asked only about one that is not on the short list."""
+    """A download's size, or 0 if the model is here. Only an unlisted one is looked up online."""
     name = canonical_name(name)
     if find_model(name) is not None:
         return 0

@@ -23,7 +23,7 @@ def estimate_seconds(name: str, images: int, cache: Path, threads: int) -> float
 
 
 def seconds_per_image(name: str, cache: Path, threads: int) -> float:
-    """As last measured here. Until then, a guess for a CPU without bfloat16: the slow case."""
+    """The pace last measured here, or else a guess for a slow CPU without bfloat16."""
     name = canonical_name(name)
     with suppress(ValueError, KeyError, TypeError):
         pace = read_json(_file(name, cache))
@@ -37,7 +37,7 @@ def seconds_per_image(name: str, cache: Path, threads: int) -> float:
 
 
 def record_pace(name: str, cache: Path, images: int, seconds: float, threads: int | None) -> None:
-    """Remember an extraction's pace. `threads` is None for a GPU's, which does not scale so."""
+    """Remember an extraction's pace. `threads` is None on a GPU, where they do not matter."""
     if images >= _ENOUGH_TO_TIME:
         with suppress(OSError):
             write_json(_file(name, cache), {"seconds": seconds / images, "threads": threads})

@@ -19,7 +19,7 @@ from hierviz.workspace.reviews.settings import ReviewSettings, SavedSettings
 
 
 def run_rule(run: Run, correctness: float | None = None) -> DecisionRule:
-    """The kept rule, or with `correctness` that promise, on the kept tree and temperature."""
+    """The run's rule. `correctness` makes it a promise, with the same tree and temperature."""
     if (run.folder / RULE_FILE).exists():
         rule = read_stored(DecisionRule, run.folder / RULE_FILE)
     else:
@@ -49,7 +49,7 @@ def fit_rule(
     costs: Costs | None = None,
     correctness: float | None = None,
 ) -> DecisionRule:
-    """With `correctness` a promise, else min-risk or top-1. `costs` are in `tree`'s order.
+    """Fit a promise if `correctness` is given, else min-risk or top-1. `costs` follow `tree`.
 
     Where the test cases contradict a promise's threshold, the one that they support is taken.
     """
@@ -71,7 +71,7 @@ def fit_rule(
 
 
 def _review(run: Run, tree: Hierarchy) -> ClassReview:
-    """Of the test cases, with the truth that the Errors page uses."""
+    """The review of the test cases, with the truth that the Errors page uses."""
     truth = SavedSettings(run.workspace, run.id, tree, run.tree.classes).truth()
     review = open_review(run, tree, run.tree_name, ReviewSettings(truth=truth))
     assert isinstance(review, ClassReview)
@@ -96,7 +96,7 @@ def _promise(
 
 
 def _judged(rule: DecisionRule, review: ClassReview) -> DecisionRule:
-    """Done at each use, since a stored rule may be older than its cases' truth, or this check."""
+    """Check a promise on the test cases. It is done at each use, as their truth may change."""
     cases = with_temperature(review.stored, rule.temperature)
     answers, claimed = back_off_at(cases, rule.tree, rule.thresholds[0]), rule.correctness
     measured = f"{share_text(answers.correct)} of its {len(cases):,} test cases get no wrong answer"

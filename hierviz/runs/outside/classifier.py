@@ -46,13 +46,13 @@ class Collection:
 
     @property
     def has_training_split(self) -> bool:
-        """Whether the files name some images as for training, which it may have trained on."""
+        """Whether the data comes with a training split, which the model may have trained on."""
         given = self.dataset.given
         return given is not None and 0 < (given == "train").sum() < len(given)
 
     def case_count(self, all_cases: bool) -> int:
         split = self.dataset.split
-        return len(split.test) + len(split.train) * all_cases
+        return len(split.test) + (len(split.train) if all_cases else 0)
 
 
 def propose(
@@ -62,7 +62,11 @@ def propose(
     load: Load,
     names: Sequence[str] | None = None,
 ) -> Collection:
-    """Match by name; `names` replaces the model's own. A multi-label model gets every finding."""
+    """Load the data, and match the model's outputs to its classes by name.
+
+    `names` replaces the outputs' own names. For a multi-label model, the data is loaded with every
+    finding of each image.
+    """
     outputs, title = read_output_names(model), title_of(model.name)
     if names is not None:
         if len(names) != len(outputs.names):

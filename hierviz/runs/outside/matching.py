@@ -103,7 +103,7 @@ class Match:
     of_class: Mapping[str, tuple[int, ...]]
     """Every class, in order, with its outputs. No output has two classes."""
     multi_label: bool
-    """If so, the first class is No Finding, which needs no output."""
+    """With several findings an image, the first class is No Finding, which needs no output."""
     matched_only: bool = False
     """Whether the model is kept from answering with an output that has no class."""
 
@@ -186,7 +186,7 @@ class Match:
 
 
 def match_outputs(outputs: OutputNames, classes: Sequence[str], multi_label: bool) -> Match:
-    """By whole names, then by codes, then by one of several names, where one output is left."""
+    """Match by whole name, then by code, then by synonym, wherever only one output fits."""
     names, found = outputs.names, dict[str, tuple[int, ...]]()
 
     def loose(name: str) -> str:
@@ -217,7 +217,7 @@ def match_outputs(outputs: OutputNames, classes: Sequence[str], multi_label: boo
 
 
 def read_corrections(texts: Sequence[str], match: Match) -> dict[str, list[int]]:
-    """From texts such as `cat=tabby`, `dog=151-268` or `crane=`. A class may come several times."""
+    """Read matches such as `cat=tabby`, `dog=151-268` or `crane=`. A class may be repeated."""
     classes, corrections = list(match.of_class), dict[str, list[int]]()
     for text in texts:
         name, _, given = (part.strip() for part in text.rpartition("="))
