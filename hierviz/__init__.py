@@ -10,9 +10,9 @@ if TYPE_CHECKING:
     from hierviz.metrics.scores import Scores, score
     from hierviz.plots.export import save_figure
     from hierviz.review.plotting import plot_confusion, plot_severity
+    from hierviz.runs.answering.loading import load, split
     from hierviz.runs.estimator import CascadeClassifier, severity_scorer
     from hierviz.runs.outside.own_model import collect
-    from hierviz.runs.predict import load, split
     from hierviz.saliency.methods.own_model import saliency_maps
 
 __version__ = "0.1.0"
@@ -40,7 +40,7 @@ _HOMES = {
     "InputError": "hierviz.errors",
     "Scores": "hierviz.metrics.scores",
     "collect": "hierviz.runs.outside.own_model",
-    "load": "hierviz.runs.predict",
+    "load": "hierviz.runs.answering.loading",
     "plot_confusion": "hierviz.review.plotting",
     "plot_severity": "hierviz.review.plotting",
     "saliency_maps": "hierviz.saliency.methods.own_model",
@@ -48,7 +48,7 @@ _HOMES = {
     "score": "hierviz.metrics.scores",
     "score_findings": "hierviz.metrics.findings.scoring",
     "severity_scorer": "hierviz.runs.estimator",
-    "split": "hierviz.runs.predict",
+    "split": "hierviz.runs.answering.loading",
 }
 
 

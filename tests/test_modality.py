@@ -14,11 +14,11 @@ from hierviz.data.spec import DataSpec
 from hierviz.data.summary import describe, first_samples
 from hierviz.errors import InputError
 from hierviz.runs.answering.card import Card
+from hierviz.runs.answering.loading import export_onnx, run_predictor
 from hierviz.runs.case_images import CaseImages
 from hierviz.runs.data import run_dataset
 from hierviz.runs.execute import execute_run
 from hierviz.runs.explain import RunMaps
-from hierviz.runs.predict import export_onnx, run_predictor
 from hierviz.runs.prepare import create_run
 from hierviz.runs.verdict import verdict
 from hierviz.saliency.choices import MapChoice

@@ -20,8 +20,8 @@ def command(
     download: DownloadFlag = False,
 ) -> None:
     """Write a run's model, with its normalisation and its rule, as one file."""
+    from hierviz.runs.answering.loading import export_onnx, opened_run
     from hierviz.runs.answering.predictor import NO_FAMILIAR
-    from hierviz.runs.predict import export_onnx, opened_run
     from hierviz.workspace.models.bundles import export_run
     from hierviz.workspace.outputs import check_output
 

@@ -32,8 +32,8 @@ def command(
     """Answer new images or rows by the run's rule, and flag those that are unfamiliar."""
     from hierviz.files.atomic import write_bytes
     from hierviz.files.tables.reading import csv_bytes
+    from hierviz.runs.answering.loading import load
     from hierviz.runs.answering.predictor import answer
-    from hierviz.runs.predict import load
     from hierviz.wording import counted
     from hierviz.workspace.outputs import check_output
 

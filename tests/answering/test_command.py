@@ -5,7 +5,7 @@ from PIL import Image
 
 from hierviz.files.tables.reading import read_table
 from hierviz.hierarchy.tree import Hierarchy
-from hierviz.runs.answering.answers import level_table
+from hierviz.runs.answering.predictor import level_table
 from hierviz.workspace.models.runs import open_run
 from tests.support.runs import TREE, stopped_run, tiny_run, write_table
 

@@ -13,11 +13,11 @@ from hierviz.data.by_finding import by_finding, image_ids
 from hierviz.data.spec import DataSpec
 from hierviz.errors import InputError
 from hierviz.hierarchy.tree import Hierarchy
+from hierviz.runs.answering.loading import run_predictor
 from hierviz.runs.data import run_dataset
 from hierviz.runs.execute import execute_run, training_presence
 from hierviz.runs.explain import RunMaps
 from hierviz.runs.explain_sets import SetScoring
-from hierviz.runs.predict import run_predictor
 from hierviz.runs.prepare import create_run
 from hierviz.runs.studies.planning import plan_study
 from hierviz.runs.studies.spec import study_from

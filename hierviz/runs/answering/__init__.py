@@ -1,1 +1,1 @@
-"""Answering new cases: the decision rule, what is unfamiliar, reading inputs, and ONNX files."""
+"""A finished model on new data: loading it, its decision rule, its answers, and ONNX files."""

@@ -14,7 +14,7 @@ from hierviz.workspace.migrations.readings import rules_of
 
 
 class Card(BaseModel, frozen=True):
-    """It goes into exported files, so it names no case and no path."""
+    """Describes a model in an exported file, and so names no case and no path."""
 
     format: int = FORMAT_VERSION
     run: str
@@ -25,7 +25,7 @@ class Card(BaseModel, frozen=True):
     input_shape: tuple[int, ...]
     """Of one input: height, width and channels, or the number of columns or features."""
     preprocessing: Preprocessing | None = None
-    """With None, an image is stretched to `input_shape`."""
+    """A backbone's own steps. Without them, an image is stretched to `input_shape`."""
     dicom_release: int | None = 2
     """The `ReadingRules.version` of the DICOM files that it learned. Cards that omit it had 2."""
     encoder: SerializeAsAny[Encoder] | None = None

@@ -7,7 +7,7 @@ from PIL import Image
 
 from hierviz.data.images.modality import model_pixels
 from hierviz.plots.overlay import overlay
-from hierviz.runs.answering.answers import Answers
+from hierviz.runs.answering.predictor import Answers
 from hierviz.saliency.choices import FEWEST_CELLS, MapChoice
 from hierviz.saliency.masks import Heatmap
 

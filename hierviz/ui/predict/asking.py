@@ -8,11 +8,10 @@ from typing import TYPE_CHECKING
 import streamlit as st
 from PIL import Image
 
-from hierviz.runs.answering.answers import Answers
-from hierviz.runs.answering.predictor import Predictor, answer
+from hierviz.runs.answering.loading import onnx_bytes, run_predictor
+from hierviz.runs.answering.predictor import Answers, Predictor, answer
 from hierviz.runs.answering.rule import DecisionRule
 from hierviz.runs.backbone import load_model, needs_download
-from hierviz.runs.predict import onnx_bytes, run_predictor
 from hierviz.ui.address import select
 from hierviz.ui.cache import Shelf, Unkeyed, identity
 from hierviz.ui.layout import user_errors

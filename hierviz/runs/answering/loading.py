@@ -126,7 +126,7 @@ def run_predictor(
     download: bool = False,
     progress: Progress = no_progress,
 ) -> Predictor:
-    """Needs only the run's own files and its backbone, so it works after the data has gone."""
+    """Loads a finished run. It needs only its own files and backbone, and not its data."""
     scorer, card = _scorer(run, correctness, download, progress)
     return Predictor(card, scorer.scores)
 
