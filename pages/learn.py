@@ -2,17 +2,17 @@
 
 import streamlit as st
 
+from hierviz.ui import learn
 from hierviz.ui.address import select, url_choice
 from hierviz.ui.layout import next_step, page_header
-from hierviz.ui.learn import baseline, cascade, harm, names
 from hierviz.ui.router import run_app
 
 STEPS = {
-    "harm": ("Equal accuracy, unequal harm", harm.equal_accuracy),
-    "names": ("From names to a tree", names.names_to_tree),
-    "counts": ("Change the counts", harm.change_the_counts),
-    "cascade": ("Coarse to fine", cascade.stage_by_stage),
-    "yardstick": ("Where did it look?", baseline.why_a_baseline),
+    "harm": ("Equal accuracy, unequal harm", learn.equal_accuracy),
+    "names": ("From names to a tree", learn.names_to_tree),
+    "counts": ("Change the counts", learn.change_the_counts),
+    "cascade": ("Coarse to fine", learn.stage_by_stage),
+    "yardstick": ("Where did it look?", learn.why_a_baseline),
 }
 
 

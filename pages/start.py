@@ -8,8 +8,7 @@ from hierviz.ui.layout import LOGO
 from hierviz.ui.permissions import permissions
 from hierviz.ui.router import run_app
 from hierviz.ui.session import workspace
-from hierviz.ui.start.idea import show_idea
-from hierviz.ui.start.recent import own_work, show_work
+from hierviz.ui.start import own_work, show_idea, show_work
 
 
 @dataclass(frozen=True)

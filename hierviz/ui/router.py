@@ -15,8 +15,8 @@ from hierviz.ui.kept import keep_changes
 from hierviz.ui.layout import LOGO, page_link, title_row, user_errors
 from hierviz.ui.outbox import mount_browser
 from hierviz.ui.permissions import permissions
-from hierviz.ui.privacy import stop_address_lookups
 from hierviz.ui.selection_line import forget_line, write_line
+from hierviz.ui.server import stop_address_lookups
 from hierviz.ui.session import workspace
 from hierviz.ui.state import follow_run
 from hierviz.ui.text import md

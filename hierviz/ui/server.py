@@ -1,11 +1,14 @@
 """The web server behind `hierviz app`: Streamlit, with a Host check on every request."""
 
 import asyncio
+import gc
 import secrets
 import signal
 import sys
 import threading
+import time
 from collections.abc import Sequence
+from importlib import import_module
 
 import streamlit as st
 from starlette.datastructures import MutableHeaders
@@ -13,12 +16,11 @@ from starlette.middleware import Middleware
 from starlette.middleware.trustedhost import TrustedHostMiddleware
 from starlette.requests import HTTPConnection
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from streamlit import net_util
 
 from hierviz.app_files import APP_ROOT
 from hierviz.ui.permissions import classroom_folder, sign_in
-from hierviz.ui.privacy import stop_address_lookups
 from hierviz.ui.session import BROWSER_COOKIE
-from hierviz.ui.warming import Warming, import_for_good
 from hierviz.workspace.home import Workspace
 from hierviz.workspace.queue import job_queue
 from hierviz.workspace.sign_in import Sessions
@@ -26,6 +28,15 @@ from hierviz.workspace.sign_in import Sessions
 _CLASSROOM_JOBS = 40
 _JOBS_PER_BROWSER = 3
 _SECONDS_PER_JOB = 180
+_QUIET_SECONDS = 1.5
+_WARMED_MODULES = (
+    "torch",
+    "hierviz.saliency.methods.explainer",
+    "hierviz.networks.storage",
+    "hierviz.ui.saliency.viewer",
+    "scipy.ndimage",
+    "skimage.filters.thresholding",
+)
 
 
 class BrowserCookie:
@@ -93,3 +104,41 @@ def serve(*, address: str, port: int | None, hosts: Sequence[str], open_browser:
     # Streamlit looks for `.streamlit/config.toml` and `pages` beside the launching script.
     sys.argv = [str(APP_ROOT / "app.py")]
     st.App(sys.argv[0], middleware=middleware, secrets=provider).run(config=options)
+
+
+def import_for_good(name: str) -> None:
+    """Keep what is loaded so far from the collector, whose walk over it stalls a click by 0.1 s."""
+    import_module(name)
+    gc.freeze()
+
+
+class Warming:
+    """Imports what the first saliency map needs, in lulls in the traffic once `after` has ended."""
+
+    def __init__(self, app: ASGIApp, after: threading.Thread) -> None:
+        self.app, self._last_traffic = app, time.monotonic()
+        threading.Thread(target=self._import, args=(after,)).start()
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def noted(message: Message) -> None:
+            self._last_traffic = time.monotonic()
+            await send(message)
+
+        await self.app(scope, receive, noted)
+
+    def _import(self, after: threading.Thread) -> None:
+        after.join()
+        for name in _WARMED_MODULES:
+            while (wait := self._last_traffic + _QUIET_SECONDS - time.monotonic()) > 0:
+                time.sleep(wait)
+            if threading.main_thread().is_alive():
+                import_for_good(name)
+
+
+def stop_address_lookups() -> None:
+    """Streamlit asks an outside service for this machine's address on a cross-origin request.
+
+    It has no setting for that. Without the answer such a request is refused, as it should be.
+    """
+    for lookup in ("get_external_ip", "get_internal_ip"):
+        setattr(net_util, lookup, lambda: None)

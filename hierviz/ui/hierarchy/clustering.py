@@ -1,7 +1,8 @@
 """Starting from a clustering: embedding the names, and cutting the dendrogram."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -28,13 +29,13 @@ from hierviz.hierarchy.embeddings.vectors import (
 from hierviz.hierarchy.naming import Naming
 from hierviz.hierarchy.tree import Hierarchy
 from hierviz.hierarchy.wordnet.senses import Meanings
+from hierviz.plots.style import group_colours
 from hierviz.ui.address import url_choice
 from hierviz.ui.cache import Shelf
-from hierviz.ui.hierarchy.components import show_dendrogram
 from hierviz.ui.hierarchy.draft import Proposal
 from hierviz.ui.hierarchy.evidence import class_image_vectors, wordnet_meanings
 from hierviz.ui.kept import keep, kept, recall
-from hierviz.ui.outbox import Event
+from hierviz.ui.outbox import Event, mount
 from hierviz.ui.permissions import permissions
 from hierviz.ui.session import workspace
 from hierviz.ui.text import md
@@ -233,7 +234,7 @@ def _cut(vectors: LabelVectors, linkage: str, counts_key: str, naming: Naming) -
     dendrogram = _dendrogram(vectors.names, vectors.vectors, linkage)
     typed = st.session_state[counts_key].strip()
     tree = dendrogram.cut(parse_counts(typed) if typed else None, naming)
-    show_dendrogram(dendrogram, tree, set_counts)
+    _show_dendrogram(dendrogram, tree, set_counts)
     st.caption(
         "Each dashed line is a level. Drag one to move it, or off the top to remove it; "
         "double-click to add one."
@@ -244,3 +245,18 @@ def _cut(vectors: LabelVectors, linkage: str, counts_key: str, naming: Naming) -
 @Shelf(8, "Clustering…")
 def _dendrogram(names: tuple[str, ...], vectors: NDArray[np.float32], linkage: str) -> Dendrogram:
     return Dendrogram.of(names, vectors, linkage)
+
+
+def _show_dendrogram(
+    dendrogram: Dendrogram, tree: Hierarchy, on_cuts: Callable[[Event], None]
+) -> None:
+    """`tree` is the present cut. `on_cuts` gets `{"counts": [...]}`."""
+    colours = group_colours(tree, 0)
+    data = {
+        "names": dendrogram.names,
+        "order": dendrogram.leaf_order().tolist(),
+        "merges": dendrogram.merges[:, :3].tolist(),
+        "colours": [colours[group] for group in tree.group_index[0]],
+        "cuts": tree.group_counts[:-1],
+    }
+    mount(Path(__file__).with_name("dendrogram"), data, "cuts", on_cuts, key="hierarchy_dendrogram")

@@ -2,29 +2,43 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
+from itertools import zip_longest
+from pathlib import Path
 
+import pandas as pd
 import streamlit as st
 
 from hierviz.data.dataset import Dataset
+from hierviz.files.tables.reading import csv_bytes
+from hierviz.hierarchy.builtin import BUILTINS, builtin_tree, builtin_tree_for
 from hierviz.hierarchy.clustering import group_by_prefix
-from hierviz.hierarchy.formats.reading import labels_from_text
+from hierviz.hierarchy.formats.graph import PARENT_RULE, Graph, Node
+from hierviz.hierarchy.formats.reading import labels_from_text, read_graph
+from hierviz.hierarchy.formats.tables import blank_path_table
+from hierviz.hierarchy.names import NameMatch, match_names, nearest_name
 from hierviz.hierarchy.tree import Hierarchy
 from hierviz.hierarchy.vague_answers import real_classes
-from hierviz.ui.address import selection, url_choice
+from hierviz.ui.address import selection, showing, url_choice
 from hierviz.ui.hierarchy.clustering import from_confusions, from_names
 from hierviz.ui.hierarchy.draft import Proposal
-from hierviz.ui.hierarchy.importing import from_builtin, from_file, from_spreadsheet
-from hierviz.ui.kept import kept
+from hierviz.ui.kept import keep, kept, recall
 from hierviz.ui.layout import user_errors
 from hierviz.ui.permissions import permissions
 from hierviz.ui.session import workspace
 from hierviz.ui.state import current_data_name, current_dataset
+from hierviz.ui.text import md
 from hierviz.ui.train.offer import may_use_backbones
+from hierviz.ui.widgets import download_button, path_or_upload
+from hierviz.workspace.home import file_stem
 from hierviz.workspace.models.imports import list_imports
 from hierviz.workspace.models.results import stored_result
 from hierviz.workspace.tree_references import fitting_trees
 
 _DATA, _PASTED, _IMPORTED = "The data's", "Pasted", "Imported"
+_MOST_LEFT_OVER = 200
+_MOST_COMPARISONS = 200_000
+_CHOICES_PER_PAGE = 12
 
 
 @dataclass(frozen=True)
@@ -43,8 +57,8 @@ def choose_start() -> tuple[Classes | None, Proposal | None]:
     ways: dict[str, Callable[[Classes], Proposal | None]] = {
         "Cluster the names": lambda classes: from_names(classes.names, classes.images),
         "Built-in": _built_in,
-        "File": lambda classes: from_file(classes.names),
-        "Spreadsheet": lambda classes: from_spreadsheet(classes.names),
+        "File": lambda classes: _from_file(classes.names),
+        "Spreadsheet": lambda classes: _from_spreadsheet(classes.names),
         "Name prefix": _by_prefix,
         "Random": _at_random,
         "A model's confusions": lambda _: from_confusions(),
@@ -103,7 +117,7 @@ def _built_in(classes: Classes) -> Proposal:
         st.checkbox, "The data's own tree", True, key="hierarchy_own"
     ):
         return Proposal(classes.own_tree, "The data's own tree")
-    return from_builtin(classes.names)
+    return _from_builtin(classes.names)
 
 
 def _by_prefix(classes: Classes) -> Proposal:
@@ -127,3 +141,108 @@ def _at_random(classes: Classes) -> Proposal | None:
     st.caption("A control: if a real tree helps no more than this, its meaning is not what helps.")
     tree = trees[like].aligned_to(classes.names).shuffled(seed)
     return Proposal(tree, f"Random, with the group sizes of {like} (seed {seed})")
+
+
+def _from_file(names: Sequence[str]) -> Proposal | None:
+    path = path_or_upload(
+        "Tree file",
+        key="hierarchy_file",
+        help="A path table or edge list (CSV, xlsx), A > B > C lines, indented text, JSON, "
+        "Newick or OBO.",
+    )
+    if path is None:
+        return None
+    modified = path.stat().st_mtime_ns if path.exists() else 0
+    graph = _graph(path, modified)
+    st.caption(md(" ".join([f"Read as {graph.format}.", *graph.notes])))
+    wanted = _classes_to_keep(names, graph.match(names)[1])
+    classes = None if wanted is None else list(wanted)
+    tree = Hierarchy(graph.paths(classes, _parent_choices(graph, classes, f"{path} {modified}")))
+    return Proposal(_respelled(tree, wanted), f"Imported from {path.name}")
+
+
+def _from_spreadsheet(names: Sequence[str]) -> Proposal | None:
+    st.markdown(
+        "Fill in each class's groups, coarse to fine, then bring the file back. "
+        "Add columns for more levels, or leave some empty."
+    )
+    download_button(
+        "Download the classes as CSV", csv_bytes(blank_path_table(names)), "classes.csv"
+    )
+    return _from_file(names)
+
+
+def _from_builtin(names: Sequence[str]) -> Proposal:
+    fitting = builtin_tree_for(names)
+    usual = list(BUILTINS).index(fitting[0]) if fitting else 0
+    name = kept(
+        st.selectbox, "Built-in tree", BUILTINS, usual, key=f"hierarchy_builtin_{usual}",
+        format_func=lambda key: BUILTINS[key].title, width=400,
+    )  # fmt: skip
+    st.caption(BUILTINS[name].credit)
+    tree = builtin_tree(name)
+    if (wanted := _classes_to_keep(names, match_names(names, tree.classes))) is not None:
+        tree = _respelled(tree.aligned_to(wanted), wanted)
+    return Proposal(tree, f"The built-in {BUILTINS[name].title} tree")
+
+
+@st.cache_resource(max_entries=2, show_spinner="Reading the tree…")
+def _graph(path: Path, modified: int) -> Graph:
+    return read_graph(path)
+
+
+def _classes_to_keep(names: Sequence[str], match: NameMatch) -> dict[str, str] | None:
+    """From the name to look for in the tree to the user's class; None keeps the whole tree."""
+    missing, unused = match.missing, match.unused
+    wanted = {name: name for name in names}
+    if not missing and not unused:
+        return wanted
+    shown = missing[: min(_MOST_LEFT_OVER, _MOST_COMPARISONS // max(1, len(unused)))]
+    nearest = {name: nearest_name(name, unused) for name in shown}
+    with st.expander(
+        f"Left over: {len(missing):,} of your classes, and {len(unused):,} of the tree's",
+        expanded=0 < len(missing) < len(names),
+    ):
+        rows = zip_longest(missing, nearest.values(), unused[:_MOST_LEFT_OVER], fillvalue="")
+        columns = ["only in your classes", "its nearest match", "only in the tree"]
+        st.dataframe(pd.DataFrame(rows, columns=columns).fillna(""), hide_index=True, height=200)
+    if missing:
+        mendable = len({near for near in nearest.values() if near}) == len(missing)
+        key = f"hierarchy_nearest_{file_stem(repr(nearest))}"
+        if not (mendable and kept(st.checkbox, "Take the nearest matches for my classes", key=key)):
+            st.warning("This tree lacks some of your classes, so it cannot train or score them.")
+            return None
+        wanted = {nearest.get(name) or name: name for name in names}
+    if missing or kept(st.checkbox, "Prune the tree to my classes", True, key="hierarchy_prune"):
+        return wanted
+    return None
+
+
+def _respelled(tree: Hierarchy, wanted: dict[str, str] | None) -> Hierarchy:
+    if wanted is None:
+        return tree
+    return Hierarchy.from_paths((*path[:-1], wanted[path[-1]]) for path in tree.paths)
+
+
+def _parent_choices(graph: Graph, classes: Sequence[str] | None, file: str) -> dict[Node, Node]:
+    choices: dict[Node, Node] = dict(recall(f"hierarchy_parents_{file}", ()))
+    several = list(graph.several_parents(classes, choices).items())
+    if not several:
+        return choices
+
+    def choose(node: Node, parent: Node) -> None:
+        keep(f"hierarchy_parents_{file}", list((choices | {node: parent}).items()))
+
+    with st.expander(f"Several parents: choose for {len(several):,} of the nodes"):
+        st.caption(PARENT_RULE)
+        pages = -(-len(several) // _CHOICES_PER_PAGE)
+        page = st.number_input(f"Page, of {pages}", 1, pages, width=160) if pages > 1 else 1
+        columns = st.columns(3)
+        shown = several[(page - 1) * _CHOICES_PER_PAGE :][:_CHOICES_PER_PAGE]
+        for position, (node, parents) in enumerate(shown):
+            key = f"hierarchy_parent_{file}_{node}"
+            state = showing(key, choices.get(node, parents[0]), partial(choose, node))
+            columns[position % 3].selectbox(
+                md(graph.names[node]), parents, format_func=graph.names.__getitem__, **state
+            )
+    return choices

@@ -1,5 +1,6 @@
 """Importing any model's predictions, and the list of those imported before."""
 
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -8,10 +9,15 @@ import pandas as pd
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
+from hierviz.errors import InputError, listing
 from hierviz.files.checksums import checksums
 from hierviz.files.paths import user_path
 from hierviz.files.tables.reading import table_name
+from hierviz.hierarchy.builtin import tree_caution
+from hierviz.hierarchy.tree import Hierarchy
 from hierviz.hierarchy.vague_answers import real_classes
+from hierviz.hierarchy.wordnet.locating import find_wordnet
+from hierviz.hierarchy.wordnet.senses import are_ids
 from hierviz.predictions.files.arrays import TruthNeeded, is_array_file, table_of_arrays
 from hierviz.predictions.files.classes import PredictionFile
 from hierviz.predictions.files.counts import Matrix
@@ -21,8 +27,6 @@ from hierviz.runs.image_folder import images_in, with_images
 from hierviz.ui.address import select
 from hierviz.ui.deleting import confirm_delete
 from hierviz.ui.imports import forms
-from hierviz.ui.imports.finding_form import finding_form
-from hierviz.ui.imports.tree_form import tree_form
 from hierviz.ui.layout import page_link, user_errors
 from hierviz.ui.session import workspace
 from hierviz.ui.text import md
@@ -31,6 +35,14 @@ from hierviz.wording import counted, percent
 from hierviz.workspace.models.examples import example_import
 from hierviz.workspace.models.imports import list_imports, remove_import, save_import
 from hierviz.workspace.models.results import is_stored_predictions, read_result_file
+from hierviz.workspace.scoring import sure_classes, whole_tree, with_group_answers
+from hierviz.workspace.tree_references import (
+    COMPLETED,
+    NamedTree,
+    nearly_fitting_trees,
+    resolve_tree,
+    scoring_trees,
+)
 
 _ONE_CLASS, _PER_FINDING = "One class for each case", "A score for each finding"
 _EXAMPLES = {
@@ -50,6 +62,7 @@ _EXAMPLES = {
         "score:Atelectasis": [0.64, 0.12],
     },
 }
+_FROM_FILE, _NO_TREE = "From a tree file", "No tree yet"
 
 
 def render() -> None:
@@ -114,7 +127,7 @@ def _interpret(path: Path, chooser: DeltaGenerator, preview: DeltaGenerator) -> 
     if kind == _ONE_CLASS:
         if content := forms.class_form(frame, path, key):
             _confirm(content, path)
-    elif filled := finding_form(frame, path):
+    elif filled := forms.finding_form(frame, path):
         found, truth = filled
         shown = None if found.join is None else found.join.sentence
         content = PredictionFile.of_findings(found.scores, found.warnings, found.validation)
@@ -159,7 +172,7 @@ def _confirm(
     left, right = st.columns(2)
     name = left.text_input("Name", table_name(path)[:80], max_chars=80, key=f"name_{path}")
     with right:
-        placed = tree_form(content, str(path))
+        placed = _choose_tree(content, str(path))
     with left:
         images = _ask_images(content, path)
     with above:
@@ -223,3 +236,70 @@ def _show_imported() -> None:
             page_link("errors", "Review", run=imported.id)
             remove = partial(remove_import, workspace(), imported.id)
             confirm_delete(imported.id, imported.name, "(your own file stays)", remove)
+
+
+def _choose_tree(
+    content: PredictionFile, key: str
+) -> tuple[PredictionFile, Hierarchy | None] | None:
+    """The content with its group answers marked, and its tree. None while that does not fit."""
+    classes = content.test.class_names
+    trees = {tree.name: tree for tree in _fitting(content)}
+    fitting = {name: tree.reference for name, tree in trees.items()}
+    nearly = {
+        f"{tree.name}, which lacks a few classes": tree.reference
+        for tree in nearly_fitting_trees(workspace(), classes)
+        if tree.name not in fitting
+    }
+    choice = st.selectbox(
+        "Tree to score on",
+        [*fitting, _NO_TREE, _FROM_FILE, *nearly],
+        help="A tree says which classes are alike, so that near misses and far ones can be told "
+        "apart. You can make or change it later.",
+    )
+    reference = (fitting | nearly).get(choice)
+    if choice == _FROM_FILE and (path := path_or_upload("Tree file", key="import_tree")):
+        reference = str(path)
+    if reference is None:
+        if doubtful := content.possible_groups:
+            st.caption(
+                f"Some answers are never a true class: {md(listing(doubtful))}. If they are groups "
+                "of classes, choose their tree now."
+            )
+        if are_ids(classes, content.wordnet_ids) and not find_wordnet(workspace().cache):
+            st.caption("For the tree of these WordNet ids, fetch WordNet on the Hierarchy page.")
+        return content, None
+    content = with_group_answers(workspace(), content, reference)
+    tree = trees.get(choice) or _covering(reference, content.test.class_names, key)
+    if tree is None:
+        return None
+    for note in tree.notes:
+        st.warning(md(note))
+    if caution := tree_caution(tree.hierarchy):
+        st.caption(caution)
+    return content.named_by(tree.hierarchy), tree.hierarchy
+
+
+def _fitting(content: PredictionFile) -> list[NamedTree]:
+    """The trees on which every answer is a class or a group."""
+    trees = scoring_trees(workspace(), content.test.class_names, content.wordnet_ids)
+    if not content.possible_groups:
+        return trees
+    for tree in scoring_trees(workspace(), sure_classes(content)):
+        with suppress(InputError):
+            marked = with_group_answers(workspace(), content, str(tree.reference))
+            trees.append(resolve_tree(workspace(), str(tree.reference), marked.test.class_names))
+    return trees
+
+
+def _covering(reference: str, classes: tuple[str, ...], key: str) -> NamedTree | None:
+    """The tree, completed if it lacks a few classes and the user agrees."""
+    try:
+        return resolve_tree(workspace(), reference, classes)
+    except InputError as error:
+        whole, problem = whole_tree(workspace(), reference), st.empty()
+        if whole and whole.lacks_only_a_few(classes):
+            label = f"Put {md(listing(whole.lacks(classes)))} in a separate group"
+            if st.checkbox(label, key=f"complete_{key}_{reference}"):
+                return resolve_tree(workspace(), COMPLETED + reference, classes)
+        problem.error(md(str(error)))
+        return None

@@ -7,7 +7,6 @@ from hierviz.review.case_table import marks_csv
 from hierviz.review.review import Review
 from hierviz.ui.address import select
 from hierviz.ui.downloads import name_downloads
-from hierviz.ui.errors.display import section
 from hierviz.ui.layout import page_link
 from hierviz.ui.session import workspace
 from hierviz.ui.text import md
@@ -48,13 +47,15 @@ def show_outcome(review: Review, chosen: ReadingList, owner: Reader) -> None:
     if len(agreement.disputed_rows):
         _show_disagreements(review, agreement, owner)
     if not chosen.blind:
-        section("The truth to score on", "The Errors page, the report and `--saved` follow this.")
+        st.subheader("The truth to score on", anchor=False)
+        st.caption("The Errors page, the report and `--saved` follow this.")
         choose_truth(review)
         page_link("errors", "See the figures", run=chosen.result_id)
 
 
 def _show_disagreements(review: Review, agreement: ListAgreement, owner: Reader) -> None:
-    section("Disagreements", "Open a case and mark it: your mark here is its final verdict.")
+    st.subheader("Disagreements", anchor=False)
+    st.caption("Open a case and mark it: your mark here is its final verdict.")
     show_table(agreement.disagreements, "disagreements")
     show_viewer(
         review,

@@ -1,7 +1,9 @@
-"""The queue, one run's curves, and the list of runs."""
+"""The queue, one run's curves and what can be done with it, and the list of runs."""
 
+import tempfile
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
+from pathlib import Path
 
 import pandas as pd
 import streamlit as st
@@ -9,22 +11,33 @@ import streamlit as st
 from hierviz.errors import InputError
 from hierviz.metrics.wording import tree_text
 from hierviz.plots.curves import curves_figure, reach_figure
-from hierviz.runs.background import job_of
+from hierviz.runs.backbone import needs_download
+from hierviz.runs.background import job_of, resume_run
+from hierviz.runs.data import relink_data
 from hierviz.runs.verdict import verdict
-from hierviz.ui.address import selection, url_choice, url_toggle
+from hierviz.ui.address import select, selection, url_choice, url_toggle
 from hierviz.ui.cache import small
+from hierviz.ui.deleting import confirm_delete
 from hierviz.ui.downloads import name_downloads
 from hierviz.ui.jobs import jobs_panel, refresh_seconds
-from hierviz.ui.layout import user_errors
+from hierviz.ui.layout import page_link, user_errors
+from hierviz.ui.permissions import permissions
 from hierviz.ui.selection_line import now_showing
 from hierviz.ui.session import workspace
 from hierviz.ui.state import current_dataset
 from hierviz.ui.text import md
-from hierviz.ui.train import actions
-from hierviz.ui.widgets import show_figure, show_table
+from hierviz.ui.widgets import (
+    download_button,
+    path_or_upload,
+    progress_bar,
+    release_upload,
+    show_figure,
+    show_table,
+)
 from hierviz.wording import compute, duration, percent
 from hierviz.workspace.models import claims
-from hierviz.workspace.models.runs import Run, list_runs, open_run
+from hierviz.workspace.models.bundles import export_run, import_run
+from hierviz.workspace.models.runs import Run, delete_run, list_runs, open_run, rename_run
 
 _STATUS_COLOURS = {
     "queued": "gray", "running": "blue", "stopped": "orange", "failed": "red", "done": "green",
@@ -54,7 +67,7 @@ def runs_panel() -> None:
             url_toggle("Also offer the runs on other data", key="all_runs")
     if every_run:
         _all_runs(every_run)
-    actions.import_panel()
+    _import_panel()
 
 
 def _on_current_data(runs: Sequence[Run]) -> list[Run]:
@@ -83,7 +96,7 @@ def _chosen_run(runs: Sequence[Run]) -> None:
     now_showing(run=shown.label)
     pause = 2 * refresh_seconds() if shown.status == "running" else None
     st.fragment(_details, run_every=pause)(shown)
-    actions.run_actions(shown)
+    _run_actions(shown)
     for run in runs[:_RECENT_RUNS]:
         if run.id != shown.id:
             _failure(run)
@@ -193,3 +206,77 @@ def _all_runs(runs: Sequence[Run]) -> None:
         formats = {"Validation accuracy": st.column_config.NumberColumn(format="percent")}
         name_downloads()
         show_table(pd.DataFrame(rows), "runs", column_config=formats)
+
+
+def _run_actions(run: Run) -> None:
+    with st.container(horizontal=True, vertical_alignment="center"):
+        if run.status == "done":
+            page_link("errors", "**See its errors**", run=run.id)
+            page_link("predict", "Predict on new data", run=run.id)
+        elif not run.is_active:
+            _resume(run)
+        _rename(run)
+        if not run.is_active:
+            download_button("Export run", lambda: _bundle(run), f"{run.id}.zip")
+            delete = partial(delete_run, workspace(), run.id)
+            confirm_delete(run.id, run.label, "with its weights and predictions", delete)
+    section = st.expander("What this run recorded", key="run_record", on_change="rerun")
+    if section.open:
+        with section, user_errors():
+            _record(run)
+
+
+def _import_panel() -> None:
+    if not permissions().own_files:
+        return
+    with st.expander("Import a run", key="import_run"), user_errors():
+        path = path_or_upload("An exported run", key="bundle", types=["zip"])
+        if st.button("Import", "import_bundle", disabled=path is None) and path:
+            run = import_run(workspace(), path, tell=lambda s: st.toast(md(s), duration="long"))
+            select("run", run.id)
+            release_upload("bundle")
+            st.rerun()
+
+
+def _resume(run: Run) -> None:
+    fetch = permissions().fetch_models and needs_download(run)
+    label = "Download its backbone and resume" if fetch else "Resume"
+    if st.button(label, f"resume_{run.id}", type="primary", icon=":material/resume:"):
+        with user_errors():
+            resume_run(run, download=fetch)
+            st.rerun()
+
+
+def _rename(run: Run) -> None:
+    with (
+        st.popover("Rename", icon=":material/edit:", type="tertiary"),
+        st.form(f"rename_{run.id}", border=False),
+        user_errors(),
+    ):
+        name = st.text_input("Name", run.settings.name or "")
+        if st.form_submit_button("Save the name"):
+            rename_run(run, name)
+            st.rerun()
+
+
+def _bundle(run: Run) -> bytes:
+    with tempfile.TemporaryDirectory() as folder:
+        export_run(run, Path(folder) / "run.zip")
+        return (Path(folder) / "run.zip").read_bytes()
+
+
+def _record(run: Run) -> None:
+    stored = run.record.model_dump(mode="json", exclude={"tree": True, "data": {"encoder"}})
+    stored |= run.state.model_dump(include={"threads", "device", "precision", "versions", "chosen"})
+    st.json({"id": run.id, **stored}, expanded=1)
+    if not permissions().own_files or run.is_active:
+        return
+    source = st.text_input(
+        "If the data has moved: its new path",
+        key=f"moved_{run.id}",
+        help="Resuming and saliency need the data. Its samples must be the same.",
+    ).strip()
+    if st.button("Use this path", disabled=not source):
+        with progress_bar("Checking the data") as progress:
+            relink_data(workspace(), run, source, progress=progress)
+        st.success("It is the same data. The run now looks for it there.")

@@ -82,11 +82,11 @@ class Offer:
                 self._start()
 
     def _price(self) -> str:
-        cost, seconds = (
-            self._cost,
-            total_seconds(self.plans, len(self._dataset), self._cost, app_threads()),
-        )
-        text = f"Roughly {duration(seconds + _CLUSTERING_SECONDS * (not self._tree))} on this CPU"
+        cost = self._cost
+        seconds = total_seconds(self.plans, len(self._dataset), cost, app_threads())
+        if self._tree is None:
+            seconds += _CLUSTERING_SECONDS
+        text = f"Roughly {duration(seconds)} on this CPU"
         if cost.download_bytes:
             title = md(title_of(self._network.backbone or ""))
             text += f", after downloading {title} ({megabytes(cost.download_bytes)}, once)"

@@ -65,10 +65,8 @@ def _keep_in_address() -> None:
 
 
 def _describe(common: RunRequest, dataset: Dataset) -> NamedTree | None:
-    tree, samples = (
-        ready_tree(common, dataset),
-        counted(len(dataset.split.train), "training sample"),
-    )
+    tree = ready_tree(common, dataset)
+    samples = counted(len(dataset.split.train), "training sample")
     if tree is None:
         with st.container(horizontal=True, vertical_alignment="center"):
             st.caption(f"{samples}, with no tree yet: their class names will be clustered.")

@@ -8,6 +8,7 @@ from urllib.parse import urlencode
 
 import streamlit as st
 
+from hierviz.data.spec import DataSpec
 from hierviz.errors import InputError
 from hierviz.files.tables.reading import csv_bytes
 from hierviz.predictions.classes import Indices
@@ -18,16 +19,21 @@ from hierviz.review.case_table import case_table
 from hierviz.review.review import Review
 from hierviz.runs.case_images import CaseImages
 from hierviz.runs.case_overlays import CaseOverlays
-from hierviz.ui.labels.from_models import correct_data, link_to_corrections
+from hierviz.runs.known_data import know_data
+from hierviz.ui.layout import page_link
 from hierviz.ui.permissions import permissions
 from hierviz.ui.reader import current_reader
 from hierviz.ui.session import workspace
-from hierviz.ui.state import run_data
+from hierviz.ui.state import run_data, source_stamp
 from hierviz.ui.viewer.cases import Action, CaseSet, Maps, Marking
 from hierviz.ui.viewer.component import shown_places, view_cases
 from hierviz.ui.widgets import download_button
+from hierviz.wording import counted
+from hierviz.workspace.data.label_marks import follow_mark
+from hierviz.workspace.data.samples import KnownData
 from hierviz.workspace.models.image_stamps import image_changes
 from hierviz.workspace.models.imports import has_import
+from hierviz.workspace.models.results import Result
 from hierviz.workspace.models.runs import has_run
 from hierviz.workspace.reviews.marks import (
     LABEL_WRONG,
@@ -69,7 +75,7 @@ def show_viewer(
     if hide_answer or not permissions().owner_pages:
         return rows  # The table holds the model's answers, and paths on the server.
     if corrects and review.subject == "class":
-        link_to_corrections(review.result, marks())
+        _link_to_corrections(review.result, marks())
     table = st.expander("As a table", key=f"{name}_table", on_change="rerun")
     if table.open:
         table.dataframe(case_table(review, rows, marks()), hide_index=True)
@@ -139,7 +145,7 @@ def _marking(review: Review, reader: Reader, within: str, ids: set[str], correct
         before = load().get(case, CaseReview())
         said = [update_review(home, result_id, case, reader, seen=seen, within=within, **fields)]
         if corrects:
-            said.append(correct_data(review.result, case, before, load().get(case, CaseReview())))
+            said.append(_correct_data(review.result, case, before, load().get(case, CaseReview())))
         return " ".join(filter(None, said)) or None
 
     return Marking(
@@ -151,3 +157,29 @@ def _marking(review: Review, reader: Reader, within: str, ids: set[str], correct
         reader=reader,
         history=partial(review_history, home, result_id, reader, within),
     )
+
+
+def _correct_data(result: Result, case: str, before: CaseReview, after: CaseReview) -> str:
+    """Carry the class that the owner names on a run's case over to its data, and say so."""
+    run = result.run
+    if run is None or run.multi_label or run.settings.shift or before.right == after.right:
+        return ""
+    try:
+        spec = run.settings.data
+        known = _known(str(workspace().root), spec.model_dump_json(), source_stamp(spec.path))
+        return follow_mark(known, run, before, after)
+    except InputError as error:
+        return f"The data set is not corrected. {error}"
+
+
+def _link_to_corrections(result: Result, marks: Mapping[str, CaseReview]) -> None:
+    wrong, run = sum(each.mark == LABEL_WRONG for each in marks.values()), result.run
+    if wrong and not (run and (run.multi_label or run.settings.shift)):
+        words = f"{counted(wrong, 'label')} marked wrong: fix the data's labels"
+        page_link("data", words, view="labels", labels="marked", **({"of": run.id} if run else {}))
+
+
+# Not `known_data`: a fragment's callback may not draw its spinner.
+@st.cache_resource(max_entries=1, ttl=600, show_spinner=False)
+def _known(home: str, spec_json: str, stamp: str) -> KnownData:
+    return know_data(workspace(), DataSpec.model_validate_json(spec_json))
