@@ -28,8 +28,8 @@ import hierviz
 from hierviz.data.dataset import Correction
 from hierviz.data.spec import DataSpec
 from hierviz.review.matching import lasting_ids
+from hierviz.runs.data import import_corrections, know_data, with_corrections
 from hierviz.runs.execute import execute_run
-from hierviz.runs.known_data import import_corrections, know_data, with_corrections
 from hierviz.runs.prepare import create_run
 from hierviz.runs.request import recipe_for
 from hierviz.training.options import TrainingOptions

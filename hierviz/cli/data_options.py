@@ -118,7 +118,7 @@ def data_spec(source: str, **flags: object) -> DataSpec:
 def load_with_progress(
     workspace: Workspace, spec: DataSpec, *, download: bool = False, corrections: Path | None = None
 ) -> Dataset:
-    from hierviz.runs.known_data import with_corrections
+    from hierviz.runs.data import with_corrections
 
     return with_corrections(
         know_with_progress(workspace, spec, download=download, corrections=corrections)
@@ -128,7 +128,7 @@ def load_with_progress(
 def know_with_progress(
     workspace: Workspace, spec: DataSpec, *, download: bool = False, corrections: Path | None = None
 ) -> KnownData:
-    from hierviz.runs.known_data import import_corrections, know_data
+    from hierviz.runs.data import import_corrections, know_data
 
     with progress_bar("Reading the data") as progress:
         known = know_data(workspace, spec, progress=progress, download=download)

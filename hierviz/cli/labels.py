@@ -83,7 +83,7 @@ def _check(
     is_quiet: bool,
 ) -> dict[str, object]:
     from hierviz.data.summary import sample_notes
-    from hierviz.runs.known_data import with_corrections
+    from hierviz.runs.data import with_corrections
     from hierviz.runs.label_check import run_check
     from hierviz.workspace.data.corrections_file import editable_ranking
     from hierviz.workspace.tree_references import NamedTree, resolve_tree

@@ -1,4 +1,8 @@
-"""A run's data, rebuilt from the samples that it recorded and checked to be the very same."""
+"""The data of runs.
+
+A new run gets it in its remembered split, with its corrections. A stored run gets the very samples
+that it recorded, rebuilt and checked.
+"""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -7,24 +11,86 @@ from pathlib import Path
 
 import numpy as np
 
+from hierviz.data.corrections import corrected
 from hierviz.data.dataset import Dataset, Split
 from hierviz.data.images.pixels import ImageShape
-from hierviz.data.load import read_dataset
+from hierviz.data.load import checked, read_dataset
 from hierviz.data.roster import ABSENT, Roster
 from hierviz.data.scarcity import with_fewer
 from hierviz.data.shift import apply_shift
 from hierviz.data.spec import DataSpec, ReadingRules
+from hierviz.data.summary import correction_counts
 from hierviz.errors import InputError, listing
 from hierviz.hierarchy.vague_answers import without_vague
 from hierviz.progress import Progress, no_progress
-from hierviz.workspace.data.moved import move_memory
+from hierviz.wording import counted
+from hierviz.workspace.data.corrections import (
+    correction_count,
+    load_corrections,
+    save_corrections,
+    standing,
+)
+from hierviz.workspace.data.corrections_file import read_corrections
+from hierviz.workspace.data.moved import move_memory, recognised
 from hierviz.workspace.data.regions import load_region_paths, save_region_paths
+from hierviz.workspace.data.samples import KnownData
+from hierviz.workspace.data.uploads import check_upload
 from hierviz.workspace.home import Workspace
 from hierviz.workspace.migrations.readings import read_as_trained
 from hierviz.workspace.models.imported_maps import list_imported_maps, relink_maps
 from hierviz.workspace.models.run_samples import run_samples
 from hierviz.workspace.models.runs import Run, RunSettings, list_runs, update_settings
 from hierviz.workspace.models.studies import relink_studies
+
+
+def open_dataset(
+    workspace: Workspace,
+    spec: DataSpec,
+    *,
+    progress: Progress = no_progress,
+    download: bool = False,
+) -> Dataset:
+    return with_corrections(know_data(workspace, spec, progress=progress, download=download))
+
+
+def know_data(
+    workspace: Workspace,
+    spec: DataSpec,
+    *,
+    progress: Progress = no_progress,
+    download: bool = False,
+) -> KnownData:
+    """Read the data in its remembered split, without applying its corrections."""
+    check_upload(workspace, Path(spec.source))
+    dataset = read_dataset(spec, cache=workspace.cache, progress=progress, download=download)
+    return recognised(workspace, dataset)
+
+
+def with_corrections(known: KnownData) -> Dataset:
+    dataset, made, stored = known.dataset, load_corrections(known), len(standing(known.stem))
+    unapplied = {
+        "whose sample was removed, or cannot now be told from others": stored - len(made),
+        "made with another column as the target": correction_count(known.stem.parent) - stored,
+    }
+    warnings = [
+        f"Kept, but not applied: {counted(count, 'correction')} {cause}."
+        for cause, count in unapplied.items()
+        if count
+    ]
+    return checked(corrected(replace(dataset, warnings=(*dataset.warnings, *warnings)), made))
+
+
+def import_corrections(known: KnownData, path: Path) -> list[str]:
+    """Add a file's corrections to the data's as one change, and say what that did."""
+    known.dataset.require_one_class("A correction")
+    wanted, notes = read_corrections(path, known)
+    before = {each.id: each for each in load_corrections(known)}
+    corrected(known.dataset, list((before | wanted).values()))  # Refuses to empty a split.
+    save_corrections(known, wanted)
+    if new := [each for each in wanted.values() if each != before.get(each.id)]:
+        done = f"Imported {path.name}: {correction_counts(new)}."
+        return [f"{done} They stay with {known.dataset.name} until they are undone.", *notes]
+    return [f"{path.name} holds no correction that {known.dataset.name} lacks.", *notes]
 
 
 def as_trained_on(dataset: Dataset, settings: RunSettings) -> Dataset:

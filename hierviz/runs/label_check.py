@@ -9,7 +9,7 @@ from hierviz.networks.backbones.features import image_features, missing_count
 from hierviz.networks.backbones.locating import find_model, locate
 from hierviz.networks.backbones.originals import originals_of
 from hierviz.progress import Progress, no_progress
-from hierviz.runs.known_data import with_corrections
+from hierviz.runs.data import with_corrections
 from hierviz.training.labels.check import LabelCheck, check_labels
 from hierviz.training.recipes import best_options
 from hierviz.workspace.data.label_checks import KeptCheck, save_check

@@ -17,8 +17,7 @@ from hierviz.hierarchy.vague_answers import with_vague
 from hierviz.networks.architecture import BackboneFacts
 from hierviz.networks.backbones.locating import canonical_name, find_model
 from hierviz.networks.backbones.originals import needs_whole
-from hierviz.runs.data import as_trained_on
-from hierviz.runs.known_data import open_dataset
+from hierviz.runs.data import as_trained_on, open_dataset
 from hierviz.training.methods import METHODS
 from hierviz.training.plans import Plan, build_plan
 from hierviz.training.settings import Recipe

@@ -15,8 +15,7 @@ from hierviz.data.images.cache import file_stamp
 from hierviz.data.load import read_dataset
 from hierviz.data.spec import SAMPLE, DataSpec
 from hierviz.errors import InputError
-from hierviz.runs.data import run_dataset
-from hierviz.runs.known_data import know_data, with_corrections
+from hierviz.runs.data import know_data, run_dataset, with_corrections
 from hierviz.ui.address import select, selection, url_choice
 from hierviz.ui.cache import Shelf
 from hierviz.ui.session import workspace

@@ -9,7 +9,7 @@ from hierviz.data.dataset import row_digests
 from hierviz.data.images.copies import image_copies
 from hierviz.data.images.masks import are_masks
 from hierviz.data.spec import DataSpec
-from hierviz.runs.known_data import know_data, open_dataset
+from hierviz.runs.data import know_data, open_dataset
 from hierviz.workspace.migrations.readings import rules_of
 from tests.support.images import load
 from tests.support.leaks import (

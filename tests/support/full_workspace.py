@@ -16,7 +16,7 @@ from hierviz.predictions.files.classes import PredictionFile
 from hierviz.runs.answering.kept_rule import keep_rule, run_rule
 from hierviz.runs.answering.loading import run_familiar
 from hierviz.runs.answering.rule import DecisionRule
-from hierviz.runs.known_data import know_data
+from hierviz.runs.data import know_data
 from hierviz.runs.studies.results import finished_trials
 from hierviz.workspace import trees
 from hierviz.workspace.damage import found_damage

@@ -14,7 +14,7 @@ from hierviz.data.spec import DataSpec
 from hierviz.errors import InputError
 from hierviz.files.archives import read_arrays, stored_arrays
 from hierviz.networks.storage import read_tensors, write_tensors
-from hierviz.runs.known_data import know_data
+from hierviz.runs.data import know_data
 from hierviz.workspace.damage import Damaged, found_damage, reading
 from hierviz.workspace.data.uploads import keep_upload
 from hierviz.workspace.home import Workspace

@@ -4,7 +4,7 @@ from hierviz.data.dataset import Correction
 from hierviz.data.spec import DataSpec
 from hierviz.errors import InputError
 from hierviz.files.tables.reading import csv_bytes
-from hierviz.runs.known_data import import_corrections, know_data, open_dataset
+from hierviz.runs.data import import_corrections, know_data, open_dataset
 from hierviz.workspace.data.corrections import load_corrections, undo_corrections
 from hierviz.workspace.data.corrections_file import corrections_table
 from tests.support.images import write_class_folders

@@ -9,8 +9,7 @@ import pytest
 
 from hierviz.data.dataset import Correction
 from hierviz.data.spec import DataSpec
-from hierviz.runs.data import follow_data
-from hierviz.runs.known_data import know_data, open_dataset
+from hierviz.runs.data import follow_data, know_data, open_dataset
 from hierviz.workspace.data.corrections import (
     delete_corrections,
     load_corrections,

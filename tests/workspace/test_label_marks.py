@@ -5,7 +5,7 @@ import pytest
 
 from hierviz.data.dataset import Correction
 from hierviz.data.spec import DataSpec
-from hierviz.runs.known_data import know_data
+from hierviz.runs.data import know_data
 from hierviz.workspace.data.corrections import load_corrections
 from hierviz.workspace.data.label_marks import follow_mark, marked_wrong
 from hierviz.workspace.data.listed import save_spec

@@ -11,9 +11,8 @@ from hierviz.data.dataset import SPLIT_NAMES, Correction
 from hierviz.data.load import load_dataset
 from hierviz.data.spec import DataSpec
 from hierviz.errors import InputError
-from hierviz.runs.data import follow_data, run_dataset
+from hierviz.runs.data import follow_data, know_data, open_dataset, run_dataset
 from hierviz.runs.execute import execute_run
-from hierviz.runs.known_data import know_data, open_dataset
 from hierviz.runs.prepare import create_run
 from hierviz.runs.request import recipe_for
 from hierviz.training.options import TrainingOptions

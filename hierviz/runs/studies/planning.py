@@ -23,7 +23,7 @@ from hierviz.hierarchy.embeddings.vectors import (
 from hierviz.hierarchy.tree import Hierarchy
 from hierviz.networks.backbones.locating import ModelFiles, locate
 from hierviz.progress import Progress, no_progress
-from hierviz.runs.known_data import open_dataset
+from hierviz.runs.data import open_dataset
 from hierviz.runs.request import recipe_for
 from hierviz.runs.studies.grid import check_size, study_variants
 from hierviz.runs.studies.results import started_trials

@@ -11,7 +11,7 @@ import streamlit as st
 from hierviz.data.dataset import RELABEL, SPLIT_NAMES, Correction, Indices
 from hierviz.errors import listing
 from hierviz.files.tables.reading import csv_bytes
-from hierviz.runs.known_data import import_corrections
+from hierviz.runs.data import import_corrections
 from hierviz.training.labels.check import LabelCheck
 from hierviz.ui.labels.samples import Opinion, show_samples
 from hierviz.ui.layout import user_errors

@@ -19,7 +19,7 @@ from hierviz.review.case_table import case_table
 from hierviz.review.review import Review
 from hierviz.runs.case_images import CaseImages
 from hierviz.runs.case_overlays import CaseOverlays
-from hierviz.runs.known_data import know_data
+from hierviz.runs.data import know_data
 from hierviz.ui.layout import page_link
 from hierviz.ui.permissions import permissions
 from hierviz.ui.reader import current_reader
