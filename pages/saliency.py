@@ -3,7 +3,7 @@
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
-from hierviz.runs.explain import MapSource
+from hierviz.runs.explaining.sources import MapSource
 from hierviz.ui.address import selection, url_tabs
 from hierviz.ui.jobs import jobs_panel
 from hierviz.ui.layout import next_step, page_header, page_link, user_errors

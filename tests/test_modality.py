@@ -18,7 +18,7 @@ from hierviz.runs.answering.loading import export_onnx, run_predictor
 from hierviz.runs.case_images import CaseImages
 from hierviz.runs.data import run_dataset
 from hierviz.runs.execute import execute_run
-from hierviz.runs.explain import RunMaps
+from hierviz.runs.explaining.sources import RunMaps
 from hierviz.runs.prepare import create_run
 from hierviz.runs.verdict import verdict
 from hierviz.saliency.choices import MapChoice

@@ -62,7 +62,7 @@ class CaseOverlays:
         if (run := self._result.run) is None:
             imported, file = self._imported[0]
             return next(file.read([str(self._imported_key(cases, row, name))])), imported.label
-        from hierviz.runs.explain import RunMaps
+        from hierviz.runs.explaining.sources import RunMaps
 
         source = RunMaps(run, partial(self._images.dataset, run))
         choice = MapChoice(target="group", group=name, classes=(name,))

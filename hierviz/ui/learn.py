@@ -22,14 +22,14 @@ from hierviz.plots.overlay import legend
 from hierviz.plots.stages import stage_diagram, stage_legend
 from hierviz.predictions.invented import Counts, counts_with_mistakes, predictions_from_counts
 from hierviz.predictions.normal import NO_FINDING
-from hierviz.runs.prepare import plan_for
-from hierviz.runs.shortcut_lesson import (
+from hierviz.runs.explaining.shortcut_lesson import (
     LAYERS,
     ComparedMaps,
     compared_maps,
     next_tagged,
     tagged_accuracy,
 )
+from hierviz.runs.prepare import plan_for
 from hierviz.ui.errors.matrix_component import drawing_of, still_matrix
 from hierviz.ui.session import workspace
 from hierviz.ui.state import dataset_for, run_data

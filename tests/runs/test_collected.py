@@ -14,8 +14,8 @@ from hierviz.networks.backbones.locating import locate
 from hierviz.review.opening import open_review
 from hierviz.review.topics.summary import training_effort
 from hierviz.runs.data import run_dataset
-from hierviz.runs.explain import RunMaps
-from hierviz.runs.explain_sets import SetScoring
+from hierviz.runs.explaining.sets import SetScoring
+from hierviz.runs.explaining.sources import RunMaps
 from hierviz.runs.outside.matching import (
     OutputNames,
     match_outputs,

@@ -16,8 +16,8 @@ from hierviz.predictions.classes import Predictions
 from hierviz.predictions.files.classes import PredictionFile
 from hierviz.review.report import closing
 from hierviz.runs.data import run_dataset
-from hierviz.runs.explain import FileMaps, RunMaps, check_maps_fit
-from hierviz.runs.explain_sets import SetScoring
+from hierviz.runs.explaining.sets import SetScoring
+from hierviz.runs.explaining.sources import FileMaps, RunMaps, check_maps_fit
 from hierviz.saliency.choices import MAP_METHODS, MapChoice
 from hierviz.saliency.overlap.scores import Scoring
 from hierviz.saliency.overlap.summary import scope, summarise

@@ -9,7 +9,7 @@ from hierviz.data.spec import DataSpec
 from hierviz.hierarchy.tree import Hierarchy
 from hierviz.runs.data import run_dataset
 from hierviz.runs.execute import execute_run
-from hierviz.runs.explain import RunMaps
+from hierviz.runs.explaining.sources import RunMaps
 from hierviz.runs.prepare import create_run
 from hierviz.runs.request import recipe_for
 from hierviz.saliency.choices import MapChoice

@@ -9,10 +9,10 @@ from hierviz.files.tables.reading import csv_bytes
 from hierviz.plots.overlay import overlay
 from hierviz.predictions.classes import Floats, Indices, Predictions
 from hierviz.predictions.findings import FindingScores
-from hierviz.runs.answering.maps import answer_map, picture
 from hierviz.runs.answering.predictor import Answers
 from hierviz.runs.answering.rule import CLOSE_ODDS, SURE_FROM, Decided, DecisionRule
 from hierviz.runs.case_images import CaseImages, thumbnail
+from hierviz.runs.explaining.answers import answer_map, picture
 from hierviz.ui.address import select, selection, url_choice, url_toggle
 from hierviz.ui.cache import small
 from hierviz.ui.layout import user_errors

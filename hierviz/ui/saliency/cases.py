@@ -8,7 +8,7 @@ import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
 from hierviz.errors import InputError
-from hierviz.runs.explain import MapSource
+from hierviz.runs.explaining.sources import MapSource
 from hierviz.ui.address import select, selection, url_choice
 from hierviz.ui.saliency.controls import View
 from hierviz.ui.text import md

@@ -5,7 +5,7 @@ import pandas as pd
 import streamlit as st
 
 from hierviz.plots.attributions import attributions_figure
-from hierviz.runs.explain import MapSource
+from hierviz.runs.explaining.sources import MapSource
 from hierviz.saliency.choices import MapChoice
 from hierviz.saliency.columns import Attributions, mean_attributions, sampled_rows
 from hierviz.ui.address import url_tabs

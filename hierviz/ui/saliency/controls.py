@@ -9,8 +9,8 @@ from streamlit.delta_generator import DeltaGenerator
 from hierviz.data.by_finding import image_ids
 from hierviz.data.dataset import Dataset
 from hierviz.hierarchy.tree import Hierarchy
-from hierviz.runs.explain import HELD_OUT, MapSource
-from hierviz.runs.explain_sets import SetScoring
+from hierviz.runs.explaining.sets import SetScoring
+from hierviz.runs.explaining.sources import HELD_OUT, MapSource
 from hierviz.saliency.choices import MAP_METHODS, MapChoice
 from hierviz.saliency.overlap.scores import Scoring
 from hierviz.ui.address import select, selection, url_choice

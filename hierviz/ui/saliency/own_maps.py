@@ -5,7 +5,7 @@ from functools import partial
 import streamlit as st
 
 from hierviz.data.spec import DataSpec
-from hierviz.runs.explain import check_maps_fit
+from hierviz.runs.explaining.sources import check_maps_fit
 from hierviz.ui.address import select, selection
 from hierviz.ui.deleting import confirm_delete
 from hierviz.ui.layout import user_errors

@@ -10,8 +10,8 @@ from hierviz.hierarchy.vague_answers import with_vague
 from hierviz.metrics.scores import score_predictions
 from hierviz.metrics.wording import tree_text
 from hierviz.plots.overlap import ModelPoint, findings_figure, models_figure
-from hierviz.runs.explain import MapSource
-from hierviz.runs.explain_sets import SetScoring
+from hierviz.runs.explaining.sets import SetScoring
+from hierviz.runs.explaining.sources import MapSource
 from hierviz.saliency.overlap.counts import METRICS
 from hierviz.saliency.overlap.scores import OverlapScores, Scoring
 from hierviz.saliency.overlap.summary import (

@@ -6,7 +6,7 @@ from functools import partial
 from hierviz.data.catalog.builtin import CLUTTER
 from hierviz.data.images.cache import file_stamp
 from hierviz.errors import InputError
-from hierviz.runs.explain import FileMaps, MapSource, RunMaps
+from hierviz.runs.explaining.sources import FileMaps, MapSource, RunMaps
 from hierviz.ui.address import selection, url_choice, url_choices
 from hierviz.ui.cache import identity
 from hierviz.ui.selection_line import now_showing

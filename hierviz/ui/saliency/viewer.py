@@ -18,7 +18,7 @@ from hierviz.data.dataset import Dataset, Pixels
 from hierviz.data.images.files import image_shape, read_image
 from hierviz.errors import InputError
 from hierviz.plots.overlay import LAYERS, legend, overlay, overlay_figure
-from hierviz.runs.explain import MapSource
+from hierviz.runs.explaining.sources import MapSource
 from hierviz.saliency.choices import MapChoice
 from hierviz.saliency.masks import Heatmap, Mask, is_empty
 from hierviz.saliency.overlap.counts import measure

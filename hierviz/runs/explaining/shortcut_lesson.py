@@ -6,7 +6,7 @@ from PIL import Image
 from hierviz.data.catalog.clutter import TAGGED_CLASS
 from hierviz.data.dataset import Dataset
 from hierviz.plots.overlay import overlay
-from hierviz.runs.explain import RunMaps
+from hierviz.runs.explaining.sources import RunMaps
 from hierviz.saliency.choices import MapChoice
 from hierviz.saliency.overlap.counts import measure
 from hierviz.saliency.regions.cases import builtin_regions

@@ -20,7 +20,7 @@ from hierviz.hierarchy.vague_answers import without_vague
 from hierviz.networks.geometry import block_geometry
 from hierviz.predictions.classes import Predictions
 from hierviz.runs.backbone import frozen_blocks, load_model, run_originals
-from hierviz.runs.explain_findings import finding_answers
+from hierviz.runs.explaining.findings import finding_answers
 from hierviz.runs.prepare import plan_for
 from hierviz.saliency.choices import FEWEST_CELLS, MapChoice
 from hierviz.saliency.map_files import MapFile

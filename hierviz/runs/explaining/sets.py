@@ -10,7 +10,7 @@ from hierviz.data.by_finding import image_ids
 from hierviz.data.dataset import Indices
 from hierviz.errors import InputError
 from hierviz.progress import Progress, no_progress
-from hierviz.runs.explain import HELD_OUT, MapSource
+from hierviz.runs.explaining.sources import HELD_OUT, MapSource
 from hierviz.saliency.choices import MapChoice, map_method
 from hierviz.saliency.overlap.scores import (
     OverlapScores,

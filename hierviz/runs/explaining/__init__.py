@@ -1,0 +1,1 @@
+"""Saliency maps of stored runs, of imported maps, and of new answers."""
