@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import singledispatch
 
 import numpy as np
 
@@ -12,15 +13,12 @@ from hierviz.metrics.criteria import (
     CLASS_MEASURES,
     Criterion,
     Verdict,
-    finding_measures,
-    model_measures,
     needs_threshold,
 )
 from hierviz.metrics.findings.performance import performance
 from hierviz.metrics.findings.thresholds import threshold_text
 from hierviz.metrics.glossary import FEW_CASES
 from hierviz.metrics.intervals import UNDEFINED, Estimate, Mask, Measured
-from hierviz.metrics.metric import Graded
 from hierviz.metrics.registry import of_classes, of_findings
 from hierviz.metrics.wording import estimate_text
 from hierviz.review.classes import ClassReview
@@ -48,7 +46,7 @@ Measuring = Callable[[Mask], Measured]
 
 @dataclass(frozen=True)
 class Check:
-    """A criterion in one group. One that is not judged has a reason in place of a figure."""
+    """A criterion in one group. One that is not judged has a reason in place of a score."""
 
     group: str
     verdict: Verdict
@@ -100,26 +98,17 @@ class Judgement:
         return f"{self.threshold_note} {self.set_text}".strip()
 
 
-def offered_measures(review: Review) -> tuple[str, ...]:
-    if isinstance(review, FindingReview):
-        return finding_measures()
-    return (*model_measures(), *CLASS_MEASURES)
-
-
 def judge_all(review: Review, document: Document) -> list[Judgement]:
     return [judge(review, criterion, time) for criterion, time in document.criteria.items()]
 
 
 def judge(review: Review, criterion: Criterion, set_at: datetime) -> Judgement:
     try:
-        if criterion.measure not in offered_measures(review):
+        if criterion.measure not in review.measures:
             raise InputError("this kind of model has no such measure")
         if criterion.subject not in (None, *review.classes):
             raise InputError(f"the model does not answer '{criterion.subject}'")
-        if isinstance(review, FindingReview):
-            measure, note, kind = _of_finding(review, criterion)
-        else:
-            measure, note, kind = _of_classes(review.as_classes(), criterion), "", ""
+        measure, note, kind = _measuring(review, criterion)
     except InputError as reason:
         return Judgement(criterion, set_at, (Check("Not measured", "inconclusive", str(reason)),))
     unit = review.cases.units
@@ -143,11 +132,15 @@ def judge(review: Review, criterion: Criterion, set_at: datetime) -> Judgement:
     return Judgement(criterion, set_at, tuple(checks), note)
 
 
-def _of_finding(review: FindingReview, criterion: Criterion) -> tuple[Measuring, str, str]:
-    """The measure, a note on its threshold, and the word that goes before each of its figures.
+@singledispatch
+def _measuring(review: Review, criterion: Criterion) -> tuple[Measuring, str, str]:
+    """The measure, a note on its threshold, and the word that goes before each of its scores."""
+    return _of_classes(review.as_classes(), criterion), "", ""
 
-    All groups share a threshold, as in use. One that is set on these cases is cross-fitted.
-    """
+
+@_measuring.register
+def _of_finding(review: FindingReview, criterion: Criterion) -> tuple[Measuring, str, str]:
+    """All groups share a threshold, as in use. One that is set on these cases is cross-fitted."""
     name, assessment = str(criterion.subject), review.assessment
     if criterion.target is not None:
         assessment = replace(assessment, rules={**assessment.rules, name: criterion.target})
@@ -172,7 +165,7 @@ def _of_finding(review: FindingReview, criterion: Criterion) -> tuple[Measuring,
 
 
 def _of_classes(review: ClassReview, criterion: Criterion) -> Measuring:
-    cases = Graded.of(review.answers, review.tree, normal=review.normal, costs=review.costs)
+    cases = review.graded
     if criterion.measure in CLASS_MEASURES:
         side = cases.true if criterion.measure == "sensitivity" else cases.predicted
         among = side == review.tree.class_indices([criterion.subject])[0]

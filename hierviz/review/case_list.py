@@ -7,20 +7,15 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from hierviz.metrics.intervals import Mask
 from hierviz.metrics.splits import column_values
 from hierviz.predictions.classes import Indices
-from hierviz.predictions.findings import PRESENT
 from hierviz.review.case_sheet import fact_columns
-from hierviz.review.classes import ClassReview
-from hierviz.review.findings import FindingReview
 from hierviz.review.review import Review
 
 _MOST_COLUMNS = 12
 _FEW_NUMBERS = 8
-
-Mask = NDArray[np.bool_]
 
 
 class CaseList:
@@ -39,16 +34,12 @@ class CaseList:
     @cached_property
     def filters(self) -> dict[str, Callable[[], Mask]]:
         """By name, such as `Sex: F`: those that would change the list."""
-        review, filters = self.review, dict[str, Callable[[], Mask]]()
-        if review.cases.paths is not None:
-            has_image = review.cases.paths[self.rows] != ""
-            if has_image.any() and not has_image.all():
-                filters["With an image"] = has_image.copy
-        if isinstance(review, FindingReview):
-            present = review.cases.truth[self.rows] == PRESENT
-            for name, has in zip(review.classes, present.T, strict=True):
-                if has.any() and not has.all():
-                    filters[f"True: {name}"] = has.copy
+        flags, paths = self.review.label_flags(self.rows), self.review.cases.paths
+        if paths is not None:
+            flags = {"With an image": paths[self.rows] != "", **flags}
+        filters: dict[str, Callable[[], Mask]] = {
+            name: has.copy for name, has in flags.items() if has.any() and not has.all()
+        }
         for column, values in self._columns.items():
             for code in np.unique(values.codes):
                 name = f"{column}: {values.categories[code]}"
@@ -74,13 +65,8 @@ class CaseList:
 
     @cached_property
     def _columns(self) -> dict[str, pd.Categorical]:
-        columns = {}
-        if isinstance(self.review, ClassReview):
-            cases = self.review.predictions
-            names = np.array(cases.class_names, dtype=object)
-            columns["True"] = pd.Categorical(names[cases.true[self.rows]])
-            if not self.hide_answer:
-                columns["Answer"] = pd.Categorical(names[cases.predicted[self.rows]])
+        columns = self.review.label_columns(self.rows, self.hide_answer)
         for name, column in self._facts.items():
-            columns.setdefault(str(name), column_values(column, _FEW_NUMBERS))
-        return {n: v for n, v in columns.items() if v is not None and len(v.categories) > 1}
+            if (values := column_values(column, _FEW_NUMBERS)) is not None:
+                columns.setdefault(str(name), values)
+        return {n: v for n, v in columns.items() if len(v.categories) > 1}

@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import singledispatch
 
 import numpy as np
 import pandas as pd
@@ -55,10 +56,9 @@ class Sheet:
 def case_sheet(review: Review, row: int, hide_answer: bool) -> Sheet:
     if hide_answer:
         sheet = Sheet({"Label": review.truth_text(row)}, actions=offered_marks(False))
-    elif isinstance(review, FindingReview):
-        sheet = _finding_sheet(review, row)
     else:
-        sheet = _class_sheet(review.as_classes(), row)
+        headline = {"True": review.truth_text(row), "Model": review.answer_text(row)}
+        sheet = _answer_sheet(review, row, headline)
     return replace(sheet, facts=case_facts(review, row, hide_answer))
 
 
@@ -69,8 +69,8 @@ def case_caption(review: Review, row: int, hide_answer: bool) -> str:
 
 def map_subjects(review: Review, row: int) -> list[str]:
     """The classes that are worth a saliency map, the most telling first."""
-    if isinstance(review, FindingReview):
-        return [line.name for line in _finding_sheet(review, row).lines]
+    if review.subject == "finding":
+        return [line.name for line in _answer_sheet(review, row, {}).lines]
     return list(dict.fromkeys([review.answer_text(row), review.truth_text(row)]))
 
 
@@ -98,14 +98,20 @@ def case_facts(review: Review, row: int, hide_answer: bool) -> list[tuple[str, s
     ]
 
 
-def _class_sheet(review: ClassReview, row: int) -> Sheet:
+@singledispatch
+def _answer_sheet(review: Review, row: int, headline: Mapping[str, str]) -> Sheet:
+    return Sheet(headline)
+
+
+@_answer_sheet.register
+def _class_sheet(review: ClassReview, row: int, headline: Mapping[str, str]) -> Sheet:
     case = review.predictions.subset([row])
     placed = case.on(review.tree)
     paths = {"True": _path(review, placed, placed.true[0])}
     if is_mistake := bool(placed.predicted[0] != placed.true[0]):
         paths["Model"] = _path(review, placed, placed.predicted[0])
     return Sheet(
-        {"True": review.truth_text(row), "Model": review.answer_text(row)},
+        headline,
         _class_badges(review, placed),
         _class_lines(case),
         paths=paths,
@@ -159,7 +165,8 @@ def _path(review: ClassReview, case: Predictions, end: int) -> str:
     )
 
 
-def _finding_sheet(review: FindingReview, row: int) -> Sheet:
+@_answer_sheet.register
+def _finding_sheet(review: FindingReview, row: int, headline: Mapping[str, str]) -> Sheet:
     reports, sets = review.assessment.reports, review.assessment.sets
     scores, thresholds = review.cases.scores[row], reports.levels
     true, reported = reports.true[row], scores >= thresholds
@@ -184,7 +191,7 @@ def _finding_sheet(review: FindingReview, row: int) -> Sheet:
     ]
     severity = sets.severities[row]
     return Sheet(
-        {"True": review.truth_text(row), "Model": review.answer_text(row)},
+        headline,
         [] if math.isnan(severity) else [f"set severity {severity:.2f}"],
         lines,
         actions=offered_marks(any(line.is_mistake for line in lines)),

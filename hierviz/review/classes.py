@@ -11,12 +11,13 @@ import pandas as pd
 from hierviz.metrics import breakdown
 from hierviz.metrics.breakdown import auc_table
 from hierviz.metrics.confusion import Axis, Confusion, cell_cases, count_confusions
+from hierviz.metrics.criteria import CLASS_MEASURES, model_measures
 from hierviz.metrics.decisions.back_off import BackOff, given_back_off
 from hierviz.metrics.decisions.costs import Costs
 from hierviz.metrics.decisions.cross_fit import rows_to_fit_on
 from hierviz.metrics.gaps import Gap, GapScan, scan_class_gaps
 from hierviz.metrics.intervals import Estimate
-from hierviz.metrics.metric import Graded, outcomes
+from hierviz.metrics.metric import Graded
 from hierviz.metrics.probabilities import confidence
 from hierviz.metrics.registry import headline_estimates
 from hierviz.metrics.scores import Scores, score_predictions
@@ -27,6 +28,11 @@ from hierviz.review.remedies import Remedies
 from hierviz.review.review import Cell, Review
 from hierviz.review.sentences import lead_sentence, opening_sentences
 from hierviz.wording import counted
+
+_GAP_MISTAKES = {
+    "sensitivity": ("misses", "missed"),
+    "specificity": ("false alarms", "false_alarms"),
+}
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -80,6 +86,10 @@ class ClassReview(Review):
         return replace(self.predictions, probabilities=None).on(self.tree)
 
     @cached_property
+    def graded(self) -> Graded:
+        return Graded.of(self.answers, self.tree, normal=self.normal, costs=self.costs)
+
+    @cached_property
     def source_notes(self) -> list[str]:
         """Also says how the settings changed the model's answers."""
         notes = [*super().source_notes]
@@ -98,6 +108,10 @@ class ClassReview(Review):
     def scores(self) -> Scores:
         return score_predictions(self.predictions, self.tree)
 
+    @property
+    def measures(self) -> tuple[str, ...]:
+        return (*model_measures(), *CLASS_MEASURES)
+
     def as_classes(self) -> "ClassReview":
         return self
 
@@ -115,12 +129,11 @@ class ClassReview(Review):
 
     @cached_property
     def lead(self) -> str:
-        return lead_sentence(self.answers, self.tree, self.normal)
+        return lead_sentence(self.graded, self.given_back_off)
 
     @cached_property
     def headline(self) -> dict[str, Estimate]:
-        cases = Graded.of(self.answers, self.tree, normal=self.normal, costs=self.costs)
-        return headline_estimates(cases)
+        return headline_estimates(self.graded)
 
     @cached_property
     def metrics(self) -> pd.DataFrame:
@@ -162,13 +175,11 @@ class ClassReview(Review):
         return scan_class_gaps(self.answers, self.tree, self.normal, splits)
 
     def gap_mistakes(self, gap: Gap) -> dict[str, Indices]:
-        rows, cases = self.mistake_rows, self.answers
-        if gap.measure == "accuracy" or self.normal is None:
+        rows = self.mistake_rows
+        if gap.measure == "accuracy":
             return {"mistakes": rows}
-        found = outcomes(cases.true[rows], cases.predicted[rows], self.tree, self.normal)
-        if gap.measure == "sensitivity":
-            return {"misses": rows[found["missed"].happened]}
-        return {"false alarms": rows[found["false_alarms"].happened]}
+        kind, outcome = _GAP_MISTAKES[gap.measure]
+        return {kind: rows[self.graded.outcomes[outcome].happened[rows]]}
 
     @cached_property
     def split_by(self) -> Callable[[str], pd.DataFrame]:
@@ -255,6 +266,11 @@ class ClassReview(Review):
         if self.predictions.probabilities is not None:
             columns["confidence"] = confidence(self.predictions)[rows].astype(np.float64).round(4)
         return columns
+
+    def label_columns(self, rows: Indices, hide_answer: bool) -> dict[str, pd.Categorical]:
+        cases, names = self.predictions, np.array(self.classes, dtype=object)
+        sides = {"True": cases.true} | ({} if hide_answer else {"Answer": cases.predicted})
+        return {title: pd.Categorical(names[side[rows]]) for title, side in sides.items()}
 
     def answer_orders(self, rows: Indices) -> dict[str, Callable[[], Any]]:
         true, predicted = self.answers.true[rows], self.answers.predicted[rows]

@@ -1,4 +1,4 @@
-"""The review of a model that scores each finding on its own. Its figures use every case."""
+"""The review of a model that scores each finding on its own. Its scores use every case."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -13,11 +13,12 @@ from numpy.typing import NDArray
 from hierviz.errors import InputError
 from hierviz.hierarchy.names import match_names
 from hierviz.metrics.confusion import Axis, Confusion
+from hierviz.metrics.criteria import finding_measures
 from hierviz.metrics.findings.assessment import Assessment, Evidence
 from hierviz.metrics.findings.reports import Mistake
 from hierviz.metrics.findings.thresholds import PROPOSED, usual_rule
 from hierviz.metrics.gaps import Gap, GapScan, scan_gaps
-from hierviz.metrics.intervals import Estimate
+from hierviz.metrics.intervals import Estimate, Mask
 from hierviz.metrics.scores import Scores, score_keys
 from hierviz.metrics.splits import Split, split_values
 from hierviz.metrics.wording import number_text, share_text
@@ -88,8 +89,9 @@ class FindingReview(Review):
     @cached_property
     def lead(self) -> str:
         sets, parts = self.assessment.sets, []
-        patients = "" if self.cases.groups is None else self.evidence.patients.count
-        of_patients = patients and f" of {counted(int(patients), self.cases.unit)}"
+        cases = counted(len(self.cases), "case")
+        if self.cases.groups is not None:
+            cases += f" of {counted(self.evidence.patients.count, self.cases.unit)}"
         if sets.true.any():
             findings = counted(int(sets.true.sum()), "true finding")
             parts.append(f"reports {share_text(sets.found)} of the {findings}")
@@ -99,13 +101,13 @@ class FindingReview(Review):
                 f"raises a false alarm in {share_text(sets.alarmed_normals)} of the {normal}"
             )
         return (
-            f"On {counted(len(self.cases), 'case')}{of_patients}, at these thresholds, the model "
+            f"On {cases}, at these thresholds, the model "
             f"{', and '.join(parts) or 'has neither a true finding nor a normal case to judge'}."
         )
 
     @cached_property
     def sentences(self) -> list[str]:
-        return [self.lead, self.auc_sentence, *self.error_sentences]
+        return [self.lead, self.auc_sentence, *self._error_sentences()]
 
     @property
     def auc_sentence(self) -> str:
@@ -125,8 +127,7 @@ class FindingReview(Review):
             f"to {high.auc.value:.3f} for {high.finding}."
         )
 
-    @cached_property
-    def error_sentences(self) -> list[str]:
+    def _error_sentences(self) -> list[str]:
         sets = self.assessment.sets
         kinds = sets.miss_table().filter(like="misses").sum()
         sentences = [f"Set severity is {number_text(sets.severity)}: 0 is best and 1 worst."]
@@ -233,6 +234,10 @@ class FindingReview(Review):
             f"score:{n}": scores.scores[rows, k] for k, n in enumerate(scores.findings)
         }
 
+    def label_flags(self, rows: Indices) -> dict[str, Mask]:
+        present = self.cases.truth[rows] == PRESENT
+        return {f"True: {name}": has for name, has in zip(self.classes, present.T, strict=True)}
+
     def answer_orders(self, rows: Indices) -> dict[str, Callable[[], Any]]:
         keys: dict[str, NDArray[Any]] = {"Set severity": self.assessment.sets.severities}
         keys |= {f"Score for {n}": self.cases.scores[:, k] for k, n in enumerate(self.classes)}
@@ -259,6 +264,10 @@ class FindingReview(Review):
         single = self._single
         is_placed = not match_names(single.classes, self.tree.classes).missing
         return single.scores if len(single.stored) and is_placed else None
+
+    @property
+    def measures(self) -> tuple[str, ...]:
+        return finding_measures()
 
     def as_classes(self) -> ClassReview:
         """The single-finding cases alone, to set beside a model that answers one class."""

@@ -17,7 +17,7 @@ from hierviz.hierarchy.builtin import tree_caution
 from hierviz.hierarchy.tree import Hierarchy
 from hierviz.metrics.confusion import Axis, Confusion
 from hierviz.metrics.gaps import Gap, GapScan
-from hierviz.metrics.intervals import Estimate
+from hierviz.metrics.intervals import Estimate, Mask
 from hierviz.metrics.scores import Scores
 from hierviz.metrics.splits import Split
 from hierviz.predictions.classes import Indices, Predictions
@@ -99,6 +99,11 @@ class Review(ABC):
     @abstractmethod
     def scores(self) -> Scores | None:
         """The scores of the cases that have one true class, if there are any."""
+
+    @property
+    @abstractmethod
+    def measures(self) -> tuple[str, ...]:
+        """The glossary keys of the scores that an acceptance criterion can bound."""
 
     @abstractmethod
     def as_dict(self) -> dict[str, object]:
@@ -190,6 +195,14 @@ class Review(ABC):
     @abstractmethod
     def answer_columns(self, rows: Indices) -> dict[str, object]:
         """The columns of a table of cases: `true`, `predicted` and how bad the answer is."""
+
+    def label_columns(self, rows: Indices, hide_answer: bool) -> dict[str, pd.Categorical]:
+        """By title, the true and the answered class of some cases, if each has one."""
+        return {}
+
+    def label_flags(self, rows: Indices) -> dict[str, Mask]:
+        """By title, which of some cases have each finding, if they can have several."""
+        return {}
 
     @abstractmethod
     def answer_orders(self, rows: Indices) -> dict[str, Callable[[], Any]]:

@@ -5,11 +5,11 @@ import pandas as pd
 
 from hierviz.hierarchy.tree import Hierarchy
 from hierviz.hierarchy.vague_answers import OTHER_CLASS, without_vague
-from hierviz.metrics.decisions.back_off import given_back_off
+from hierviz.metrics.decisions.back_off import BackOff, given_back_off
 from hierviz.metrics.decisions.costs import Costs
 from hierviz.metrics.glossary import FEW_CASES
 from hierviz.metrics.intervals import Estimate, Labels, groups_of, patient_codes, proportion
-from hierviz.metrics.metric import Graded, class_pairs, outcomes
+from hierviz.metrics.metric import Graded
 from hierviz.metrics.registry import headline_estimates
 from hierviz.metrics.wording import number_text, share_text
 from hierviz.metrics.worst import worst_confusions
@@ -20,13 +20,13 @@ _NAMED = 3
 _DOMINANT_SHARE = 0.4
 
 
-def lead_sentence(predictions: Predictions, hierarchy: Hierarchy, normal: str | None) -> str:
-    """The one thing to know, in counts."""
-    true, predicted = class_pairs(predictions, hierarchy)
-    wrong, cases = int(np.sum(true != predicted)), counted(len(true), "case")
+def lead_sentence(graded: Graded, given: BackOff | None) -> str:
+    """The one thing to know, in counts. `given` are the answers, if some of them are groups."""
+    hierarchy, normal = graded.tree, graded.normal
+    wrong, cases = int(np.sum(~graded.right)), counted(len(graded.true), "case")
     if wrong == 0:
         return f"The model was right in all {cases}."
-    if given := given_back_off(predictions, hierarchy):
+    if given:
         misled = int(np.sum(~given.is_correct))
         return (
             f"The model was wrong in {misled:,} of {cases}, and in {wrong - misled:,} more it "
@@ -34,11 +34,11 @@ def lead_sentence(predictions: Predictions, hierarchy: Hierarchy, normal: str | 
         )
     opening = f"The model was wrong in {wrong:,} of {cases}"
     if normal is not None:
-        missed = int(outcomes(true, predicted, hierarchy, normal)["missed"].happened.sum())
+        missed = int(graded.outcomes["missed"].happened.sum())
         return f"{opening}, and in {missed:,} of those it called a finding '{normal}'."
     if hierarchy.depth == 1:
         return f"{opening}."
-    far = np.sum(hierarchy.distance(true, predicted) == hierarchy.depth)
+    far = np.sum(graded.distances == hierarchy.depth)
     return f"{opening}, and in {far:,} of those it crossed {_top_split(hierarchy)}."
 
 
@@ -57,9 +57,9 @@ def opening_sentences(
     costs: Costs | None = None,
 ) -> list[str]:
     """Plain text, what matters most first: costs, then missed findings, then the tree."""
-    true, predicted = class_pairs(predictions, hierarchy)
+    graded = Graded.of(predictions, hierarchy, normal=normal, costs=costs)
+    true, predicted, estimates = graded.true, graded.predicted, headline_estimates(graded)
     patients = patient_codes(predictions.groups)
-    estimates = headline_estimates(Graded.of(predictions, hierarchy, normal=normal, costs=costs))
     worst = worst_confusions(predictions, hierarchy, normal=normal, costs=costs, most=_NAMED)
     worst_sentences = [_worst_sentence(worst)] if len(worst) else []
     sentences = []
@@ -69,8 +69,7 @@ def opening_sentences(
             f"{number_text(estimates['mean_cost'])} per case."
         )
         sentences += worst_sentences
-    if normal is not None:
-        sentences += _screening_sentences(true, predicted, hierarchy, normal, estimates)
+    sentences += _screening_sentences(graded, estimates)
     count = 0 if patients is None else int(patients.max()) + 1
     of_patients = f" from {counted(count, predictions.unit)}" if count else ""
     sentences.append(
@@ -80,12 +79,10 @@ def opening_sentences(
     )
     apart = hierarchy.distance(true, predicted)
     if given := given_back_off(predictions, hierarchy):
-        neither = " An answer that contains the true class is no miss and no false alarm."
-        sentences += [
-            given.sentence,
-            "In accuracy and severity, a level that an answer does not reach counts as wrong."
-            + neither * (normal is not None),
-        ]
+        rule = "In accuracy and severity, a level that an answer does not reach counts as wrong."
+        if normal is not None:
+            rule += " An answer that contains the true class is no miss and no false alarm."
+        sentences += [given.sentence, rule]
         apart[given.is_correct] = 0
     sentences += _tree_sentences(apart, patients, hierarchy)
     if costs is None:
@@ -102,20 +99,15 @@ def _guessing_baseline(true: Indices, hierarchy: Hierarchy) -> str:
     return f" Always answering '{hierarchy.classes[cases.argmax()]}' would give {percent(share)}."
 
 
-def _screening_sentences(
-    true: Indices,
-    predicted: Indices,
-    hierarchy: Hierarchy,
-    normal: str,
-    rates: dict[str, Estimate],
-) -> list[str]:
+def _screening_sentences(graded: Graded, rates: dict[str, Estimate]) -> list[str]:
+    normal = graded.normal
     wordings = {
         "missed": ("Missed findings", "with a finding", f"called '{normal}'"),
         "false_alarms": ("False alarms", f"of '{normal}'", "given a finding"),
         "wrong_findings": ("Wrong findings", "with a finding", "given a different finding"),
     }
     sentences = []
-    for key, outcome in outcomes(true, predicted, hierarchy, normal).items():
+    for key, outcome in graded.outcomes.items():
         title, whose, fate = wordings[key]
         count, total = int(outcome.happened.sum()), int(outcome.at_risk.sum())
         if total == 0:

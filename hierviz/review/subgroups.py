@@ -72,7 +72,7 @@ def pooled(column: str, values: pd.Categorical, patients: Patients) -> Subgroups
     if small and labels and patient_count(patients, values.isin(small)) < FEWEST_SHOWN:
         host = min(labels, key=sizes.__getitem__)
         pool = labels[host] = f"{host} (with masked groups)"
-    order = list(dict.fromkeys([*labels.values(), *[pool] * bool(small)]))
+    order = list(dict.fromkeys([*labels.values(), pool] if small else labels.values()))
     shown = pd.Categorical([labels.get(name, pool) for name in rows], order).take(values.codes)
     stated = {
         label: np.asarray(shown == label) for name, label in labels.items() if name != NOT_STATED

@@ -1,7 +1,8 @@
-"""What depends on the tree: one model's figures, and the order of several models."""
+"""What depends on the tree: one model's scores, and the order of several models."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from functools import singledispatch
 
 import numpy as np
 import pandas as pd
@@ -24,7 +25,7 @@ FLATTERY = (
 
 
 @dataclass(frozen=True)
-class TreeFigures:
+class TreeScores:
     severity: float
     per_level: tuple[float, ...]
     """The share of cases in the wrong group, or of true findings missed; coarsest first."""
@@ -35,37 +36,40 @@ class Scorer:
     """One model as it is reviewed, holding only what is needed to score it on another tree."""
 
     cases: int
-    figures: Callable[[Hierarchy], TreeFigures]
+    scores: Callable[[Hierarchy], TreeScores]
 
     def severity(self, tree: Hierarchy) -> float:
         """NaN on a tree that lacks some of its classes, or of the groups that it answers."""
         try:
-            return self.figures(tree).severity
+            return self.scores(tree).severity
         except InputError:
             return np.nan
 
 
+@singledispatch
 def scorer_of(review: Review) -> Scorer:
-    if isinstance(review, FindingReview):
-        reports = review.assessment.reports
-
-        def of_findings(tree: Hierarchy) -> TreeFigures:
-            sets = FindingSets(reports, tree)
-            return TreeFigures(sets.severity.value, tuple(sets.level_table()["share_missed"]))
-
-        return Scorer(len(review.cases), of_findings)
-
     review = review.as_classes()
     # Answers of least distance are the only ones that change with the tree.
     follows_tree = review.settings.decision == "min-risk" and review.costs is None
     cases = review.remedies.rescaled if follows_tree else _bare(review.predictions)
 
-    def of_classes(tree: Hierarchy) -> TreeFigures:
+    def of_classes(tree: Hierarchy) -> TreeScores:
         tree = with_vague(tree, cases.class_names)
         scores = score_predictions(decide(cases, tree, "min-risk") if follows_tree else cases, tree)
-        return TreeFigures(scores.severity, scores.error_per_level)
+        return TreeScores(scores.severity, scores.error_per_level)
 
     return Scorer(len(cases), of_classes)
+
+
+@scorer_of.register
+def _of_findings(review: FindingReview) -> Scorer:
+    reports = review.assessment.reports
+
+    def of_findings(tree: Hierarchy) -> TreeScores:
+        sets = FindingSets(reports, tree)
+        return TreeScores(sets.severity.value, tuple(sets.level_table()["share_missed"]))
+
+    return Scorer(len(review.cases), of_findings)
 
 
 def _bare(cases: Predictions) -> Predictions:

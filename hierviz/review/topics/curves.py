@@ -1,6 +1,7 @@
 """Each finding or class against the rest: ROC curves, thresholds, precision and calibration."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from hierviz import plots
 from hierviz.metrics.breakdown import group_rankings
@@ -165,15 +166,17 @@ def _class_curves(review: ClassReview, view: View) -> Iterator[Section]:
     """A report lists every level that is short enough to read, and the page the chosen one."""
     counts = review.tree.group_counts
     levels = [level for level, count in enumerate(counts) if count <= plots.severity.MOST_NODES]
-    if view.is_page:
-        finest = max(levels, default=review.tree.depth - 1)
-        levels = [int(view.value(level_choice(review.tree, finest))) - 1]
-    if levels and review.predictions.probabilities is not None:
-        blocks = _against_the_rest(review, view, levels)
+    if review.predictions.probabilities is not None and (levels or view.is_page):
+        blocks = _against_the_rest(review, view, levels or [review.tree.depth - 1])
         yield Section("Each class and group against the rest", blocks, fold="class_curves")
 
 
 def _against_the_rest(review: ClassReview, view: View, levels: Sequence[int]) -> Iterator[Block]:
+    if view.is_page:
+        usual = int(view.value(level_choice(review.tree, levels[-1]))) - 1
+        level = replace(level_choice(review.tree, usual), key="roc_level", clears=("roc",))
+        levels = [int(view.value(level)) - 1]
+        yield Beside([[level], [], []])
     worst_first = review.aucs(levels[-1]).sort_values("auc")["name"].tolist()
     lowest = worst_first[:_MOST_CURVES]
     yield (choice := Choice("roc", "Each against the rest", named(worst_first), lowest, "many"))

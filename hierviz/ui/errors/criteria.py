@@ -13,7 +13,7 @@ from hierviz.metrics.criteria import (
 from hierviz.metrics.findings.thresholds import Target
 from hierviz.metrics.glossary import GLOSSARY
 from hierviz.metrics.wording import title_of
-from hierviz.review.acceptance import HOW_JUDGED, Judgement, judge_all, offered_measures
+from hierviz.review.acceptance import HOW_JUDGED, Judgement, judge_all
 from hierviz.review.findings import FindingReview
 from hierviz.review.review import Review
 from hierviz.ui.errors.cache import change_thresholds, drawn_for
@@ -56,7 +56,7 @@ def _criterion_form(review: Review) -> None:
     key = f"criterion_{review.result.id}"
     left, middle, right = st.columns(3)
     measure = kept(
-        middle.selectbox, "Measure", offered_measures(review), key=f"{key}_measure",
+        middle.selectbox, "Measure", review.measures, key=f"{key}_measure",
         format_func=title_of,
     )  # fmt: skip
     subject = kept(
@@ -64,7 +64,7 @@ def _criterion_form(review: Review) -> None:
         disabled=measure in model_measures(),
     )  # fmt: skip
     scale, is_ceiling = 100 if GLOSSARY[measure].is_share else 1, not higher_is_better(measure)
-    label = ("At most" if is_ceiling else "At least") + " (%)" * (scale == 100)
+    label = ("At most" if is_ceiling else "At least") + (" (%)" if scale == 100 else "")
     bound = kept(
         right.number_input, label, 0.0, float(scale), (0.1 if is_ceiling else 0.8) * scale,
         step=scale / 100, format="%g", key=f"{key}_{label}",

@@ -3,11 +3,11 @@
 import secrets
 from collections.abc import Sequence
 
+import numpy as np
 import streamlit as st
 
 from hierviz.predictions.classes import Indices
 from hierviz.review.review import Review
-from hierviz.review.sampling import chosen_rows
 from hierviz.review.truth import FLATTERY
 from hierviz.ui.layout import user_errors
 from hierviz.ui.permissions import sign_in
@@ -35,7 +35,8 @@ def new_list(review: Review) -> None:
     with choices:
         origin, most = _ask_cases(review)
         seed = st.session_state.setdefault(_SEED, secrets.randbits(32))
-        rows = chosen_rows(review, origin, most, seed)
+        shuffled = np.random.default_rng(seed).permutation(len(review.cases))
+        rows = (shuffled if origin == RANDOM else review.mistake_rows)[:most]
         _form(review, rows, origin, key="new")
     with picture:
         these = counted(len(rows), "random case" if origin == RANDOM else "mistake")

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from hierviz.metrics.intervals import Mask
 from hierviz.predictions.classes import Indices
-from hierviz.review.case_list import Mask
 from hierviz.review.case_sheet import Sheet
 from hierviz.runs.case_images import ImageSource
 from hierviz.saliency.masks import Heatmap

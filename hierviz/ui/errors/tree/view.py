@@ -1,4 +1,4 @@
-"""One screen: drag a class, and the matrix, the figures and the order of the models follow.
+"""One screen: drag a class, and the matrix, the scores and the order of the models follow.
 
 The first edit saves a copy, so the tree that the user started from stays to compare with.
 """
@@ -25,8 +25,8 @@ from hierviz.ui.errors.matrix_view import (
     selected_cell,
     show_matrix,
 )
-from hierviz.ui.errors.tree.figures import show_every_tree, show_figures, show_ranking
 from hierviz.ui.errors.tree.retrain import offer_retraining
+from hierviz.ui.errors.tree.scores import show_every_tree, show_ranking, show_tree_scores
 from hierviz.ui.hierarchy.draft import Draft, Proposal, current_draft, present_draft
 from hierviz.ui.hierarchy.editing import draft_editor, draft_problem, draft_tools, keyboard_edits
 from hierviz.ui.layout import user_errors
@@ -97,7 +97,7 @@ def _screen(
     with matrix.container(gap="xsmall"), user_errors():
         review = drawn_for(opened, (draft.tree, name), partial(on_tree, opened, draft.tree, name))
         with figures.container(key="tree_figures", gap="xsmall"):
-            show_figures(review, scorers[label], before.hierarchy)
+            show_tree_scores(review, scorers[label], before.hierarchy)
             show_ranking(scorers, label, review.tree, before.hierarchy)
             st.caption(FLATTERY)
             if isinstance(review, ClassReview):

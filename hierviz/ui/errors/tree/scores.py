@@ -1,4 +1,4 @@
-"""The figures that move with the tree, and every model on every tree."""
+"""The scores that move with the tree, and every model on every tree."""
 
 from collections.abc import Mapping, Sequence
 
@@ -24,9 +24,9 @@ from hierviz.wording import NOT_DEFINED, percent
 _MOST_RANKED = 4
 
 
-def show_figures(review: Review, scorer: Scorer, before: Hierarchy) -> None:
+def show_tree_scores(review: Review, scorer: Scorer, before: Hierarchy) -> None:
     """Markdown tables, which are drawn far sooner after a drag than a chart would be."""
-    now, then = scorer.figures(review.tree), scorer.figures(before)
+    now, then = scorer.scores(review.tree), scorer.scores(before)
     change = _change(now.severity - then.severity)
     st.markdown(
         f"{title_of(review.severity_key)}  \n**{now.severity:.3f}** {change}",
@@ -84,7 +84,7 @@ def _ranked(severity: float, rank: float) -> str:
 
 
 def _change(change: float) -> str:
-    """In no colour: a lower figure is not a better tree."""
+    """In no colour: a lower score is not a better tree."""
     size = np.format_float_positional(round(abs(change), 9), 2, fractional=False, trim="-")
     return f":gray[{'▲' if change > 0 else '▼'}&nbsp;{size}]" if float(size) > 0 else ""
 
