@@ -27,7 +27,7 @@ _PANELS: dict[str, tuple[str, Callable[[Any], None]]] = {
     "report": ("Report", show_report),
 }
 """The tabs that are tools. Every other tab is a topic."""
-_FIRST = ("findings", "overview", "tree", "severity", "gaps")
+_FIRST = ("findings", "overview", "tree", "severity", "gaps", "worst")
 
 
 def render() -> None:

@@ -52,7 +52,7 @@ def _of_findings(review: FindingReview, view: View) -> Iterator[Section]:
         caption = "What became of each true finding."
         plot = Plot(lambda: plots.findings.misses.miss_figure(sets.miss_table()), "misses", caption)
         blocks.insert(0, plot)
-    hint = f"{SHARED_MISSES} Set severity: {GLOSSARY['set_severity'].explanation}"
+    hint = f"Set severity: {GLOSSARY['set_severity'].explanation}"
     yield Section(_TITLE, blocks, hint)
     if view.medium == "report":
         yield Section("What is reported instead", [_matrix(review, None, "shares", SHARED_MISSES)])

@@ -50,7 +50,7 @@ def matrix_with_cases(review: Review) -> None:
     with user_errors():
         with matrix_column.container(horizontal=True, vertical_alignment="center"):
             view = choose_matrix_view(review.tree, review.matrix_findings)
-            how = _HOW_TO_READ if view.findings is None else SHARED_MISSES
+            how = _HOW_TO_READ if view.findings is None else None
             st.caption("Click a cell to see its cases.", help=how, width="content")
         axis = view.axis
         with cases_column:
@@ -60,6 +60,8 @@ def matrix_with_cases(review: Review) -> None:
         with matrix_column:
             show_matrix(matrix_drawing(review, view), view, cell, key="matrix")
             offer_matrix(partial(review.confusion, axis), view, "confusion-matrix")
+            if view.findings is not None:
+                st.caption(SHARED_MISSES)
 
 
 def worst_cases(review: Review) -> None:

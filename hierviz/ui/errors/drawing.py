@@ -18,7 +18,7 @@ from hierviz.ui.errors.thresholds import set_one_threshold
 from hierviz.ui.predict.keeping import offer_to_keep
 from hierviz.ui.session import workspace
 from hierviz.ui.text import md
-from hierviz.ui.widgets import download_button, show_figure
+from hierviz.ui.widgets import download_button, export_menu, show_figure
 
 COMPONENTS: dict[str, Callable[..., Any]] = {
     "matrix": components.matrix_with_cases,
@@ -59,8 +59,7 @@ def _draw(block: blocks.Block, review: Review) -> None:
         case blocks.Tiles(estimates):
             show_tiles(estimates)
         case blocks.Plot():
-            show_figure(block.draw(), block.name)
-            show_text(blocks.note(block.caption))
+            _plot(block)
         case blocks.Choice():
             show_choice(block)
         case blocks.Viewer():
@@ -84,6 +83,13 @@ def _section(section: blocks.Section, review: Review) -> None:
     elif (folded := st.expander(title, key=section.fold, on_change="rerun")).open:
         with folded:
             draw(section.blocks, review)
+
+
+def _plot(plot: blocks.Plot) -> None:
+    figure = plot.draw()
+    show_figure(figure, plot.name, export=False)
+    show_text(blocks.note(plot.caption))
+    export_menu(lambda: figure, plot.name)
 
 
 def _beside(block: blocks.Beside, review: Review) -> None:
