@@ -31,7 +31,7 @@ def command(
 ) -> None:
     """Score saliency maps against regions, as CheXlocalize does."""
     from hierviz.saliency.map_files import MapFile
-    from hierviz.saliency.overlap.file_scores import score_map_file
+    from hierviz.saliency.overlap.scores import score_map_file
     from hierviz.saliency.regions.files import read_regions
 
     region_set = read_regions(*regions)

@@ -98,8 +98,7 @@ def _store(
     workspace: "Workspace", file: Path, out: Path | None, download: bool
 ) -> tuple["StudySpec", "PlannedStudy"]:
     """Plan and store the file's study. An unchanged file resumes the stored one."""
-    from hierviz.runs.studies.planning import plan_study
-    from hierviz.runs.studies.resuming import changed_sources, dropped_runs
+    from hierviz.runs.studies.planning import changed_sources, dropped_runs, plan_study
     from hierviz.runs.studies.spec import read_study
     from hierviz.workspace.models.studies import list_studies, save_study
     from hierviz.workspace.outputs import check_output

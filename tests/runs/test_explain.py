@@ -307,9 +307,9 @@ def test_a_tables_attributions_are_per_original_column(workspace, tmp_path, meth
 
 def test_stored_scores_and_regions_need_no_torch():
     modules = (
-        "runs.explain_sets",
+        "runs.explaining.sets",
         "saliency.regions.files",
-        "saliency.overlap.file_scores",
+        "saliency.overlap.scores",
         "plots.overlap",
     )
     imports = ", ".join(f"hierviz.{module}" for module in modules)

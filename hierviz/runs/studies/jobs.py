@@ -4,9 +4,8 @@ from dataclasses import dataclass
 
 from hierviz.errors import InputError
 from hierviz.networks.threads import app_threads
-from hierviz.runs.studies.planning import plan_study
+from hierviz.runs.studies.planning import dropped_runs, plan_study
 from hierviz.runs.studies.results import finished_trials
-from hierviz.runs.studies.resuming import dropped_runs
 from hierviz.runs.studies.spec import StudySpec
 from hierviz.training.estimate import BackboneCost, backbone_cost, total_seconds
 from hierviz.training.plans import Plan

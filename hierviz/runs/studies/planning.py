@@ -26,8 +26,7 @@ from hierviz.progress import Progress, no_progress
 from hierviz.runs.data import open_dataset
 from hierviz.runs.request import recipe_for
 from hierviz.runs.studies.grid import check_size, study_variants
-from hierviz.runs.studies.results import started_trials
-from hierviz.runs.studies.resuming import kept_trees
+from hierviz.runs.studies.results import finished_trials, started_trials
 from hierviz.runs.studies.spec import (
     CLUSTERED,
     RANDOM,
@@ -41,6 +40,7 @@ from hierviz.training.options import TrainingOptions
 from hierviz.training.plans import Plan, build_plan
 from hierviz.training.recipes import load_recipe
 from hierviz.training.settings import Recipe
+from hierviz.wording import counted
 from hierviz.workspace.home import Workspace, file_stem
 from hierviz.workspace.models.runs import RunSettings
 from hierviz.workspace.models.studies import KeptTree, StudyRecord, Trial
@@ -177,7 +177,7 @@ class _Planner:
 
     def resume(self, study: StudyRecord) -> Shifts:
         """Take over a stored study's trees, and return the shifts that its runs began with."""
-        self.trees, shifts = kept_trees(study), Shifts()
+        self.trees, shifts = _kept_trees(study), Shifts()
         for trial, run in started_trials(self.workspace, study):
             if shift := run.settings.shift:
                 shifts[trial.draw, trial.swapped] = shift
@@ -275,3 +275,40 @@ class _Planner:
         if self.spec.vectors == FROM_TREE:
             return vectors_from_tree(tree)
         return self._embed(tree.classes, self.spec.vectors)
+
+
+def _kept_trees(study: StudyRecord) -> dict[str, NamedTree]:
+    """A stored study resumes on these copies of its trees, whatever became of their sources."""
+    return {key: NamedTree(Hierarchy(tree.paths), tree.name) for key, tree in study.trees.items()}
+
+
+def changed_sources(workspace: Workspace, study: StudyRecord) -> list[str]:
+    """A sentence for each tree whose file or saved original no longer equals the study's copy."""
+    notes = []
+    for key, kept in _kept_trees(study).items():
+        source = study.spec.get("tree", CLUSTERED) if key == REFERENCE else key
+        if source != CLUSTERED and not _is_unchanged(workspace, source, kept.hierarchy):
+            notes.append(
+                f"The tree '{kept.name}' was changed or removed after this study began, so the"
+                " study uses its own copy. To start afresh, give the study another name."
+            )
+    return list(dict.fromkeys(notes))
+
+
+def dropped_runs(workspace: Workspace, earlier: StudyRecord, study: StudyRecord) -> str | None:
+    """A sentence if finished runs of the earlier plan have no place in the new one."""
+    keys = {trial.key for trial in study.trials}
+    count = sum(trial.key not in keys for trial, _ in finished_trials(workspace, earlier))
+    if not count:
+        return None
+    return (
+        "The study's settings, data, trees or label vectors have changed, which leaves out"
+        f" {counted(count, 'finished run')}."
+    )
+
+
+def _is_unchanged(workspace: Workspace, source: str, tree: Hierarchy) -> bool:
+    try:
+        return resolve_tree(workspace, source, tree.classes, prune=True).hierarchy.same_tree(tree)
+    except InputError:
+        return False

@@ -1,4 +1,4 @@
-"""A row of figures for each run of a study, all scored on one tree."""
+"""A row of scores for each run of a study, all scored on one tree."""
 
 from collections.abc import Iterator, Sequence
 
@@ -47,13 +47,13 @@ def result_rows(
                     | ({} if trial.per_class is None else {"per_class": str(trial.per_class)})
                     | exposure
                     | {"split": split}
-                    | figure_row(part, tree)
+                    | score_row(part, tree)
                     | effort(run)
                 )
     return pd.DataFrame(rows)
 
 
-def figure_row(predictions: Predictions, tree: Hierarchy) -> dict[str, object]:
+def score_row(predictions: Predictions, tree: Hierarchy) -> dict[str, object]:
     scores = score_predictions(predictions, tree).as_dict()
     errors = np.asarray(scores.pop("error_per_level")).tolist()
     return scores | {f"error_level_{level}": error for level, error in enumerate(errors, 1)}

@@ -1,7 +1,7 @@
 """Runs, collected models and imports in one table, on the cases that they share."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,11 +13,11 @@ from hierviz.hierarchy.tree import Hierarchy
 from hierviz.hierarchy.vague_answers import with_vague
 from hierviz.metrics.comparison import Rankings, mean_auc_difference
 from hierviz.metrics.findings.ranking import mean_auc, rank_findings
-from hierviz.metrics.intervals import mean, patient_codes
-from hierviz.metrics.scores import distances
-from hierviz.predictions.classes import Predictions
+from hierviz.metrics.intervals import Measured, Patients, weighted_sum
+from hierviz.metrics.metric import Graded
+from hierviz.metrics.registry import of_classes
 from hierviz.review.matching import Side, match, places_in
-from hierviz.runs.studies.results import effort, figure_row
+from hierviz.runs.studies.results import effort, score_row
 from hierviz.runs.studies.summary import METRICS, change_text, summarise
 from hierviz.workspace.models.imports import Import
 from hierviz.workspace.models.results import Result
@@ -117,14 +117,16 @@ def side_by_side(results: Sequence[Result], tree: Hierarchy, split: str) -> Side
     listed = [entry for entry in listed if entry.result.id in answers]
     rows = pd.DataFrame(
         {"method": entry.name, "decision": "top1", "seed": entry.seed, "split": split}
-        | figure_row(answers[entry.result.id], tree)
+        | score_row(answers[entry.result.id], tree)
         | effort(entry.result)
         for entry in listed
     )
-    by_name: dict[str, list[Predictions]] = {}
+    by_name: dict[str, list[Graded]] = {}
+    patients = Patients.of(matched.cases[0])
     for entry in listed:
-        by_name.setdefault(entry.name, []).append(answers[entry.result.id])
-    summary = _with_case_intervals(summarise(rows, listed[0].name), by_name, tree)
+        graded = Graded.of(answers[entry.result.id], tree, patients=patients)
+        by_name.setdefault(entry.name, []).append(graded)
+    summary = _with_case_intervals(summarise(rows, listed[0].name), by_name)
     return SideBySide(rows, summary, len(matched), matched.notes)
 
 
@@ -177,35 +179,25 @@ def _covers(tree: Hierarchy, answers: Sequence[str]) -> bool:
         return False
 
 
-def _with_case_intervals(
-    summary: pd.DataFrame, by_name: dict[str, list[Predictions]], tree: Hierarchy
-) -> pd.DataFrame:
+def _with_case_intervals(summary: pd.DataFrame, by_name: dict[str, list[Graded]]) -> pd.DataFrame:
     """Where no two seeds pair up with the baseline's, the cases give the interval."""
-    patients = patient_codes(next(iter(by_name.values()))[0].groups)
-    reach = dict(zip(METRICS, (1, 1, 2 * tree.depth), strict=True))
-    per_case = {}
-    for name, repeats in by_name.items():
-        apart = np.array([distances(one, tree) for one in repeats])
-        values = (
-            (apart == 0).mean(axis=0),
-            apart.mean(axis=0) / tree.depth,
-            2 * apart.mean(axis=0),
-        )
-        per_case[name] = dict(zip(METRICS, values, strict=True))
     baseline, *others = by_name
     table = summary.set_index("method", drop=False).assign(interval_over="")
     for name in others:
         has_repeats = table.loc[name, "pairs"] > 1
         table.loc[name, "interval_over"] = "seeds" if has_repeats else "cases"
         for metric in () if has_repeats else METRICS:
-            first, second = (
-                mean(per_case[each][metric], patients, (0, reach[metric]))
-                for each in (baseline, name)
-            )
+            first, second = (_mean_score(by_name[each], metric) for each in (baseline, name))
             change = (second - first).estimate
             columns = [f"{metric}_change{end}" for end in ("", "_low", "_high")]
             table.loc[name, columns] = change.value, change.low, change.high
     return table.reset_index(drop=True)
+
+
+def _mean_score(repeats: list[Graded], metric: str) -> Measured:
+    scores = [of_classes()[metric].measure(each) for each in repeats]
+    mean = weighted_sum(scores, [1 / len(scores)] * len(scores))
+    return replace(scores[0], value=mean.value, influence=mean.influence)
 
 
 def _rank(result: Result) -> tuple[bool, bool, float]:

@@ -112,13 +112,13 @@ def verdict(summary: pd.DataFrame) -> str:
     """One sentence on severity, for a summary of one condition."""
     ranked = summary.assign(name=variant_names(summary)).sort_values("severity", kind="stable")
     best, baselines = ranked.iloc[0], ranked["name"][ranked["is_baseline"]]
-    figures = f"{best['severity']:.3f}, at {best['accuracy']:.1%} accuracy"
+    scores = f"{best['severity']:.3f}, at {best['accuracy']:.1%} accuracy"
     subject = _condition_text(best) + best["name"]
     if len(ranked) == 1:
-        return f"{subject} has a severity of {figures}, with nothing yet to compare it with."
-    lead = f"{subject} has the lowest severity ({figures})"
+        return f"{subject} has a severity of {scores}, with nothing yet to compare it with."
+    lead = f"{subject} has the lowest severity ({scores})"
     if ranked["severity"].iloc[1] == best["severity"]:
-        return f"{subject} and {ranked['name'].iloc[1]} tie for the lowest severity ({figures})."
+        return f"{subject} and {ranked['name'].iloc[1]} tie for the lowest severity ({scores})."
     if baselines.empty:
         return f"{lead}, but there is no E2E run to test that against."
     if best["is_baseline"]:

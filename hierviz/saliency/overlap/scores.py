@@ -10,12 +10,15 @@ from numpy.typing import NDArray
 
 from hierviz.data.by_finding import image_ids
 from hierviz.data.dataset import Dataset, Indices
+from hierviz.errors import InputError, listing
 from hierviz.hierarchy.names import match_names
 from hierviz.predictions.classes import Predictions
 from hierviz.progress import Progress, no_progress
+from hierviz.saliency.map_files import MapFile
 from hierviz.saliency.masks import Heatmap
 from hierviz.saliency.overlap.counts import METRICS, Overlap, measure
 from hierviz.saliency.regions.cases import CaseRegions
+from hierviz.saliency.regions.index import RegionSet
 
 THRESHOLDS = (None, *(step / 20 for step in range(1, 20)))
 """Otsu's, then the stops of the slider: all are counted at once, so moving it costs nothing."""
@@ -130,3 +133,42 @@ def with_answers(
         chosen = predictions.probabilities[np.arange(len(places)), places.fillna(0).astype(int)]
         answers["probability"] = np.where(places.isna(), np.nan, chosen.astype(np.float64))
     return cases.join(answers)
+
+
+def score_map_file(
+    maps: MapFile,
+    regions: RegionSet,
+    threshold: float | None = None,
+    progress: Progress = no_progress,
+) -> pd.DataFrame:
+    """Scores every map of a file, with no data set, run or baseline.
+
+    A row per map has `key`, `group` (its image), `finding`, the metrics and the two areas.
+    CheXlocalize leaves images without any finding out of its files, so an image that is not listed
+    has an empty region. Its frame is unknown, and so its `mask_area` is NaN.
+    """
+    if threshold is not None and not 0 <= threshold < 1:
+        raise InputError(f"The threshold must be at least 0 and below 1, not {threshold}.")
+    found = {key: regions.find(*case) for key, case in maps.cases.items()}
+    if all(region is None for region in found.values()):
+        raise InputError(
+            f"No image of {maps.path.name} is in {regions.name}. The maps are named like "
+            f"{listing(list(found)[:3])}; the regions name images like "
+            f"{listing(regions.example_images())}. Use the same ids in both."
+        )
+    rows = []
+    for (key, region), heatmap in zip(found.items(), maps.read(found), strict=True):
+        drawn = np.zeros(heatmap.shape, dtype=bool) if region is None else region.mask()
+        overlap = measure(heatmap, drawn, [threshold])
+        rows.append(
+            {
+                "key": key,
+                "group": maps.cases[key][0],
+                "finding": maps.cases[key][1],
+                **{metric: overlap.metric(metric)[0] for metric in METRICS},
+                "region_area": overlap.region_area[0],
+                "mask_area": np.nan if region is None else overlap.mask_area[0],
+            }
+        )
+        progress(len(rows), len(found))
+    return pd.DataFrame(rows)

@@ -90,10 +90,8 @@ def _findings(chosen: list[Result], notes: list[str], top: DeltaGenerator) -> No
     )
     st.dataframe(table, hide_index=True, height="content")
     results.show_notes(caption, notes)
-    latex = latex_table(
-        table, caption, dict.fromkeys(table.columns.drop(["Model", "Difference"]), max)
-    )
-    results.offer_table(name, table, table, latex)
+    best = dict.fromkeys(table.columns.drop(["Model", "Difference"]), max)
+    results.offer_table(name, table, table, latex_table(table, caption, best))
 
 
 def _show_left_out(notes: Sequence[str]) -> None:

@@ -15,8 +15,8 @@ from hierviz.hierarchy.tree import Hierarchy
 from hierviz.metrics.wording import level_name
 from hierviz.networks.backbones.catalog import SHORT_LIST, title_of
 from hierviz.networks.backbones.locating import download_bytes, locate
+from hierviz.runs.studies.grid import ready_made_studies
 from hierviz.runs.studies.jobs import StudyCost, queue_study, study_cost
-from hierviz.runs.studies.ready_made import ready_made_studies
 from hierviz.runs.studies.spec import CLUSTERED, RANDOM, REFERENCE, StudySpec, study_from
 from hierviz.runs.studies.summary import flat_tree_warning
 from hierviz.training.methods import METHODS

@@ -13,6 +13,7 @@ from hierviz.plots.study import (
 )
 from hierviz.runs.studies.grid import MOST_TRIALS
 from hierviz.runs.studies.jobs import queue_study, study_job
+from hierviz.runs.studies.planning import changed_sources
 from hierviz.runs.studies.results import (
     Finished,
     finished_trials,
@@ -20,7 +21,6 @@ from hierviz.runs.studies.results import (
     started_trials,
     unseen_subpopulations,
 )
-from hierviz.runs.studies.resuming import changed_sources
 from hierviz.runs.studies.side_by_side import named_warnings
 from hierviz.runs.studies.spec import study_from
 from hierviz.runs.studies.summary import (
