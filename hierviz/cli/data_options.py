@@ -63,42 +63,43 @@ def with_flags(flags: Flags) -> Callable[[Command], Command]:
     return decorate
 
 
-def _flag(name: str, kind: Any, metavar: str | None, help: str, default: object = None) -> Flag:
+def flag(name: str, kind: Any, metavar: str | None, help: str, default: object = None) -> Flag:
+    """One entry of a table of flags."""
     return Annotated[kind | None, typer.Option(name, metavar=metavar, help=help)], default
 
 
 def _columns(name: str, help: str) -> Flag:
-    return _flag(name, list[str], "COLUMN", f"{help} Repeatable.")
+    return flag(name, list[str], "COLUMN", f"{help} Repeatable.")
 
 
 DATA_FLAGS: Flags = {
     "target": (TargetOption, None),
-    "group": _flag("--group", str, "COLUMN", "Keep each patient or specimen in one split."),
+    "group": flag("--group", str, "COLUMN", "Keep each patient or specimen in one split."),
     "drop": _columns("--drop", "Leave this column out."),
     "keep": _columns("--keep", "Use this column though it gives the label away or names a source."),
     "hierarchy_columns": _columns("--hierarchy-column", "A coarser level of the target."),
-    "group_pattern": _flag(
+    "group_pattern": flag(
         "--group-pattern",
         str,
         "REGEX",
         r"Find each image's group in its path, such as 'patient\d+'.",
     ),
-    "findings": _flag(
+    "findings": flag(
         "--finding", list[str], "NAME", "A finding to keep, in place of the usual ones. Repeatable."
     ),
-    "frontal_only": _flag("--frontal-only", bool, None, "Chest X-rays: leave lateral views out."),
-    "multi_label": _flag(
+    "frontal_only": flag("--frontal-only", bool, None, "Chest X-rays: leave lateral views out."),
+    "multi_label": flag(
         "--multi-label", bool, None, "Keep every finding of an image, and score each on its own."
     ),
-    "uncertain": _flag(
+    "uncertain": flag(
         "--uncertain",
         str,
         "ignore|ones|zeros",
         "With --multi-label: train without uncertain labels, or as present, or as absent.",
         "ignore",
     ),
-    "image_size": _flag("--image-size", int, "PIXELS", "Resize images to this square."),
-    "split_seed": _flag("--split-seed", int, None, "Draw another split.", 0),
+    "image_size": flag("--image-size", int, "PIXELS", "Resize images to this square."),
+    "split_seed": flag("--split-seed", int, None, "Draw another split.", 0),
 }
 """By the field of `DataSpec` that each sets."""
 

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 import typer
 
-from hierviz.cli.output import note, print_json, progress_bar
+from hierviz.cli.output import note, print_json, progress_bar, warn
 from hierviz.data.dataset import Dataset
 from hierviz.errors import InputError
 from hierviz.metrics.scores import score_predictions
@@ -36,7 +36,7 @@ def train_in_foreground(
             download=download,
         )
     if run.state.device_note:
-        note(f"Warning: {run.state.device_note}")
+        warn(run.state.device_note)
     if run.status == "failed":
         raise InputError(f"Run {run.id} failed. {run.error}")
     if run.status == "stopped":
@@ -45,8 +45,7 @@ def train_in_foreground(
     (_print_findings if run.multi_label else _print_classes)(run, as_json)
     judged = verdict(run)
     note(" ".join((judged.sentence, *judged.advice)))
-    for warning in run.warnings:
-        note(f"Warning: {warning}")
+    warn(*run.warnings)
 
 
 def _print_classes(run: Run, as_json: bool) -> None:
@@ -55,10 +54,7 @@ def _print_classes(run: Run, as_json: bool) -> None:
     if as_json:
         print_json({"run": run.id, **scores.as_dict(), **clean.figures})
     else:
-        print(f"Run {run.id}, on the test split:")
-        print(*score_lines(scores), sep="\n")
-        for sentence in clean.notes:
-            print(sentence)
+        print(f"Run {run.id}, on the test split:", *score_lines(scores), *clean.notes, sep="\n")
 
 
 def _print_findings(run: Run, as_json: bool) -> None:

@@ -2,25 +2,17 @@
 
 from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
+from hierviz.cli.data_options import with_flags
 from hierviz.cli.output import note
-from hierviz.cli.result_options import (
-    ClassesOption,
-    CorrectnessOption,
-    SensitivityOption,
-    SheetOption,
-    SpecificityOption,
-    ThresholdOption,
-    TreeOption,
-    TruthOption,
-    open_reviews,
-)
+from hierviz.cli.result_options import RESULT_FLAGS, open_reviews
 from hierviz.errors import InputError
 
 
+@with_flags(RESULT_FLAGS)
 def command(
     sources: Annotated[
         list[str],
@@ -32,7 +24,6 @@ def command(
     out: Annotated[
         Path, typer.Option(metavar="FILE.html|FILE.pdf", help="Where to write the report.")
     ],
-    tree: TreeOption = None,
     normal: Annotated[
         str | None,
         typer.Option(
@@ -54,17 +45,10 @@ def command(
             help="What to call a model; once for each. A file's name is not used unasked.",
         ),
     ] = None,
-    truth: TruthOption = None,
-    threshold: ThresholdOption = None,
-    specificity: SpecificityOption = None,
-    sensitivity: SensitivityOption = None,
-    correctness: CorrectnessOption = None,
-    classes: ClassesOption = None,
-    sheet: SheetOption = None,
+    **flags: Any,
 ) -> None:
     """Write a report that opens offline, with the texts, criteria and settings saved in the app."""
     from hierviz.files.atomic import write_bytes
-    from hierviz.metrics.findings.thresholds import one_rule
     from hierviz.plots.printing import print_pdf
     from hierviz.predictions.normal import likely_normal_class
     from hierviz.review.classes import ClassReview
@@ -79,21 +63,9 @@ def command(
         )
     if names and len(names) != len(sources):
         raise InputError(f"Give --name once for each model, in their order: {len(sources)} in all.")
-    check_output("--out", out, *sources, tree, truth, classes)
+    check_output("--out", out, *sources, flags["tree"], flags["truth"], flags["classes"])
     workspace = Workspace.open()
-    rule = one_rule(threshold, specificity, sensitivity)
-    first, *later = open_reviews(
-        workspace,
-        sources,
-        tree,
-        classes,
-        saved=True,
-        truth=truth,
-        sheet=sheet,
-        rule=rule,
-        normal=normal,
-        correctness=correctness,
-    )
+    first, *later = open_reviews(workspace, sources, saved=True, normal=normal, **flags)
     if not names:
         names = model_names([first, *later], include_cases)
         for review, name in zip([first, *later], names, strict=True):

@@ -3,82 +3,59 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Any
 
-import typer
-
+from hierviz.cli.data_options import Flags, flag
 from hierviz.cli.output import note
 from hierviz.errors import InputError
 
 if TYPE_CHECKING:
-    from hierviz.metrics.findings.thresholds import Rule
     from hierviz.review.review import Review
     from hierviz.workspace.home import Workspace
 
-TreeOption = Annotated[
-    str | None,
-    typer.Option(
+_TARGET_HELP = "Set each finding's threshold for this, such as 0.9."
+
+RESULT_FLAGS: Flags = {
+    "tree": flag(
         "--tree",
-        metavar="FILE",
-        help="A tree file, saved:NAME for one saved in the app, builtin:NAME, or dotted for "
+        str,
+        "FILE",
+        "A tree file, saved:NAME for one saved in the app, builtin:NAME, or dotted for "
         "names such as comp.sys.mac. completed:FILE adds a group for classes that it lacks. "
         "Default: with saved settings, the Errors page's; else a run's own, a built-in one that "
         "fits, or a flat one.",
     ),
-]
-ClassesOption = Annotated[
-    Path | None,
-    typer.Option(
-        "--classes",
-        metavar="FILE",
-        help="The classes that a file's numbers stand for: one a line, or JSON such as a "
-        "model's config.json.",
+    "truth": flag(
+        "--truth", Path, "FILE", "The true labels or findings, where a file holds only scores."
     ),
-]
-TruthOption = Annotated[
-    Path | None,
-    typer.Option(
-        "--truth",
-        metavar="FILE",
-        help="The true labels or findings, where a file holds only scores.",
-    ),
-]
-SheetOption = Annotated[
-    str | None,
-    typer.Option(
-        "--sheet", metavar="NAME", help="A workbook's sheet. Default: the first with predictions."
-    ),
-]
-CorrectnessOption = Annotated[
-    float | None,
-    typer.Option(
-        "--correctness",
-        metavar="C",
-        help="Promise this share of right answers, such as 0.95, by answering with a group or "
-        "'not sure' where needed.",
-    ),
-]
-ThresholdOption = Annotated[
-    float | None,
-    typer.Option(
+    "threshold": flag(
         "--threshold",
-        metavar="X",
-        help="Report every finding from this score on. Default: 0.5; 50 for percentages and 0 for "
+        float,
+        "X",
+        "Report every finding from this score on. Default: 0.5; 50 for percentages and 0 for "
         "logits; on other scales, set for 90% specificity.",
     ),
-]
-SpecificityOption = Annotated[
-    float | None,
-    typer.Option(
-        "--specificity", metavar="S", help="Set each finding's threshold for this, such as 0.9."
+    "specificity": flag("--specificity", float, "S", _TARGET_HELP),
+    "sensitivity": flag("--sensitivity", float, "S", _TARGET_HELP),
+    "correctness": flag(
+        "--correctness",
+        float,
+        "C",
+        "Promise this share of right answers, such as 0.95, by answering with a group or "
+        "'not sure' where needed.",
     ),
-]
-SensitivityOption = Annotated[
-    float | None,
-    typer.Option(
-        "--sensitivity", metavar="S", help="Set each finding's threshold for this, such as 0.9."
+    "classes": flag(
+        "--classes",
+        Path,
+        "FILE",
+        "The classes that a file's numbers stand for: one a line, or JSON such as a "
+        "model's config.json.",
     ),
-]
+    "sheet": flag(
+        "--sheet", str, "NAME", "A workbook's sheet. Default: the first with predictions."
+    ),
+}
+"""By the argument of `open_reviews` that each is."""
 
 
 def open_reviews(
@@ -90,14 +67,17 @@ def open_reviews(
     saved: bool,
     truth: Path | None = None,
     sheet: str | None = None,
-    rule: "Rule | None" = None,
+    threshold: float | None = None,
+    specificity: float | None = None,
+    sensitivity: float | None = None,
     **changes: Any,
 ) -> "list[Review]":
     """Reviews on one tree, by the saved or the default settings, and the `changes` not None.
 
-    `rule` sets the threshold of every finding. Models that share cases take the first one's truth.
+    A threshold or target holds for every finding. Models that share cases take the first's truth.
     """
     from hierviz.hierarchy.formats.reading import read_class_list
+    from hierviz.metrics.findings.thresholds import one_rule
     from hierviz.predictions.files.opening import FileOptions
     from hierviz.review.findings import FindingReview
     from hierviz.review.matching import shares_cases
@@ -106,10 +86,10 @@ def open_reviews(
     from hierviz.workspace.reviews.settings import ReviewSettings, SavedSettings
     from hierviz.workspace.scoring import chosen_tree, open_on_tree
 
+    rule = one_rule(threshold, specificity, sensitivity)
     options = FileOptions(None if classes is None else read_class_list(classes), truth, sheet)
     results, named = open_on_tree(workspace, references, tree, options, saved=saved)
-    for message in named.notes:
-        note(message)
+    note(*named.notes)
     hierarchy = named.hierarchy
     reviews: list[Review] = []
     changes = {name: value for name, value in changes.items() if value is not None}

@@ -1,21 +1,12 @@
 """`hierviz score`: how severe the mistakes of a run or a predictions file are."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from hierviz.cli.data_options import with_flags
 from hierviz.cli.output import JsonFlag, note, print_json
-from hierviz.cli.result_options import (
-    ClassesOption,
-    CorrectnessOption,
-    SensitivityOption,
-    SheetOption,
-    SpecificityOption,
-    ThresholdOption,
-    TreeOption,
-    TruthOption,
-    open_reviews,
-)
+from hierviz.cli.result_options import RESULT_FLAGS, open_reviews
 from hierviz.errors import InputError
 
 if TYPE_CHECKING:
@@ -27,11 +18,11 @@ if TYPE_CHECKING:
     from hierviz.review.review import Review
 
 
+@with_flags(RESULT_FLAGS)
 def command(
     source: Annotated[
         str, typer.Argument(metavar="RUN|PREDICTIONS", help="A run's id, or a predictions file.")
     ],
-    tree: TreeOption = None,
     decision: Annotated[
         str | None,
         typer.Option(
@@ -54,17 +45,11 @@ def command(
         bool,
         typer.Option("--saved", help="Use the Errors page's tree and settings, as a report does."),
     ] = False,
-    truth: TruthOption = None,
-    threshold: ThresholdOption = None,
-    specificity: SpecificityOption = None,
-    sensitivity: SensitivityOption = None,
-    correctness: CorrectnessOption = None,
-    classes: ClassesOption = None,
-    sheet: SheetOption = None,
+    *,
     as_json: JsonFlag = False,
+    **flags: Any,
 ) -> None:
     """Score a run or a predictions file on a tree."""
-    from hierviz.metrics.findings.thresholds import one_rule
     from hierviz.metrics.wording import tree_text
     from hierviz.review import topics
     from hierviz.review.findings import FindingReview
@@ -73,12 +58,10 @@ def command(
 
     workspace = Workspace.open()
     (review,) = open_reviews(
-        workspace, [source], tree, classes,
-        truth=truth, sheet=sheet, rule=one_rule(threshold, specificity, sensitivity),
-        saved=saved, decision=decision, calibrated=calibrate or None, correctness=correctness,
-    )  # fmt: skip
+        workspace, [source], saved=saved, decision=decision, calibrated=calibrate or None, **flags
+    )
     chosen: dict[str, list[str]] = {"heads": []} if heads else {}
-    if correctness is not None or _has_saved_promise(review):
+    if flags["correctness"] is not None or _has_saved_promise(review):
         chosen["remedy"] = ["back-off"]
     view = View(review, "terminal", workspace, review.result.label, chosen)
     if isinstance(review, FindingReview) and review.is_unset and not review.is_proposal:

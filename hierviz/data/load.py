@@ -13,9 +13,9 @@ from hierviz.data.catalog.builtin import (
     download_path,
 )
 from hierviz.data.catalog.clutter import clutter_file
-from hierviz.data.dataset import Dataset, fingerprint
-from hierviz.data.encoding import category_codes, holds_numbers
+from hierviz.data.dataset import Dataset
 from hierviz.data.images.pixels import ImageShape
+from hierviz.data.roster import content_fingerprint
 from hierviz.data.sources import FORMATS, Format, Reading, identify
 from hierviz.data.spec import SAMPLE, DataSpec
 from hierviz.data.splits import with_ties_kept
@@ -85,21 +85,6 @@ def checked(dataset: Dataset) -> Dataset:
             f"({listing(leaked.tolist(), 3)}). A run is scored without them too."
         )
     return replace(dataset, warnings=tuple(warnings))
-
-
-def content_fingerprint(dataset: Dataset) -> str:
-    """A digest of the samples, which is the same however the files are saved or split."""
-    truth = dataset.labels if dataset.presence is None else dataset.presence
-    facts = (truth, dataset.class_names, dataset.ids, dataset.groups, dataset.given)
-    if not dataset.feature_names or dataset.columns is None:
-        return fingerprint(dataset.digests, *facts)
-    parts = [
-        fingerprint(column.to_numpy(np.float64))
-        if holds_numbers(column)
-        else fingerprint(*category_codes(column))
-        for column in (dataset.columns[name] for name in dataset.feature_names)
-    ]
-    return fingerprint(parts, dataset.feature_names, *facts)
 
 
 def builtin_file(

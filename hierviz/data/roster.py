@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from hierviz.data.dataset import Correction, Dataset, Digests, Indices, Texts, mixed
-from hierviz.data.encoding import category_codes
+from hierviz.data.dataset import Correction, Dataset, Digests, Indices, Texts, fingerprint, mixed
+from hierviz.data.encoding import category_codes, holds_numbers
 from hierviz.errors import InputError
 from hierviz.files.tables.numbers import numbers
 
@@ -278,3 +278,18 @@ def _pair(
         sides.append(side.assign(copy=side.groupby(list(side.columns)).cumcount()))
     pairs = sides[0].reset_index(names="mine").merge(sides[1].reset_index(names="theirs"))
     rows[pairs["mine"].to_numpy()] = pairs["theirs"].to_numpy()
+
+
+def content_fingerprint(dataset: Dataset) -> str:
+    """A digest of the samples, which is the same however the files are saved or split."""
+    truth = dataset.labels if dataset.presence is None else dataset.presence
+    facts = (truth, dataset.class_names, dataset.ids, dataset.groups, dataset.given)
+    if not dataset.feature_names or dataset.columns is None:
+        return fingerprint(dataset.digests, *facts)
+    parts = [
+        fingerprint(column.to_numpy(np.float64))
+        if holds_numbers(column)
+        else fingerprint(*category_codes(column))
+        for column in (dataset.columns[name] for name in dataset.feature_names)
+    ]
+    return fingerprint(parts, dataset.feature_names, *facts)

@@ -62,8 +62,8 @@ def know_data(
 ) -> KnownData:
     """Read the data in its remembered split, without applying its corrections."""
     check_upload(workspace, Path(spec.source))
-    dataset = read_dataset(spec, cache=workspace.cache, progress=progress, download=download)
-    return recognised(workspace, dataset)
+    read = partial(read_dataset, cache=workspace.cache)
+    return recognised(workspace, read(spec, progress=progress, download=download), read)
 
 
 def with_corrections(known: KnownData) -> Dataset:

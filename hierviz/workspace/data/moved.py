@@ -24,13 +24,13 @@ from hierviz.workspace.data.samples import (
     write_memory,
 )
 from hierviz.workspace.home import Workspace
-from hierviz.workspace.migrations.samples import comparable_roster
+from hierviz.workspace.migrations.samples import Read, comparable_roster
 
 _FOLLOWED = ""
 """In place of a memory's source, once its data was found elsewhere."""
 
 
-def recognised(workspace: Workspace, dataset: Dataset) -> KnownData:
+def recognised(workspace: Workspace, dataset: Dataset, read: Read) -> KnownData:
     """The data as remembered at its path, or else at a path from which it has gone."""
     stem, notes = memory_stem(workspace, dataset), []
     with suppress(OSError), workspace.lock("moved data"):  # Unless it is read-only or full.
@@ -38,18 +38,18 @@ def recognised(workspace: Workspace, dataset: Dataset) -> KnownData:
             if not (memory := read_memory(other)):
                 continue
             earlier = Roster.from_arrays(memory)
-            if not earlier.recognises(comparable_roster(dataset, earlier, workspace.cache)):
+            if not earlier.recognises(comparable_roster(dataset, earlier, read)):
                 continue
             if not _is_new(stem):
                 # Its latest samples may be among the corrected.
-                remembered(workspace, dataset)
+                remembered(workspace, dataset, read)
             if count := _take_over(workspace, other, stem, dataset.spec.source):
                 name = Path(str(memory.get("source", "an earlier copy"))).name
                 notes.append(
                     f"These are the samples of {name}, so they keep its "
                     f"{counted(count, 'correction')}."
                 )
-    return remembered(workspace, replace(dataset, warnings=(*dataset.warnings, *notes)))
+    return remembered(workspace, replace(dataset, warnings=(*dataset.warnings, *notes)), read)
 
 
 def move_memory(workspace: Workspace, old: str, new: str) -> None:

@@ -16,7 +16,12 @@ from hierviz.files.archives import store_arrays, stored_arrays
 from hierviz.wording import counted
 from hierviz.workspace.damage import passing_over, reading
 from hierviz.workspace.home import Workspace, file_stem
-from hierviz.workspace.migrations.samples import ListedSamples, comparable_roster, upgraded_memory
+from hierviz.workspace.migrations.samples import (
+    ListedSamples,
+    Read,
+    comparable_roster,
+    upgraded_memory,
+)
 from hierviz.workspace.models.run_samples import run_samples
 from hierviz.workspace.models.runs import list_runs
 
@@ -93,29 +98,31 @@ def first_names(dataset: Dataset) -> Texts:
     return np.array([f"k{content:016x}{copy or ''}" for content, copy in pairs], np.str_)
 
 
-def remembered(workspace: Workspace, dataset: Dataset) -> KnownData:
+def remembered(workspace: Workspace, dataset: Dataset, read: Read) -> KnownData:
     """Put known samples where they were, and remember the new ones."""
     path = memory_stem(workspace, dataset).with_suffix(".npz")
     try:
         with workspace.lock(f"samples of {dataset.spec.source}"):
-            known, memory = _recall(workspace, dataset, path)
+            known, memory = _recall(workspace, dataset, path, read)
             if memory is not None:
                 write_memory(path, memory)
             return known
     except OSError as error:  # A workspace that is read-only or full can still be looked at.
         warning = f"New samples cannot be remembered in {path}: {error.strerror or error}."
         warned = replace(dataset, warnings=(*dataset.warnings, warning))
-        return _recall(workspace, warned, path)[0]
+        return _recall(workspace, warned, path, read)[0]
 
 
-def _recall(workspace: Workspace, dataset: Dataset, path: Path) -> tuple[KnownData, Arrays | None]:
+def _recall(
+    workspace: Workspace, dataset: Dataset, path: Path, read: Read
+) -> tuple[KnownData, Arrays | None]:
     """The data as remembered, and the new memory if it is to be stored."""
     before = read_memory(path)
     if path.exists() and not before:
         warning = "The remembered split cannot be read, so this is the split of a first load."
         warned = replace(dataset, warnings=(*dataset.warnings, warning))
         return KnownData(workspace, warned, first_names(dataset)), None
-    memory, places = _with_samples(before, dataset, workspace.cache)
+    memory, places = _with_samples(before, dataset, read)
     memory["source"] = np.array(dataset.spec.source)
     if dataset.spec.folds is None:  # Folds must be drawn together, so each time afresh.
         key = _split_key(dataset)
@@ -153,13 +160,13 @@ def _parts_in_last_run(workspace: Workspace, dataset: Dataset) -> Indices:
     return np.full(len(dataset), ABSENT)
 
 
-def _with_samples(memory: Arrays, dataset: Dataset, cache: Path) -> tuple[Arrays, Indices]:
+def _with_samples(memory: Arrays, dataset: Dataset, read: Read) -> tuple[Arrays, Indices]:
     """The memory brought up to date, and each sample's place in it. Removed samples stay."""
     present = Roster.of(dataset)
     if not memory:
         return present.arrays() | {"names": first_names(dataset)}, np.arange(len(dataset))
     earlier = Roster.from_arrays(memory)
-    rows = earlier.rows_in(present if earlier.cells else comparable_roster(dataset, earlier, cache))
+    rows = earlier.rows_in(present if earlier.cells else comparable_roster(dataset, earlier, read))
     new = np.setdiff1d(np.arange(len(dataset)), rows)
     wanted = first_names(dataset)[new].tolist() if len(new) else []
     taken = pd.Index(wanted, dtype=object).isin(memory["names"])

@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from hierviz.data.dataset import Dataset, Pixels
-from hierviz.data.images.pixels import to_bytes
-from hierviz.data.load import content_fingerprint
+from hierviz.data.roster import content_fingerprint
 from hierviz.data.spec import CURRENT_RULES, ReadingRules
 from hierviz.errors import InputError
 
@@ -23,6 +22,7 @@ def _format_1_greys(record: "pydicom.Dataset") -> Pixels:
 
     from hierviz.data.images.dicom_codecs import stored_values
     from hierviz.data.images.dicom_greys import through_window
+    from hierviz.data.images.pixels import to_bytes
 
     values = processing.apply_modality_lut(stored_values(record), record)
     black, white = float(values.min()), float(values.max())

@@ -1,22 +1,22 @@
 """What earlier formats kept of the samples of a run, or of a data set."""
 
 import ast
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from hierviz.data.dataset import SPLIT_NAMES, Correction, Dataset, Indices
-from hierviz.data.load import content_fingerprint, read_dataset
-from hierviz.data.roster import ABSENT, Roster, class_cells
+from hierviz.data.roster import ABSENT, Roster, class_cells, content_fingerprint
 from hierviz.errors import InputError
 from hierviz.workspace.migrations.readings import rules_of
 
 Arrays = dict[str, NDArray[Any]]
+Read = Callable[..., Dataset]
+"""`read_dataset` with its cache. It is passed in, since the workspace loads no data itself."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,7 +95,7 @@ def upgraded_memory(arrays: Arrays) -> Arrays:
     return arrays if "cells" in arrays else _with_cells(arrays, {})
 
 
-def comparable_roster(dataset: Dataset, earlier: Roster, cache: Path) -> Roster:
+def comparable_roster(dataset: Dataset, earlier: Roster, read: Read) -> Roster:
     """The data's roster, in a form in which the samples of `earlier` can be looked up.
 
     Format 2 kept a table's rows only as digests of its features, so those are read again.
@@ -106,7 +106,7 @@ def comparable_roster(dataset: Dataset, earlier: Roster, cache: Path) -> Roster:
     as_then = {"rules": rules_of(2), "drop": (), "hierarchy_columns": (), "target": dataset.target}
     with suppress(InputError):
         spec, features = dataset.spec.model_copy(update=as_then), ast.literal_eval(earlier.reading)
-        then = read_dataset(spec, cache=cache, as_table=True, features=tuple(features))
+        then = read(spec, as_table=True, features=tuple(features))
         return replace(present, digests=then.digests, reading=repr(then.feature_names))
     return present
 
