@@ -21,8 +21,8 @@ from skimage.filters import threshold_otsu
 from hierviz.data.spec import DataSpec
 from hierviz.networks.storage import load_network
 from hierviz.runs.data import run_dataset
-from hierviz.runs.execute import execute_run
-from hierviz.runs.prepare import create_run
+from hierviz.runs.train.execute import execute_run
+from hierviz.runs.train.prepare import create_run
 from hierviz.saliency.choices import MapChoice
 from hierviz.saliency.methods.explainer import Explainer, target_members
 from hierviz.saliency.overlap.counts import measure

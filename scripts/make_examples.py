@@ -9,8 +9,8 @@ from pathlib import Path
 from hierviz.data.catalog.builtin import CLUTTER
 from hierviz.data.spec import SAMPLE, DataSpec
 from hierviz.networks.architecture import Architecture
-from hierviz.runs.execute import execute_run
-from hierviz.runs.prepare import create_run
+from hierviz.runs.train.execute import execute_run
+from hierviz.runs.train.prepare import create_run
 from hierviz.training.options import TrainingOptions
 from hierviz.training.recipes import load_recipe
 from hierviz.workspace.home import Workspace

@@ -17,10 +17,10 @@ from hierviz.runs.answering.card import Card
 from hierviz.runs.answering.loading import export_onnx, run_predictor
 from hierviz.runs.case_images import CaseImages
 from hierviz.runs.data import run_dataset
-from hierviz.runs.execute import execute_run
 from hierviz.runs.explaining.sources import RunMaps
-from hierviz.runs.prepare import create_run
-from hierviz.runs.verdict import verdict
+from hierviz.runs.train.execute import execute_run
+from hierviz.runs.train.prepare import create_run
+from hierviz.runs.train.verdict import verdict
 from hierviz.saliency.choices import MapChoice
 from hierviz.training.labels.check import check_labels
 from hierviz.training.options import TrainingOptions

@@ -13,8 +13,8 @@ from hierviz.errors import InputError
 from hierviz.metrics.scores import score_predictions
 from hierviz.review.leaks import without_leaks
 from hierviz.review.topics.severity import score_lines
-from hierviz.runs.execute import execute_run
-from hierviz.runs.verdict import verdict
+from hierviz.runs.train.execute import execute_run
+from hierviz.runs.train.verdict import verdict
 from hierviz.training.history import EpochRecord
 from hierviz.workspace.models.runs import Run
 

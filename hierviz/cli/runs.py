@@ -62,8 +62,8 @@ def command(
 
 
 def _change(run: Run, name: str | None, stop: bool, data: str | None, export: Path | None) -> Run:
-    from hierviz.runs.background import stop_run
     from hierviz.runs.data import relink_data
+    from hierviz.runs.train.background import stop_run
     from hierviz.workspace.models.bundles import export_run
     from hierviz.workspace.models.runs import rename_run
     from hierviz.workspace.outputs import check_output

@@ -54,8 +54,8 @@ def command(
     from hierviz.hierarchy.builtin import tree_caution
     from hierviz.metrics.wording import tree_text
     from hierviz.runs.backbone import find_backbone
-    from hierviz.runs.prepare import plan_for
-    from hierviz.runs.request import RunRequest, create_requested, settings_for, tree_for
+    from hierviz.runs.train.prepare import plan_for
+    from hierviz.runs.train.request import RunRequest, create_requested, settings_for, tree_for
     from hierviz.training.recipes import default_method
     from hierviz.workspace.home import Workspace
 

@@ -5,7 +5,7 @@ from functools import partial
 
 import streamlit as st
 
-from hierviz.runs.background import stop_run
+from hierviz.runs.train.background import stop_run
 from hierviz.ui.layout import user_errors
 from hierviz.ui.permissions import permissions
 from hierviz.ui.session import workspace

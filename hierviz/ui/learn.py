@@ -29,7 +29,7 @@ from hierviz.runs.explaining.shortcut_lesson import (
     next_tagged,
     tagged_accuracy,
 )
-from hierviz.runs.prepare import plan_for
+from hierviz.runs.train.prepare import plan_for
 from hierviz.ui.errors.matrix_component import drawing_of, still_matrix
 from hierviz.ui.session import workspace
 from hierviz.ui.state import dataset_for, run_data

@@ -18,8 +18,8 @@ from hierviz.hierarchy.tree import Hierarchy
 from hierviz.runs.answering.graph import Answerer
 from hierviz.runs.answering.kept_rule import keep_rule
 from hierviz.runs.answering.rule import DecisionRule
-from hierviz.runs.execute import execute_run
-from hierviz.runs.prepare import create_run
+from hierviz.runs.train.execute import execute_run
+from hierviz.runs.train.prepare import create_run
 from hierviz.training.options import TrainingOptions
 from hierviz.training.recipes import load_recipe
 from hierviz.workspace.models.runs import RunSettings

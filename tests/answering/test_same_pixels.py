@@ -11,8 +11,8 @@ from PIL import Image
 import hierviz
 from hierviz.data.spec import DataSpec
 from hierviz.runs.answering.loading import export_onnx
-from hierviz.runs.execute import execute_run
-from hierviz.runs.prepare import create_run
+from hierviz.runs.train.execute import execute_run
+from hierviz.runs.train.prepare import create_run
 from hierviz.training.options import TrainingOptions
 from hierviz.training.recipes import load_recipe
 from hierviz.workspace.models.runs import RunSettings

@@ -4,8 +4,8 @@ from playwright.sync_api import expect
 from hierviz.data.dataset import Correction
 from hierviz.data.spec import DataSpec
 from hierviz.runs.data import know_data
-from hierviz.runs.execute import execute_run
-from hierviz.runs.prepare import create_run
+from hierviz.runs.train.execute import execute_run
+from hierviz.runs.train.prepare import create_run
 from hierviz.training.options import TrainingOptions
 from hierviz.training.recipes import load_recipe
 from hierviz.workspace.data.corrections import load_corrections

@@ -15,8 +15,8 @@ from websockets.exceptions import InvalidStatus
 from hierviz.data.spec import DataSpec
 from hierviz.hierarchy.builtin import builtin_tree
 from hierviz.hierarchy.tree import Hierarchy
-from hierviz.runs.execute import execute_run
-from hierviz.runs.prepare import create_run
+from hierviz.runs.train.execute import execute_run
+from hierviz.runs.train.prepare import create_run
 from hierviz.ui.router import PAGES
 from hierviz.workspace.data.listed import save_spec
 from hierviz.workspace.home import Workspace

@@ -11,8 +11,8 @@ from PIL import Image
 from hierviz.data.spec import DataSpec
 from hierviz.errors import InputError
 from hierviz.runs.answering.loading import run_predictor
-from hierviz.runs.execute import execute_run
-from hierviz.runs.prepare import create_run
+from hierviz.runs.train.execute import execute_run
+from hierviz.runs.train.prepare import create_run
 from hierviz.training.methods import METHODS
 from hierviz.training.options import TrainingOptions
 from hierviz.training.recipes import load_recipe

@@ -14,8 +14,8 @@ from hierviz.networks.inference import predict
 from hierviz.networks.network import Network
 from hierviz.networks.storage import load_network
 from hierviz.runs.data import relink_data, run_dataset
-from hierviz.runs.execute import execute_run
-from hierviz.runs.prepare import create_run
+from hierviz.runs.train.execute import execute_run
+from hierviz.runs.train.prepare import create_run
 from hierviz.workspace.models.runs import list_runs, open_run
 from tests.support.runs import (
     TREE,

@@ -3,8 +3,8 @@ import signal
 
 import pytest
 
-from hierviz.runs.execute import execute_run
-from hierviz.runs.prepare import create_run
+from hierviz.runs.train.execute import execute_run
+from hierviz.runs.train.prepare import create_run
 from hierviz.workspace.models.runs import open_run
 from tests.support.kills import (
     PATIENCE_SECONDS,

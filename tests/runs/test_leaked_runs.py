@@ -12,9 +12,9 @@ from hierviz.data.spec import DataSpec
 from hierviz.hierarchy.tree import Hierarchy
 from hierviz.review.opening import open_review
 from hierviz.runs.data import run_dataset
-from hierviz.runs.execute import execute_run
-from hierviz.runs.prepare import create_run
-from hierviz.runs.request import recipe_for
+from hierviz.runs.train.execute import execute_run
+from hierviz.runs.train.prepare import create_run
+from hierviz.runs.train.request import recipe_for
 from hierviz.training.options import TrainingOptions
 from hierviz.ui.state import run_data
 from hierviz.workspace.migrations.readings import rules_of

@@ -15,12 +15,12 @@ from hierviz.errors import InputError
 from hierviz.hierarchy.tree import Hierarchy
 from hierviz.runs.answering.loading import run_predictor
 from hierviz.runs.data import run_dataset
-from hierviz.runs.execute import execute_run, training_presence
 from hierviz.runs.explaining.sets import SetScoring
 from hierviz.runs.explaining.sources import RunMaps
-from hierviz.runs.prepare import create_run
 from hierviz.runs.studies.planning import plan_study
 from hierviz.runs.studies.spec import study_from
+from hierviz.runs.train.execute import execute_run, training_presence
+from hierviz.runs.train.prepare import create_run
 from hierviz.saliency.choices import MapChoice
 from hierviz.saliency.regions.cases import place_regions
 from hierviz.saliency.regions.files import read_regions

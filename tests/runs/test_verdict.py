@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from hierviz.predictions.findings import FindingScores
-from hierviz.runs.verdict import verdict
+from hierviz.runs.train.verdict import verdict
 from hierviz.workspace.models.predictions import FINDING_FILES, save_findings, save_predictions
 from hierviz.workspace.models.runs import list_runs
 from tests.support.runs import tiny_run

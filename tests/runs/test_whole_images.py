@@ -12,9 +12,9 @@ from hierviz.data.load import read_dataset
 from hierviz.data.spec import DataSpec
 from hierviz.hierarchy.tree import Hierarchy
 from hierviz.runs.data import run_dataset
-from hierviz.runs.execute import execute_run
 from hierviz.runs.explaining.sources import RunMaps
-from hierviz.runs.prepare import create_run
+from hierviz.runs.train.execute import execute_run
+from hierviz.runs.train.prepare import create_run
 from hierviz.saliency.choices import MapChoice
 from hierviz.training.options import TrainingOptions
 from hierviz.training.recipes import load_recipe

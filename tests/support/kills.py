@@ -11,8 +11,8 @@ import numpy as np
 
 from hierviz.data.load import load_dataset
 from hierviz.data.spec import SAMPLE, DataSpec
-from hierviz.runs.execute import execute_run
-from hierviz.runs.prepare import create_run
+from hierviz.runs.train.execute import execute_run
+from hierviz.runs.train.prepare import create_run
 from hierviz.training.options import TrainingOptions
 from hierviz.training.recipes import load_recipe
 from hierviz.workspace.home import Workspace

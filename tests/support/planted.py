@@ -7,8 +7,8 @@ from hierviz.data.spec import DataSpec
 from hierviz.hierarchy.embeddings.vectors import vectors_from_tree
 from hierviz.hierarchy.tree import Hierarchy
 from hierviz.networks.architecture import Architecture
-from hierviz.runs.execute import execute_run
-from hierviz.runs.prepare import create_run
+from hierviz.runs.train.execute import execute_run
+from hierviz.runs.train.prepare import create_run
 from hierviz.training.options import TrainingOptions
 from hierviz.training.settings import Recipe, Schedule
 from hierviz.workspace.models.runs import RunSettings

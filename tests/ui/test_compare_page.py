@@ -8,11 +8,11 @@ from hierviz.data.spec import DataSpec
 from hierviz.errors import InputError
 from hierviz.hierarchy.builtin import builtin_tree
 from hierviz.hierarchy.embeddings.vectors import LabelVectors
-from hierviz.runs.execute import execute_run
-from hierviz.runs.prepare import create_run
 from hierviz.runs.studies.jobs import queue_study, study_job
 from hierviz.runs.studies.planning import plan_study
 from hierviz.runs.studies.spec import study_from
+from hierviz.runs.train.execute import execute_run
+from hierviz.runs.train.prepare import create_run
 from hierviz.ui.text import md
 from hierviz.workspace.data.listed import save_spec
 from hierviz.workspace.models.examples import example_import

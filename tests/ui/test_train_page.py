@@ -3,7 +3,7 @@ import shlex
 import pytest
 
 from hierviz.data.spec import DataSpec
-from hierviz.runs.background import job_of
+from hierviz.runs.train.background import job_of
 from hierviz.training.methods import METHODS, NETWORK_METHODS
 from hierviz.ui.permissions import CLASSROOM_VARIABLE
 from hierviz.wording import duration

@@ -12,7 +12,7 @@ from types import SimpleNamespace
 import pytest
 
 from hierviz.errors import InputError
-from hierviz.runs.execute import execute_run
+from hierviz.runs.train.execute import execute_run
 from hierviz.workspace.damage import found_damage
 from hierviz.workspace.home import Workspace
 from hierviz.workspace.models.bundles import export_run

@@ -6,7 +6,7 @@ import pytest
 from hierviz import limits
 from hierviz.errors import InputError
 from hierviz.files.checksums import sealed_json, unsealed_json
-from hierviz.runs.execute import execute_run
+from hierviz.runs.train.execute import execute_run
 from hierviz.workspace.home import Workspace
 from hierviz.workspace.models import claims
 from hierviz.workspace.models.bundles import export_run, import_run

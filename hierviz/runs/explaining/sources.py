@@ -21,7 +21,7 @@ from hierviz.networks.geometry import block_geometry
 from hierviz.predictions.classes import Predictions
 from hierviz.runs.backbone import frozen_blocks, load_model, run_originals
 from hierviz.runs.explaining.findings import finding_answers
-from hierviz.runs.prepare import plan_for
+from hierviz.runs.train.prepare import plan_for
 from hierviz.saliency.choices import FEWEST_CELLS, MapChoice
 from hierviz.saliency.map_files import MapFile
 from hierviz.saliency.masks import Heatmap

@@ -15,9 +15,9 @@ import numpy as np
 from hierviz.data.dataset import Dataset
 from hierviz.errors import InputError
 from hierviz.progress import Progress, no_progress
-from hierviz.runs.execute import execute_run
 from hierviz.runs.studies.local import is_done, new_run
 from hierviz.runs.studies.planning import PlannedStudy, PlannedTrial
+from hierviz.runs.train.execute import execute_run
 from hierviz.workspace.home import Workspace
 from hierviz.workspace.models.bundles import export_run, import_run
 from hierviz.workspace.models.studies import record_trial_run

@@ -9,9 +9,9 @@ from filelock import Timeout
 
 from hierviz.data.dataset import Dataset
 from hierviz.progress import Progress, no_progress
-from hierviz.runs.execute import execute_run
-from hierviz.runs.prepare import create_run
 from hierviz.runs.studies.planning import PlannedStudy, PlannedTrial
+from hierviz.runs.train.execute import execute_run
+from hierviz.runs.train.prepare import create_run
 from hierviz.workspace.home import Workspace
 from hierviz.workspace.models import claims
 from hierviz.workspace.models.runs import Run

@@ -12,9 +12,9 @@ from hierviz.hierarchy.formats.reading import labels_from_text
 from hierviz.networks.backbones.catalog import title_of
 from hierviz.networks.backbones.locating import ModelFiles, canonical_name, find_model, locate
 from hierviz.networks.threads import app_threads
-from hierviz.runs.background import queue_new
 from hierviz.runs.outside.classifier import Collection, create_collected, propose
 from hierviz.runs.outside.matching import Match
+from hierviz.runs.train.background import queue_new
 from hierviz.ui.jobs import jobs_panel
 from hierviz.ui.kept import keep, kept, recall
 from hierviz.ui.layout import page_link, user_errors

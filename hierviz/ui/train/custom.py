@@ -11,7 +11,7 @@ from hierviz.data.dataset import Dataset
 from hierviz.hierarchy.embeddings.vectors import FROM_TREE
 from hierviz.networks.backbones.catalog import SHORT_LIST, listed
 from hierviz.plots.stages import stage_diagram, stage_legend
-from hierviz.runs.request import RunRequest, recipe_for, tree_for
+from hierviz.runs.train.request import RunRequest, recipe_for, tree_for
 from hierviz.training.methods import METHODS, NETWORK_METHODS, without_tree
 from hierviz.training.options import (
     OPTIONS,

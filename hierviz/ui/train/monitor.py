@@ -12,9 +12,9 @@ from hierviz.errors import InputError
 from hierviz.metrics.wording import tree_text
 from hierviz.plots.curves import curves_figure, reach_figure
 from hierviz.runs.backbone import needs_download
-from hierviz.runs.background import job_of, resume_run
 from hierviz.runs.data import relink_data
-from hierviz.runs.verdict import verdict
+from hierviz.runs.train.background import job_of, resume_run
+from hierviz.runs.train.verdict import verdict
 from hierviz.ui.address import select, selection, url_choice, url_toggle
 from hierviz.ui.cache import small
 from hierviz.ui.deleting import confirm_delete

@@ -13,9 +13,9 @@ from hierviz.hierarchy.tree import Hierarchy
 from hierviz.networks.backbones.catalog import title_of
 from hierviz.networks.threads import app_threads
 from hierviz.runs.backbone import measured_facts
-from hierviz.runs.background import queue_requests
-from hierviz.runs.prepare import plan_for
-from hierviz.runs.request import RunRequest, settings_for, tree_for
+from hierviz.runs.train.background import queue_requests
+from hierviz.runs.train.prepare import plan_for
+from hierviz.runs.train.request import RunRequest, settings_for, tree_for
 from hierviz.training.estimate import BackboneCost, backbone_cost, total_seconds, training_seconds
 from hierviz.training.plans import Plan
 from hierviz.ui.address import select

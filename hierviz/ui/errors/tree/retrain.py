@@ -4,8 +4,8 @@ import streamlit as st
 
 from hierviz.networks.threads import app_threads
 from hierviz.review.review import Review
-from hierviz.runs.background import queue_retraining, retraining_settings
-from hierviz.runs.prepare import plan_for
+from hierviz.runs.train.background import queue_retraining, retraining_settings
+from hierviz.runs.train.prepare import plan_for
 from hierviz.training.methods import METHODS
 from hierviz.ui.hierarchy.draft import Draft
 from hierviz.ui.layout import user_errors

@@ -19,7 +19,7 @@ from hierviz.hierarchy.embeddings.vectors import (
     embed_labels,
     vectors_from_tree,
 )
-from hierviz.runs.prepare import create_run, default_tree
+from hierviz.runs.train.prepare import create_run, default_tree
 from hierviz.training.options import TrainingOptions
 from hierviz.training.recipes import default_recipe, load_recipe
 from hierviz.training.settings import Recipe
@@ -53,7 +53,8 @@ class RunRequest:
                 arguments += _flag(key, one)
         for key, value in (asdict(self.options) | {"threads": self.threads}).items():
             arguments += _flag(key, ",".join(map(_text, value)) if type(value) is tuple else value)
-        return arguments + _flag("name", self.name) + ["--download"] * self.download
+        arguments += _flag("name", self.name)
+        return [*arguments, "--download"] if self.download else arguments
 
     def command_line(self) -> str:
         join = subprocess.list2cmdline if os.name == "nt" else shlex.join

@@ -28,7 +28,7 @@ from hierviz.predictions.findings import ABSENT, PRESENT, UNCERTAIN, FindingScor
 from hierviz.progress import Progress, no_progress
 from hierviz.runs.backbone import run_originals, unchanged_backbone
 from hierviz.runs.data import run_dataset
-from hierviz.runs.prepare import plan_for
+from hierviz.runs.train.prepare import plan_for
 from hierviz.training.data import TrainingData
 from hierviz.training.fit import fit
 from hierviz.training.history import EpochRecord, Stopped, Watcher
@@ -109,7 +109,7 @@ class _Tracker(Watcher):
         self._stored_at = time.monotonic()
 
     def try_to_store(self, **changes: object) -> None:
-        """On a full disk the changes stay in memory; unclaimed, the run will show as stopped."""
+        """Like `store`, but survives a full disk. The run then shows as stopped once released."""
         self.run = replace(self.run, state=self.run.state.model_copy(update=changes))
         with suppress(OSError):
             self.store()
@@ -255,7 +255,7 @@ def _predictions(dataset: Dataset, rows: Indices, outputs: Outputs) -> Predictio
 
 
 def _remove_drafts(run: Run) -> None:
-    """A killed process leaves its half-written files. The record's may be a rename in progress."""
+    """Delete a killed process's half-written files, but not the record's: it may be in use."""
     for draft in run.folder.glob(".draft-*"):
         if not draft.name.endswith(RECORD_FILE):
             draft.unlink()

@@ -10,8 +10,8 @@ from hierviz.data.dataset import Dataset
 from hierviz.errors import InputError
 from hierviz.hierarchy.embeddings.vectors import FROM_TREE, vectors_from_tree
 from hierviz.hierarchy.tree import Hierarchy
-from hierviz.runs.prepare import create_run
-from hierviz.runs.request import RunRequest, create_requested
+from hierviz.runs.train.prepare import create_run
+from hierviz.runs.train.request import RunRequest, create_requested
 from hierviz.workspace.home import Workspace
 from hierviz.workspace.models import claims
 from hierviz.workspace.models.run_records import RunSettings
@@ -63,7 +63,7 @@ def queue_run(run: Run, request: str | None = None, *, download: bool = False) -
 
     def work(control: JobControl) -> None:
         try:
-            from hierviz.runs.execute import execute_run
+            from hierviz.runs.train.execute import execute_run
 
             ended = execute_run(
                 run.workspace,

@@ -1,0 +1,1 @@
+"""The life of a run: requested, prepared, queued, executed and judged."""
