@@ -17,9 +17,9 @@ from hierviz.data.images.paths import is_file, path_column, unfound_path_warning
 from hierviz.data.images.pixels import ImageShape
 from hierviz.data.images.samples import ImageSamples, load_image_files
 from hierviz.data.images.table import image_table_samples
+from hierviz.data.roles import guess_target
 from hierviz.data.spec import DataSpec
 from hierviz.data.tables.load import load_table
-from hierviz.data.tables.target import guess_target
 from hierviz.errors import InputError, listing
 from hierviz.files.archives import is_hidden
 from hierviz.files.tables.columns import find_column

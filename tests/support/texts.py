@@ -8,9 +8,8 @@ import pandas as pd
 from hierviz.data.dataset import Dataset, row_digests
 from hierviz.data.encoding import Encoder
 from hierviz.data.modality import Modality, NewSamples
+from hierviz.data.roles import Roles, read_classes
 from hierviz.data.sources import Format, Reading
-from hierviz.data.tables.roles import Roles
-from hierviz.data.tables.target import read_classes
 from hierviz.files.tables.reading import read_table
 
 TOPIC_WORDS = ("purr", "bark", "chirp", "hiss")

@@ -9,8 +9,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from hierviz.data.images.samples import ImageSamples
+from hierviz.data.roles import TARGET_NAMES, choose_target
 from hierviz.data.spec import DataSpec
-from hierviz.data.tables.target import TARGET_NAMES, choose_target
 from hierviz.errors import InputError, listing
 from hierviz.files.tables.columns import recognise_column
 from hierviz.hierarchy.label_columns import natural_order

@@ -12,9 +12,8 @@ from hierviz.data.identifiers import kept_columns
 from hierviz.data.images.findings import table_findings, with_findings
 from hierviz.data.images.paths import locate_images, path_column
 from hierviz.data.images.samples import ImageSamples, groups_by_pattern
+from hierviz.data.roles import TARGET_NAMES, Roles, choose_target, read_classes
 from hierviz.data.spec import DataSpec
-from hierviz.data.tables.roles import Roles
-from hierviz.data.tables.target import TARGET_NAMES, choose_target, read_classes
 from hierviz.errors import InputError, listing
 from hierviz.files.tables.columns import (
     GROUP_NAMES,

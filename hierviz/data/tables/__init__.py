@@ -1,1 +1,1 @@
-"""A table of features with a column of classes. Start at `load`."""
+"""A table of features with a column of classes. `load` reads one, and `modality` new rows."""

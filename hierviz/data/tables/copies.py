@@ -5,7 +5,7 @@ import pandas as pd
 
 from hierviz.data.dataset import Digests, Indices, mixed, row_digests
 from hierviz.data.encoding import category_codes, holds_numbers
-from hierviz.data.tables.target import FEW_VALUES
+from hierviz.data.roles import FEW_VALUES
 
 _TIMES_CHANCE = 10
 

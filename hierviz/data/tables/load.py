@@ -10,12 +10,11 @@ import pandas as pd
 from hierviz.data.dataset import Dataset, Texts
 from hierviz.data.encoding import TableEncoder
 from hierviz.data.identifiers import Kind, identifier_notes, identifiers, kept_columns, linked
+from hierviz.data.roles import Roles, choose_target, read_classes
 from hierviz.data.spec import DataSpec
 from hierviz.data.splits import given_split_warnings
 from hierviz.data.tables.copies import row_copies, value_digests
 from hierviz.data.tables.features import leaking_columns, sort_columns
-from hierviz.data.tables.roles import Roles
-from hierviz.data.tables.target import choose_target, read_classes
 from hierviz.errors import InputError
 from hierviz.files.tables.columns import SPLIT_SPELLINGS
 from hierviz.files.tables.reading import first_rows, read_table, table_name

@@ -1,22 +1,35 @@
-"""Which column holds the classes, whether it can be learned, and the tree that a table gives."""
+"""The columns that give a table's classes, tree, groups and split, whatever its samples are."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
-from hierviz.data.dataset import Indices
+from hierviz.data.dataset import Indices, Texts
+from hierviz.data.identifiers import Links, found_groups
+from hierviz.data.spec import DataSpec
+from hierviz.data.splits import split_names
 from hierviz.errors import InputError, listing
 from hierviz.files.tables.columns import (
+    GROUP_NAMES,
     SPLIT_COLUMN_NAMES,
     column_key,
     find_column,
     is_id_name,
     recognise_column,
+    unit_named,
 )
-from hierviz.files.tables.numbers import MISSING, cell_error, decimal_mark, is_number
-from hierviz.hierarchy.label_columns import Labels, unify_labels, whole_numbers
+from hierviz.files.tables.numbers import (
+    MISSING,
+    cell_error,
+    decimal_mark,
+    is_number,
+    require_even_lengths,
+)
+from hierviz.hierarchy.label_columns import Labels, group_names, unify_labels, whole_numbers
 from hierviz.hierarchy.names import name_key
 from hierviz.hierarchy.tree import Hierarchy
 
@@ -26,6 +39,60 @@ _LIST_SEPARATOR = re.compile(r"\s*[|;,+]\s*")
 _QUOTED = re.compile(r"""'[^']*'|"[^"]*\"""")
 _PRINTED_LIST = re.compile(rf"\[\s*(?:(?:{_QUOTED.pattern})[,\s]*)*+\]")
 _ONE_LABEL = "hierviz trains on one class per sample."
+
+
+@dataclass(frozen=True)
+class Roles:
+    dropped: list[str]
+    hierarchy: list[str]
+    group: str | None
+    target: str | None = None
+    split: str | None = None
+
+    @classmethod
+    def named(cls, rows: pd.DataFrame, spec: DataSpec) -> Self:
+        """The columns that the user drops, or makes the hierarchy or the group."""
+
+        def find(name: str) -> str:
+            return find_column(list(rows.columns), name, rows.attrs["source"])
+
+        dropped, hierarchy = list(map(find, spec.drop)), list(map(find, spec.hierarchy_columns))
+        return cls(dropped, hierarchy, find(spec.group) if spec.group else None)
+
+    @property
+    def taken(self) -> set[str | None]:
+        return {self.target, self.group, self.split, *self.hierarchy, *self.dropped}
+
+    @property
+    def dropped_patient(self) -> str | None:
+        return next((name for name in self.dropped if column_key(name) in GROUP_NAMES), None)
+
+    def with_usual(
+        self, free: Sequence[str], spec: DataSpec, is_split: Callable[[str], bool]
+    ) -> Self:
+        """With the group and the split that the names of the `free` columns show."""
+        group = self.group or (None if spec.group_pattern else recognise_column(free, GROUP_NAMES))
+        split = recognise_column(free, SPLIT_COLUMN_NAMES)
+        return replace(self, group=group, split=split if split and is_split(split) else None)
+
+    def links(self, rows: pd.DataFrame, spec: DataSpec, by_pattern: Texts | None = None) -> Links:
+        """The rows' own split, and their groups. A dropped patient's column still gives those."""
+        column = self.group or self.dropped_patient
+        given = None if self.split is None else split_names(rows[self.split].tolist())
+        links = Links(by_pattern, unit_named(spec.group_pattern or column), given)
+        is_grouping = self.group is not None or spec.rules.groups_by_dropped_patients
+        if column is None or by_pattern is not None or not is_grouping:
+            return links
+        require_even_lengths(rows[column])
+        if self.group is not None:
+            return links._replace(groups=group_names(rows[column]).to_numpy(str))
+        groups, notes = found_groups(rows[column].tolist(), f"Column '{column}'", given, spec)
+        note = f"'{column}' is dropped, but samples that share it are still kept in one split."
+        return links._replace(groups=groups, notes=notes if groups is None else [note, *notes])
+
+    def tree(self, rows: pd.DataFrame, classes: Labels) -> Hierarchy | None:
+        levels = [rows[name] for name in self.hierarchy if name != self.target]
+        return _tree_from_columns(levels, classes.codes[0], classes.names) if levels else None
 
 
 def guess_target(rows: pd.DataFrame) -> str | None:
@@ -136,7 +203,7 @@ def _refuse_lists(column: pd.Series, distinct: Sequence[str]) -> None:
             raise _not_one_label(column, value, "several labels")
 
 
-def tree_from_columns(
+def _tree_from_columns(
     columns: Sequence[pd.Series], labels: Indices, class_names: Sequence[str]
 ) -> Hierarchy:
     """The tree that columns such as family and genus give, whichever order they come in."""
