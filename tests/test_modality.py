@@ -15,7 +15,7 @@ from hierviz.data.summary import describe, first_samples
 from hierviz.errors import InputError
 from hierviz.runs.answering.card import Card
 from hierviz.runs.answering.loading import export_onnx, run_predictor
-from hierviz.runs.case_images import CaseImages
+from hierviz.runs.cases.images import CaseImages
 from hierviz.runs.data import run_dataset
 from hierviz.runs.explaining.sources import RunMaps
 from hierviz.runs.train.execute import execute_run

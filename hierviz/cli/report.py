@@ -53,7 +53,7 @@ def command(
     from hierviz.predictions.normal import likely_normal_class
     from hierviz.review.classes import ClassReview
     from hierviz.review.report.build import build_report, model_names
-    from hierviz.runs.case_images import case_images
+    from hierviz.runs.cases.images import case_images
     from hierviz.workspace.home import Workspace
     from hierviz.workspace.outputs import check_output
 

@@ -5,7 +5,7 @@ import pytest
 from PIL import Image
 
 from hierviz.errors import InputError
-from hierviz.runs.case_images import CaseImages, case_images
+from hierviz.runs.cases.images import CaseImages, case_images
 from hierviz.runs.data import run_dataset
 from hierviz.workspace.models.results import stored_result
 from tests.support.chest_predictions import chest_table, import_table

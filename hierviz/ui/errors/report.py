@@ -6,7 +6,7 @@ from functools import partial
 import streamlit as st
 
 from hierviz.review.review import Review
-from hierviz.runs.case_images import case_images
+from hierviz.runs.cases.images import case_images
 from hierviz.ui.errors.choices import choose_others
 from hierviz.ui.errors.criteria import show_criteria
 from hierviz.ui.errors.display import section

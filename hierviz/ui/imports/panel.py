@@ -23,7 +23,7 @@ from hierviz.predictions.files.classes import PredictionFile
 from hierviz.predictions.files.counts import Matrix
 from hierviz.predictions.files.findings import holds_findings
 from hierviz.predictions.files.opening import FileOptions
-from hierviz.runs.image_folder import images_in, with_images
+from hierviz.runs.cases.images import images_in, with_images
 from hierviz.ui.address import select
 from hierviz.ui.deleting import confirm_delete
 from hierviz.ui.imports import forms

@@ -11,7 +11,7 @@ from hierviz.predictions.classes import Floats, Indices, Predictions
 from hierviz.predictions.findings import FindingScores
 from hierviz.runs.answering.predictor import Answers
 from hierviz.runs.answering.rule import CLOSE_ODDS, SURE_FROM, Decided, DecisionRule
-from hierviz.runs.case_images import CaseImages, thumbnail
+from hierviz.runs.cases.images import CaseImages, thumbnail
 from hierviz.runs.explaining.answers import answer_map, picture
 from hierviz.ui.address import select, selection, url_choice, url_toggle
 from hierviz.ui.cache import small

@@ -10,7 +10,7 @@ import pandas as pd
 from hierviz.metrics.intervals import Mask
 from hierviz.predictions.classes import Indices
 from hierviz.review.case_sheet import Sheet
-from hierviz.runs.case_images import ImageSource
+from hierviz.runs.cases.images import ImageSource
 from hierviz.saliency.masks import Heatmap
 from hierviz.saliency.regions.index import Region
 from hierviz.ui.address import select, selection

@@ -17,8 +17,8 @@ from hierviz.review.case_list import CaseList
 from hierviz.review.case_sheet import Sheet, case_caption, case_sheet, map_subjects
 from hierviz.review.case_table import case_table
 from hierviz.review.review import Review
-from hierviz.runs.case_images import CaseImages
-from hierviz.runs.case_overlays import CaseOverlays
+from hierviz.runs.cases.images import CaseImages
+from hierviz.runs.cases.overlays import CaseOverlays
 from hierviz.runs.data import know_data
 from hierviz.ui.layout import page_link
 from hierviz.ui.permissions import permissions

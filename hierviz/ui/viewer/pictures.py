@@ -19,7 +19,7 @@ from hierviz.data.images.originals import Original
 from hierviz.data.images.pixels import as_image
 from hierviz.errors import InputError
 from hierviz.plots.overlay import heat_picture, outline_path
-from hierviz.runs.case_images import original, thumbnail
+from hierviz.runs.cases.images import original, thumbnail
 from hierviz.saliency.masks import is_empty
 from hierviz.ui.permissions import permissions
 from hierviz.ui.viewer.cases import CaseSet, Maps

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from hierviz.predictions.cases import Cases
-from hierviz.runs.case_images import CaseImages, dataset_row
+from hierviz.runs.cases.images import CaseImages, dataset_row
 from hierviz.saliency.choices import MapChoice, map_method
 from hierviz.saliency.map_files import MapFile
 from hierviz.saliency.masks import Heatmap

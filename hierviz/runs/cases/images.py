@@ -1,8 +1,10 @@
-"""The picture of a predicted case: its own file where it has one, else the run's data."""
+"""The picture of a predicted case: its own file, one in a chosen folder, or the run's data."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import lru_cache, partial
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 from PIL import Image
@@ -11,10 +13,11 @@ from hierviz.data.dataset import Dataset, Pixels
 from hierviz.data.images.cache import file_stamp
 from hierviz.data.images.files import decode_image, has_burned_in_text, read_original
 from hierviz.data.images.originals import Original, original_of
-from hierviz.data.images.paths import is_file
+from hierviz.data.images.paths import is_file, locate_images
 from hierviz.data.images.pixels import as_image
 from hierviz.errors import InputError
 from hierviz.predictions.cases import Cases
+from hierviz.predictions.files.classes import PredictionFile
 from hierviz.review.topic import CaseImage
 from hierviz.runs.data import run_dataset
 from hierviz.workspace.home import Workspace
@@ -24,6 +27,7 @@ from hierviz.workspace.models.runs import Run
 ImageSource = Path | Pixels
 _REPORT_SIDE = 512
 _THUMBNAIL_SIDE = 160
+AnyCases = TypeVar("AnyCases", bound=Cases)
 
 
 class CaseImages:
@@ -106,3 +110,30 @@ def _shrunk(pixels: Pixels, side: int) -> Pixels:
     image = as_image(pixels)
     image.thumbnail((side, side), Image.Resampling.BILINEAR)
     return np.atleast_3d(np.asarray(image))
+
+
+def images_in(folder: Path, cases: Cases) -> dict[str, str]:
+    """By case id: the file below `folder` that its id, or else its own path, names."""
+    if not folder.is_dir():
+        raise InputError(f"There is no folder at {folder}. Check the path.")
+    ids = list(map(str, cases.ids.tolist()))
+    names = [] if cases.paths is None else [Path(path).name for path in cases.paths.tolist()]
+    for written in filter(None, (ids, names)):
+        located = zip(ids, locate_images(written, folder.resolve()).tolist(), strict=True)
+        if found := {case: path for case, path in located if is_file(Path(path))}:
+            return found
+    raise InputError(
+        f"No image in {folder} is named like a case, such as '{ids[0]}'. "
+        "Choose another folder, or the column that holds the file names."
+    )
+
+
+def with_images(content: PredictionFile, files: dict[str, str]) -> PredictionFile:
+    """Give the test cases these files, by id. A case that is not among them gets no image."""
+
+    def given(cases: AnyCases) -> AnyCases:
+        paths = [files.get(str(case), "") for case in cases.ids.tolist()]
+        return replace(cases, paths=np.array(paths, dtype=object))
+
+    findings = None if content.findings is None else given(content.findings)
+    return replace(content, test=given(content.test), findings=findings)
