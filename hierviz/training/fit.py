@@ -12,7 +12,7 @@ from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
-from scipy.special import log_softmax
+from scipy.special import expit, log_softmax
 
 from hierviz.networks.header import linear_arrays, save_linear
 from hierviz.networks.inference import Outputs, Rows, predict
@@ -128,7 +128,10 @@ class _FittedHead:
         return network_from(self.plan.network, {k: torch.tensor(a) for k, a in arrays.items()})
 
     def outputs(self, rows: Rows, progress: Progress = no_progress) -> Outputs:
-        return self.head.outputs(self.data.inputs[rows], multi_label=self.data.presence is not None)
+        features, is_one_class = self.data.inputs[rows], self.data.presence is None
+        logits = self.head.logits(features)
+        probabilities = np.exp(log_softmax(logits, axis=1)) if is_one_class else expit(logits)
+        return Outputs(probabilities.astype(np.float32), np.asarray(features, np.float32), ())
 
     def validation_outputs(self, progress: Progress = no_progress) -> Outputs:
         return replace(self, head=self.before_validation).outputs(self.data.validation_rows)

@@ -7,12 +7,10 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import expit, log_softmax
 
 from hierviz.data.dataset import Indices, Texts
 from hierviz.errors import InputError
 from hierviz.hierarchy.tree import Hierarchy
-from hierviz.networks.inference import Outputs
 from hierviz.progress import Progress, no_progress
 
 Floats = NDArray[np.floating[Any]]
@@ -43,11 +41,6 @@ class LinearHead:
     def logits(self, features: Floats) -> Floats:
         kind = np.result_type(features, np.float32)
         return np.asarray(features @ self.weights.T.astype(kind) + self.bias.astype(kind))
-
-    def outputs(self, features: Floats, *, multi_label: bool = False) -> Outputs:
-        logits = self.logits(features)
-        probabilities = expit(logits) if multi_label else np.exp(log_softmax(logits, axis=1))
-        return Outputs(probabilities.astype(np.float32), np.asarray(features, np.float32), ())
 
 
 Candidates = Callable[[Floats, Indices], Iterator[LinearHead]]
