@@ -27,7 +27,8 @@ Segment = tuple[float, float, float, float]
 _MOST_LABELS = 40
 _MOST_NUMBERED_ROWS = 20
 _TREE_SHARE = 0.12
-_LETTER = 0.54  # The width of a letter or digit, over the font's size.
+_LETTER = 0.64  # A digit's width over the font's size, in the widest of the usual fonts.
+_NAME_SHARE = 0.22
 _GROUP_FONT = 10
 MATRIX_HEADROOM = 80
 """How many pixels taller than wide a figure must be for the matrix to fill its width."""
@@ -125,16 +126,18 @@ def is_matrix(figure: go.Figure) -> bool:
 def fit_matrix(figure: go.Figure, width: float) -> go.Figure:
     """Size the names and numbers for a width in pixels, so that none runs into the next."""
     rows, names = figure.layout.meta["rows"], figure.layout.yaxis.ticktext
-    font = float(np.clip(0.4 * width / len(names), 8, 11 if width < 560 else 12))
-    side = max(width / 3, width - 50 - _LETTER * font * max(map(len, names)))
+    longest = _LETTER * max(map(len, names))
+    fitting = min(0.4 * width / len(names), _NAME_SHARE * width / longest)
+    font = float(np.clip(fitting, 8, 11 if width < 560 else 12))
+    side = max(width / 3, width - 50 - font * longest)
     cell = side / (rows * (1 + 1.25 * _TREE_SHARE))
     is_crowded = cell * rows / len(names) < 1.6 * font
     figure.update_xaxes(tickfont_size=font, tickangle=-90 if is_crowded else -45)
     figure.update_yaxes(tickfont_size=font)
     for trace in figure.select_traces({"mode": "text"}):
-        sizes = [
-            min(12, 0.7 * cell, 0.9 * cell / _LETTER / len(unescape(text))) for text in trace.text
-        ]
+        # A percent sign is half as wide again as a digit.
+        lengths = [len(unescape(text)) + text.count("%") / 2 for text in trace.text]
+        sizes = [min(12, 0.7 * cell, 0.85 * cell / _LETTER / length) for length in lengths]
         trace.textfont.size = [max(1, round(size, 1)) for size in sizes]
 
     figure.layout.annotations = []

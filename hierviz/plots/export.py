@@ -1,7 +1,6 @@
 """Figures as SVG, PDF or PNG files of a given printed width, drawn with no network."""
 
 import io
-import math
 import os
 import re
 from collections.abc import Sequence
@@ -75,7 +74,7 @@ def export_figure(figure: go.Figure, format: str, width_mm: float = PAGE_WIDTH_M
     return _png_with_resolution(content) if format == "png" else content
 
 
-def on_paper(figure: go.Figure, width: int, tallest_matrix: float = math.inf) -> go.Figure:
+def on_paper(figure: go.Figure, width: int) -> go.Figure:
     """A copy at a fixed width in pixels, in colours for white paper whatever the app's theme."""
     paper = go.Figure(figure)
     paper.layout.template = "plotly_white"
@@ -83,8 +82,8 @@ def on_paper(figure: go.Figure, width: int, tallest_matrix: float = math.inf) ->
     aspect = (paper.layout.meta or {}).get("aspect")
     height = round(aspect * width) if aspect else paper.layout.height or 450
     if is_matrix(paper):
-        height = min(width + MATRIX_HEADROOM, tallest_matrix)
-        fit_matrix(paper, height - MATRIX_HEADROOM)
+        height = width + MATRIX_HEADROOM
+        fit_matrix(paper, width)
     return paper.update_layout(
         width=width,
         height=height,

@@ -8,6 +8,7 @@ import pandas as pd
 from hierviz.files.tables.reading import csv_bytes
 from hierviz.predictions.cases import Cases
 from hierviz.predictions.classes import Indices
+from hierviz.review.opening import open_review
 from hierviz.review.review import Review
 from hierviz.workspace.home import Workspace
 from hierviz.workspace.reviews.marks import CaseReview, review_history, shown_reviews
@@ -59,13 +60,27 @@ def case_table(
     return _table(review, rows, theirs, hide_answer)
 
 
+def with_original_labels(review: Review, table: pd.DataFrame) -> pd.DataFrame:
+    """Add the column `original` after `true`, if readers have changed any of these labels."""
+    truth = review.settings.truth
+    if not truth.adjudicated or not table["id"].isin(dict(truth.corrections)).any():
+        return table
+    as_given = open_review(review.result, review.tree, review.tree_name)
+    rows = pd.Index(as_given.cases.ids).get_indexer(table["id"])
+    labels = pd.Series(as_given.answer_columns(rows)["true"], table.index)
+    table = table.copy()
+    table.insert(2, "original", labels.where(labels != table["true"], ""))
+    return table
+
+
 def _table(
     review: Review, rows: Indices, marks: list[CaseReview], hide_answer: bool
 ) -> pd.DataFrame:
     cases = Cases(**review.cases.case_fields).subset(rows)
     answers = review.answer_columns(rows)
     shown = {"true": answers["true"]} if hide_answer else answers
-    table = pd.DataFrame({"id": cases.ids, **shown}).join(_marks(marks))
+    table = with_original_labels(review, pd.DataFrame({"id": cases.ids, **shown}))
+    table = table.join(_marks(marks))
     for name, values in {
         "group": cases.groups,
         "path": None if hide_answer else cases.paths,

@@ -46,7 +46,7 @@ def test_chexnet_with_a_criterion_of_each_outcome(
     assert "Signature Date" in last
     assert all("not a regulatory approval" in each and len(each.split()) > 60 for each in sheets)
     text = " ".join(sheets)
-    order = ["ROC curves", "What is mistaken", "Reader agreement", "Method", "File checksums"]
+    order = ["ROC curves", "What is mistaken", "The worst cases", "Method", "File checksums"]
     assert sorted(order, key=text.index) == order
     assert "AUC 0.932" in text  # only a figure that was drawn says it so
     assert all(hashlib.sha256(path.read_bytes()).hexdigest() in text for path in (scores, truth))
@@ -59,3 +59,16 @@ def test_without_a_browser_the_cause_is_named(workspace, hierviz_command, tmp_pa
     ended = hierviz_command("report", import_table(workspace, chest_table()), "--out", out)
     assert (ended.status, out.exists()) == (2, False)
     assert "needs Chrome" in ended.stderr
+
+
+def test_a_folded_model_is_printed_and_a_missing_font_is_named(hierviz_command, tmp_path):
+    # Garay was encoded in 2024, and no font that a test machine installs has it.
+    letters = {"latin": "é", "unprintable": "\U00010d50"}
+    for name, letter in letters.items():
+        table = chest_table()[["id", "true", "predicted"]].replace("Edema", f"Edema {letter}")
+        table.to_csv(file := tmp_path / f"{name}.csv", index=False)
+        ended = hierviz_command("report", file, file, "--out", out := tmp_path / f"{name}.pdf")
+        assert ended.status == 0, ended.stderr
+        text = " ".join(sheets_of(out))
+        assert text.count("The worst cases") == 2
+        assert ("no font for their script" in text) == (name == "unprintable")

@@ -59,6 +59,9 @@ def test_classes(workspace, hierviz_command, tmp_path):
     report = report_text(hierviz_command, tmp_path / "report.html", run, other)
     assert "adjudicated truth" in report
     assert "95% (86 to 98)" in report
+    with_cases = report_text(hierviz_command, tmp_path / "report.html", run, "--include-cases")
+    original = chest_table().set_index("id")["true"]["film-1"]
+    assert f"film-1 No Finding {original} " in " ".join(re.sub("<.*?>", " ", with_cases).split())
 
 
 def test_findings(workspace, hierviz_command, tmp_path):

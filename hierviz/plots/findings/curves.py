@@ -14,7 +14,7 @@ from hierviz.plots.marks import error_bars
 from hierviz.plots.style import NEUTRAL, colour, plotly_text, styled
 
 CURVE_POINTS = 300
-_GRID_COLUMNS = 4
+_GRID_COLUMNS = 5
 _CHANCE = {
     "mode": "lines",
     "line": {"color": NEUTRAL, "dash": "dash", "width": 1},
@@ -103,14 +103,14 @@ def _grid(panels: Mapping[str, list[go.Scatter]], x_title: str, y_title: str) ->
     columns = min(_GRID_COLUMNS, len(panels))
     rows = math.ceil(len(panels) / columns)
     figure = make_subplots(
-        rows, columns, horizontal_spacing=0.075, vertical_spacing=0.3 / rows,
+        rows, columns, horizontal_spacing=0.06, vertical_spacing=0.3 / rows,
         subplot_titles=[plotly_text(name) for name in panels], x_title=x_title, y_title=y_title,
     )  # fmt: skip
     for index, traces in enumerate(panels.values()):
         figure.add_traces(traces, rows=index // columns + 1, cols=index % columns + 1)
     figure.update_annotations(font_size=12)
     figure.update_xaxes(tickfont_size=10, tickangle=0).update_yaxes(tickfont_size=10)
-    styled(figure, height=70 + rows * (160 if columns > 2 else 270))
+    styled(figure, height=70 + rows * (150 if columns > 2 else 270))
     return figure.update_layout(showlegend=False, margin={"l": 70, "b": 60})
 
 

@@ -11,10 +11,10 @@ from plotly.offline import get_plotlyjs
 import hierviz
 from hierviz.metrics.glossary import DISCLAIMER
 from hierviz.review.acceptance import Judgement
-from hierviz.review.blocks import Section, prose
+from hierviz.review.blocks import Section
 from hierviz.review.privacy import blanking, public_label
 from hierviz.review.report import closing, cover
-from hierviz.review.report.paper import FIGURE_PIXELS, Chapter, printable
+from hierviz.review.report.paper import CHART_SCALE, TEXT_PIXELS, Chapter, printable
 from hierviz.review.review import Review
 from hierviz.review.topic import CaseImages, View
 from hierviz.review.topics import agreement, costs, sections
@@ -24,7 +24,6 @@ from hierviz.workspace.models.overlaps import latest_overlaps
 from hierviz.workspace.reviews.documents import DEFAULT_TITLE, load_document
 
 _IDENTIFYING = "It may identify people: share it only as you would the data."
-_UNREAD = "There is no reading list, so the agreement of readers has not been measured."
 _VALUE_AND_INTERVAL = re.compile(r"([^(]*) (\([-+\d.,]+ to [-+\d.,]+\))")
 
 
@@ -59,17 +58,20 @@ def build_report(
     made = f"hierviz {hierviz.__version__} on {datetime.now(UTC):%Y-%m-%d at %H:%M} UTC"
     subject = f"“{title}”, the report on {labels[first]} made by {made}"
 
-    chapters = [Chapter(f"Results: {view.label}", list(sections(view))) for view in views]
+    chapters = [Chapter(f"Results: {own.label}", list(sections(own)))]
     if pairs:
         chapters.append(Chapter("Side by side", list(side_by_side(labels, pairs))))
+    chapters += [
+        Chapter(f"Results: {view.label}", list(sections(view)), is_folded=True)
+        for view in views[1:]
+    ]
     truth = " ".join(map(discreet, first.basis))
     method = [closing.method(first, truth, document, include_cases), closing.tree(first)]
     method += [*_of_all(views, "Method"), closing.files(labels, include_cases)]
     signing = closing.signing(document, subject, own.judgements)
-    read = _of_all(views, agreement.TOPIC.title) or [Section("", [prose(_UNREAD)])]
     chapters += [
         *_overlap(workspace, labels),
-        Chapter(agreement.TOPIC.title, read),
+        Chapter(agreement.TOPIC.title, _of_all(views, agreement.TOPIC.title)),
         Chapter("Method", method),
         Chapter("Conclusion", signing, "whole"),
     ]
@@ -77,7 +79,7 @@ def build_report(
         "Authors": "; ".join(document.author_names),
         "Model": labels[first],
         "Compared with": ", ".join(labels[each] for each in reviews[1:]),
-        "Truth": "adjudicated by readers" * first.settings.truth.adjudicated,
+        "Truth": "adjudicated by readers" if first.settings.truth.adjudicated else "",
         "Costs": costs.in_brief(first),
         "Made by": made,
     }
@@ -85,12 +87,13 @@ def build_report(
     return _template(discreet).render(
         title=title,
         facts={name: fact for name, fact in facts.items() if fact},
-        cautions=cautions + [_IDENTIFYING] * include_cases,
+        cautions=[*cautions, _IDENTIFYING] if include_cases else cautions,
         footer=" ".join(cautions),
         made=made,
         cover=cover.cover(first, document, own.judgements, own.groups, own.gaps[0]),
-        chapters=chapters,
-        width=FIGURE_PIXELS,
+        chapters=[each for each in chapters if each.sections],
+        width=TEXT_PIXELS,
+        scale=CHART_SCALE,
         plotly_js=get_plotlyjs(),
     )
 

@@ -26,7 +26,9 @@ def cover(
     groups: Sequence[Subgroups],
     scan: GapScan,
 ) -> list[Section]:
-    sections = [_verdicts(judgements), _gaps(review, scan), _cohort(review, document, groups)]
+    sections = [_verdicts(judgements), _cohort(review, document, groups)]
+    if groups or scan.judged:
+        sections.insert(1, _gaps(review, scan))
     if use := document.intended_use.strip():
         # A long text must not push the verdicts off the first page.
         is_brief = len(use) <= _BRIEF_CHARACTERS and use.count("\n") < _BRIEF_LINES
@@ -48,7 +50,7 @@ def _verdicts(judgements: Sequence[Judgement]) -> Section:
 
 
 def _gaps(review: Review, scan: GapScan) -> Section:
-    notes = [A_LEAD] * bool(scan.gaps)
+    notes = [A_LEAD] if scan.gaps else []
     if isinstance(review, FindingReview) and scan.judged:
         thresholds = review.assessment.threshold_notes
         notes += thresholds if len(thresholds) == 1 else ["The thresholds are in the results."]
@@ -62,7 +64,9 @@ def _cohort(review: Review, document: Document, groups: Sequence[Subgroups]) -> 
 
     def row(column: str, group: str, rows: Mask) -> list[str]:
         counts = [f"{rows.sum():,}", percent(float(rows.mean()))]
-        return [column, group, *counts, *[f"{patient_count(patients, rows):,}"] * has_patients]
+        if has_patients:
+            counts.append(f"{patient_count(patients, rows):,}")
+        return [column, group, *counts]
 
     rows = [row("All", "", np.ones(cases, bool))]
     for each in groups:
@@ -70,7 +74,9 @@ def _cohort(review: Review, document: Document, groups: Sequence[Subgroups]) -> 
             row("" if number else each.column, name, np.asarray(each.values == name))
             for number, name in enumerate(each.values.categories)
         ]
-    headers = ["Characteristic", "Group", "Cases", "Share", *[f"{unit.title()}s"] * has_patients]
+    headers = ["Characteristic", "Group", "Cases", "Share"]
+    if has_patients:
+        headers.append(f"{unit.title()}s")
     remarks = {
         f"One {unit} with several cases can be in more than one group.": (
             bool(groups) and patients.count < cases
@@ -79,9 +85,9 @@ def _cohort(review: Review, document: Document, groups: Sequence[Subgroups]) -> 
         HOW_MASKED: any(each.is_pooled for each in groups),
     }
     blocks: list[Block] = [
-        rows_table(headers, rows, style="cohort"),
+        *([rows_table(headers, rows, style="cohort")] if groups else []),
         note(*(remark for remark, applies in remarks.items() if applies)),
         prose(document.cohort),
     ]
-    of_patients = f" of {counted(patients.count, unit)}" * has_patients
+    of_patients = f" of {counted(patients.count, unit)}" if has_patients else ""
     return Section(f"The cohort: {counted(cases, 'case')}{of_patients}", blocks)

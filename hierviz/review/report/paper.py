@@ -6,8 +6,10 @@ from dataclasses import dataclass
 from hierviz.plots.export import on_paper
 from hierviz.review.blocks import Block, Plot, Section, still
 
-FIGURE_PIXELS = 680
+TEXT_PIXELS = 680
 """The text's width, which fits both A4 and Letter."""
+CHART_SCALE = 0.8
+"""Charts are laid out larger and then shrunk, which makes their type as small as the text's."""
 
 
 @dataclass(frozen=True)
@@ -15,6 +17,7 @@ class Chart:
     """A plot that has been drawn."""
 
     figure_json: str
+    width: int
     height: int
     caption: str
     kind: str = "chart"
@@ -25,6 +28,8 @@ class Chapter:
     title: str
     sections: Sequence[Section]
     style: str = ""
+    is_folded: bool = False
+    """Whether it starts closed on a screen. It is always printed."""
 
 
 def printable(blocks: Iterable[Block]) -> Iterator[Block | Chart]:
@@ -32,9 +37,8 @@ def printable(blocks: Iterable[Block]) -> Iterator[Block | Chart]:
 
 
 def _chart(plot: Plot) -> Chart:
-    figure = plot.draw()
-    if plot.matrix_rows:  # Tall enough for the numbers in its cells, as far as the width allows.
-        wanted = min(280 + 32 * plot.matrix_rows, FIGURE_PIXELS + 80)
-        figure.update_layout(height=max(figure.layout.height, wanted))
-    paper = on_paper(figure, FIGURE_PIXELS, tallest_matrix=round(0.88 * FIGURE_PIXELS))
-    return Chart(paper.to_json(), paper.layout.height, plot.caption)
+    width = round(TEXT_PIXELS / CHART_SCALE)
+    if plot.matrix_rows:  # It is square, so a small one must not take the whole width.
+        width = min(width, 360 + 25 * plot.matrix_rows)
+    paper = on_paper(plot.draw(), width)
+    return Chart(paper.to_json(), width, paper.layout.height, plot.caption)

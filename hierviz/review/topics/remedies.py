@@ -24,6 +24,7 @@ from hierviz.review.blocks import (
 )
 from hierviz.review.classes import ClassReview
 from hierviz.review.topic import EVERYWHERE, Topic, View
+from hierviz.review.topics.severity import without_idle_flag
 from hierviz.wording import percent
 
 TOPIC = Topic("remedies", "Fewer bad mistakes")
@@ -130,7 +131,7 @@ def _back_off_tables(answers: BackOff, view: View, name: str) -> tuple[Table, li
     """The table per level, and the one per class with its introduction."""
     classes = answers.class_table()
     most = {"page": len(classes), "report": _MOST_CLASSES, "terminal": _MOST_PRINTED}[view.medium]
-    shown = classes.head(most)
+    shown = without_idle_flag(classes.head(most)) if view.medium == "report" else classes.head(most)
     lead = f"By true class, the least correct first: {len(shown):,} of {len(classes):,}."
     if view.medium == "terminal":
         lead = "\nThe least correct classes:"

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from hierviz.data.images.pixels import as_image
 from hierviz.review.blocks import Block, Component, Gallery, Section, Table, Text, note
-from hierviz.review.case_table import marked_cases
+from hierviz.review.case_table import marked_cases, with_original_labels
 from hierviz.review.classes import ClassReview
 from hierviz.review.review import Review
 from hierviz.review.topic import CaseImages, Topic, View
@@ -56,6 +56,7 @@ def _listed(review: Review, view: View) -> Iterator[Section]:
     table, saved = review.worst_table(WORST_CASES), shown_reviews(view.workspace, review.result.id)
     if table.empty:
         return
+    table = with_original_labels(review, table)
     marks = [
         ", ".join(dict.fromkeys(each.mark for each in saved.get(case, {}).values() if each.mark))
         for case in table["id"]
@@ -94,7 +95,7 @@ def _picture_address(pixels: NDArray[np.uint8]) -> str:
 def _marked(review: Review, view: View) -> Iterator[Section]:
     saved = shown_reviews(view.workspace, review.result.id)
     table = marked_cases(review, _with_numbered_readers(saved))
-    table = table[["id", "true", "predicted", "reader", "mark", "note"]]
+    table = table.filter(["id", "true", "original", "predicted", "reader", "mark", "note"])
     if table.empty:
         return
     marks = Counter(table["mark"])
