@@ -1,13 +1,22 @@
 PYTHON ?= python3
 BIN := .venv/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 
-.PHONY: run test lint snapshots
+# A file's tests share servers and runs. In the files' own order, the quick ones come last.
+PYTEST := $(BIN)/python -m pytest -n 2 --dist loadfile --no-loadscope-reorder
+
+# The tests start hundreds of processes, and each would compile the same modules again.
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: run check test snapshots lint
 
 run: .venv/app-installed
 	$(BIN)/hierviz app $(FLAGS)
 
+check: lint
+	$(PYTEST) -m "not slow and not browser" $(FLAGS)
+
 test: .venv/dev-installed
-	$(BIN)/python -m pytest -n 2 --dist loadfile $(FLAGS)
+	$(PYTEST) $(FLAGS)
 
 snapshots: .venv/dev-installed
 	REWRITE_SNAPSHOTS=1 $(BIN)/python -m pytest tests/snapshots

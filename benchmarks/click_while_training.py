@@ -90,7 +90,7 @@ def measure(home: Path, epochs: int, idle_clicks: int, pause: float) -> dict[str
     }
 
 
-if __name__ == "__main__":
+def main() -> None:
     parser = argument_parser(__doc__)
     parser.add_argument("--epochs", type=int, default=12, help="2 or more")
     parser.add_argument("--idle-clicks", type=int, default=14)
@@ -99,3 +99,7 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         results = measure(Path(folder), arguments.epochs, arguments.idle_clicks, arguments.pause)
     report(results, arguments.json)
+
+
+if __name__ == "__main__":
+    main()

@@ -25,7 +25,7 @@ from hierviz.workspace.models.results import read_result_file
 from tests.support.server import app_server, chromium, settle
 
 FILES = ("scores.csv.gz", "truth.csv.gz")
-RESAMPLES = 1000
+RESAMPLES, REPEATS, MOVES = 1000, 3, 9
 
 
 def command_cost(folder: Path, home: Path) -> tuple[float, float]:
@@ -97,7 +97,8 @@ def move_seconds(folder: Path, scratch: Path, moves: int) -> dict[str, float]:
 
 
 def score_seconds(folder: Path, scratch: Path, resamples: int) -> dict[str, float]:
-    seconds, megabytes = sorted(command_cost(folder, scratch / "home") for _ in range(3))[1]
+    costs = [command_cost(folder, scratch / "home") for _ in range(REPEATS)]
+    seconds, megabytes = statistics.median_low(costs)
     peer = peer_seconds(folder, resamples)
     write_tenfold(folder, scratch)
     tenfold_seconds, tenfold_megabytes = command_cost(scratch, scratch / "home")
@@ -121,7 +122,7 @@ def main() -> None:
         if arguments.only != "move":
             results |= score_seconds(arguments.folder, Path(scratch), arguments.resamples)
         if arguments.only != "score":
-            results |= move_seconds(arguments.folder, Path(scratch), moves=9)
+            results |= move_seconds(arguments.folder, Path(scratch), MOVES)
     report(results, arguments.json)
 
 

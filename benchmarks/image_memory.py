@@ -22,6 +22,7 @@ from PIL import Image
 from hierviz.data.catalog.chest import SIX_FINDINGS
 
 SIDE = 224
+FEWEST_IMAGES = 120
 GIGABYTE = 1e9
 
 
@@ -85,7 +86,7 @@ def main() -> None:
     parser.add_argument("--images", type=int, default=78_000)
     parser.add_argument("--budget", type=float, default=0.25, help="in epochs of a flat model")
     arguments = parser.parse_args()
-    floor = measure(max(arguments.images // 100, 120), arguments.budget)
+    floor = measure(max(arguments.images // 100, FEWEST_IMAGES), arguments.budget)
     results = measure(arguments.images, arguments.budget) | {
         "budget": arguments.budget,
         "floor_images": floor["images"],

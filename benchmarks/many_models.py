@@ -1,15 +1,11 @@
 """The Severity tab's script among 300 stored models. The peer is the same tab among 50."""
 
 import os
-import sys
 import tempfile
 import time
-from pathlib import Path
 
 import streamlit as st
 from harness import argument_parser, median_seconds, report
-
-sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from hierviz.hierarchy.tree import Hierarchy
 from hierviz.predictions.files.classes import PredictionFile
@@ -37,11 +33,12 @@ def measure(models: int, cases: int) -> dict[str, float]:
 def main() -> None:
     parser = argument_parser(__doc__)
     parser.add_argument("--cases", type=int, default=2000)
+    parser.add_argument("--models", type=int, nargs="+", default=[50, 300])
     arguments = parser.parse_args()
     measure(2, arguments.cases)  # Imports the page's libraries.
     results = {
         f"{name}_with_{models}": seconds
-        for models in (50, 300)
+        for models in arguments.models
         for name, seconds in measure(models, arguments.cases).items()
     }
     report(results, arguments.json)

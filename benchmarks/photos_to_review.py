@@ -28,6 +28,7 @@ from hierviz.workspace.trees import save_tree
 from tests.support.server import app_server, chromium, settle
 
 ANIMALS = "bear beaver fox leopard lion otter rabbit squirrel tiger wolf"
+EDITS = 4
 
 
 def write_animals(cifar: Path, folder: Path) -> Path:
@@ -93,7 +94,7 @@ def first_run(photos: Path, home: Path) -> dict[str, object]:
 
 
 def second_run(photos: Path, home: Path) -> dict[str, object]:
-    workspace, trees = Workspace.open(home), ["edit0", "edit1", "edit2", "edit3"]
+    workspace, trees = Workspace.open(home), [f"edit{number}" for number in range(EDITS)]
     run = next(run for run in list_runs(workspace) if not run.is_example)
     save_spec(workspace, "photos", DataSpec(source=str(photos)))
     for seed, name in enumerate(trees):

@@ -78,6 +78,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", required=True, help="what cifar100_part.py wrote")
     parser.add_argument("--tree", required=True)
+    parser.add_argument("--vectors", default="all-MiniLM-L6-v2")
+    parser.add_argument("--seeds", type=int, default=5)
     parser.add_argument("--out", type=Path, default=Path("scarce.csv"))
     parser.add_argument("--figure", type=Path, default=Path("scarce.png"))
     arguments = parser.parse_args()
@@ -85,9 +87,9 @@ def main() -> None:
     shared = {
         "data": arguments.data,
         "tree": arguments.tree,
-        "vectors": "all-MiniLM-L6-v2",
+        "vectors": arguments.vectors,
         "backbone": DEFAULT_BACKBONE,
-        "seeds": list(range(5)),
+        "seeds": list(range(arguments.seeds)),
         "threads": 1,
     }
     specs = (

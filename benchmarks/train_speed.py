@@ -30,6 +30,7 @@ from hierviz.training.plans import Plan, build_plan
 from hierviz.training.settings import Augmentation, LossSettings, Recipe, Schedule
 
 WARM_UP = 6
+CPU_MATRIX_SIDE, GPU_MATRIX_SIDE = 2048, 8192
 
 
 def hierviz_speed(plan: Plan, data: TrainingData, steps: int, device: str) -> float:
@@ -81,7 +82,7 @@ def lightning_speed(
 
 def matrix_rate(hardware: Hardware) -> float:
     """FLOPs a second of a large matrix product in the training precision."""
-    side = 2048 if hardware.device == "cpu" else 8192
+    side = CPU_MATRIX_SIDE if hardware.device == "cpu" else GPU_MATRIX_SIDE
     matrix = torch.randn(side, side, dtype=hardware.dtype, device=hardware.device)
     seconds = []
     for _ in range(6):

@@ -1,6 +1,9 @@
+import gc
 import json
 import os
+import tempfile
 import threading
+import tomllib
 from dataclasses import dataclass
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
@@ -15,6 +18,7 @@ from hierviz.hierarchy.wordnet.locating import SYSTEM_FOLDER
 from hierviz.workspace.home import Workspace
 
 SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+MARKED = tomllib.loads(Path(__file__).with_name("marks.toml").read_text(encoding="utf-8"))
 
 # Test workers run side by side; torch's spinning threads would fight over the cores.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
@@ -38,9 +42,15 @@ def shared_data():
     return SHARED_DATA
 
 
+@pytest.fixture(scope="session")
+def homes(tmp_path_factory):
+    return tmp_path_factory.mktemp("homes")
+
+
 @pytest.fixture(autouse=True)
-def _private_home(tmp_path_factory, monkeypatch):
-    monkeypatch.setenv("HIERVIZ_HOME", str(tmp_path_factory.mktemp("home")))
+def _private_home(homes, monkeypatch):
+    # pytest's own numbering would list every earlier test's folder each time.
+    monkeypatch.setenv("HIERVIZ_HOME", tempfile.mkdtemp(prefix="home", dir=homes))
 
 
 @pytest.fixture
@@ -101,6 +111,20 @@ def hierviz_command(capsys):
         return CommandResult(ended.value.code or 0, *capsys.readouterr())
 
     return run
+
+
+def pytest_itemcollected(item):
+    """Give a test the marks under which marks.toml lists it, its file or its folder."""
+    name = item.nodeid.removeprefix("tests/")
+    file, function = name.partition("::")[0], name.partition("[")[0]
+    for mark, listed in MARKED.items():
+        if not {name, function, file, file.partition("/")[0]}.isdisjoint(listed):
+            item.add_marker(mark)
+
+
+def pytest_collection_finish():
+    """Keep the libraries' millions of objects from the garbage collector's walks."""
+    gc.freeze()
 
 
 def pytest_make_parametrize_id(val, argname):

@@ -16,11 +16,19 @@ expect.set_options(timeout=PATIENCE_MS)
 wait_out_stale_twins(PATIENCE_MS / 1000)
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="package")
 def browser():
+    """One for this folder. It ends there: Playwright's event loop would stop `asyncio.run`."""
     # The same engine without the browser's own windows, which takes less of the processor.
     with chromium(shutil.which("chromium-headless-shell")) as launched:
         yield launched
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _no_page_outlives_its_module(browser):
+    yield
+    for context in browser.contexts:
+        context.close()
 
 
 @pytest.fixture(scope="module")

@@ -9,18 +9,19 @@ import tempfile
 import time
 import urllib.request
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 from weakref import WeakSet
 
 if TYPE_CHECKING:
-    from playwright.sync_api import Browser, Page
+    from playwright.sync_api import Browser, Page, Playwright
 
 _QUIET_CHROMIUM = ["--disable-background-networking", "--disable-quic", "--disable-sync"]
 _WATCH_RERUNS = Path(__file__).with_name("reruns.js").read_text(encoding="utf-8")
 _watched: "WeakSet[Page]" = WeakSet()
+_drivers: "list[Playwright]" = []
 
 _NO_PROXY = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
@@ -84,15 +85,31 @@ def app_server(
 
 
 @contextmanager
-def chromium(program: Path | None = None, flags: Sequence[str] = ()) -> Iterator["Browser"]:
-    """By default the Chromium or Chrome on the PATH, or else Playwright's own."""
+def _playwright() -> Iterator["Playwright"]:
+    """A thread can run only one Playwright, so a second browser is launched by the first one's."""
     from playwright.sync_api import sync_playwright
 
-    found = filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome")))
+    if _drivers:
+        yield _drivers[0]
+        return
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(
-            executable_path=program or next(found, None), args=[*_QUIET_CHROMIUM, *flags]
-        )
+        _drivers.append(playwright)
+        try:
+            yield playwright
+        finally:
+            _drivers.clear()
+
+
+@contextmanager
+def chromium(program: Path | None = None, flags: Sequence[str] = ()) -> Iterator["Browser"]:
+    """By default the Chromium or Chrome on the PATH, or else Playwright's own."""
+    found = filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome")))
+    path, arguments = program or next(found, None), [*_QUIET_CHROMIUM, *flags]
+    with (
+        _playwright() as playwright,
+        closing(playwright.chromium.launch(executable_path=path, args=arguments)) as browser,
+    ):
+        yield browser
 
 
 def settle(page: "Page") -> None:

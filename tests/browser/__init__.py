@@ -1,0 +1,1 @@
+"""The real app in a real browser. As a package, its tests can share one browser."""
