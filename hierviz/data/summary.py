@@ -26,6 +26,8 @@ def describe(dataset: Dataset) -> str:
         text += (
             f" Of the labels, {doubts:,} are uncertain: {UNCERTAIN_RULES[dataset.spec.uncertain]}."
         )
+    if dataset.target is not None:
+        text += f" The labels are in '{dataset.target}'."
     if dataset.groups is not None:
         groups = counted(len(np.unique(dataset.groups)), dataset.unit)
         text += f" None of its {groups} is in two splits."

@@ -200,3 +200,14 @@ def test_the_import_page_reads_unread_rows_and_percentages(workspace, hierviz_co
     )
     kept = hierviz_command("score", save_import(workspace, "old", as_released).id, "--json").json
     assert kept["findings"]["Edema"]["threshold"] == 0.5
+
+
+def test_with_no_saved_threshold_the_commands_take_the_page_s(workspace, hierviz_command, tmp_path):
+    table_of(400).to_csv(path := tmp_path / "scores.csv", index=False)
+    stored = save_import(workspace, "model", read_result_file(path)).id
+
+    def edema(*arguments):
+        return hierviz_command("score", *arguments, "--json").json["findings"]["Edema"]
+
+    assert edema(stored, "--saved") == edema(stored, "--specificity", 0.9)
+    assert edema(stored)["threshold"] == edema(path, "--saved")["threshold"] == 0.5

@@ -11,6 +11,7 @@ from hierviz.data.dataset import Correction
 from hierviz.data.spec import DataSpec
 from hierviz.runs.data import follow_data, know_data, open_dataset
 from hierviz.workspace.data.corrections import (
+    corrected_column,
     delete_corrections,
     load_corrections,
     save_corrections,
@@ -253,6 +254,7 @@ def test_another_target_says_where_the_corrections_are(
     workspace, tmp_path, table, labels, hierviz_command
 ):
     exclude(workspace, spec := saved(table, tmp_path / "t.csv"))
+    assert corrected_column(workspace, list(table)) == "kind"
     labels("--out", out := tmp_path / "ranked.csv")
     other = open_dataset(workspace, spec.model_copy(update={"target": "colour"}))
     assert "10 corrections made with another column as the target" in " ".join(other.warnings)

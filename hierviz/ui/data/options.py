@@ -8,6 +8,8 @@ from hierviz.data.images.pixels import DEFAULT_SIZE
 from hierviz.data.sources import Source
 from hierviz.data.spec import LARGEST_IMAGE_SIZE, SMALLEST_IMAGE_SIZE, DataSpec
 from hierviz.data.summary import UNCERTAIN_RULES
+from hierviz.ui.session import workspace
+from hierviz.workspace.data.corrections import corrected_column
 
 
 def choose_labelling(source: Source, spec: DataSpec) -> DataSpec:
@@ -75,7 +77,8 @@ def _column_options(source: Source, spec: DataSpec) -> dict[str, object]:
             placeholder="Find it, or use every column of 0 and 1",
         )
     else:
-        likely = position(spec.target or source.likely_target)
+        known = spec.target or corrected_column(workspace(), columns)
+        likely = position(known or source.likely_target)
         target = left.selectbox("Target: the column of classes", columns, likely)
     return {
         "target": target,

@@ -1,13 +1,13 @@
 """A data set's corrections, kept as a list of changes so that the last can be undone."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from hierviz.data.dataset import Correction
-from hierviz.workspace.data.samples import KnownData, memory_folder
+from hierviz.workspace.data.samples import FOLDER, KnownData, memory_folder, memory_name
 from hierviz.workspace.home import Workspace
 from hierviz.workspace.records import delete_record, read_record, write_record
 
@@ -39,6 +39,14 @@ def standing(stem: Path) -> dict[str, Correction]:
 def correction_count(folder: Path) -> int:
     """How many samples are corrected in the memories of one source."""
     return sum(len(standing(path)) for path in folder.glob("[!.]*.json"))
+
+
+def corrected_column(workspace: Workspace, columns: Sequence[str]) -> str | None:
+    """The column whose labels were corrected in some data, if only one of these has been."""
+    names = {memory_name(column, multi_label=False): column for column in columns}
+    stored = workspace.folder(FOLDER).glob("*/*.json")
+    found = {names[path.stem] for path in stored if path.stem in names and standing(path)}
+    return found.pop() if len(found) == 1 else None
 
 
 def save_corrections(known: KnownData, by_id: Mapping[str, Correction | None]) -> int:

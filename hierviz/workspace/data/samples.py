@@ -62,9 +62,13 @@ def memory_folder(workspace: Workspace, source: str) -> Path:
     return workspace.folder(FOLDER) / file_stem(f"{Path(source).parent.name} {source}")
 
 
+def memory_name(target: str | None, *, multi_label: bool) -> str:
+    return file_stem(f"{target} {multi_label}")
+
+
 def memory_stem(workspace: Workspace, dataset: Dataset) -> Path:
     """The start of the path of each file that is kept about this data."""
-    name = file_stem(f"{dataset.target} {dataset.spec.multi_label}")
+    name = memory_name(dataset.target, multi_label=dataset.spec.multi_label)
     return memory_folder(workspace, dataset.spec.source) / name
 
 
