@@ -92,7 +92,7 @@ def test_a_model_that_cannot_answer_normal_is_not_credited(hierviz_command, writ
     made = hierviz_command("report", screening, always, "--normal", "No Finding", "--out", out)
     assert "always: Missed findings cannot be measured" in made.stderr
     report = out.read_text(encoding="utf-8")
-    assert "Missed findings cannot be compared: always cannot answer" in report
+    assert "Missed findings cannot be compared: Model 2 cannot answer" in report
     assert "Missed findings: 0 of" not in report
 
 

@@ -74,7 +74,7 @@ def operations(run_id, folder):
         return runs.open_run(home, run_id)
 
     def the_list(home):
-        return lists.ReadingList(run_id, "old", (SECRET,), (ANA, BEN))
+        return lists.reading_lists(home, run_id)[0]
 
     def maps(home):
         return imported_maps.list_imported_maps(home)[0]

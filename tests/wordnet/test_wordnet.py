@@ -73,10 +73,9 @@ def test_imagenets_answers_open_on_wordnets_own_tree(
     assert "device" in tree.paths[tree.classes.index("crane (n03126707)")]
 
     score = ("score", shared_data / "label-errors/imagenet_predictions.csv.gz", "--json")
-    unasked = hierviz_command(*score, "--classes", classes).json
-    assert (
-        unasked == hierviz_command(*score, "--classes", classes, "--tree", tmp_path / "t.json").json
-    )
+    unasked = hierviz_command(*score, "--classes", classes).figures
+    asked = hierviz_command(*score, "--classes", classes, "--tree", tmp_path / "t.json").figures
+    assert unasked == asked
     assert (unasked["accuracy"], len(unasked["error_per_level"])) == (0.72732, tree.depth)
 
 
