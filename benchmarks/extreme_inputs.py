@@ -21,7 +21,7 @@ from PIL import Image
 STOP_AT_BYTES, STOP_AT_SECONDS = 4e9, 90
 LONG = "x" * 10_000
 SAVE_COSTS = """
-from hierviz.metrics.decisions.costs import screening_costs
+from hierviz.metrics.costs import screening_costs
 from hierviz.hierarchy.tree import Hierarchy
 from hierviz.workspace.home import Workspace
 from hierviz.workspace.reviews.settings import SavedSettings

@@ -7,7 +7,7 @@ from hypothesis import given
 from PIL import Image
 
 from hierviz.hierarchy.tree import Hierarchy
-from hierviz.metrics.decisions.costs import screening_costs
+from hierviz.metrics.costs import screening_costs
 from hierviz.metrics.decisions.promise import case_paths
 from hierviz.metrics.decisions.rules import decide
 from hierviz.workspace.reviews.settings import SavedSettings

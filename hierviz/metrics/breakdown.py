@@ -12,12 +12,12 @@ from numpy.typing import NDArray
 from hierviz.errors import InputError, listing
 from hierviz.hierarchy.tree import Hierarchy
 from hierviz.metrics.confusion import node_names
-from hierviz.metrics.decisions.costs import Costs, cost_limits
-from hierviz.metrics.findings.ranking import Ranking
+from hierviz.metrics.costs import Costs, cost_limits
 from hierviz.metrics.glossary import FEW_CASES, GLOSSARY
 from hierviz.metrics.intervals import Patients, groups_of, mean, patient_codes, proportion
 from hierviz.metrics.metric import Graded, class_pairs
 from hierviz.metrics.probabilities import distances_at_k, required_probabilities
+from hierviz.metrics.ranking import Ranking
 from hierviz.metrics.registry import headline_estimates, overall_estimates
 from hierviz.metrics.scores import head_distances
 from hierviz.metrics.splits import MOST_COLUMN_VALUES, column_values

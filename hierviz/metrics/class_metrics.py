@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from hierviz.metrics.decisions.costs import cost_limits
+from hierviz.metrics.costs import cost_limits
 from hierviz.metrics.intervals import Measured
 from hierviz.metrics.metric import Graded, Metric
 

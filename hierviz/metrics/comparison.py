@@ -7,10 +7,10 @@ from functools import cached_property
 
 import pandas as pd
 
-from hierviz.metrics.findings.ranking import Ranking, mean_auc
 from hierviz.metrics.glossary import FEW_CASES, GLOSSARY
 from hierviz.metrics.intervals import Estimate, Measured
 from hierviz.metrics.metric import Graded
+from hierviz.metrics.ranking import Ranking, mean_auc
 from hierviz.metrics.registry import METRICS, headline_scores, of_findings
 from hierviz.metrics.wording import difference_text, level_name
 from hierviz.wording import NOT_DEFINED, percent

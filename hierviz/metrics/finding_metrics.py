@@ -1,8 +1,8 @@
 """The metrics of each finding, for a model that scores every finding on its own."""
 
-from hierviz.metrics.findings.ranking import Ranking
 from hierviz.metrics.intervals import Mask, Measured, mean
 from hierviz.metrics.metric import FindingMetric
+from hierviz.metrics.ranking import Ranking
 
 
 def _share(flags: Mask, among: Mask, ranking: Ranking) -> Measured:

@@ -11,11 +11,10 @@ import pandas as pd
 
 from hierviz.errors import listing
 from hierviz.hierarchy.tree import Hierarchy
-from hierviz.metrics.findings.ranking import Ranking
-from hierviz.metrics.findings.reports import Reports
 from hierviz.metrics.glossary import FEW_CASES
 from hierviz.metrics.intervals import Estimate, Mask, Measured
 from hierviz.metrics.metric import Graded
+from hierviz.metrics.ranking import Ranking
 from hierviz.metrics.registry import of_findings
 from hierviz.metrics.splits import OTHER_CASES, Split
 from hierviz.metrics.wording import estimate_columns
@@ -89,25 +88,25 @@ class GapScan:
 
 
 def scan_gaps(
-    reports: Reports,
+    reported: Mask,
     rankings: Mapping[str, Ranking],
     splits: Sequence[Split],
     skipped: Sequence[str] = (),
 ) -> GapScan:
-    """Compare each finding's sensitivity, specificity and AUC."""
+    """Compare each finding's sensitivity, specificity and AUC. `reported` is cases x findings."""
     metrics = {metric.name: metric for metric in of_findings().values()}
     measures: tuple[Measure, ...] = ("sensitivity", "specificity", "auc")
 
-    def score(ranking: Ranking, reported: Mask, rows: Mask) -> dict[Measure, Measured]:
+    def score(ranking: Ranking, raised: Mask, rows: Mask) -> dict[Measure, Measured]:
         some = ranking.among(rows)
-        theirs = reported[some.rows]
+        theirs = raised[some.rows]
         return {measure: metrics[measure].measure(some, theirs) for measure in measures}
 
     subjects = [
-        (finding, partial(score, rankings[finding], reports.reported[:, column]))
-        for column, finding in enumerate(reports.scores.findings)
+        (finding, partial(score, ranking, reported[:, column]))
+        for column, (finding, ranking) in enumerate(rankings.items())
     ]
-    return _scan(subjects, len(reports.scores), splits, skipped)
+    return _scan(subjects, len(reported), splits, skipped)
 
 
 def scan_class_gaps(

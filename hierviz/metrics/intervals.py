@@ -130,14 +130,16 @@ class Measured:
         return Estimate(value, min(low, value), max(high, value))
 
     def _cases_worth(self, spread: float) -> float:
-        """How many independent cases at the limits would be as precise; never under the patients.
+        """How many independent cases at the limits would be as precise.
 
         `spread` is the variance of one such case. Student's quantile widens the variance, which
-        is itself uncertain where patients are few.
+        is itself uncertain where patients are few, but never to fewer cases than patients.
         """
         patients, variance = self.effective_patients, self.variance
-        if patients <= 1 or spread <= max(variance * patients, 1e-12):
+        if patients <= 1 or spread < 1e-12:
             return max(patients, 1.0)
+        if spread <= variance * patients:  # As varied as if each patient were one case, or more.
+            return patients * min(1.0, spread / (variance * (patients - 1)))
         from scipy.special import stdtrit
 
         widening = float(stdtrit(max(patients - 1, 1), 0.975)) / _Z

@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 
 from hierviz.hierarchy.tree import Hierarchy
 from hierviz.hierarchy.vague_answers import open_levels
-from hierviz.metrics.decisions.costs import Costs, normal_index
-from hierviz.metrics.findings.ranking import Ranking
+from hierviz.metrics.costs import Costs, normal_index
 from hierviz.metrics.intervals import Codes, Limits, Mask, Measured, Patients, mean
+from hierviz.metrics.ranking import Ranking
 from hierviz.predictions.classes import Indices, Predictions
 
 OUTCOME_NAMES = {

@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from hierviz.hierarchy.tree import Hierarchy
-from hierviz.metrics.decisions.costs import Costs
+from hierviz.metrics.costs import Costs
 from hierviz.metrics.intervals import groups_of, proportion
 from hierviz.metrics.metric import OUTCOME_NAMES, class_pairs, outcomes
 from hierviz.metrics.probabilities import confidence

@@ -11,9 +11,9 @@ import pandas as pd
 from hierviz.metrics import breakdown
 from hierviz.metrics.breakdown import auc_table
 from hierviz.metrics.confusion import Axis, Confusion, cell_cases, count_confusions
+from hierviz.metrics.costs import Costs
 from hierviz.metrics.criteria import CLASS_MEASURES, model_measures
 from hierviz.metrics.decisions.back_off import BackOff, given_back_off
-from hierviz.metrics.decisions.costs import Costs
 from hierviz.metrics.decisions.cross_fit import rows_to_fit_on
 from hierviz.metrics.gaps import Gap, GapScan, scan_class_gaps
 from hierviz.metrics.intervals import Estimate

@@ -22,8 +22,8 @@ from hierviz.metrics.comparison import (
     metric_difference_table,
     sensitivity_differences,
 )
-from hierviz.metrics.findings.ranking import known_cells, rank_findings
 from hierviz.metrics.metric import Graded
+from hierviz.metrics.ranking import known_cells, rank_findings
 from hierviz.metrics.wording import tree_text
 from hierviz.predictions.classes import Indices, Predictions
 from hierviz.predictions.findings import PRESENT, FindingScores

@@ -195,7 +195,9 @@ class FindingReview(Review):
 
     def scan(self, splits: Sequence[Split]) -> GapScan:
         evidence = self.evidence
-        return scan_gaps(self.assessment.reports, evidence.rankings, splits, evidence.splits[1])
+        return scan_gaps(
+            self.assessment.reports.reported, evidence.rankings, splits, evidence.splits[1]
+        )
 
     @cached_property
     def gaps(self) -> GapScan:

@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 from hierviz.hierarchy.tree import Hierarchy
-from hierviz.metrics.findings.ranking import mean_auc, rank_findings
 from hierviz.metrics.intervals import proportion
+from hierviz.metrics.ranking import mean_auc, rank_findings
 from hierviz.metrics.scores import score_predictions
 from hierviz.metrics.wording import number_text, share_text
 from hierviz.predictions.classes import Predictions

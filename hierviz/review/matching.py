@@ -13,7 +13,7 @@ from hierviz.data.roster import ABSENT
 from hierviz.errors import InputError, listing
 from hierviz.hierarchy.names import match_names
 from hierviz.metrics.findings.assessment import Evidence
-from hierviz.metrics.findings.ranking import known_cells
+from hierviz.metrics.ranking import known_cells
 from hierviz.predictions.cases import Cases, Texts
 from hierviz.predictions.classes import Indices, Predictions
 from hierviz.predictions.findings import UNCERTAIN, FindingScores

@@ -5,12 +5,12 @@ from hierviz.metrics.findings.assessment import Evidence
 from hierviz.review.classes import ClassReview
 from hierviz.review.findings import FindingReview
 from hierviz.review.review import Review
-from hierviz.review.truth import Answers, on_truth
+from hierviz.review.truth import ModelOutput, on_truth
 from hierviz.workspace.models.results import Result
 from hierviz.workspace.reviews.settings import ReviewSettings
 
 
-def load_answers(result: Result) -> Answers:
+def load_answers(result: Result) -> ModelOutput:
     """The slow part, which reviews with other trees and settings can share."""
     scores = result.findings()
     return (
@@ -18,7 +18,7 @@ def load_answers(result: Result) -> Answers:
     )
 
 
-def answered_classes(answers: Answers) -> tuple[str, ...]:
+def answered_classes(answers: ModelOutput) -> tuple[str, ...]:
     """The classes or findings that a tree must hold."""
     return answers.scores.findings if isinstance(answers, Evidence) else answers.class_names
 
@@ -29,7 +29,7 @@ def open_review(
     tree_name: str,
     settings: ReviewSettings | None = None,
     *,
-    answers: Answers | None = None,
+    answers: ModelOutput | None = None,
     may_propose: bool = False,
 ) -> Review:
     answers = load_answers(result) if answers is None else answers

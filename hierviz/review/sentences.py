@@ -5,8 +5,8 @@ import pandas as pd
 
 from hierviz.hierarchy.tree import Hierarchy
 from hierviz.hierarchy.vague_answers import OTHER_CLASS, without_vague
+from hierviz.metrics.costs import Costs
 from hierviz.metrics.decisions.back_off import BackOff, given_back_off
-from hierviz.metrics.decisions.costs import Costs
 from hierviz.metrics.glossary import FEW_CASES
 from hierviz.metrics.intervals import Estimate, Labels, groups_of, patient_codes, proportion
 from hierviz.metrics.metric import Graded

@@ -15,7 +15,7 @@ from hierviz.predictions.normal import NO_FINDING, NORMAL_KEYS
 from hierviz.wording import counted
 from hierviz.workspace.reviews.adjudication import Truth
 
-Answers = Predictions | Evidence
+ModelOutput = Predictions | Evidence
 
 FLATTERY = (
     "Rereading only the model's mistakes flatters the model: a wrong label that it agrees with is "
@@ -23,7 +23,7 @@ FLATTERY = (
 )
 
 
-def on_truth(answers: Answers, truth: Truth) -> tuple[Answers, tuple[str, ...]]:
+def on_truth(answers: ModelOutput, truth: Truth) -> tuple[ModelOutput, tuple[str, ...]]:
     """The answers beside the chosen truth, and sentences that name it where there is a choice."""
     if not truth.adjudicated:
         waiting = counted(len(truth.corrections), "label")

@@ -10,8 +10,8 @@ from PIL import Image
 from sklearn.metrics import cohen_kappa_score
 
 from hierviz.hierarchy.tree import Hierarchy
+from hierviz.metrics.costs import screening_costs, with_block_cost
 from hierviz.metrics.criteria import Criterion
-from hierviz.metrics.decisions.costs import screening_costs, with_block_cost
 from hierviz.predictions.files.classes import PredictionFile, prediction_table
 from hierviz.saliency.overlap.counts import Overlap
 from hierviz.saliency.overlap.scores import CONTENDERS, THRESHOLDS, OverlapScores

@@ -7,7 +7,7 @@ from hypothesis import given
 
 from hierviz.errors import InputError
 from hierviz.metrics import breakdown
-from hierviz.metrics.decisions.costs import distance_costs, screening_costs
+from hierviz.metrics.costs import distance_costs, screening_costs
 from hierviz.metrics.intervals import Estimate, proportion
 from hierviz.metrics.scores import score_predictions
 from hierviz.metrics.wording import readable, share_text

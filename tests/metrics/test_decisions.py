@@ -6,6 +6,7 @@ from hypothesis import given
 
 from hierviz.errors import InputError
 from hierviz.hierarchy.tree import Hierarchy
+from hierviz.metrics.costs import distance_costs, screening_costs, with_block_cost
 from hierviz.metrics.decisions.back_off import back_off_curve, promised_back_off
 from hierviz.metrics.decisions.calibration import (
     calibrate,
@@ -14,7 +15,6 @@ from hierviz.metrics.decisions.calibration import (
     reliability_table,
     with_temperature,
 )
-from hierviz.metrics.decisions.costs import distance_costs, screening_costs, with_block_cost
 from hierviz.metrics.decisions.cross_fit import folds
 from hierviz.metrics.decisions.rules import decide
 from tests.support.predictions import (

@@ -3,8 +3,8 @@
 import pytest
 
 from hierviz.hierarchy.tree import Hierarchy
+from hierviz.metrics.costs import screening_costs
 from hierviz.metrics.criteria import Criterion
-from hierviz.metrics.decisions.costs import screening_costs
 from hierviz.workspace.reviews.documents import add_criterion
 from hierviz.workspace.reviews.marks import update_review
 from hierviz.workspace.reviews.settings import SavedSettings

@@ -9,9 +9,9 @@ from scipy.stats import norm
 
 from hierviz.metrics.comparison import auc_differences, sensitivity_differences
 from hierviz.metrics.findings.performance import performance
-from hierviz.metrics.findings.ranking import rank_findings
 from hierviz.metrics.findings.thresholds import PROPOSED
 from hierviz.metrics.gaps import scan_gaps
+from hierviz.metrics.ranking import rank_findings
 from hierviz.metrics.splits import find_splits
 from tests.support.finding_scores import SEPARATION, reports_at, simulated_study
 
@@ -20,7 +20,7 @@ EXTRA_NOISE = 0.5
 """The deviation of what a second, worse model adds to the first one's scores."""
 
 
-def true_figures(prevalence):
+def true_scores(prevalence):
     def ppv(threshold, share=prevalence):
         hits = share * norm.sf(threshold - SEPARATION)
         return hits / (hits + (1 - share) * norm.sf(threshold))
@@ -43,8 +43,8 @@ def true_figures(prevalence):
 
 
 def coverage(studies, patients, prevalence=0.2):
-    """Per figure, the share of studies whose interval holds its true value."""
-    truth, covered = true_figures(prevalence), []
+    """Per score, the share of studies whose interval holds its true value."""
+    truth, covered = true_scores(prevalence), []
     for seed in range(studies):
         scores = simulated_study(seed, patients, 1, prevalence)
         (name,) = scores.findings
@@ -68,6 +68,7 @@ def coverage(studies, patients, prevalence=0.2):
 def false_gap_rate(studies, patients, findings):
     def reports_a_gap(seed):
         scores = simulated_study(seed, patients, findings)
-        return bool(scan_gaps(*reports_at(scores, PROPOSED), find_splits(scores)[0]).gaps)
+        reports, rankings = reports_at(scores, PROPOSED)
+        return bool(scan_gaps(reports.reported, rankings, find_splits(scores)[0]).gaps)
 
     return float(np.mean([reports_a_gap(seed) for seed in range(studies)]))

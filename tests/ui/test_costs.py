@@ -1,6 +1,6 @@
 import numpy as np
 
-from hierviz.metrics.decisions.costs import screening_costs
+from hierviz.metrics.costs import screening_costs
 from hierviz.workspace.reviews.settings import SavedSettings
 from tests.support.chest_predictions import FINDINGS, chest_table, import_table
 from tests.support.driving import labelled, open_app, ran

@@ -8,7 +8,7 @@ from hierviz.hierarchy import edits
 from hierviz.hierarchy.builtin import builtin_tree
 from hierviz.hierarchy.tree import Hierarchy
 from hierviz.metrics.confusion import matrix_axis
-from hierviz.metrics.decisions.costs import screening_costs
+from hierviz.metrics.costs import screening_costs
 from hierviz.review.tree_effects import order_sentence
 from hierviz.runs.train.background import job_of
 from hierviz.workspace.models.examples import example_import, offer_examples

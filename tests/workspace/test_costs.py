@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from hierviz.hierarchy.vague_answers import OTHER_CLASS, with_vague
-from hierviz.metrics.decisions.costs import distance_costs, pack_costs, screening_costs
+from hierviz.metrics.costs import distance_costs, pack_costs, screening_costs
 from hierviz.workspace.reviews.settings import SavedSettings
 from tests.support.predictions import CHEST, EDEMA, EFFUSION, HEART
 

@@ -6,8 +6,8 @@ import numpy as np
 
 from hierviz.errors import InputError, listing
 from hierviz.hierarchy.tree import Hierarchy
+from hierviz.metrics.costs import Costs, checked_costs
 from hierviz.metrics.decisions.calibration import with_temperature
-from hierviz.metrics.decisions.costs import Costs, checked_costs
 from hierviz.metrics.probabilities import (
     least_distant_columns,
     required_probabilities,

@@ -16,7 +16,6 @@ from hierviz.metrics.findings.performance import (
     performance,
     performance_table,
 )
-from hierviz.metrics.findings.ranking import Ranking, mean_auc, rank_findings
 from hierviz.metrics.findings.reports import Reports
 from hierviz.metrics.findings.sets import FindingSets
 from hierviz.metrics.findings.thresholds import (
@@ -27,6 +26,7 @@ from hierviz.metrics.findings.thresholds import (
 )
 from hierviz.metrics.gaps import GapScan, scan_gaps
 from hierviz.metrics.intervals import Estimate, Patients
+from hierviz.metrics.ranking import Ranking, mean_auc, rank_findings
 from hierviz.metrics.registry import of_findings
 from hierviz.metrics.scores import json_number
 from hierviz.metrics.splits import Split, find_splits
@@ -153,7 +153,7 @@ class Assessment:
 
     @cached_property
     def gaps(self) -> GapScan:
-        return scan_gaps(self.reports, self.evidence.rankings, *self.evidence.splits)
+        return scan_gaps(self.reports.reported, self.evidence.rankings, *self.evidence.splits)
 
     @property
     def threshold_notes(self) -> list[str]:

@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 
 from hierviz.errors import InputError
-from hierviz.metrics.findings.ranking import Ranking
 from hierviz.metrics.findings.reports import Reports
 from hierviz.metrics.findings.thresholds import threshold_text
 from hierviz.metrics.glossary import FEW_CASES
 from hierviz.metrics.intervals import UNDEFINED, Estimate, proportion
+from hierviz.metrics.ranking import Ranking
 from hierviz.metrics.registry import of_findings
 from hierviz.metrics.wording import estimate_columns
 from hierviz.predictions.findings import UNCERTAIN

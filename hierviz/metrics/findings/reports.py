@@ -7,9 +7,9 @@ from typing import Literal
 
 import numpy as np
 
-from hierviz.metrics.findings.ranking import known_cells
 from hierviz.metrics.findings.thresholds import Threshold
 from hierviz.metrics.intervals import Codes, Mask, Patients
+from hierviz.metrics.ranking import known_cells
 from hierviz.predictions.classes import Floats
 from hierviz.predictions.findings import PRESENT, FindingScores
 

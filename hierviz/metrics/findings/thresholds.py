@@ -10,8 +10,8 @@ import pandas as pd
 
 from hierviz.errors import InputError
 from hierviz.metrics.decisions.cross_fit import FOLDS, fold_numbers, prefers_validation
-from hierviz.metrics.findings.ranking import Ranking
 from hierviz.metrics.glossary import FEW_CASES
+from hierviz.metrics.ranking import Ranking
 from hierviz.predictions.classes import Floats
 from hierviz.predictions.findings import FindingScores
 

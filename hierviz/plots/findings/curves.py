@@ -8,8 +8,8 @@ import plotly.graph_objects as go
 from plotly.subplots import make_subplots
 
 from hierviz.metrics.findings.performance import Performance
-from hierviz.metrics.findings.ranking import Ranking
 from hierviz.metrics.findings.thresholds import threshold_text
+from hierviz.metrics.ranking import Ranking
 from hierviz.plots.marks import error_bars
 from hierviz.plots.style import NEUTRAL, colour, plotly_text, styled
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hierviz.errors import listing
-from hierviz.metrics.decisions.costs import Costs, distance_costs, screening_costs
+from hierviz.metrics.costs import Costs, distance_costs, screening_costs
 from hierviz.review.blocks import Block, Section, Table, Text, note, rows_table
 from hierviz.review.classes import ClassReview
 from hierviz.review.review import Review

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 from hierviz.errors import InputError
 from hierviz.hierarchy.tree import Hierarchy
+from hierviz.metrics.costs import Costs
 from hierviz.metrics.decisions.back_off import back_off_at
 from hierviz.metrics.decisions.calibration import fit_temperature, with_temperature
-from hierviz.metrics.decisions.costs import Costs
 from hierviz.metrics.wording import share_text
 from hierviz.review.classes import ClassReview
 from hierviz.review.findings import FindingReview

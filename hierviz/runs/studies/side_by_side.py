@@ -12,9 +12,9 @@ from hierviz.hierarchy.names import match_names
 from hierviz.hierarchy.tree import Hierarchy
 from hierviz.hierarchy.vague_answers import with_vague
 from hierviz.metrics.comparison import Rankings, mean_auc_difference
-from hierviz.metrics.findings.ranking import mean_auc, rank_findings
 from hierviz.metrics.intervals import Measured, Patients, weighted_sum
 from hierviz.metrics.metric import Graded
+from hierviz.metrics.ranking import mean_auc, rank_findings
 from hierviz.metrics.registry import of_classes
 from hierviz.review.matching import Side, match, places_in
 from hierviz.runs.studies.results import effort, score_row

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hierviz.metrics.findings.ranking import mean_auc, rank_findings
 from hierviz.metrics.intervals import Estimate, proportion
+from hierviz.metrics.ranking import mean_auc, rank_findings
 from hierviz.training.recipes import FEW_A_CLASS, PLENTY_A_CLASS
 from hierviz.wording import counted, percent
 from hierviz.workspace.models.runs import Run

@@ -15,7 +15,7 @@ from hierviz.review.opening import answered_classes, load_answers, open_review
 from hierviz.review.retraining import carried_truth, is_retrained
 from hierviz.review.review import Review
 from hierviz.review.tree_effects import Scorer, scorer_of
-from hierviz.review.truth import Answers
+from hierviz.review.truth import ModelOutput
 from hierviz.runs.answering.kept_rule import keep_rule, threshold_rule
 from hierviz.ui.address import showing
 from hierviz.ui.cache import Unkeyed, large, small
@@ -41,7 +41,7 @@ def drawn_for(review: Review, key: Hashable, draw: Callable[[], T]) -> T:
 
 
 @large
-def answers_of(result: Result) -> Answers:
+def answers_of(result: Result) -> ModelOutput:
     return load_answers(result)
 
 

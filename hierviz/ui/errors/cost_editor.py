@@ -10,7 +10,7 @@ import streamlit as st
 from hierviz.files.tables.reading import csv_bytes
 from hierviz.hierarchy.vague_answers import OTHER_CLASS
 from hierviz.metrics.confusion import node_names
-from hierviz.metrics.decisions.costs import (
+from hierviz.metrics.costs import (
     COSTED_CLASSES,
     ChosenCosts,
     Costs,

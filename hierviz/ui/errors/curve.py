@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from hierviz.metrics.findings.ranking import Ranking
 from hierviz.metrics.findings.thresholds import threshold_stops
+from hierviz.metrics.ranking import Ranking
 from hierviz.plots.findings.curves import CURVE_POINTS
 from hierviz.plots.style import colour
 from hierviz.review.findings import FindingReview

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from hierviz.files.tables.columns import unit_named
-from hierviz.metrics.decisions.costs import Costs, unpack_costs
+from hierviz.metrics.costs import Costs, unpack_costs
 
 
 def upgraded_cases(record: dict[str, Any]) -> dict[str, Any]:

@@ -15,7 +15,7 @@ import numpy as np
 from hierviz.hierarchy.names import name_key
 from hierviz.hierarchy.tree import Hierarchy
 from hierviz.hierarchy.vague_answers import OTHER_CLASS
-from hierviz.metrics.decisions.costs import (
+from hierviz.metrics.costs import (
     ChosenCosts,
     Costs,
     checked_costs,

@@ -12,7 +12,8 @@ from tests.support.finding_simulations import false_gap_rate
 
 
 def scan(scores):
-    return scan_gaps(*reports_at(scores, PROPOSED), find_splits(scores)[0])
+    reports, rankings = reports_at(scores, PROPOSED)
+    return scan_gaps(reports.reported, rankings, find_splits(scores)[0])
 
 
 def test_the_real_model_finds_edema_far_less_often_in_pa_films(shared_data):

@@ -11,8 +11,8 @@ from hierviz.errors import InputError
 from hierviz.hierarchy.tree import Hierarchy
 from hierviz.metrics.breakdown import auc_table
 from hierviz.metrics.findings.performance import calibration_table, performance
-from hierviz.metrics.findings.ranking import rank_findings
 from hierviz.metrics.findings.thresholds import PROPOSED, Target, threshold_notes
+from hierviz.metrics.ranking import rank_findings
 from hierviz.predictions.classes import Predictions
 from tests.support.finding_scores import chexnet_scores, reports_at, scores_of, simulated_study
 from tests.support.finding_simulations import coverage
