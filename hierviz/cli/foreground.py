@@ -10,9 +10,7 @@ import typer
 from hierviz.cli.output import note, print_json, progress_bar, warn
 from hierviz.data.dataset import Dataset
 from hierviz.errors import InputError
-from hierviz.metrics.scores import score_predictions
-from hierviz.review.leaks import without_leaks
-from hierviz.review.topics.severity import score_lines
+from hierviz.review.opening import open_review
 from hierviz.runs.train.execute import execute_run
 from hierviz.runs.train.verdict import verdict
 from hierviz.training.history import EpochRecord
@@ -42,32 +40,20 @@ def train_in_foreground(
     if run.status == "stopped":
         note(f"Stopped. Go on with: hierviz resume {run.id}")
         raise typer.Exit(_INTERRUPTED)
-    (_print_findings if run.multi_label else _print_classes)(run, as_json)
+    _print_scores(run, as_json)
     judged = verdict(run)
     note(" ".join((judged.sentence, *judged.advice)))
     warn(*run.warnings)
 
 
-def _print_classes(run: Run, as_json: bool) -> None:
-    cases = run.predictions()
-    scores, clean = score_predictions(cases, run.tree), without_leaks(cases, run.tree)
-    if as_json:
-        print_json({"run": run.id, **scores.as_dict(), **clean.figures})
-    else:
-        print(f"Run {run.id}, on the test split:", *score_lines(scores), *clean.notes, sep="\n")
-
-
-def _print_findings(run: Run, as_json: bool) -> None:
-    from hierviz.review.findings import FindingReview
-    from hierviz.review.opening import open_review
-
+def _print_scores(run: Run, as_json: bool) -> None:
     review = open_review(run, run.tree, run.tree_name)
-    assert isinstance(review, FindingReview)
     if as_json:
         print_json({"run": run.id, **review.as_dict()})
-    else:
-        leaks = without_leaks(review.cases, review.tree).notes
-        print(f"Run {run.id}, on the test split:", review.auc_sentence, *leaks, sep="\n")
+        return
+    lines = [*review.brief, *review.without_leaks.notes]
+    print(f"Run {run.id}, on the test split:", *lines, sep="\n")
+    if run.multi_label:
         note(f"For each finding, and for gaps: hierviz score {run.id} --specificity 0.9")
 
 

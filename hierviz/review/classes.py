@@ -27,7 +27,7 @@ from hierviz.predictions.classes import Indices, Predictions
 from hierviz.review.remedies import Remedies
 from hierviz.review.review import Cell, Review
 from hierviz.review.sentences import lead_sentence, opening_sentences
-from hierviz.wording import counted
+from hierviz.wording import NOT_DEFINED, counted, percent
 
 _GAP_MISTAKES = {
     "sensitivity": ("misses", "missed"),
@@ -126,6 +126,23 @@ class ClassReview(Review):
     @cached_property
     def sentences(self) -> list[str]:
         return opening_sentences(self.answers, self.tree, normal=self.normal, costs=self.costs)
+
+    @property
+    def brief(self) -> list[str]:
+        scores = self.scores
+        of_mistakes, balanced = scores.mistake_severity, percent(scores.balanced_accuracy)
+        lines = {
+            "Cases": f"{scores.samples:,}",
+            "Accuracy": f"{percent(scores.accuracy)} (balanced {balanced})",
+            "Severity": (
+                f"{scores.severity:.4f} (catastrophic coefficient "
+                f"{scores.catastrophic_coefficient:.3f}, "
+                f"hierarchical F1 {scores.hierarchical_f1:.4f})"
+            ),
+            "Wrong group per level": ", ".join(map(percent, scores.error_per_level)),
+            "Mistake severity": NOT_DEFINED if of_mistakes is None else f"{of_mistakes:.3f}",
+        }
+        return [f"{title:<23}{value}" for title, value in lines.items()]
 
     @cached_property
     def lead(self) -> str:

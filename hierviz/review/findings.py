@@ -110,6 +110,10 @@ class FindingReview(Review):
         return [self.lead, self.auc_sentence, *self._error_sentences()]
 
     @property
+    def brief(self) -> list[str]:
+        return [self.auc_sentence]
+
+    @property
     def auc_sentence(self) -> str:
         every = self.assessment.findings.values()
         ranked = [each for each in every if not math.isnan(each.auc.value)]

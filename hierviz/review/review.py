@@ -92,6 +92,11 @@ class Review(ABC):
 
     @property
     @abstractmethod
+    def brief(self) -> list[str]:
+        """The main scores alone, in a few lines for a terminal."""
+
+    @property
+    @abstractmethod
     def headline(self) -> dict[str, Estimate]:
         """The few scores to show first, by glossary key."""
 

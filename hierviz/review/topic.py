@@ -14,6 +14,9 @@ A topic is one module of `review/topics/` and one line in `TOPICS`::
 
 The annotation of `review` says which reviews a function applies to: `ClassReview`,
 `FindingReview`, or `Review` for both. A part with nothing to say yields nothing.
+
+A default report blanks what could identify someone in a `Text`, but not in a title, a table or a
+plot. Put ids and the values of users' columns there only on a page or with `view.include_cases`.
 """
 
 from collections.abc import Callable, Iterable, Mapping, Sequence

@@ -7,15 +7,16 @@ import pandas as pd
 import plotly.graph_objects as go
 import pytest
 
+from hierviz.metrics.intervals import Estimate
 from hierviz.predictions.files.classes import PredictionFile, prediction_table
 from hierviz.review import topics
-from hierviz.review.blocks import Plot, Section, Table, Text
+from hierviz.review.blocks import Plot, Section, Table, Text, Tiles
 from hierviz.review.findings import FindingReview
 from hierviz.review.review import Review
 from hierviz.review.topic import EVERYWHERE, Topic, View
 from hierviz.workspace.models.imports import save_import
 from tests.support.chest_predictions import import_table
-from tests.support.driving import open_app, tile_ids
+from tests.support.driving import open_app, ran, tile_ids
 from tests.support.finding_scores import simulated_study
 from tests.support.predictions import CHEST, simulated
 
@@ -28,7 +29,8 @@ def _size(review: Review, view: View):
     asked.append(view.medium)
     table = Table(pd.DataFrame({"toys": [len(review.classes)]}), "toys")
     plot = Plot(lambda: go.Figure(go.Bar(y=[1]), {"height": 200}), "toys", "One bar.")
-    yield Section("Toys", [Text([f"It has {len(review.cases)} cases."]), table, plot])
+    tiles = Tiles({"accuracy": Estimate(0.123, 0.1, 0.15)})
+    yield Section("Toys", [Text([f"It has {len(review.cases)} cases."]), table, plot, tiles])
 
 
 @TOY.part()
@@ -71,6 +73,8 @@ def test_a_toy_topic_appears_everywhere(toy, workspace, hierviz_command, report,
     app, written = open_app("errors", run=run, view="toy"), report(run)
     assert (list(app.dataframe[0].value), len(app.get("plotly_chart"))) == (["Toys"], 1)
     assert "One bar." in written
+    assert app.metric[0].value == "12.3%"
+    assert "12.3%" in written
     for text in (words(app), written):
         assert said in text
         assert ("Only for findings." in text) == by_finding
@@ -107,3 +111,14 @@ def test_the_page_finds_a_gap_of_a_model_that_answers_one_class(workspace):
     app = open_app("errors", run=import_table(workspace, table, "model", CHEST), view="gaps")
     assert "right in 50% of the cases where sex is F, against 90%" in words(app)
     assert set(tile_ids(app)) == set(table["id"][wrong & (table["sex"] == "F")].astype(str))
+
+
+@pytest.mark.parametrize(
+    ("view", "fold"), [("findings", "more"), ("findings", "all_curves"), ("gaps", "comparisons")]
+)
+def test_a_folded_section_is_drawn_only_when_open(workspace, view, fold):
+    run = save_import(workspace, "model", PredictionFile.of_findings(simulated_study(0, 100))).id
+    app = open_app("errors", run=run, view=view)
+    closed = len(app.get("plotly_chart")) + len(app.dataframe)
+    app.session_state[fold] = True
+    assert len(ran(app).get("plotly_chart")) + len(app.dataframe) > closed

@@ -6,7 +6,7 @@ import pandas as pd
 
 from hierviz import plots
 from hierviz.metrics.glossary import GLOSSARY
-from hierviz.metrics.scores import Scores, head_severity
+from hierviz.metrics.scores import head_severity
 from hierviz.metrics.wording import title_of
 from hierviz.review.blocks import Beside, Block, Choice, Plot, Section, Table, Text, note, stacked
 from hierviz.review.classes import ClassReview
@@ -14,7 +14,6 @@ from hierviz.review.findings import FindingReview
 from hierviz.review.review import Review
 from hierviz.review.topic import EVERYWHERE, Topic, View, level_choice
 from hierviz.review.topics.summary import scored_on
-from hierviz.wording import NOT_DEFINED, percent
 
 TOPIC = Topic("severity", "Severity")
 
@@ -138,21 +137,5 @@ def _head_severity(review: Review, view: View) -> dict[str, object]:
 
 @TOPIC.part("terminal")
 def _single_findings(review: FindingReview, view: View) -> Iterator[Section]:
-    lines = [] if review.scores is None else score_lines(review.scores)
+    lines = [] if review.scores is None else review.as_classes().brief
     yield Section("", [Text([review.single_note, *lines])])
-
-
-def score_lines(scores: Scores) -> list[str]:
-    """The scores alone, in a few lines for a terminal."""
-    of_mistakes = scores.mistake_severity
-    lines = {
-        "Cases": f"{scores.samples:,}",
-        "Accuracy": f"{percent(scores.accuracy)} (balanced {percent(scores.balanced_accuracy)})",
-        "Severity": (
-            f"{scores.severity:.4f} (catastrophic coefficient "
-            f"{scores.catastrophic_coefficient:.3f}, hierarchical F1 {scores.hierarchical_f1:.4f})"
-        ),
-        "Wrong group per level": ", ".join(map(percent, scores.error_per_level)),
-        "Mistake severity": NOT_DEFINED if of_mistakes is None else f"{of_mistakes:.3f}",
-    }
-    return [f"{title:<23}{value}" for title, value in lines.items()]
