@@ -127,6 +127,18 @@ def test_planning_imports_no_torch():
     subprocess.run([sys.executable, "-c", code], check=True)
 
 
+def test_a_resnet_is_sized_without_torch():
+    code = """
+import sys
+from hierviz.networks.architecture import Architecture, NetworkSpec
+from hierviz.networks.geometry import block_geometry
+blocks = block_geometry(NetworkSpec(Architecture("resnet18"), (224, 224, 3), ()))
+assert [block.size for block in blocks] == [(56, 56), (28, 28), (14, 14), (7, 7)]
+sys.exit("torch" in sys.modules)
+"""
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
 @pytest.mark.parametrize(
     ("method", "options", "message"),
     [
