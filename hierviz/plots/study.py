@@ -21,8 +21,12 @@ def _marker(index: int, size: int, opacity: float = 1) -> dict[str, object]:
     return {"color": colour(index), "symbol": symbol, "size": size, "opacity": opacity}
 
 
-def _axis(metric: str) -> dict[str, object]:
-    return {"title": GLOSSARY[metric].title, "tickformat": tick_format(metric)}
+def _axis(metric: str, *, signed: bool = False) -> dict[str, object]:
+    """Stops just past what is possible, as Plotly would pad a lone point by 1 on each side."""
+    most = None if metric == "catastrophic_coefficient" else 1.02
+    clips = {"clipmin": None if signed else -0.02, "clipmax": most}
+    title, style = GLOSSARY[metric].title, tick_format(metric)
+    return {"title": title, "tickformat": style, "autorangeoptions": clips}
 
 
 def repeats_figure(rows: pd.DataFrame, metric: str) -> go.Figure:
@@ -52,7 +56,8 @@ def change_figure(summary: pd.DataFrame, metric: str) -> go.Figure:
         )  # fmt: skip
     figure.add_vline(0, line={"color": NEUTRAL, "dash": "dot"})
     name_rows(figure, list(series))
-    figure.update_xaxes(_axis(metric), title=f"{GLOSSARY[metric].title} minus the baseline's")
+    title = f"{GLOSSARY[metric].title} minus the baseline's"
+    figure.update_xaxes(_axis(metric, signed=True), title=title)
     return styled(figure, height=140 + 34 * len(series))
 
 

@@ -29,7 +29,7 @@ from hierviz.predictions.classes import Indices, Predictions
 from hierviz.predictions.findings import PRESENT, FindingScores
 from hierviz.review.classes import ClassReview
 from hierviz.review.findings import FindingReview
-from hierviz.review.matching import Matched, Side, match, shares_cases
+from hierviz.review.matching import Matched, Side, match, on_same_data, shares_cases
 from hierviz.review.opening import answered_classes, load_answers
 from hierviz.review.retraining import on_latest_labels
 from hierviz.review.review import Review
@@ -296,6 +296,5 @@ def is_rival(other: Result, review: Review) -> bool:
 
 
 def _on_other_data(one: Run, other: Run) -> bool:
-    """Data that has moved keeps its name, or has been given its new path."""
-    is_renamed = one.record.data.name != other.record.data.name
-    return is_renamed and one.settings.data.source != other.settings.data.source
+    """Data that has moved keeps its name, or is known by its samples."""
+    return one.record.data.name != other.record.data.name and not on_same_data(one, other)

@@ -121,20 +121,37 @@ def lasting_ids(ids: Texts, run: Run | None, other: Run | None) -> Texts:
     """The ids that `other` has for some cases of `run`, whose files or rows may have moved."""
     if run is None or other is None or run.record.data.fingerprint == other.record.data.fingerprint:
         return np.asarray(ids)
-    if task_of(run) is None or task_of(other) is None:
+    if _task(run) is None or _task(other) is None:
         return np.asarray(ids)
     mine, theirs = run_samples(run).roster, run_samples(other).roster
     rows = mine.rows_in(theirs)[pd.Index(mine.ids).get_indexer(ids)]
     return np.where(rows == ABSENT, [f"{case} (removed)" for case in ids], theirs.ids[rows])
 
 
-def task_of(run: Run) -> tuple[object, ...] | None:
-    """What runs on one data set and split share. None under a shift, or with several findings."""
+def on_same_data(run: Run, other: Run) -> bool:
+    """Whether two runs read one data set, which may have been edited, moved or renamed between."""
+    if run.settings.data.source == other.settings.data.source:
+        return True
+    if run.record.data.fingerprint == other.record.data.fingerprint:
+        return True
+    if set(run.tree.classes).isdisjoint(other.tree.classes):
+        return False  # Spares reading the samples of most unrelated runs.
+    mine, theirs = run_samples(run).roster, run_samples(other).roster
+    return mine.digests is not None and theirs.digests is not None and mine.recognises(theirs)
+
+
+def on_same_task(run: Run, other: Run) -> bool:
+    """Whether two runs have one data set, split and target, and one class a case."""
+    return _task(run) is not None and _task(run) == _task(other) and on_same_data(run, other)
+
+
+def _task(run: Run) -> tuple[object, ...] | None:
+    """Its split and target. None under a shift, or with several findings."""
     spec = run.settings.data
     if run.settings.shift is not None or spec.multi_label:
         return None
     # A run of the first release recorded only a target that was named.
-    return spec.source, split_options(spec), run.record.data.target or spec.target
+    return split_options(spec), run.record.data.target or spec.target
 
 
 def shares_cases(first: Cases | Evidence, second: Cases | Evidence) -> bool:

@@ -7,7 +7,7 @@ import numpy as np
 
 from hierviz.data.dataset import KEEP
 from hierviz.review.classes import ClassReview
-from hierviz.review.matching import Side, lasting_ids, places_in, task_of
+from hierviz.review.matching import Side, lasting_ids, on_same_task, places_in
 from hierviz.wording import counted
 from hierviz.workspace.models.results import Result
 from hierviz.workspace.models.run_samples import run_samples
@@ -24,7 +24,7 @@ def is_retrained(first: Result, second: Result) -> bool:
     one, other = first.run, second.run
     if one is None or other is None or one.record.data.fingerprint == other.record.data.fingerprint:
         return False
-    return task_of(one) is not None and task_of(one) == task_of(other)
+    return on_same_task(one, other)
 
 
 def carried_truth(truth: Truth, first: Result, second: Result) -> Truth:
@@ -39,11 +39,14 @@ def carried_truth(truth: Truth, first: Result, second: Result) -> Truth:
 def on_latest_labels(reviews: Sequence[ClassReview]) -> list[ClassReview]:
     """The reviews, with those of retrained runs on their shared test cases and newest labels."""
     runs = {each: run for each in reviews if (run := each.result.run)}
-    families: dict[object, list[ClassReview]] = {}
+    families: list[list[ClassReview]] = []
     for each, run in sorted(runs.items(), key=lambda item: item[1].record.created):
-        families.setdefault(task_of(run), []).append(each)
+        if own := next((one for one in families if on_same_task(runs[one[-1]], run)), None):
+            own.append(each)
+        else:
+            families.append([each])
     changed: dict[ClassReview, ClassReview] = {}
-    for family in families.values():
+    for family in families:
         if any(is_retrained(each.result, family[-1].result) for each in family):
             corrections = run_samples(runs[family[-1]]).corrections
             changed |= _on_labels_of_last(family, any(one.action != KEEP for one in corrections))

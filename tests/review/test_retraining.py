@@ -7,10 +7,10 @@ import pytest
 
 from hierviz.cli.result_options import open_reviews
 from hierviz.data.spec import DataSpec
-from hierviz.review.comparison import compare
+from hierviz.review.comparison import compare, is_rival
 from hierviz.review.opening import open_review
-from hierviz.review.retraining import FAVOUR
-from hierviz.runs.studies.side_by_side import side_by_side
+from hierviz.review.retraining import FAVOUR, is_retrained
+from hierviz.runs.studies.side_by_side import on_same_cases, side_by_side
 from hierviz.workspace.models.runs import open_run
 from hierviz.workspace.reviews.marks import update_review
 from hierviz.workspace.reviews.readers import VERDICT
@@ -89,6 +89,31 @@ def test_rows_that_shifted_are_paired_by_their_contents(shifted):
 def test_the_compare_page_pairs_shifted_rows_too(shifted):
     before, after = shifted
     assert side_by_side([before, after], TREE, "test").cases == len(after.split_ids("test"))
+
+
+def test_runs_are_paired_after_their_table_was_sorted_edited_and_renamed(train, tmp_path):
+    table = pd.read_csv(path := write_table(tmp_path)).drop(columns="id")
+    table["size"] += table.index / 1e6
+    table["weight"] = table.index / 7
+    table.to_csv(path, index=False)
+    before = train(path)
+    path.unlink()
+    edited = table.sort_values("size").drop(columns="colour").assign(depth=table.index % 5)
+    edited.to_csv(tmp_path / "renamed.csv", index=False)
+    after = train(tmp_path / "renamed.csv")
+    assert before.settings.data.source != after.settings.data.source
+    table[["size", "weight"]] += 0.123
+    table.to_csv(tmp_path / "unrelated.csv", index=False)
+    unrelated = train(tmp_path / "unrelated.csv")
+
+    review = open_review(after, TREE, "tiny")
+    assert [is_rival(run, review) for run in (before, unrelated)] == [True, False]
+    assert on_same_cases(after, [before, unrelated]) == [after, before]
+    assert is_retrained(before, after)
+    pair = compared(before, after)
+    assert len(pair.matched) == len(after.split_ids("test"))
+    then, now = (each.ids.astype(int) - 1 for each in pair.matched.cases)
+    assert edited.index[now].tolist() == then.tolist()
 
 
 def test_a_verdict_follows_its_row_into_a_run_on_the_shifted_table(workspace, shifted):

@@ -16,7 +16,7 @@ from hierviz.metrics.intervals import Measured, Patients, weighted_sum
 from hierviz.metrics.metric import Graded
 from hierviz.metrics.ranking import mean_auc, rank_findings
 from hierviz.metrics.registry import of_classes
-from hierviz.review.matching import Side, match, places_in
+from hierviz.review.matching import Side, match, on_same_data, places_in
 from hierviz.runs.studies.results import effort, score_row
 from hierviz.runs.studies.summary import METRICS, change_text, summarise
 from hierviz.workspace.models.imports import Import
@@ -221,11 +221,10 @@ def _setup(result: Result) -> tuple[object, str, int]:
 def _same_task(first: Run, other: Run) -> bool:
     one, two = first.settings, other.settings
     task = {"target", "findings", "multi_label", "split_seed", "folds", "fold"}
-    same_files = one.data.source == two.data.source
     return (
-        (same_files or first.record.data.fingerprint == other.record.data.fingerprint)
-        and one.data.model_dump(include=task) == two.data.model_dump(include=task)
+        one.data.model_dump(include=task) == two.data.model_dump(include=task)
         and one.shift == two.shift
+        and on_same_data(first, other)
     )
 
 
