@@ -118,3 +118,21 @@ def test_a_name_being_typed_outlasts_a_redraw_and_a_reload(server, home, open_pa
     page.reload()
     expect(node(page, "things to wear")).to_be_visible()
     expect(box).to_have_count(0)
+
+
+@pytest.mark.parametrize("is_first_edit", [True, False])
+def test_retrain_pressed_while_a_name_is_typed_trains_on_the_renamed_tree(
+    server, home, run, open_page, is_first_edit
+):
+    earlier = {each.id for each in list_runs(home)}
+    page = open_page(f"{server.url}/errors?run={run.id}&view=tree", width=1440)
+    if not is_first_edit:
+        node(page, "low", "1").drag_to(node(page, "high"))
+        expect(tree_box(page)).to_have_value(COPY)
+        settle(page)
+    node(page, "low").locator(".name").dblclick()
+    page.keyboard.type("small")
+    page.get_by_role("button", name="Retrain on this tree").click(force=True, delay=80)
+    expect(page.get_by_role("heading", level=1)).to_have_text("Train")
+    [new] = (each for each in list_runs(home) if each.id not in earlier)
+    assert set(new.tree.group_names(0)) == {"small", "high"}

@@ -4,6 +4,7 @@ const MOST_UNFOLDED_CLASSES = 2000;
 const MOST_REVEALED_MATCHES = 200;
 const LEAST_HEIGHT = 260;
 const NARROW = 760;
+const RETRAIN = ".st-key-retrain";
 const TYPED = "hierviz-group-name";
 const keyOf = (path) => JSON.stringify(path);
 const loosely = (text) => text.toLowerCase().replace(/[\s_]+/g, "");
@@ -53,6 +54,30 @@ class Editor {
     for (const each of [root, document.querySelector(".stMainBlockContainer")]) resizes.observe(each);
     addEventListener("resize", () => this.fit());
     addEventListener("hierviz-cell", ({ detail }) => root.isConnected && this.point(detail));
+    for (const type of ["pointerdown", "pointerup", "click"]) {
+      addEventListener(type, (event) => root.isConnected && this.holdRetrain(event), { capture: true });
+    }
+  }
+
+  // Retrain is for the tree as it is shown, so a press waits for the edits that are on their way,
+  // such as the name that it ends. Until a first edit is saved the button is disabled, and has
+  // pointer events but no click.
+  async holdRetrain(event) {
+    if (event.button || !event.target.closest?.(RETRAIN)) return;
+    if (event.type === "click" && (this.isHolding || this.outbox.edits.length)) event.stopPropagation();
+    if (event.type !== "pointerup") {
+      this.rows.querySelector(".renaming")?.blur();
+      this.pressedOn = this.outbox.edits.length ? this.version : null;
+    }
+    const before = this.pressedOn;
+    if (event.type === "pointerdown" || !before || this.isHolding) return;
+    this.isHolding = true;
+    const isBusy = () => this.outbox.edits.length || document.querySelector('[data-test-script-state="running"]');
+    do await new Promise((resume) => setTimeout(resume, 50));
+    while (this.root.isConnected && isBusy());
+    this.isHolding = this.pressedOn = null;
+    // A refused edit leaves the tree as it was, and a message to read.
+    if (this.version !== before) document.querySelector(`${RETRAIN} button`)?.click();
   }
 
   update(data, send) {

@@ -29,7 +29,8 @@ def offer_retraining(review: Review, draft: Draft) -> None:
         return
     method = retraining_settings(run).options.method
     # A button is true for one run only, which the page's rerun after an edit may cut short.
-    asked = run.id, draft.tree
+    # The same request may bring an edit, so the ask names the tree and not its contents.
+    asked = run.id, draft.name
     st.button(
         "Retrain on this tree",
         key="retrain",
