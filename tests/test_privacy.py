@@ -124,6 +124,18 @@ def test_a_report_on_a_file_and_an_import(report, workspace, folder, by_finding)
     assert text.count(BLANK) == 2  # Nothing else is lost.
 
 
+@pytest.mark.parametrize("of_truth", ["Image Index", "Film Number"])
+def test_the_columns_that_scores_and_truth_were_matched_on_are_named(report, folder, of_truth):
+    ids, present = [f"CANARY-{row}.png" for row in range(40)], np.arange(40) % 2
+    scores = pd.DataFrame({"Image Index": ids, "Edema": 0.2 + present / 2})
+    scores.to_csv(folder / "scores.csv", index=False)
+    pd.DataFrame({of_truth: ids, "Edema": present}).to_csv(folder / "truth.csv", index=False)
+    text = report(folder / "scores.csv", "--truth", folder / "truth.csv")
+    assert_private(text)
+    also = "" if of_truth == "Image Index" else f" and '{of_truth}'"
+    assert f"40 of 40 rows of scores matched on 'Image Index'{also}." in text
+
+
 def test_notes_that_are_stored_or_yet_to_be_written(report, workspace, monkeypatch):
     notes = (
         "Smith, J.csv is not UTF-8, and was read as cp1252.",

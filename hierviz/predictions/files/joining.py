@@ -20,6 +20,7 @@ _COUNTER_NAME = re.compile(r"|index|idx|unnamed0|level0|column1|row(id|no|number
 _ENDING = r"\.(png|jpe?g|dcm|dicom|tiff?|bmp|webp|npy)$"
 _THOUSANDS = r"[0-9]{1,3}([, ][0-9]{3})+"
 _MOST_FOLDERS = 4
+_MATCHED_ON = re.compile(r"[\d,]+ of [\d,]+ rows of scores matched on '(.*?)'(?: and '(.*?)')?\.")
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +51,12 @@ class Join:
             left_out and f"Left out: {left_out}.",
         ]
         return " ".join(filter(None, sentences))
+
+
+def matched_columns(sentence: str) -> list[str]:
+    """The columns that a `Join.sentence` names, which is all that an import keeps of its join."""
+    found = _MATCHED_ON.match(sentence)
+    return [name for name in found.groups() if name] if found else []
 
 
 class _Trust(IntEnum):

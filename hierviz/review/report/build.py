@@ -10,6 +10,7 @@ from plotly.offline import get_plotlyjs
 
 import hierviz
 from hierviz.metrics.glossary import DISCLAIMER
+from hierviz.predictions.files.joining import matched_columns
 from hierviz.review.acceptance import Judgement
 from hierviz.review.blocks import Section
 from hierviz.review.privacy import blanking, public_label
@@ -112,6 +113,7 @@ def _public_names(view: View) -> Iterator[str]:
     yield from (view.label, *review.classes)
     yield from (name for path in review.tree.paths for name in path)
     yield from () if columns is None else map(str, columns)
+    yield from (name for note in review.result.warnings for name in matched_columns(note))
     yield from (each.criterion.column or "" for each in view.judgements)
     yield from (str(value) for each in view.groups for value in each.values.categories)
 
