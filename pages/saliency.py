@@ -10,6 +10,7 @@ from hierviz.ui.layout import next_step, page_header, page_link, user_errors
 from hierviz.ui.permissions import permissions
 from hierviz.ui.router import run_app
 from hierviz.ui.saliency import columns, own_maps, scores, viewer
+from hierviz.ui.saliency.cases import carry_case
 from hierviz.ui.saliency.controls import choose_view, follow_linked_case
 from hierviz.ui.saliency.regions import choose_regions
 from hierviz.ui.saliency.sources import (
@@ -50,6 +51,7 @@ def render() -> None:
 
 def _explain(first: MapSource, known: dict[str, MapSource], top: DeltaGenerator) -> None:
     now_showing(data=first.dataset.name)
+    carry_case(first)
     follow_linked_case(first.dataset)
     body, region_line = st.container(), st.container()
     # Open while the address holds one of its choices, so that none of them acts unseen.

@@ -95,6 +95,19 @@ def test_a_run_and_a_collected_model_on_the_same_photos_each_show_their_own_answ
             assert len(labelled(app.selectbox, "Case").options) == len(cases)
 
 
+def test_the_case_stays_when_the_model_changes_if_both_have_it(
+    workspace, hierviz_command, tmp_path
+):
+    trained, collected = trained_and_collected(workspace, hierviz_command, tmp_path)
+    own, all_ids = trained.predictions().ids.tolist(), collected.predictions().ids.tolist()
+    shared = next(case for case in own[::-1] if case in all_ids)
+    trained_on = next(case for case in all_ids if case not in [*own, *trained.validation().ids])
+    for case, then in ((shared, shared), (trained_on, own[0])):
+        app = open_app("saliency", run=collected.id, case=case)
+        ran(labelled(app.selectbox, "Model").set_value(trained.id))
+        assert (labelled(app.selectbox, "Case").value, list(app.error)) == (then, [])
+
+
 def test_the_verdict_is_not_green_while_a_class_loses_to_a_baseline(workspace, tmp_path):
     photos, random = write_photos(tmp_path / "photos", each=12), np.random.default_rng(0)
     own, boxes = {}, ["image,finding,x,y,w,h"]

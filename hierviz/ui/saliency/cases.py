@@ -8,7 +8,7 @@ import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
 from hierviz.errors import InputError
-from hierviz.runs.explaining.sources import MapSource
+from hierviz.runs.explaining.sources import HELD_OUT, MapSource
 from hierviz.ui.address import select, selection, url_choice
 from hierviz.ui.saliency.controls import View
 from hierviz.ui.text import md
@@ -16,6 +16,7 @@ from hierviz.wording import percent
 
 _ORDERS = {"data": "As in the data", "best": "Best overlap first", "worst": "Worst overlap first"}
 _MOST_LISTED = 2000
+_SHOWN = "saliency_case_shown"
 
 
 def choose_case(source: MapSource, view: View, buttons: DeltaGenerator | None = None) -> int:
@@ -52,7 +53,23 @@ def choose_case(source: MapSource, view: View, buttons: DeltaGenerator | None = 
         case = url_choice("Case", cases, key="case", why_not=partial(_why_not_shown, source))
         with buttons or nullcontext():
             _step_buttons(cases, cases.index(case), next(iter(unlisted), None))
+    st.session_state[_SHOWN] = source.id, case, _sample(source, row_of[case])
     return row_of[case]
+
+
+def carry_case(source: MapSource) -> None:
+    """After a change of model, stay on the case that was shown, if this model has it too."""
+    model, case, sample = st.session_state.pop(_SHOWN, (source.id, "", None))
+    if model == source.id or selection("case") or (row := case_row(source, case)) is None:
+        return
+    if _sample(source, row) == sample and any(row in source.rows(split) for split in HELD_OUT):
+        select("case", case)
+
+
+def _sample(source: MapSource, row: int) -> object:
+    """What tells apart samples with one id: their data and, if ids are positions, their content."""
+    dataset = source.dataset
+    return source.data.source, dataset.digests[row] if dataset.is_numbered else None
 
 
 def prediction_note(source: MapSource, row: int) -> str:
