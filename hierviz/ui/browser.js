@@ -72,6 +72,11 @@ watch("data-test-connection-state", (state) => state === "CONNECTED" && send?.("
 // A component that has been left can send nothing, so the edits still in its outbox go from here.
 const DELIVERY_MS = 1000;
 const outboxes = (window.outboxes ??= new Map());
+// So do those of the page that this tab had loaded before, unless their component is drawn again.
+for (const [keptAs, kept] of Object.entries(sessionStorage)) {
+  const edits = kept.startsWith('[{"') ? JSON.parse(kept) : [];
+  if (edits[0]?.id && !outboxes.has(keptAs)) outboxes.set(keptAs, { keptAs, edits, root: { isConnected: false } });
+}
 const stranded = () => [...outboxes.values()].find((each) => !each.root.isConnected && each.edits.length);
 setInterval(() => {
   const outbox = app.dataset.testScriptState === "notRunning" && stranded();

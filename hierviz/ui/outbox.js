@@ -9,7 +9,7 @@ class Outbox {
 
   // `report` hears how many edits are unacknowledged, and whether the server is overdue.
   // `isEdit` tells edits from events that may be lost. With `keptAs`, the component's key, they
-  // outlast a reload, and `browser.js` delivers them if the component is left.
+  // outlast a reload, and `browser.js` delivers them if the component or the page is left.
   constructor(root, report = () => {}, { isEdit = () => true, keptAs = null } = {}) {
     Object.assign(this, { root, report, isEdit, keptAs });
     if (keptAs) {
@@ -29,14 +29,14 @@ class Outbox {
     return this.pending.filter(this.isEdit);
   }
 
-  update({ handled, version }, send) {
-    [this.version, this.send] = [version, send];
+  update({ handled, version, inbox }, send) {
+    Object.assign(this, { version, inbox, send });
     if (this.inFlight?.id === handled) this.inFlight = null;
     this.flush();
   }
 
   add(event) {
-    this.waiting.push({ ...event, id: `${Date.now()}-${Math.random()}` });
+    this.waiting.push({ ...event, inbox: this.inbox, id: `${Date.now()}-${Math.random()}` });
     this.flush();
   }
 

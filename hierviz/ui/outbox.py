@@ -1,13 +1,17 @@
 """Components whose events come through `outbox.js`: each is handled once, and acknowledged."""
 
+import secrets
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from typing import Any
+from weakref import WeakValueDictionary
 
 import streamlit as st
 
+from hierviz.ui.permissions import signed_in
+from hierviz.ui.session import workspace
 from hierviz.ui.text import md
 
 Event = dict[str, Any]
@@ -17,9 +21,15 @@ Handler = Callable[[Event], str | None]
 _INBOXES, _DELIVERY = "_inboxes", "_delivery"
 
 
+def _owner() -> object:
+    return workspace().root, signed_in()
+
+
 @dataclass
 class _Inbox:
     handle: Handler
+    owner: object = field(default_factory=_owner)
+    id: str = field(default_factory=secrets.token_hex)
     done: set[str] = field(default_factory=set)
     latest: str | None = None
 
@@ -39,6 +49,10 @@ class _Inbox:
         self.latest = event_id
 
 
+_OF_ANY_SESSION: WeakValueDictionary[str, _Inbox] = WeakValueDictionary()
+"""By id. Loading an address starts a new session, but Streamlit keeps the old one for minutes."""
+
+
 def mount(
     source: Path,
     data: Event,
@@ -49,8 +63,9 @@ def mount(
     scripts: Sequence[str] = (),
 ) -> None:
     """Draw the component in `source`.html, .css and .js. The `scripts` beside it run before it."""
-    inbox = st.session_state.setdefault(_INBOXES, {}).setdefault(key, _Inbox(handle))
-    inbox.handle = handle
+    inboxes = st.session_state.setdefault(_INBOXES, {})
+    inbox = inboxes[key] = inboxes.get(key) or _Inbox(handle)
+    inbox.handle, _OF_ANY_SESSION[inbox.id] = handle, inbox
 
     def receive() -> None:
         if event := _sent(key, trigger):
@@ -64,7 +79,7 @@ def mount(
         js="".join(map(_text, [*parts, source.with_suffix(".js")])),
     )
     callback: dict[str, Any] = {f"on_{trigger}_change": receive}
-    component(key=key, data=data | {"handled": inbox.latest}, **callback)
+    component(key=key, data=data | {"handled": inbox.latest, "inbox": inbox.id}, **callback)
 
 
 def mount_browser() -> None:
@@ -73,8 +88,8 @@ def mount_browser() -> None:
     def receive() -> None:
         if not (left := _sent("browser", "left")):
             return
-        inbox = st.session_state.get(_INBOXES, {}).get(left["key"])
-        if inbox is None:  # The server has restarted since.
+        inbox = _inbox_for(left)
+        if inbox is None:  # Its session has ended, or the server has restarted.
             refusals = [
                 "Some changes are not saved yet. In this tab, go back to where you made them."
             ]
@@ -89,6 +104,13 @@ def mount_browser() -> None:
         "browser", js=_text(Path(__file__).with_name("browser.js"))
     )
     component(key="browser", data=st.session_state.get(_DELIVERY, {}), on_left_change=receive)
+
+
+def _inbox_for(left: Event) -> _Inbox | None:
+    """This session's inbox for a component's edits, else that of the page they were made on."""
+    own: _Inbox | None = st.session_state.get(_INBOXES, {}).get(left["key"])
+    earlier = _OF_ANY_SESSION.get(left["edits"][-1].get("inbox"))
+    return own or (earlier if earlier and earlier.owner == _owner() else None)
 
 
 def _sent(key: str, trigger: str) -> Event | None:

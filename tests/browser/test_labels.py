@@ -1,4 +1,5 @@
 import pandas as pd
+import pytest
 from playwright.sync_api import expect
 
 from hierviz.data.dataset import Correction
@@ -8,14 +9,16 @@ from hierviz.runs.train.execute import execute_run
 from hierviz.runs.train.prepare import create_run
 from hierviz.training.options import TrainingOptions
 from hierviz.training.recipes import load_recipe
-from hierviz.workspace.data.corrections import load_corrections
+from hierviz.workspace.data.corrections import load_corrections, save_corrections
 from hierviz.workspace.data.listed import save_spec
 from hierviz.workspace.home import Workspace
 from hierviz.workspace.models.runs import RunSettings
 from tests.support.actions import choose
+from tests.support.leaks import visits
 from tests.support.pictures import write_pictures
 from tests.support.runs import TREE, write_table
 from tests.support.server import settle
+from tests.support.slow_line import SlowLine
 from tests.support.viewer import expect_film, open_case
 
 
@@ -107,3 +110,33 @@ def test_label_wrong_on_a_run_corrects_its_data(server, open_page, screenshot, t
     expect(page.locator(".tile .flags")).to_have_text("Use suggestion")
     expect(open_case(page, case)).to_contain_text("Line in the file")
     screenshot(page, "labels_row")
+
+
+@pytest.mark.parametrize("returns", [False, True])
+def test_corrections_reach_their_own_rows_though_an_address_is_loaded_at_once(
+    server, open_page, tmp_path, returns
+):
+    rows = visits(20)[0]
+    rows.to_csv(path := tmp_path / "visits.csv", index=False)
+    home, name = Workspace.open(server.home), f"visits-{returns}"
+    save_spec(home, name, spec := DataSpec(source=str(path), target="label"))
+    known = know_data(home, spec)
+    listed = zip("12345", rows["label"], strict=False)
+    save_corrections(known, {case: Correction(case, "keep", "", was) for case, was in listed})
+    address = f"{server.url}/data?data={name}&view=labels&labels=corrections"
+    page = open_page(address)
+    page.on("dialog", lambda asked: asked.accept())
+    line = SlowLine(page)
+    open_case(page, "1")
+    settle(page)
+    line.hold()
+    for key in ("x", "x", "x", "x", "Escape"):
+        page.keyboard.press(key)
+    line.await_run()
+    page.goto("about:blank")
+    line.held = None
+    rows[::-1].to_csv(path, index=False)  # The ids are row numbers, so each is now another's.
+    page.goto(address if returns else f"{server.url}/learn")
+    page.wait_for_function("Object.values(sessionStorage).every(kept => !kept.includes('change'))")
+    made = {each.id: each.action for each in load_corrections(know_data(home, spec))}
+    assert made == {"56": "keep"} | dict.fromkeys(["57", "58", "59", "60"], "exclude")

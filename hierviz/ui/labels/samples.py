@@ -68,6 +68,7 @@ def show_samples(
         orders or {},
         caption=caption,
         source=str(known.stem),
+        lasting_names=known.names[chosen].tolist(),
     )
     places = dict(zip(cases.ids, rows, strict=True))
     is_single = dataset.presence is None

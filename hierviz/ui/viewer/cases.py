@@ -46,6 +46,8 @@ class CaseSet:
     changes: Callable[[int], ImageChanges] | None = None
     source: str = ""
     """What the ids belong to, such as a result's id. It keeps apart two sets with the same ids."""
+    lasting_names: Sequence[str] | None = None
+    """Where an id can pass to another case, as a row's number can: one for each that cannot."""
 
 
 @dataclass(frozen=True)

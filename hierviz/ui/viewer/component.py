@@ -93,6 +93,9 @@ def _save(
 ) -> dict[str, object]:
     case, field, value = change["case"], change["field"], change["value"]
     try:
+        # A change may have waited in the browser while the data's rows moved.
+        if (names := cases.lasting_names) and (name := change.get("lasting")):
+            case = cases.ids[names.index(name)] if name in names else None
         if case not in places:
             raise InputError("That case is not in this list. Open its own list and mark it there.")
         allowed = {
@@ -145,7 +148,7 @@ def _contents(
     if not view.case:
         around.update(range(position, position + _PAGE_SIZE + _REACH))
         around.update(range(start - _REACH, start + _REACH))
-    entries, tiles = [], []
+    entries, tiles, names = [], [], cases.lasting_names or cases.ids
     if view.case:
         near = [
             at for by in (0, 1, 2, -1) if position + by >= 0 for at in shown[position + by :][:1]
@@ -169,7 +172,7 @@ def _contents(
         "marked": sum(cases.ids[at] in marks for at in chosen.tolist()),
         "start": ids[start] if ids else None,
         "around": [
-            {"at": at, "id": ids[at], "mine": _mine(reviews, ids[at])}
+            {"at": at, "id": ids[at], "lasting": names[shown[at]], "mine": _mine(reviews, ids[at])}
             for at in around
             if 0 <= at < len(ids)
         ],

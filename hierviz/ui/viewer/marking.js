@@ -34,7 +34,8 @@ class Marking {
 
   send(field, value, id = this.entry.id, seen = this.mine(this.entry)) {
     this.refused = this.refused.filter((each) => each.case !== id || each.field !== field);
-    this.viewer.change({ case: id, field, value, seen });
+    const lasting = this.viewer.data.around.find((each) => each.id === id)?.lasting;
+    this.viewer.change({ case: id, lasting, field, value, seen });
   }
 
   // A mark made in another list stays in sight, even where it would not be offered.
