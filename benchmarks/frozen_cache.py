@@ -5,6 +5,7 @@ from dataclasses import replace
 from harness import report
 from training_baseline import load_images, training_parser
 
+from hierviz.training.history import Watcher
 from hierviz.training.loop import train
 from hierviz.training.options import TrainingOptions
 from hierviz.training.plans import build_plan
@@ -36,7 +37,7 @@ def main() -> None:
             cache_frozen=cached,
         )
         plan, history = build_plan(recipe, options, data.hierarchy, shape, count), []
-        train(plan, data, on_epoch=history.append)
+        train(plan, data, Watcher(on_epoch=history.append))
         seconds[cached] = [[one.seconds for one in history if one.stage == at] for at in stages]
 
     pairs = list(zip(seconds[False], seconds[True], strict=True))

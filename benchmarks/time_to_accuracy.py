@@ -23,6 +23,7 @@ from training_baseline import (
 from hierviz.networks.inference import predict
 from hierviz.training.data import TrainingData
 from hierviz.training.hardware import choose_hardware
+from hierviz.training.history import Watcher
 from hierviz.training.loop import train
 from hierviz.training.options import TrainingOptions
 from hierviz.training.plans import Plan, build_plan
@@ -82,7 +83,7 @@ def main() -> None:
     plan = flat_plan(load_recipe(arguments.recipe), data, arguments.device, arguments.seed)
     hardware, history = choose_hardware(plan), []
     began = now(hardware.device)
-    network = train(plan, data, on_epoch=history.append)
+    network = train(plan, data, Watcher(on_epoch=history.append))
     seconds = now(hardware.device) - began
     results = {
         "seconds": seconds,

@@ -24,6 +24,7 @@ from training_baseline import (
 from hierviz.networks.architecture import Architecture
 from hierviz.training.data import TrainingData
 from hierviz.training.hardware import Hardware, choose_hardware
+from hierviz.training.history import Watcher
 from hierviz.training.loop import train
 from hierviz.training.options import TrainingOptions
 from hierviz.training.plans import Plan, build_plan
@@ -41,7 +42,7 @@ def hierviz_speed(plan: Plan, data: TrainingData, steps: int, device: str) -> fl
     def on_step(done: int, total: int) -> None:
         times.append(now(device) if len(times) + 1 in (WARM_UP, WARM_UP + steps) else 0.0)
 
-    train(plan, replace(data, validation_rows=data.validation_rows[:0]), on_step=on_step)
+    train(plan, replace(data, validation_rows=data.validation_rows[:0]), Watcher(on_step=on_step))
     return steps * plan.batch_size / (times[WARM_UP + steps - 1] - times[WARM_UP - 1])
 
 
@@ -96,7 +97,7 @@ def validation_accuracy(plan: Plan, data: TrainingData, epochs: float, precision
     options = replace(plan.options, epochs=epochs, precision=precision)
     plan = build_plan(plan.recipe, options, plan.hierarchy, plan.network.input_shape, plan.n_train)
     history = []
-    train(plan, data, on_epoch=history.append)
+    train(plan, data, Watcher(on_epoch=history.append))
     return history[-1].validation_accuracy
 
 

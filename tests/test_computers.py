@@ -13,6 +13,7 @@ from hierviz.errors import InputError
 from hierviz.hierarchy.tree import Hierarchy
 from hierviz.networks import devices
 from hierviz.networks.inference import predict
+from hierviz.training.history import Watcher
 from hierviz.training.loop import train
 from hierviz.workspace.models.runs import list_runs
 from tests.support.runs import train_arguments
@@ -48,7 +49,9 @@ def test_on_a_mac_nothing_is_channels_last_and_the_loss_is_the_same(monkeypatch,
     def trained():
         history = []
         with Layouts() as layouts:
-            predict(train(plan, data, on_epoch=history.append), data.inputs, data.train_rows)
+            predict(
+                train(plan, data, Watcher(on_epoch=history.append)), data.inputs, data.train_rows
+            )
         return layouts, [record.loss for record in history]
 
     usual, expected = trained()

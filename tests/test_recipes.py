@@ -8,6 +8,7 @@ from pydantic import TypeAdapter
 from hierviz.errors import InputError
 from hierviz.networks.geometry import head_geometry
 from hierviz.networks.network import build_network
+from hierviz.training.history import Watcher
 from hierviz.training.loop import train
 from hierviz.training.options import TrainingOptions
 from hierviz.training.plans import build_plan
@@ -95,7 +96,11 @@ def test_a_recipe_file_can_combine_a_cascade_with_soft_labels(tmp_path):
 
     def first_loss(recipe, **options):
         history = []
-        train(plan_for(data, "scl", recipe, epochs=0.1, **options), data, on_epoch=history.append)
+        train(
+            plan_for(data, "scl", recipe, epochs=0.1, **options),
+            data,
+            Watcher(on_epoch=history.append),
+        )
         return history[0].loss
 
     plain = first_loss(replace(recipe, loss=Recipe().loss))

@@ -24,6 +24,7 @@ from hierviz.networks.backbones.pretrained import Pretrained
 from hierviz.networks.inference import Inputs, predict
 from hierviz.training.data import TrainingData
 from hierviz.training.fit import fit
+from hierviz.training.history import EpochRecord, Watcher
 from hierviz.training.options import TrainingOptions
 from hierviz.training.plans import build_plan
 from hierviz.training.recipes import default_recipe, load_recipe
@@ -171,11 +172,14 @@ class CascadeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             inputs = self.backbone_.inputs(ImageArrays(inputs, whole=self.whole_images_))
             plan = build_plan(recipe, options, tree, shape, len(rows), self.backbone_.facts)
         vectors = self._vectors(tree) if plan.method.uses_vectors else None
-        fitted = fit(plan, TrainingData(inputs, labels, rows, rows[:0], tree, vectors))
-        network = fitted.network.cpu()
+        data, history = (
+            TrainingData(inputs, labels, rows, rows[:0], tree, vectors),
+            list[EpochRecord](),
+        )
+        network = fit(plan, data, Watcher(on_epoch=history.append)).network.cpu()
         # In double precision a row's probabilities do not depend on the rows predicted with it.
         self.network_ = network.double() if inputs.ndim == 2 else network
-        self.classes_, self.hierarchy_, self.history_ = classes, tree, list(fitted.history)
+        self.classes_, self.hierarchy_, self.history_ = classes, tree, history
         return self
 
     def predict_proba(self, X: ArrayLike) -> NDArray[np.float64]:

@@ -4,7 +4,6 @@ torch is imported only to train a network: a head that is fitted at once needs n
 """
 
 import time
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -34,9 +33,6 @@ class Fitted(Protocol):
     @property
     def network(self) -> "Network": ...
 
-    @property
-    def history(self) -> Sequence[EpochRecord]: ...
-
     def outputs(self, rows: Rows, progress: Progress = no_progress) -> Outputs: ...
 
     def validation_outputs(self, progress: Progress = no_progress) -> Outputs:
@@ -60,36 +56,16 @@ def fit(
     watcher = watcher or Watcher()
     if plan.method.head is not None:
         return _fit_head(plan.method.head, plan, data, watcher)
-    from hierviz.training.hardware import choose_hardware
     from hierviz.training.loop import train
 
-    hardware, history = choose_hardware(plan), list[EpochRecord]()
-    watcher.store(device=hardware.device, device_note=hardware.note, precision=hardware.precision)
-
-    def on_epoch(record: EpochRecord) -> None:
-        history.append(record)
-        watcher.epoch(record)
-
-    # Only a backbone's frozen blocks take long enough to be worth a progress bar.
-    caching = watcher.reporting("Running the frozen blocks")
     with torch_threads(threads):
-        network = train(
-            plan,
-            data,
-            on_step=watcher.step,
-            on_epoch=on_epoch,
-            should_stop=watcher.should_stop,
-            checkpoint=checkpoint,
-            on_cache=caching if plan.recipe.network.fine_tune else no_progress,
-        )
-    return _FittedNetwork(plan, data, history, network, threads)
+        return _FittedNetwork(plan, data, train(plan, data, watcher, checkpoint), threads)
 
 
 @dataclass(frozen=True, eq=False)
 class _FittedNetwork:
     plan: Plan
     data: TrainingData
-    history: list[EpochRecord]
     network: "Network"
     threads: int | None
 
@@ -113,7 +89,6 @@ class _FittedNetwork:
 class _FittedHead:
     plan: Plan
     data: TrainingData
-    history: list[EpochRecord]
     head: LinearHead
     before_validation: LinearHead
     """The same head, unless that had to learn from some validation rows."""
@@ -177,10 +152,9 @@ def _fit_head(kind: Head, plan: Plan, data: TrainingData, watcher: Watcher) -> _
     if unlearned.any() and data.presence is None:
         head = fit_on(np.concatenate([train, validation[unlearned]]), validation[~unlearned])
     level, seconds = plan.hierarchy.depth - 1, time.perf_counter() - began
-    record = EpochRecord(0, level, 1, *on_train, loss, accuracy, seconds, epochs_done=1.0)
-    watcher.epoch(record)
-    watcher.store(chosen=head.settings)
-    return _FittedHead(plan, data, [record], head, first)
+    watcher.on_epoch(EpochRecord(0, level, 1, *on_train, loss, accuracy, seconds, epochs_done=1.0))
+    watcher.on_choice(chosen=head.settings)
+    return _FittedHead(plan, data, head, first)
 
 
 def _loss_and_accuracy(head: LinearHead, data: TrainingData, rows: Rows) -> tuple[float, float]:

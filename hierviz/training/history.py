@@ -1,5 +1,6 @@
 """What training reports while it runs, and who receives it. No torch."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from hierviz.progress import Progress, no_progress
@@ -28,21 +29,16 @@ class Stopped(Exception):
     """Training was asked to stop, and can be resumed from its checkpoint."""
 
 
+@dataclass(frozen=True, kw_only=True)
 class Watcher:
-    """Receives the reports of `fit`, and may stop it. This base class ignores them all."""
+    """The callbacks by which a caller follows training, and may stop it."""
 
-    def should_stop(self) -> bool:
-        return False
-
-    def reporting(self, activity: str) -> Progress:
-        """Returns the callback for work other than a network's steps. It may raise `Stopped`."""
-        return no_progress
-
-    def step(self, done: int, total: int) -> None:
-        """Called after each of a network's steps, with the FLOPs spent and planned."""
-
-    def epoch(self, record: EpochRecord) -> None:
-        """Called at the end of each epoch. Fitting a head counts as one."""
-
-    def store(self, **changes: object) -> None:
-        """Called with what `fit` chose, such as the device, named as in a run's state."""
+    on_step: Progress = no_progress
+    """After each of a network's steps. It counts FLOPs, whose share is about that of the time."""
+    on_epoch: Callable[[EpochRecord], None] = lambda record: None
+    """Fitting a head counts as one epoch."""
+    on_choice: Callable[..., None] = lambda **choices: None
+    """With what training chose, such as the device, by its name in a run's state."""
+    should_stop: Callable[[], bool] = lambda: False
+    reporting: Callable[[str], Progress] = lambda activity: no_progress
+    """Gives the progress callback of any other activity, which may raise `Stopped`."""

@@ -1,7 +1,6 @@
 """The one loop, which runs every plan."""
 
 import time
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,12 +8,11 @@ import torch
 
 from hierviz.errors import InputError
 from hierviz.networks.network import Network, build_network
-from hierviz.progress import Progress, no_progress
 from hierviz.training.batches import Feed, Samples
 from hierviz.training.checkpoint import Checkpoint, Position, read_checkpoint, write_checkpoint
 from hierviz.training.data import TrainingData
 from hierviz.training.hardware import Hardware, choose_hardware, memory_advice
-from hierviz.training.history import EpochRecord, Stopped
+from hierviz.training.history import EpochRecord, Stopped, Watcher
 from hierviz.training.learner import Learner
 from hierviz.training.plans import Plan
 
@@ -24,40 +22,24 @@ _STEPS_BETWEEN_CHECKS = 100
 
 
 def train(
-    plan: Plan,
-    data: TrainingData,
-    *,
-    on_step: Progress = no_progress,
-    on_epoch: Callable[[EpochRecord], None] = lambda record: None,
-    should_stop: Callable[[], bool] = lambda: False,
-    checkpoint: Path | None = None,
-    on_cache: Progress = no_progress,
+    plan: Plan, data: TrainingData, watcher: Watcher | None = None, checkpoint: Path | None = None
 ) -> Network:
     """Run a plan, going on from `checkpoint` if it exists, and return the network on its device.
 
-    `on_step` counts FLOPs, so that its share is also about the share of the time. Once
-    `should_stop` is true, the checkpoint is saved and `Stopped` is raised. `on_cache` counts the
-    samples that pass the frozen blocks at the start of a stage.
+    Once the watcher asks to stop, the checkpoint is saved and `Stopped` is raised.
     """
     planned = (plan.n_train, plan.network.input_shape, plan.hierarchy.classes)
     if planned != (len(data.train_rows), data.inputs.shape[1:], data.hierarchy.classes):
         raise InputError("The plan was made for other data. Build it again for this data.")
-    hardware = choose_hardware(plan)
+    hardware, watcher = choose_hardware(plan), watcher or Watcher()
+    watcher.on_choice(
+        device=hardware.device, device_note=hardware.note, precision=hardware.precision
+    )
     with hardware.in_use(), memory_advice(plan):
         saved = read_checkpoint(checkpoint, plan) if checkpoint and checkpoint.exists() else None
         network = (saved.network if saved else _new_network(plan, data)).place(hardware.device)
-        samples = Samples(data.inputs, hardware)
         run = _Run(
-            plan,
-            data,
-            network,
-            hardware,
-            samples,
-            on_step,
-            on_epoch,
-            should_stop,
-            checkpoint,
-            on_cache,
+            plan, data, network, hardware, Samples(data.inputs, hardware), watcher, checkpoint
         )
         for index in range(saved.position.stage if saved else 0, len(plan.stages)):
             run.train_stage(index, saved)
@@ -78,11 +60,8 @@ class _Run:
     network: Network
     hardware: Hardware
     samples: Samples
-    on_step: Progress
-    on_epoch: Callable[[EpochRecord], None]
-    should_stop: Callable[[], bool]
+    watcher: Watcher
     checkpoint: Path | None
-    on_cache: Progress
 
     def train_stage(self, index: int, saved: Checkpoint | None) -> None:
         plan, stage = self.plan, self.plan.stages[index]
@@ -106,16 +85,16 @@ class _Run:
 
             epoch_over = done % plan.steps_per_epoch == 0 or done == stage.steps
             if epoch_over:
-                self.on_epoch(self._end_epoch(learner, index, done, epoch_began))
+                self.watcher.on_epoch(self._end_epoch(learner, index, done, epoch_began))
                 epoch_began = time.perf_counter()
 
-            stopping, now = self.should_stop(), time.perf_counter()
+            stopping, now = self.watcher.should_stop(), time.perf_counter()
             if self.checkpoint and (epoch_over or stopping or now - saved_at > CHECKPOINT_SECONDS):
                 learner.epoch_means()  # so that a diverged run never replaces a good checkpoint
                 position = Position(index, done, now - epoch_began)
                 write_checkpoint(self.checkpoint, plan, position, self.network, learner)
                 saved_at = now
-            self.on_step(flops_before + stage.flops * done // stage.steps, flops)
+            self.watcher.on_step(flops_before + stage.flops * done // stage.steps, flops)
             if stopping:
                 raise Stopped
 
@@ -139,6 +118,7 @@ class _Run:
         )
 
     def _caching(self, done: int, total: int) -> None:
-        self.on_cache(done, total)
-        if self.should_stop():
+        if self.plan.recipe.network.fine_tune:  # Other frozen blocks are too quick to need a bar.
+            self.watcher.reporting("Running the frozen blocks")(done, total)
+        if self.watcher.should_stop():
             raise Stopped

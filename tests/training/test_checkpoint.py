@@ -6,7 +6,7 @@ import torch
 from hierviz.errors import InputError
 from hierviz.networks.storage import read_tensors
 from hierviz.training import loop
-from hierviz.training.history import Stopped
+from hierviz.training.history import Stopped, Watcher
 from hierviz.training.loop import train
 from tests.support.toys import IMAGES, TABLE, changed, plan_for, toy_data
 
@@ -35,16 +35,18 @@ def without_times(history):
 def test_a_run_stopped_every_few_steps_ends_identically(shape, method, recipe, options, tmp_path):
     data, unbroken, history, steps = toy_data(shape), [], [], []
     plan = plan_for(data, method, recipe, **options)
-    expected, network, stops = train(plan, data, on_epoch=unbroken.append), None, 0
+    expected, network, stops = train(plan, data, Watcher(on_epoch=unbroken.append)), None, 0
     while network is None:
         steps.clear()
         try:
             network = train(
                 plan,
                 data,
-                on_epoch=history.append,
-                on_step=lambda done, total: steps.append(done),
-                should_stop=lambda: len(steps) == 3,
+                Watcher(
+                    on_epoch=history.append,
+                    on_step=lambda done, total: steps.append(done),
+                    should_stop=lambda: len(steps) == 3,
+                ),
                 checkpoint=tmp_path / "checkpoint",
             )
         except Stopped:
@@ -67,7 +69,7 @@ def test_a_crash_loses_no_more_than_an_epoch_or_the_interval(
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        train(plan, data, on_step=crash, checkpoint=path)
+        train(plan, data, Watcher(on_step=crash), checkpoint=path)
     assert read_tensors(path)[1]["position"]["step"] == saved_step
     assert_identical(train(plan, data, checkpoint=path), train(plan, data))
 
@@ -78,7 +80,7 @@ def test_torchs_global_generator_is_neither_read_nor_advanced():
     state = torch.get_rng_state()
     alone = train(plan, data)
     assert torch.equal(state, torch.get_rng_state())
-    assert_identical(train(plan, data, on_step=lambda *_: torch.rand(3)), alone)
+    assert_identical(train(plan, data, Watcher(on_step=lambda *_: torch.rand(3))), alone)
     other_seed = train(plan_for(data, "nscl", WITH_DROPOUT, epochs=1, seed=1), data)
     assert not torch.equal(alone.heads[-1].output.weight, other_seed.heads[-1].output.weight)
 

@@ -12,7 +12,7 @@ from hierviz.networks.inference import predict
 from hierviz.networks.storage import load_network, save_network
 from hierviz.training import batches
 from hierviz.training.hardware import Hardware, choose_hardware, memory_advice
-from hierviz.training.history import Stopped
+from hierviz.training.history import Stopped, Watcher
 from hierviz.training.loop import train
 from hierviz.training.methods import NETWORK_METHODS
 from tests.support.toys import IMAGES, TABLE, changed, plan_for, toy_data
@@ -26,7 +26,9 @@ CALM = changed(IMAGES, schedule={"muon_rate": 0.01, "learning_rate": 0.008})
 
 def losses(data, method, recipe=None, **options):
     history = []
-    train(plan_for(data, method, recipe, epochs=3, **options), data, on_epoch=history.append)
+    train(
+        plan_for(data, method, recipe, epochs=3, **options), data, Watcher(on_epoch=history.append)
+    )
     return np.array([(record.loss, record.validation_loss) for record in history])
 
 
@@ -87,16 +89,24 @@ def test_bfloat16_learns_and_its_weights_predict_alike_on_the_cpu(method, shape,
 @pytest.mark.parametrize("resumed_on", ["cuda", "cpu"])
 def test_a_stopped_run_goes_on_anywhere(resumed_on, tmp_path):
     data, history, steps = toy_data(), [], []
-    hooks = {"on_epoch": history.append, "checkpoint": tmp_path / "checkpoint"}
+    path = tmp_path / "checkpoint"
     with pytest.raises(Stopped):
         train(
             plan_for(data, epochs=3, device="cuda"),
             data,
-            on_step=lambda done, total: steps.append(done),
-            should_stop=lambda: len(steps) == 22,
-            **hooks,
+            Watcher(
+                on_step=lambda done, total: steps.append(done),
+                should_stop=lambda: len(steps) == 22,
+                on_epoch=history.append,
+            ),
+            checkpoint=path,
         )
-    train(plan_for(data, epochs=3, device=resumed_on), data, **hooks)
+    train(
+        plan_for(data, epochs=3, device=resumed_on),
+        data,
+        Watcher(on_epoch=history.append),
+        checkpoint=path,
+    )
     unbroken = losses(data, "nscl")[:, 0]
     np.testing.assert_allclose([record.loss for record in history], unbroken, rtol=0.03)
 

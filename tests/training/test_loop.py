@@ -12,7 +12,7 @@ from hierviz.networks.network import Network, build_network
 from hierviz.networks.storage import read_tensors
 from hierviz.training.batches import Feed, Samples, augment
 from hierviz.training.hardware import Hardware, choose_hardware
-from hierviz.training.history import Stopped
+from hierviz.training.history import Stopped, Watcher
 from hierviz.training.learner import Learner
 from hierviz.training.loop import train
 from hierviz.training.methods import NETWORK_METHODS
@@ -30,7 +30,7 @@ def weights_after_each_stage(plan, checkpoint):
             tensors, record = read_tensors(checkpoint)
             stages[record["position"]["stage"]] = tensors
 
-    train(plan, DATA, on_step=keep, checkpoint=checkpoint)
+    train(plan, DATA, Watcher(on_step=keep), checkpoint=checkpoint)
     return stages
 
 
@@ -64,7 +64,7 @@ def test_a_nested_cascade_changes_every_tensor_of_earlier_blocks(method, tmp_pat
 @pytest.mark.parametrize("method", ["scl", "nscl"])
 def test_each_stage_learns_its_own_level(method):
     data, history = toy_data((9,)), []
-    network = train(plan_for(data, method, epochs=15), data, on_epoch=history.append)
+    network = train(plan_for(data, method, epochs=15), data, Watcher(on_epoch=history.append))
     assert [head.output.out_features for head in network.heads] == [2, 4, 8]
     assert {(record.stage, record.level) for record in history} == {(0, 0), (1, 1), (2, 2)}
     heads = predict(network, data.inputs, data.train_rows).heads
@@ -81,7 +81,7 @@ def test_a_stages_loss_is_the_combined_loss_on_its_levels_groups():
     data = replace(data, train_rows=data.train_rows[keep])
     recipe = changed(TABLE, network={"head_width": 20})
     plan = plan_for(data, "scl", recipe, epochs=1, alpha=3, beta=0.5)
-    network = train(plan, data, on_epoch=history.append)
+    network = train(plan, data, Watcher(on_epoch=history.append))
     unit = functional.normalize(torch.tensor(data.class_vectors))
     for level, groups in enumerate(torch.tensor(TREE.group_index)):
         batch = network.prepare(torch.tensor(data.inputs[data.validation_rows]))
@@ -119,7 +119,9 @@ def test_cached_batches_are_the_frozen_blocks_outputs_flips_included(flip):
 
 def test_progress_and_history_cover_a_plan_with_part_epochs():
     plan, history, reports = plan_for(DATA, "conditional", epochs=2.4), [], []
-    train(plan, DATA, on_epoch=history.append, on_step=lambda *report: reports.append(report))
+    train(
+        plan, DATA, Watcher(on_epoch=history.append, on_step=lambda *report: reports.append(report))
+    )
     assert [(one.epoch, one.epochs_done) for one in history] == [(1, 1), (2, 2), (3, 2.4)]
     assert len(reports) == 12
     assert reports[-1] == (plan.flops, plan.flops)
@@ -167,8 +169,10 @@ def test_stop_is_heard_while_a_cache_fills():
         train(
             plan,
             DATA,
-            on_step=lambda done, total: reports.append(done),
-            should_stop=lambda: next(asked, True),
+            Watcher(
+                on_step=lambda done, total: reports.append(done),
+                should_stop=lambda: next(asked, True),
+            ),
         )
     assert reports[-1] == plan.stages[0].flops
 

@@ -93,7 +93,7 @@ def execute_run(
 
 
 @dataclass
-class _Tracker(Watcher):
+class _Tracker:
     """Passes training's reports on to the caller, and to the disk for pages in any process."""
 
     run: Run
@@ -103,6 +103,16 @@ class _Tracker(Watcher):
     on_activity: Callable[[str], None]
     _pace: JobControl = field(default_factory=JobControl)
     _stored_at: float = 0.0
+
+    @property
+    def watcher(self) -> Watcher:
+        return Watcher(
+            on_step=self.step,
+            on_epoch=self.epoch,
+            on_choice=self.store,
+            should_stop=self.should_stop,
+            reporting=self.reporting,
+        )
 
     def store(self, **changes: object) -> None:
         self.run = update_state(self.run, **changes)
@@ -181,7 +191,7 @@ def _train(
         inputs, dataset.labels, split.train, split.validation, run.tree, vectors, presence,
         dataset.units,
     )  # fmt: skip
-    fitted = fit(plan, data, tracker, threads=threads, checkpoint=run.checkpoint_path)
+    fitted = fit(plan, data, tracker.watcher, threads=threads, checkpoint=run.checkpoint_path)
     test, validation = fitted.outputs(split.test, progress), fitted.validation_outputs(progress)
     if inputs.ndim == 2:
         familiar = fit_inputs(dataset, inputs)
