@@ -89,6 +89,7 @@ def mount_browser() -> None:
         if not (left := _sent("browser", "left")):
             return
         inbox = _inbox_for(left)
+        refusals: list[str | None]
         if inbox is None:  # Its session has ended, or the server has restarted.
             refusals = [
                 "Some changes are not saved yet. In this tab, go back to where you made them."
