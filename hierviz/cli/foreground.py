@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 import typer
 
-from hierviz.cli.output import note, print_json, progress_bar, warn
+from hierviz.cli.output import note, print_json, progress_bar, show_progress, warn
 from hierviz.data.dataset import Dataset
 from hierviz.errors import InputError
 from hierviz.review.opening import open_review
@@ -28,8 +28,8 @@ def train_in_foreground(
             run,
             should_stop=stop.is_set,
             progress=progress,
-            on_epoch=_note_epoch if run.method_facts.iterates else lambda record: None,
-            on_activity=lambda activity: note(f"{activity}…"),
+            on_epoch=_show_epoch if run.method_facts.iterates else lambda record: None,
+            on_activity=lambda activity: show_progress(f"{activity}…"),
             dataset=dataset,
             download=download,
         )
@@ -57,10 +57,10 @@ def _print_scores(run: Run, as_json: bool) -> None:
         note(f"For each finding, and for gaps: hierviz score {run.id} --specificity 0.9")
 
 
-def _note_epoch(record: EpochRecord) -> None:
+def _show_epoch(record: EpochRecord) -> None:
     accuracy = record.validation_accuracy
     validation = "" if accuracy is None else f", validation accuracy {accuracy:.1%}"
-    note(
+    show_progress(
         f"Stage {record.stage + 1} (level {record.level + 1}), epoch {record.epoch}: "
         f"loss {record.loss:.3f}{validation}"
     )

@@ -38,6 +38,11 @@ def note(*messages: str) -> None:
         _notes.extend(filter(None, map(str.strip, message.splitlines())))
 
 
+def show_progress(line: str) -> None:
+    """Say how far the work has come. That is stale once it ends, so it is not among the notes."""
+    print(line, file=sys.stderr)
+
+
 def warn(*messages: object) -> None:
     for message in messages:
         note(f"Warning: {message}")

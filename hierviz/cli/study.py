@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from hierviz.cli.data_options import DownloadFlag
-from hierviz.cli.output import JsonFlag, note, print_json, progress_bar, warn
+from hierviz.cli.output import JsonFlag, note, print_json, progress_bar, show_progress, warn
 from hierviz.cli.tree_vectors import embed_with_notices
 from hierviz.errors import InputError
 
@@ -58,7 +58,8 @@ def command(
     spec, study = _store(workspace, file, out, download)
     record, tree = study.record, Hierarchy.from_paths(study.record.tree)
     done = len(finished_trials(workspace, record))
-    note(f"{spec.name}: {len(record.trials)} runs, {done} done. Scored on: {record.tree_name}.")
+    show_progress(f"{spec.name}: {len(record.trials)} runs, {done} done.")
+    note(f"Scored on: {record.tree_name}.")
     if warning := flat_tree_warning(tree):
         note(warning)
     with progress_bar(spec.name) as progress:

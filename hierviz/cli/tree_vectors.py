@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from hierviz.cli.output import note, progress_bar
+from hierviz.cli.output import note, progress_bar, show_progress
 from hierviz.errors import InputError, listing
 
 if TYPE_CHECKING:
@@ -98,7 +98,7 @@ def _embedded(
     cache = Workspace.open().cache
     stored = is_stored(class_names, source, cache=cache, descriptions=texts, template=template)
     if not stored and needs_download(source):
-        note(f"Downloading {find_source(source).name} ({find_source(source).size}).")
+        show_progress(f"Downloading {find_source(source).name} ({find_source(source).size}).")
     with progress_bar("Embedding the names") as progress:
         return embed_labels(
             class_names,

@@ -1,4 +1,4 @@
-"""A program that reads a command's JSON learns all that a person reads beside it."""
+"""A program that reads a command's JSON learns all that a person reads beside it, but progress."""
 
 import pytest
 
@@ -21,7 +21,10 @@ def test_a_score_holds_each_note_once(hierviz_command, tmp_path, text):
 
 def test_notes_that_follow_the_result_are_in_it_too(hierviz_command, workspace, tmp_path):
     trained = hierviz_command(*train_arguments(tmp_path), "--json")
-    assert trained.json["notes"] == list(dict.fromkeys(told(trained)))
+    progress = [line for line in told(trained) if line.startswith("Stage ")]
+    assert progress
+    notes = [line for line in dict.fromkeys(told(trained)) if line not in progress]
+    assert trained.json["notes"] == notes
     run = trained.json["run"]
     stopped = hierviz_command("runs", run, "--stop", "--json")
     assert stopped.json[0]["notes"] == [f"{run} is not running."]
