@@ -27,7 +27,7 @@ def by_finding(dataset: Dataset) -> Dataset:
         ids=np.array([f"{name}{_JOINT}{dataset.class_names[label]}" for name, label in names]),
         split=Split(*parts),
         groups=(dataset.ids if dataset.groups is None else dataset.groups)[rows],
-        **per_sample(dataset, ("digests", "ties", "paths", "columns", "given"), rows),
+        **per_sample(dataset, ("digests", "ties", "copies", "paths", "columns", "given"), rows),
     )
 
 

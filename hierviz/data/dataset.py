@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from hierviz.data.modality import Modality, modality_named
 from hierviz.data.spec import DataSpec
-from hierviz.data.ties import can_split, united
+from hierviz.data.ties import can_split, equal_pairs, united
 from hierviz.errors import InputError
 
 if TYPE_CHECKING:
@@ -31,6 +31,7 @@ SPLIT_NAMES = ("train", "validation", "test")
 KEEP, RELABEL, EXCLUDE = ACTIONS = ("keep", "relabel", "exclude")
 _PER_SAMPLE = (
     "labels", "ids", "digests", "groups", "ties", "paths", "columns", "presence", "given", "lines",
+    "copies",
 )  # fmt: skip
 
 
@@ -95,6 +96,8 @@ class Dataset:
     unit: str = "patient"
     ties: Indices | None = None
     """Equal for other samples that belong in one part, such as copies or those of one site."""
+    copies: Indices | None = None
+    """Equal for copies alone. Unlike a site's samples, they count as one when they are scored."""
     paths: Texts | None = None
     columns: pd.DataFrame | None = None
     """Facts such as sex and age band; for a table, its raw rows."""
@@ -183,10 +186,16 @@ class Dataset:
             "ids": self.ids[rows],
             "groups": None if self.groups is None else self.groups[rows],
             "unit": self.unit,
+            "copy_sets": self._copy_sets(rows),
             "paths": None if self.paths is None else self.paths[rows],
             "columns": None if self.columns is None else self.columns.iloc[rows],
             "leaked": None if self.ties is None else self.leaked[rows],
         }
+
+    def _copy_sets(self, rows: Indices) -> Texts | None:
+        """Copies and their groups, each set named after its first sample."""
+        sets = None if self.copies is None else united(self.groups, self.copies)
+        return None if sets is None else self.ids[equal_pairs(sets)[1][rows]]
 
     @property
     def units(self) -> Texts | None:

@@ -61,12 +61,16 @@ class Links(NamedTuple):
     given: Texts | None
     ties: Indices | None = None
     notes: Sequence[str] = ()
+    copies: Indices | None = None
+
+    def with_copies(self, copies: Indices | None) -> "Links":
+        return self._replace(ties=copies, copies=copies)
 
     def dataset_fields(self, labels: Indices, spec: DataSpec) -> dict[str, Any]:
         """These, and the split that they lead to, as keyword arguments for a `Dataset`."""
         split = make_split(labels, self.groups, spec, self.given)
         own = {"groups": self.groups, "unit": self.unit, "given": self.given, "ties": self.ties}
-        return own | {"split": split}
+        return own | {"copies": self.copies, "split": split}
 
 
 def found_groups(
@@ -160,7 +164,7 @@ def linked(
             notes += [] if is_given else [f"Samples with {has} are kept in one split."]
     if groups is None and ties is None:  # They cannot shape the split, but show what it leaks.
         ties = united(*unplaced)
-    return Links(groups, unit, given, ties, notes)
+    return Links(groups, unit, given, ties, notes, known.copies)
 
 
 def identifier_notes(kinds: Mapping[str, Kind]) -> list[str]:

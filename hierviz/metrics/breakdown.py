@@ -79,7 +79,8 @@ def node_table(
     true, predicted = class_pairs(predictions, hierarchy)
     group_of, paths = hierarchy.group_index[level], hierarchy.groups(level)
     belongs, put = group_of[true], group_of[predicted]
-    right, patients = belongs == put, patient_codes(predictions.groups)
+    right, patients = belongs == put, patient_codes(predictions.clusters)
+    groups = patient_codes(predictions.groups)
     severities = hierarchy.distance(true, predicted) / hierarchy.depth
     members, answers = dict(_rows_by_code(belongs)), dict(_rows_by_code(put))
     none = np.empty(0, dtype=np.intp)
@@ -100,7 +101,7 @@ def node_table(
             estimates["mean_cost"] = mean(paid, theirs, limits).estimate
         names = {"name": paths[group][-1], "within": " > ".join(paths[group][:-1])}
         table[group] = names | _sized(
-            rows, theirs, predictions.units, estimate_columns(**estimates)
+            rows, groups, predictions.units, estimate_columns(**estimates)
         )
     frame = pd.DataFrame.from_dict(table, orient="index")
     return frame.drop(columns="within") if len(paths[0]) == 1 else frame
@@ -169,13 +170,11 @@ def values_table(
 ) -> pd.DataFrame:
     """The headline scores for each group, given the group of each case."""
     cases = Graded.of(predictions, hierarchy, normal=normal, costs=costs)
-    patients = None if predictions.groups is None else cases.patients.codes
-    table = []
+    groups, table = patient_codes(predictions.groups), []
     for code, rows in _rows_by_code(values.codes):
-        theirs = groups_of(patients, rows)
         estimates = headline_estimates(cases.subset(rows))
         name = {"value": str(values.categories[code])}
-        table.append(name | _sized(rows, theirs, predictions.units, estimate_columns(**estimates)))
+        table.append(name | _sized(rows, groups, predictions.units, estimate_columns(**estimates)))
     return with_tree(pd.DataFrame(table), hierarchy)
 
 
@@ -202,16 +201,16 @@ def head_sentence(predictions: Predictions, hierarchy: Hierarchy) -> str | None:
     levels = head_distances(predictions, hierarchy)
     if levels is None:
         return None
-    estimate = mean(levels / hierarchy.depth, predictions.groups).estimate
+    estimate = mean(levels / hierarchy.depth, predictions.clusters).estimate
     return f"Head severity is {number_text(estimate)}. {GLOSSARY['head_severity'].explanation}"
 
 
 def _sized(
-    rows: NDArray[np.intp], patients: Indices | None, units: str, scores: dict[str, float]
+    rows: NDArray[np.intp], groups: Indices | None, units: str, scores: dict[str, float]
 ) -> dict[str, object]:
     sizes = {"cases": len(rows)}
-    if patients is not None:
-        sizes[units] = len(np.unique(patients))
+    if groups is not None:
+        sizes[units] = len(np.unique(groups[rows]))
     return {**sizes, **scores, "few_cases": min(sizes.values()) < FEW_CASES}
 
 

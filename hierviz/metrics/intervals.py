@@ -58,7 +58,7 @@ class Patients:
 
     @classmethod
     def of(cls, cases: Cases) -> "Patients":
-        return cls.numbered(cases.groups, len(cases))
+        return cls.numbered(cases.clusters, len(cases))
 
     @classmethod
     def numbered(cls, groups: Labels | None, cases: int) -> "Patients":

@@ -61,7 +61,7 @@ def worst_confusions(
     shares, class_sizes = [], []
     for true_class, answer in zip(table["true"], table["predicted"], strict=True):
         rows = np.flatnonzero(true == true_class)
-        share = proportion(predicted[rows] == answer, groups_of(predictions.groups, rows))
+        share = proportion(predicted[rows] == answer, groups_of(predictions.clusters, rows))
         shares.append(estimate_columns(share_of_class=share))
         class_sizes.append(len(rows))
     table.insert(3, "out_of", class_sizes)

@@ -1,6 +1,7 @@
 """What is known of some cases, whichever kind of answer a model gave for them."""
 
 from dataclasses import dataclass, fields, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -20,6 +21,8 @@ class Cases:
     """The patient or specimen of each case."""
     unit: str = "source"
     """What each of the `groups` is."""
+    copy_sets: Texts | None = None
+    """Where the data has copies: a name shared by copies, and by all cases of their `groups`."""
     paths: Texts | None = None
     columns: pd.DataFrame | None = None
     """Anything else known about each case, such as sex or site, by position."""
@@ -32,6 +35,15 @@ class Cases:
 
     def __len__(self) -> int:
         return len(self.ids)
+
+    @cached_property
+    def clusters(self) -> Texts | None:
+        """Equal for cases that count as one in a fold, a promise or an interval: those of a
+        group, and copies. None if each case counts alone."""
+        if self.copy_sets is None:
+            return self.groups
+        apart = len(self) if self.groups is None else len(pd.unique(self.groups))
+        return self.copy_sets if len(pd.unique(self.copy_sets)) < apart else self.groups
 
     @property
     def units(self) -> str:

@@ -104,7 +104,7 @@ class ListAgreement:
     @cached_property
     def kappas(self) -> dict[str, tuple[float, Estimate]]:
         """For each question, the share of cases that all answered alike, and kappa."""
-        groups = groups_of(self.cases.groups, np.array(list(self.read), np.intp))
+        groups = groups_of(self.cases.clusters, np.array(list(self.read), np.intp))
         return {
             question: (
                 float((ratings == ratings[:, :1]).all(axis=1).mean()),

@@ -91,7 +91,7 @@ class FindingReview(Review):
         sets, parts = self.assessment.sets, []
         cases = counted(len(self.cases), "case")
         if self.cases.groups is not None:
-            cases += f" of {counted(self.evidence.patients.count, self.cases.unit)}"
+            cases += f" of {counted(len(set(self.cases.groups)), self.cases.unit)}"
         if sets.true.any():
             findings = counted(int(sets.true.sum()), "true finding")
             parts.append(f"reports {share_text(sets.found)} of the {findings}")

@@ -34,7 +34,7 @@ def without_leaks(cases: Predictions | FindingScores, tree: Hierarchy) -> Withou
     else:
         scores = score_predictions(rest, tree)
         figures |= scores.as_dict()
-        accuracy = share_text(proportion(rest.true == rest.predicted, rest.groups))
+        accuracy = share_text(proportion(rest.true == rest.predicted, rest.clusters))
         result = f"{others} accuracy is {accuracy} and severity {scores.severity:.3f}."
     note = (
         f"Leaked: {leaked:,} of {counted(len(cases), 'test case')}, as a training or validation "

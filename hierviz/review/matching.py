@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import PureWindowsPath
-from typing import Generic, TypeVar, cast
+from typing import Any, Generic, TypeVar, cast
 
 import numpy as np
 import pandas as pd
@@ -279,10 +279,11 @@ def _aligned(models: list[Kind]) -> tuple[list[Kind], list[str]]:
 
     A case counts for a finding only if every model can be judged on it.
     """
-    groups = next((one.groups for one in models if one.groups is not None), None)
+    best = max(models, key=lambda one: (one.groups is not None, one.copy_sets is not None))
+    links: dict[str, Any] = {"groups": best.groups, "copy_sets": best.copy_sets}
     scored = [one for one in models if isinstance(one, FindingScores)]
     if not scored:
-        return [replace(one, groups=groups) for one in models], []
+        return [replace(one, **links) for one in models], []
     matches = [match_names(scored[0].findings, one.findings).positions for one in scored]
     findings = tuple(name for name in scored[0].findings if all(name in one for one in matches))
     if not findings:
@@ -296,7 +297,7 @@ def _aligned(models: list[Kind]) -> tuple[list[Kind], list[str]]:
         name for one, at in columns.items() for n, name in enumerate(one.findings) if n not in at
     ]
     cut = [
-        replace(one, groups=groups, findings=findings, truth=truth, scores=one.scores[:, at])
+        replace(one, **links, findings=findings, truth=truth, scores=one.scores[:, at])
         for one, at in columns.items()
     ]
     return cast(list[Kind], cut), list(dict.fromkeys(unshared))

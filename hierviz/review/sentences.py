@@ -59,7 +59,7 @@ def opening_sentences(
     """Plain text, what matters most first: costs, then missed findings, then the tree."""
     graded = Graded.of(predictions, hierarchy, normal=normal, costs=costs)
     true, predicted, estimates = graded.true, graded.predicted, headline_estimates(graded)
-    patients = patient_codes(predictions.groups)
+    patients = patient_codes(predictions.clusters)
     worst = worst_confusions(predictions, hierarchy, normal=normal, costs=costs, most=_NAMED)
     worst_sentences = [_worst_sentence(worst)] if len(worst) else []
     sentences = []
@@ -70,7 +70,7 @@ def opening_sentences(
         )
         sentences += worst_sentences
     sentences += _screening_sentences(graded, estimates)
-    count = 0 if patients is None else int(patients.max()) + 1
+    count = 0 if predictions.groups is None else len(set(predictions.groups))
     of_patients = f" from {counted(count, predictions.unit)}" if count else ""
     sentences.append(
         f"The model was exactly right in {np.sum(true == predicted):,} of "

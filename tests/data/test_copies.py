@@ -1,5 +1,7 @@
 """Copies stay on one side of a split, and samples that are only alike are not taken for them."""
 
+from dataclasses import astuple, replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,7 +11,17 @@ from hierviz.data.dataset import row_digests
 from hierviz.data.images.copies import image_copies
 from hierviz.data.images.masks import are_masks
 from hierviz.data.spec import DataSpec
+from hierviz.hierarchy.tree import Hierarchy
+from hierviz.metrics.breakdown import node_table
+from hierviz.metrics.decisions.back_off import promised_back_off
+from hierviz.metrics.decisions.cross_fit import folds, of_other_patients
+from hierviz.metrics.intervals import Patients
+from hierviz.predictions.cases import Cases
+from hierviz.predictions.classes import Predictions
+from hierviz.review.opening import open_review
 from hierviz.runs.data import know_data, open_dataset
+from hierviz.runs.train.execute import execute_run
+from hierviz.runs.train.prepare import create_run
 from hierviz.workspace.migrations.readings import rules_of
 from tests.support.images import load
 from tests.support.leaks import (
@@ -20,6 +32,7 @@ from tests.support.leaks import (
     visits,
     write_photos_twice,
 )
+from tests.support.runs import tiny_settings
 
 
 def test_photos_saved_twice_stay_together_in_even_shares(tmp_path):
@@ -160,3 +173,53 @@ def test_masks_are_left_out_with_a_count(tmp_path, source):
     dataset = load(tmp_path / source)
     assert (len(dataset), dataset.left_out) == (20, {"a mask of another image": 20})
     assert not any("mask" in name for name in dataset.ids)
+
+
+def test_a_run_stores_its_copies_and_counts_photos_not_patients(workspace, tmp_path):
+    settings = tiny_settings(tmp_path, "e2e", budget=1)
+    spec = DataSpec(source=str(write_photos_twice(tmp_path / "twice")))
+    tree = Hierarchy.from_paths([("a",), ("b",)])
+    run = create_run(
+        workspace, settings.model_copy(update={"data": spec}), tree=tree, tree_name="ab"
+    )
+    run = execute_run(workspace, run)
+    cases = run.predictions()
+    assert (len(cases), Patients.of(cases).count, cases.groups, cases.units) == (
+        24,
+        12,
+        None,
+        "cases",
+    )
+    numbers = photo_numbers(cases).to_numpy()
+    assert not any(set(numbers[held]) & set(numbers[~held]) for held in folds(cases))
+    assert "of 24 cases: " in " ".join(open_review(run, tree, "ab").sentences)
+
+
+def test_copies_of_a_confident_mistake_do_not_hide_each_other():
+    tree, sure = Hierarchy.from_paths([("a",), ("b",)]), np.linspace(0.99, 0.6, 20)
+    true = (np.arange(20) == 0).astype(int)
+    once = Predictions(
+        tree.classes, true, 0 * true, probabilities=np.c_[sure, 1 - sure],
+        ids=np.arange(20).astype(str),
+    )  # fmt: skip
+    twice = replace(once, copy_sets=once.ids).subset(np.arange(40) // 2)
+    unaware = replace(twice, copy_sets=None)
+    assert promised_back_off(unaware, None, tree, 0.94).is_correct.sum() == 40
+    kept = promised_back_off(twice, None, tree, 0.94)
+    assert np.flatnonzero(~kept.is_correct).tolist() == [0, 1]
+    assert astuple(kept.correct) == pytest.approx(
+        astuple(promised_back_off(once, None, tree, 0.94).correct), abs=0.005
+    )
+    assert "each fifth of the cases" in kept.rule
+    assert node_table(twice, tree, 0)["cases"].tolist() == [38, 2]
+    assert len(of_other_patients(twice, twice.subset([0]))) == 38
+
+
+def test_a_site_that_is_kept_in_one_split_is_not_one_case(tmp_path):
+    rows, person = visits(80)
+    rows.assign(hospital=[f"H{each // 2 % 8}" for each in person]).to_csv(
+        tmp_path / "t.csv", index=False
+    )
+    dataset = load(tmp_path / "t.csv", target="label")
+    assert len(set(dataset.ties)) == 8
+    assert Cases(**dataset.case_fields(dataset.split.test)).clusters is None

@@ -85,7 +85,7 @@ def image_dataset(
     labels = np.array([positions[label] for label in samples.labels.tolist()], dtype=np.int64)
     links = Links(samples.groups, samples.unit, samples.given)
     if spec.rules.finds_leaks:
-        links = links._replace(ties=image_copies(images.pixels, images.digests, cache))
+        links = links.with_copies(image_copies(images.pixels, images.digests, cache))
         if (origins := samples.origins) is not None:
             links = linked(origins, identifiers(origins, labels), labels, links, spec)
     left_out = {**samples.left_out, UNREADABLE: len(images.failures)}

@@ -52,7 +52,7 @@ def load_table(path: Path, spec: DataSpec, chosen: Sequence[str] | None = None) 
 
     links, digests = roles.links(frame, spec), value_digests(features)
     if spec.rules.finds_leaks:
-        links = links._replace(ties=row_copies(features, digests, labels))
+        links = links.with_copies(row_copies(features, digests, labels))
     grouping = None if links.groups is None else roles.group or roles.dropped_patient
     others = {name: kind for name, kind in kinds.items() if name != grouping}
     links = linked(frame, others, labels, links, spec)

@@ -133,7 +133,7 @@ def given_back_off(predictions: Predictions, hierarchy: Hierarchy) -> BackOff | 
     if not left_open.any():
         return None
     levels = hierarchy.depth - 1 - left_open
-    return BackOff(hierarchy, true, predicted, levels, patient_codes(predictions.groups))
+    return BackOff(hierarchy, true, predicted, levels, patient_codes(predictions.clusters))
 
 
 def promised_back_off(
@@ -221,7 +221,7 @@ class _Paths:
     def of(cls, predictions: Predictions, hierarchy: Hierarchy) -> "_Paths":
         true, best, along = promise.case_paths(predictions, hierarchy)
         wrong = promise.wrong_probabilities(best, along, true, hierarchy)
-        return cls(hierarchy, true, best, along, wrong, patient_codes(predictions.groups))
+        return cls(hierarchy, true, best, along, wrong, patient_codes(predictions.clusters))
 
     def answer(self, thresholds: float | Floats) -> BackOff:
         levels = promise.levels_above(self.along, thresholds)

@@ -61,7 +61,7 @@ def with_temperature(predictions: Predictions, temperature: float) -> Prediction
 def reliability_table(predictions: Predictions) -> pd.DataFrame:
     """Per band of confidence in the most probable class, how often that class is right."""
     sure, right, band = _bands(predictions)
-    patients = patient_codes(predictions.groups)
+    patients = patient_codes(predictions.clusters)
     table = []
     for number in np.unique(band):
         rows = np.flatnonzero(band == number)

@@ -19,10 +19,12 @@ AnyCases = TypeVar("AnyCases", bound=Cases)
 
 
 def of_other_patients(validation: AnyCases, scored: Cases) -> AnyCases:
-    """The validation rows whose patient has no case among those that are scored."""
-    if validation.groups is None or scored.groups is None:
-        return validation
-    shared = pd.Index(validation.groups, dtype=object).isin(scored.groups)
+    """The validation rows whose patient has no case, and that have no copy, among those scored."""
+    shared = np.zeros(len(validation), bool)
+    pairs = (validation.groups, scored.groups), (validation.copy_sets, scored.copy_sets)
+    for own, theirs in pairs:
+        if own is not None and theirs is not None:
+            shared |= pd.Index(own, dtype=object).isin(theirs)
     return validation.subset(~shared) if shared.any() else validation
 
 

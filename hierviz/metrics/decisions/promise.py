@@ -32,7 +32,7 @@ def promised_threshold(
     """
     cases = calibrate(validation, None).predictions if calibrated else validation
     true, best, along = case_paths(cases, tree)
-    return threshold_of(wrong_probabilities(best, along, true, tree), correctness, cases.groups)
+    return threshold_of(wrong_probabilities(best, along, true, tree), correctness, cases.clusters)
 
 
 def case_paths(

@@ -59,7 +59,8 @@ def _gaps(review: Review, scan: GapScan) -> Section:
 
 
 def _cohort(review: Review, document: Document, groups: Sequence[Subgroups]) -> Section:
-    cases, patients = len(review.cases), Patients.of(review.cases)
+    cases = len(review.cases)
+    patients = Patients.numbered(review.cases.groups, cases)
     has_patients, unit = review.cases.groups is not None, review.cases.unit
 
     def row(column: str, group: str, rows: Mask) -> list[str]:
@@ -77,11 +78,13 @@ def _cohort(review: Review, document: Document, groups: Sequence[Subgroups]) -> 
     headers = ["Characteristic", "Group", "Cases", "Share"]
     if has_patients:
         headers.append(f"{unit.title()}s")
+    clusters = review.cases.clusters
     remarks = {
         f"One {unit} with several cases can be in more than one group.": (
             bool(groups) and patients.count < cases
         ),
-        "No cases are known to share a source, so each counts as one.": not has_patients,
+        "No cases are known to share a source, so each counts as one.": clusters is None,
+        "Copies of a case count as one.": clusters is not review.cases.groups,
         HOW_MASKED: any(each.is_pooled for each in groups),
     }
     blocks: list[Block] = [

@@ -77,7 +77,7 @@ def _standing(run: Run, split: str) -> _Standing:
         return _Standing(mean_auc(rank_findings(scores)).estimate, 0.5, len(scores), None)
     cases = run.predictions(split)
     counts = np.bincount(cases.true, minlength=1)
-    accuracy = proportion(cases.true == cases.predicted, cases.groups)
+    accuracy = proportion(cases.true == cases.predicted, cases.clusters)
     guess = counts.max() / max(len(cases), 1)
     return _Standing(accuracy, guess, len(cases), cases.class_names[counts.argmax()])
 
