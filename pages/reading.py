@@ -11,8 +11,7 @@ from hierviz.ui.errors.choices import choose_result, trees_for
 from hierviz.ui.layout import page_header, page_link
 from hierviz.ui.permissions import permissions
 from hierviz.ui.reader import ask_reader
-from hierviz.ui.reading.making import new_list
-from hierviz.ui.reading.outcome import show_outcome
+from hierviz.ui.reading import new_list, show_outcome
 from hierviz.ui.router import run_app
 from hierviz.ui.selection_line import now_showing
 from hierviz.ui.session import workspace
@@ -20,8 +19,7 @@ from hierviz.ui.text import md
 from hierviz.ui.viewer.panel import preview_cases, show_viewer
 from hierviz.workspace.models.results import list_results, stored_result
 from hierviz.workspace.reviews.adjudication import Truth
-from hierviz.workspace.reviews.readers import Reader
-from hierviz.workspace.reviews.reading_lists import ReadingList, all_reading_lists
+from hierviz.workspace.reviews.reading_lists import Reader, ReadingList, all_reading_lists
 
 VIEWS = {"read": "Read", "agreement": "Agreement", "new": "New list"}
 

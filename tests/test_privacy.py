@@ -22,8 +22,7 @@ from hierviz.workspace.models.overlaps import overlaps_path, save_overlaps
 from hierviz.workspace.models.results import open_result, read_result_file
 from hierviz.workspace.reviews.documents import add_criterion
 from hierviz.workspace.reviews.marks import update_review
-from hierviz.workspace.reviews.readers import Reader
-from hierviz.workspace.reviews.reading_lists import RANDOM, ReadingList, save_list
+from hierviz.workspace.reviews.reading_lists import RANDOM, Reader, ReadingList, save_list
 from tests.support.backbones import tiny_resnet, with_config
 from tests.support.chest_predictions import chest_table, import_table
 from tests.support.driving import open_app

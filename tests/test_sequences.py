@@ -43,7 +43,7 @@ from hierviz.workspace.models.runs import RunSettings
 from hierviz.workspace.reviews import reading_lists as lists
 from hierviz.workspace.reviews.adjudication import load_truth
 from hierviz.workspace.reviews.marks import cases_read, load_reviews, update_review
-from hierviz.workspace.reviews.readers import VERDICT, Reader
+from hierviz.workspace.reviews.reading_lists import VERDICT, Reader
 from tests.support.chest_predictions import import_table
 from tests.support.runs import TREE, write_recipe
 

@@ -75,7 +75,7 @@ class Checksum:
 
 
 def checksums(*paths: Path | None) -> tuple[Checksum, ...]:
-    """Of the files as they are on disk, and so what `sha256sum` gives. None is passed over."""
+    """Return what `sha256sum` gives for each file. Paths that are None are skipped."""
     found = []
     for path in filter(None, paths):
         with path.open("rb") as file:

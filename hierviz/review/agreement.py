@@ -25,8 +25,13 @@ from hierviz.workspace.reviews.marks import (
     blind_marks,
     shown_reviews,
 )
-from hierviz.workspace.reviews.readers import VERDICT
-from hierviz.workspace.reviews.reading_lists import MISTAKES, RANDOM, ReadingList, reading_lists
+from hierviz.workspace.reviews.reading_lists import (
+    MISTAKES,
+    RANDOM,
+    VERDICT,
+    ReadingList,
+    reading_lists,
+)
 
 _ORIGINS = {RANDOM: "drawn at random", MISTAKES: "from the model's mistakes"}
 

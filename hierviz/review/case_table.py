@@ -12,8 +12,7 @@ from hierviz.review.opening import open_review
 from hierviz.review.review import Review
 from hierviz.workspace.home import Workspace
 from hierviz.workspace.reviews.marks import CaseReview, review_history, shown_reviews
-from hierviz.workspace.reviews.readers import Reader
-from hierviz.workspace.reviews.reading_lists import reading_lists
+from hierviz.workspace.reviews.reading_lists import Reader, reading_lists
 
 _MARK_COLUMNS = ["mark", "note", "right", "reader", "time"]
 

@@ -19,7 +19,7 @@ def selection(key: str) -> str | None:
 
 
 def select(key: str, value: str | None) -> None:
-    """Put a choice in the URL, or with None take it out. Safe in a widget's callback."""
+    """Put a choice in the URL, or remove it if `value` is None. Safe in a widget's callback."""
     if key == "tree" and selection(key) != value:
         _tree_moves().clear()  # A tree that is chosen is meant, even if it has a copy.
     _write(key, value)

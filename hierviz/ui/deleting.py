@@ -1,7 +1,9 @@
-"""The one confirmation before anything stored is deleted."""
+"""The one confirmation before anything stored is deleted, and the notice of each damaged file."""
 
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
+from pathlib import Path
 
 import streamlit as st
 
@@ -14,7 +16,10 @@ from hierviz.ui.session import workspace
 from hierviz.ui.state import forget_datasets
 from hierviz.ui.text import md
 from hierviz.ui.widgets import download_button
+from hierviz.workspace.damage import found_damage, set_aside
 from hierviz.workspace.data.uploads import delete_with_uploads
+from hierviz.workspace.folders import delete_folder
+from hierviz.workspace.models.runs import delete_run
 from hierviz.workspace.reviews.marks import deletion_warning
 from hierviz.workspace.reviews.reading_lists import reading_lists
 
@@ -72,3 +77,38 @@ def _offer_reviews(result_id: str) -> None:
     download_button(
         "Download them first", lambda: marks_csv(home, result_id, reader), f"{result_id}-notes.csv"
     )
+
+
+def show_damage() -> None:
+    home, offered = workspace(), set()
+    for damage in found_damage(home.root):
+        kind, *inside = damage.path.relative_to(home.root).parts
+        with st.container(horizontal=True, vertical_alignment="center", wrap=False):
+            st.warning(md(damage), icon=":material/broken_image:")
+            if kind not in ("runs", "imports", "maps") or _is_set_aside(damage.path):
+                _offer_setting_aside(damage.path)
+            elif (name := inside[0]) not in offered:
+                offered.add(name)
+                delete = partial(delete_folder, home, kind, name)
+                if kind == "runs":
+                    delete = partial(delete_run, home, name)
+                confirm_delete(name, name, "with all its files", delete, place="damaged")
+
+
+def _is_set_aside(path: Path) -> bool:
+    return path.suffix.startswith(".damaged")
+
+
+def _offer_setting_aside(path: Path) -> None:
+    if _is_set_aside(path):
+        if st.button("Delete it", f"damaged_{path}", type="tertiary"):
+            path.unlink(missing_ok=True)
+            st.rerun()
+        return
+    advice = "Renames the file and keeps it in its folder, so that you can save anew."
+    if path.name.startswith("lists-"):
+        advice += " The marks on its blind lists are then shown."
+    if st.button("Move it away", f"damaged_{path}", help=advice):
+        with suppress(FileNotFoundError):
+            set_aside(path)
+        st.rerun()

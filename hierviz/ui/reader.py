@@ -5,7 +5,7 @@ import streamlit as st
 from hierviz.ui.kept import kept, recall
 from hierviz.ui.permissions import signed_in
 from hierviz.ui.text import md
-from hierviz.workspace.reviews.readers import Reader
+from hierviz.workspace.reviews.reading_lists import Reader
 
 _NAME = "reader_name"
 

@@ -9,13 +9,12 @@ from streamlit.navigation.page import StreamlitPage
 from hierviz.app_files import APP_ROOT
 from hierviz.errors import InputError
 from hierviz.ui.address import carry_selection
-from hierviz.ui.damage import show_damage
-from hierviz.ui.downloads import name_downloads
+from hierviz.ui.deleting import show_damage
 from hierviz.ui.kept import keep_changes
 from hierviz.ui.layout import LOGO, page_link, title_row, user_errors
 from hierviz.ui.outbox import mount_browser
 from hierviz.ui.permissions import permissions
-from hierviz.ui.selection_line import forget_line, write_line
+from hierviz.ui.selection_line import forget_line, name_downloads, write_line
 from hierviz.ui.server import stop_address_lookups
 from hierviz.ui.session import workspace
 from hierviz.ui.state import follow_run

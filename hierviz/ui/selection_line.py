@@ -1,15 +1,15 @@
-"""The line beside a page's title that names the current data, tree and run.
+"""What a page is about: the line beside its title, and the names of its downloads.
 
-It is written last, so that it names what the page really showed.
+The line is written last, so that it names the data, tree and run that the page really showed.
 """
 
+import re
 from contextlib import suppress
 
 import streamlit as st
 
 from hierviz.errors import InputError
 from hierviz.ui.address import selection
-from hierviz.ui.downloads import name_downloads
 from hierviz.ui.session import workspace
 from hierviz.ui.state import current_data_name, current_dataset, current_spec
 from hierviz.ui.text import md
@@ -18,6 +18,8 @@ from hierviz.workspace.models.results import list_results, stored_result
 
 _PLACE, _SHOWN = "_selection_place", "_selection_shown"
 _NONE = "none yet"
+_DOWNLOADS = "_download_subject"
+_LONGEST_PART = 50
 
 
 def forget_line() -> None:
@@ -60,3 +62,18 @@ def _run_label() -> str:
     spec = current_spec()
     runs = (result.run for result in list_results(workspace()) if result.run)
     return next((run.label for run in runs if run.settings.data == spec), _NONE)
+
+
+def name_downloads(*subjects: str) -> None:
+    """Start the names of the page's further downloads with these."""
+    st.session_state[_DOWNLOADS] = subjects
+
+
+def download_name(file_name: str) -> str:
+    """Such as `nscl-on-birds-3fa2c1_test_confusion-matrix.csv`; valid on every system."""
+    stem, ending = re.split(r"(\.\w+)?$", file_name, maxsplit=1)[:2]
+    parts = (*st.session_state.get(_DOWNLOADS, ()), stem)
+    words = (re.sub(r"[\W_]+", "-", part.lower()).strip("-") for part in parts)
+    # The end of a model's label is what makes it distinct.
+    cut = (w if len(w) <= _LONGEST_PART else f"{w[: _LONGEST_PART - 8]}-{w[-7:]}" for w in words)
+    return "_".join(filter(None, cut)) + (ending or "")

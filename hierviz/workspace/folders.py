@@ -50,7 +50,7 @@ def new_folder(workspace: Workspace, kind: str, name: str) -> Iterator[Path]:
 
 
 def delete_folder(workspace: Workspace, kind: str, name: str) -> None:
-    """Its marks, lists and settings go with it."""
+    """Delete a run, import or set of maps, with its marks, lists and settings."""
     with _lock(workspace, kind):
         _remove_leftovers(workspace, kind)
         move(workspace.folder(kind) / name, workspace.folder(kind) / f"{_DELETED}{name}")

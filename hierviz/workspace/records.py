@@ -49,7 +49,7 @@ def write_record(path: Path, fields: Mapping[str, object]) -> None:
 
 
 def delete_record(path: Path) -> None:
-    """Its drafts from a killed process, and copies that were set aside, go too."""
+    """Delete a record, any drafts that a killed process left, and copies that were set aside."""
     for file in path.parent.glob(f"*{path.name}*"):
         file.unlink(missing_ok=True)
 
@@ -60,5 +60,5 @@ def review_path(workspace: Workspace, kind: str, owner: str) -> Path:
 
 
 def delete_reviews(workspace: Workspace, result_id: str) -> None:
-    """For a result that is deleted, since notes and ids can be as private as its cases."""
+    """Delete a result's marks, lists and settings, which can be as private as its cases."""
     delete_record(review_path(workspace, "", result_id))  # An empty kind matches every kind.

@@ -151,14 +151,14 @@ def chosen_first(
 
 
 def whole_tree(workspace: Workspace, reference: str) -> NamedTree | None:
-    """None where a tree exists only once the classes are known."""
+    """Return the unpruned tree, or None if it exists only once the classes are known."""
     with suppress(InputError):
         return resolve_tree(workspace, reference)
     return None
 
 
 def with_group_answers(workspace: Workspace, content: PredictionFile, tree: str) -> PredictionFile:
-    """With the answers that are groups of that tree marked as backing off."""
+    """Return the content with each answer that names a group of the tree read as backing off."""
     if content.possible_groups:
         with suppress(InputError):  # What is wrong with the tree is said when it is resolved.
             named = whole_tree(workspace, tree) or resolve_tree(

@@ -11,8 +11,12 @@ from websockets.exceptions import InvalidStatus
 from hierviz.ui.router import PAGES
 from hierviz.workspace.models.examples import OFFERED_MARKER
 from hierviz.workspace.reviews.marks import load_reviews
-from hierviz.workspace.reviews.readers import Reader
-from hierviz.workspace.reviews.reading_lists import ReadingList, all_reading_lists, save_list
+from hierviz.workspace.reviews.reading_lists import (
+    Reader,
+    ReadingList,
+    all_reading_lists,
+    save_list,
+)
 from tests.support.actions import choose, type_in
 from tests.support.chest_predictions import chest_table, import_table
 from tests.support.images import write_image

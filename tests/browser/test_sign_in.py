@@ -17,8 +17,7 @@ from websockets.sync.client import connect
 
 from hierviz.workspace.models.examples import OFFERED_MARKER
 from hierviz.workspace.reviews.marks import load_reviews
-from hierviz.workspace.reviews.readers import Reader
-from hierviz.workspace.reviews.reading_lists import ReadingList, save_list
+from hierviz.workspace.reviews.reading_lists import Reader, ReadingList, save_list
 from tests.support.chest_predictions import chest_table, import_table
 from tests.support.images import write_image
 from tests.support.protocol_client import visit

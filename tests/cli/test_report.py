@@ -19,9 +19,9 @@ from hierviz.workspace.models.imports import save_import
 from hierviz.workspace.models.overlaps import overlaps_path, save_overlaps
 from hierviz.workspace.reviews.documents import add_criterion
 from hierviz.workspace.reviews.marks import update_review
-from hierviz.workspace.reviews.readers import Reader
 from hierviz.workspace.reviews.reading_lists import (
     RANDOM,
+    Reader,
     ReadingList,
     reading_lists,
     save_list,

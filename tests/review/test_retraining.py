@@ -13,7 +13,7 @@ from hierviz.review.retraining import FAVOUR, is_retrained
 from hierviz.runs.studies.side_by_side import on_same_cases, side_by_side
 from hierviz.workspace.models.runs import open_run
 from hierviz.workspace.reviews.marks import update_review
-from hierviz.workspace.reviews.readers import VERDICT
+from hierviz.workspace.reviews.reading_lists import VERDICT
 from hierviz.workspace.reviews.settings import ADJUDICATED
 from tests.support.driving import open_app
 from tests.support.runs import TREE, write_table

@@ -28,7 +28,7 @@ from hierviz.workspace.models.bundles import export_run, import_run
 from hierviz.workspace.reviews import reading_lists as lists
 from hierviz.workspace.reviews.documents import load_document, save_text
 from hierviz.workspace.reviews.marks import review_history, update_review
-from hierviz.workspace.reviews.readers import Reader
+from hierviz.workspace.reviews.reading_lists import Reader
 from hierviz.workspace.reviews.settings import SavedSettings
 from tests.support.runs import TREE, stopped_run, tiny_run
 

@@ -14,8 +14,7 @@ from hierviz.predictions.files.classes import PredictionFile
 from hierviz.review.matching import shares_cases
 from hierviz.workspace.models.imports import save_import
 from hierviz.workspace.reviews.marks import update_review
-from hierviz.workspace.reviews.readers import Reader
-from hierviz.workspace.reviews.reading_lists import MISTAKES, ReadingList, save_list
+from hierviz.workspace.reviews.reading_lists import MISTAKES, Reader, ReadingList, save_list
 from tests.support.chest_predictions import chest_table, import_table
 from tests.support.driving import labelled, open_app, ran
 from tests.support.finding_scores import scores_of

@@ -10,8 +10,7 @@ import pytest
 from hierviz.predictions.files.classes import PredictionFile
 from hierviz.workspace.models.imports import save_import
 from hierviz.workspace.reviews.marks import update_review
-from hierviz.workspace.reviews.readers import Reader
-from hierviz.workspace.reviews.reading_lists import ReadingList, save_list
+from hierviz.workspace.reviews.reading_lists import Reader, ReadingList, save_list
 from tests.support.chest_predictions import chest_table, import_table
 from tests.support.driving import labelled, open_app, ran, tile_ids, viewer_of
 from tests.support.finding_scores import scores_of, simulated_study

@@ -8,9 +8,10 @@ from hierviz.ui.permissions import SIGN_IN_VARIABLE
 from hierviz.workspace.models.results import stored_result
 from hierviz.workspace.reviews.adjudication import load_truth
 from hierviz.workspace.reviews.marks import cases_read, load_reviews, update_review
-from hierviz.workspace.reviews.readers import VERDICT, Reader
 from hierviz.workspace.reviews.reading_lists import (
     RANDOM,
+    VERDICT,
+    Reader,
     ReadingList,
     all_reading_lists,
     save_list,

@@ -11,8 +11,7 @@ from hierviz.workspace.data.label_marks import follow_mark, marked_wrong
 from hierviz.workspace.data.listed import save_spec
 from hierviz.workspace.models.runs import open_run
 from hierviz.workspace.reviews.marks import CaseReview, update_review
-from hierviz.workspace.reviews.readers import Reader
-from hierviz.workspace.reviews.reading_lists import MISTAKES, ReadingList, save_list
+from hierviz.workspace.reviews.reading_lists import MISTAKES, Reader, ReadingList, save_list
 from tests.support.chest_predictions import import_table
 from tests.support.driving import labelled, open_app, ran
 from tests.support.runs import TREE, write_table

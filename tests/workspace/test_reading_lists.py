@@ -17,8 +17,10 @@ from hierviz.workspace.reviews.marks import (
     shown_reviews,
     update_review,
 )
-from hierviz.workspace.reviews.readers import UNNAMED, VERDICT, Reader
 from hierviz.workspace.reviews.reading_lists import (
+    UNNAMED,
+    VERDICT,
+    Reader,
     ReadingList,
     all_reading_lists,
     delete_list,

@@ -38,7 +38,7 @@ def open_wordnet(
     download: bool = False,
     progress: Progress = no_progress,
 ) -> WordNet:
-    """With `download`, it is fetched if it is not at hand."""
+    """Open WordNet. If it is not at hand, fetch it only when `download` is true."""
     found = find_wordnet(cache, folder)
     if found is None and download:
         found = _download(cache, progress)

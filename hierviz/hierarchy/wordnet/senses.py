@@ -40,7 +40,7 @@ class Meanings:
         return [name for name in self.options if name not in self.chosen]
 
     def changed(self, choices: Mapping[str, str]) -> "Meanings":
-        """With the user's choices: for a class, its sense's number or id, or `none`."""
+        """Apply the user's choices: for a class, its sense's number or id, or `none`."""
         classes = list(self.options)
         match = match_names(choices, classes)
         match.require_all("The list of classes")

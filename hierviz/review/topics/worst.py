@@ -23,7 +23,7 @@ from hierviz.review.topic import CaseImages, Topic, View
 from hierviz.wording import counted
 from hierviz.workspace.models.image_stamps import image_changes
 from hierviz.workspace.reviews.marks import MARKS, CaseReview, shown_reviews
-from hierviz.workspace.reviews.readers import VERDICT, Reader
+from hierviz.workspace.reviews.reading_lists import VERDICT, Reader
 
 Marks = Mapping[str, Mapping[Reader, CaseReview]]
 

@@ -13,8 +13,8 @@ from hierviz.hierarchy.builtin import tree_caution
 from hierviz.plots.style import PALETTE
 from hierviz.ui.address import select, url_choice
 from hierviz.ui.deleting import confirm_delete
-from hierviz.ui.downloads import name_downloads
 from hierviz.ui.permissions import permissions
+from hierviz.ui.selection_line import name_downloads
 from hierviz.ui.session import workspace
 from hierviz.ui.state import choose_data, current_dataset, current_spec, forget_datasets, known_data
 from hierviz.ui.text import md

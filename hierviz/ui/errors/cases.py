@@ -10,7 +10,7 @@ from hierviz.predictions.classes import Indices
 from hierviz.review.review import Review
 from hierviz.ui.errors.matrix_component import Cell
 from hierviz.ui.reader import offer_name
-from hierviz.ui.reading.making import offer_list
+from hierviz.ui.reading import offer_list
 from hierviz.ui.text import md
 from hierviz.ui.viewer.panel import show_viewer
 

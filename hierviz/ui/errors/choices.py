@@ -20,7 +20,6 @@ from hierviz.review.review import Review
 from hierviz.review.topic import level_choice
 from hierviz.ui.address import select, selection, url_choice, url_choices
 from hierviz.ui.cache import identity, large, small
-from hierviz.ui.downloads import name_downloads
 from hierviz.ui.errors.cache import (
     answers_of,
     change_settings,
@@ -32,11 +31,11 @@ from hierviz.ui.errors.cache import (
 from hierviz.ui.errors.display import show_choice
 from hierviz.ui.errors.thresholds import set_all_thresholds
 from hierviz.ui.layout import page_link
-from hierviz.ui.selection_line import now_showing
+from hierviz.ui.reading import choose_truth
+from hierviz.ui.selection_line import name_downloads, now_showing
 from hierviz.ui.session import workspace
 from hierviz.ui.text import md
 from hierviz.ui.tree_choice import OWN, choose_tree
-from hierviz.ui.truth_choice import choose_truth
 from hierviz.workspace.damage import passing_over
 from hierviz.workspace.models.results import Result, list_results
 from hierviz.workspace.scoring import chosen_first, keep_chosen_tree, result_trees

@@ -132,7 +132,7 @@ class Draft:
 
 
 def open_tree(name: str | None) -> None:
-    """Edit a saved tree, or with None whatever is proposed."""
+    """Edit the saved tree of this name, or the proposed tree if `name` is None."""
     select("tree", name and SAVED + name)
 
 

@@ -13,11 +13,11 @@ from hierviz.hierarchy.tree import Hierarchy
 from hierviz.metrics.wording import level_name
 from hierviz.plots.style import group_colours
 from hierviz.ui.address import follow_tree, selection
-from hierviz.ui.downloads import name_downloads
 from hierviz.ui.hierarchy import views
 from hierviz.ui.hierarchy.draft import Draft, Proposal, present_draft
 from hierviz.ui.layout import user_errors
 from hierviz.ui.outbox import Event, mount
+from hierviz.ui.selection_line import name_downloads
 from hierviz.ui.text import md
 
 Change = Callable[[Hierarchy], Hierarchy]

@@ -28,8 +28,11 @@ from hierviz.ui.kept import kept
 from hierviz.ui.permissions import permissions
 from hierviz.ui.session import workspace
 from hierviz.ui.text import md
-from hierviz.ui.train import classroom
-from hierviz.ui.train.offer import Offer, may_use_backbones
+from hierviz.ui.train.offer import (
+    CLASSROOM_RECIPES,
+    Offer,
+    may_use_backbones,
+)
 from hierviz.ui.widgets import path_or_upload
 from hierviz.wording import compute, duration, joined, megabytes
 
@@ -120,7 +123,7 @@ def _choose_recipe(dataset: Dataset, base: TrainingOptions) -> str | None:
     """None while a file is still to be given."""
     kind = "backbone" if base.backbone else dataset.kind
     built_in = [] if base.backbone else _recipe_names(dataset.modality.has_pictures)
-    choices = [*built_in, _OWN_RECIPE] if permissions().unlimited_work else classroom.RECIPES
+    choices = [*built_in, _OWN_RECIPE] if permissions().unlimited_work else CLASSROOM_RECIPES
     model: str = kept(st.selectbox, "Recipe", [_DEFAULT_RECIPE, *choices], key=f"recipe_{kind}")
     if model != _OWN_RECIPE:
         return model

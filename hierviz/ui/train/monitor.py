@@ -18,11 +18,10 @@ from hierviz.runs.train.verdict import verdict
 from hierviz.ui.address import select, selection, url_choice, url_toggle
 from hierviz.ui.cache import small
 from hierviz.ui.deleting import confirm_delete
-from hierviz.ui.downloads import name_downloads
 from hierviz.ui.jobs import jobs_panel, refresh_seconds
 from hierviz.ui.layout import page_link, user_errors
 from hierviz.ui.permissions import permissions
-from hierviz.ui.selection_line import now_showing
+from hierviz.ui.selection_line import name_downloads, now_showing
 from hierviz.ui.session import workspace
 from hierviz.ui.state import current_dataset
 from hierviz.ui.text import md

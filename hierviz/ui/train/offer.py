@@ -1,4 +1,4 @@
-"""A button that starts some runs, with what they will download and how long they will take."""
+"""A button that starts some runs, with what they will cost, within a classroom's limits."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -25,12 +25,18 @@ from hierviz.ui.permissions import permissions
 from hierviz.ui.session import workspace
 from hierviz.ui.state import current_dataset, forget_datasets
 from hierviz.ui.text import md
-from hierviz.ui.train import classroom
 from hierviz.wording import counted, duration, megabytes
+from hierviz.workspace.home import Workspace
+from hierviz.workspace.models.runs import list_runs
 from hierviz.workspace.queue import job_queue
 from hierviz.workspace.tree_references import NamedTree
 
 _CLUSTERING_SECONDS = 15.0
+# What one pupil may ask of the machine that the whole class shares.
+CLASSROOM_RECIPES = ("small",)
+_MOST_EPOCHS = 8
+_BATCH_SIZES = range(32, 513)
+_MOST_RUNS = 15
 
 
 def may_use_backbones() -> bool:
@@ -48,7 +54,7 @@ def ready_tree(request: RunRequest, dataset: Dataset) -> NamedTree | None:
 
 
 class Offer:
-    """Runs that share their data, tree and backbone. With no `tree`, it is made when they start."""
+    """Runs that share their data, tree and backbone. A missing tree is made when they start."""
 
     def __init__(
         self, requests: Sequence[RunRequest], dataset: Dataset, tree: NamedTree | None
@@ -60,7 +66,7 @@ class Offer:
         self.plans = [plan_for(one, hierarchy, dataset, facts) for one in settings]
         if not permissions().unlimited_work:
             for plan in self.plans:
-                classroom.check_plan(plan)
+                check_classroom_plan(plan)
         self._cost = BackboneCost()
         if name := self._network.backbone:
             self._cost = cost_of_features(name, bool(self._network.fine_tune), dataset)
@@ -97,7 +103,7 @@ class Offer:
     def _start(self) -> None:
         dataset, requests = self._dataset, self.requests
         if not permissions().unlimited_work:
-            classroom.check_space(workspace(), len(requests))
+            check_classroom_space(workspace(), len(requests))
         if dataset.paths is not None:  # One image among many can change unnoticed.
             forget_datasets()
             dataset = current_dataset()
@@ -118,3 +124,18 @@ def _backbone_cost(
     name: str, fine_tune: bool, dataset: Dataset, threads: int, jobs_ended: object
 ) -> BackboneCost:
     return backbone_cost(name, fine_tune, dataset, workspace().cache, threads)
+
+
+def check_classroom_plan(plan: Plan) -> None:
+    schedule = plan.recipe.schedule
+    if max((schedule.epochs, *schedule.stage_epochs)) > _MOST_EPOCHS:
+        raise InputError(f"A classroom allows {_MOST_EPOCHS} epochs at most. Choose fewer.")
+    if schedule.batch_size not in _BATCH_SIZES:
+        raise InputError(
+            f"In a classroom the batch size is {_BATCH_SIZES[0]} to {_BATCH_SIZES[-1]}. Change it."
+        )
+
+
+def check_classroom_space(workspace: Workspace, new_runs: int) -> None:
+    if sum(not run.is_example for run in list_runs(workspace)) + new_runs > _MOST_RUNS:
+        raise InputError(f"A classroom keeps {_MOST_RUNS} runs for each browser. Delete some.")

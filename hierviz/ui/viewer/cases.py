@@ -16,7 +16,7 @@ from hierviz.saliency.regions.index import Region
 from hierviz.ui.address import select, selection
 from hierviz.workspace.models.image_stamps import ImageChanges
 from hierviz.workspace.reviews.marks import CaseReview
-from hierviz.workspace.reviews.readers import Reader
+from hierviz.workspace.reviews.reading_lists import Reader
 
 UNMARKED, MARKED = "unmarked", "marked"
 

@@ -44,8 +44,7 @@ from hierviz.workspace.reviews.marks import (
     review_history,
     update_review,
 )
-from hierviz.workspace.reviews.readers import Reader
-from hierviz.workspace.reviews.reading_lists import reading_lists
+from hierviz.workspace.reviews.reading_lists import Reader, reading_lists
 
 _ACTIONS = [Action(mark, str(key), mark == LABEL_WRONG) for key, mark in enumerate(MARKS, 1)]
 

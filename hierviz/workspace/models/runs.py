@@ -282,7 +282,7 @@ def update_settings(run: Run, **changes: object) -> Run:
 
 
 def rename_run(run: Run, name: str) -> Run:
-    """An empty name brings back the automatic one."""
+    """Name a run. An empty name brings back the automatic one."""
     return update_settings(run, name=tidy_name(name))
 
 

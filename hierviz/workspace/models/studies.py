@@ -85,7 +85,7 @@ def _moved(value: Any, old: str, new: str) -> Any:
 
 
 def delete_study(workspace: Workspace, name: str) -> None:
-    """Its runs stay."""
+    """Delete a study's record and keep its runs."""
     delete_record(_study_path(workspace, name))
 
 

@@ -11,8 +11,13 @@ from hierviz.workspace.reviews.marks import (
     counts_for,
     shown_reviews,
 )
-from hierviz.workspace.reviews.readers import VERDICT, Reader
-from hierviz.workspace.reviews.reading_lists import RANDOM, ReadingList, reading_lists
+from hierviz.workspace.reviews.reading_lists import (
+    RANDOM,
+    VERDICT,
+    Reader,
+    ReadingList,
+    reading_lists,
+)
 
 
 @dataclass(frozen=True)

@@ -46,7 +46,7 @@ def save_text(workspace: Workspace, result_id: str, name: str, text: str) -> str
 
 
 def add_criterion(workspace: Workspace, result_id: str, criterion: Criterion) -> None:
-    """One that is there already keeps its time."""
+    """Add a criterion. One that is there already keeps its time."""
     with _edited(workspace, result_id) as fields:
         fields["criteria"].setdefault(criterion, datetime.now(UTC))
 

@@ -14,8 +14,14 @@ from hierviz.errors import InputError, listing
 from hierviz.wording import counted
 from hierviz.workspace.home import Workspace
 from hierviz.workspace.records import Record, read_record, review_path, write_record
-from hierviz.workspace.reviews.readers import UNNAMED, Reader
-from hierviz.workspace.reviews.reading_lists import ReadingList, now, readable_lists, reading_lists
+from hierviz.workspace.reviews.reading_lists import (
+    UNNAMED,
+    Reader,
+    ReadingList,
+    now,
+    readable_lists,
+    reading_lists,
+)
 
 LABEL_WRONG, LABEL_RIGHT = "label wrong", "label right"
 MARKS = (LABEL_WRONG, "acceptable", "harmful", LABEL_RIGHT)
@@ -40,7 +46,7 @@ class CaseReview:
     time: str | None = field(default=None, compare=False)
     """ISO 8601, in UTC. None if it is not known."""
     blind_in: str | None = field(default=None, compare=False)
-    """The token of the blind list that it was made in, or `NO_LIST`. With None, its time tells."""
+    """The token of the blind list that it was made in, or `NO_LIST`. If None, `time` decides."""
 
     def was_made_blind_in(self, chosen: ReadingList) -> bool:
         if self.blind_in is not None:
@@ -65,7 +71,7 @@ Marks = dict[str, dict[Reader, CaseReview]]
 def review_history(
     workspace: Workspace, result_id: str, reader: Reader | None = None, within: str = NO_LIST
 ) -> list[CaseReview]:
-    """Every change that `reader` may see, oldest first. None stands for a report or a command.
+    """Every change that `reader` may see, oldest first. Reports and commands name no reader.
 
     What is said in a blind list is its author's alone, even against whoever made the list. Its
     readers see nobody else's marks on its cases, and `within` it (by its id) none from before it.

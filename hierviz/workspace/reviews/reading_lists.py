@@ -1,5 +1,6 @@
-"""Fixed sets of one result's cases, each for some named readers."""
+"""Readers, and the fixed sets of one result's cases that they are asked to read."""
 
+import unicodedata
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field, replace
 from datetime import UTC, datetime
@@ -8,9 +9,32 @@ from functools import cached_property
 from hierviz.errors import InputError
 from hierviz.workspace.home import Workspace, file_stem
 from hierviz.workspace.records import Record, read_record, read_records, review_path, write_record
-from hierviz.workspace.reviews.readers import UNNAMED, Reader
 
 RANDOM, MISTAKES, PICKED = "random", "mistakes", "picked"
+
+
+@dataclass(frozen=True)
+class Reader:
+    """Names that differ only in capitals or spacing are one reader."""
+
+    name: str = field(default="", compare=False)
+    final: bool = False
+    """Gives final verdicts. A case has one, whoever wrote it, apart from each reader's mark."""
+    key: str = field(init=False, repr=False)
+
+    def __post_init__(self) -> None:
+        name = " ".join(unicodedata.normalize("NFC", self.name).split())
+        object.__setattr__(self, "name", name)
+        object.__setattr__(self, "key", "" if self.final else name.lower())
+
+    def __str__(self) -> str:
+        if self.final:
+            return f"Final verdict ({self.name})" if self.name else "Final verdict"
+        return self.name or "Unnamed reader"
+
+
+UNNAMED = Reader()
+VERDICT = Reader(final=True)
 
 
 def now() -> str:
@@ -100,7 +124,7 @@ def unblind(workspace: Workspace, chosen: ReadingList) -> None:
 
 
 def delete_list(workspace: Workspace, chosen: ReadingList) -> None:
-    """Its marks stay with their readers."""
+    """Delete a list and keep its readers' marks."""
     _change(
         workspace, chosen.result_id, lambda lists: [e for e in lists if e.token != chosen.token]
     )

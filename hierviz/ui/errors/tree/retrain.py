@@ -11,7 +11,7 @@ from hierviz.ui.hierarchy.draft import Draft
 from hierviz.ui.layout import user_errors
 from hierviz.ui.permissions import permissions
 from hierviz.ui.state import dataset_for
-from hierviz.ui.train import classroom
+from hierviz.ui.train.offer import check_classroom_plan, check_classroom_space
 from hierviz.workspace.models.runs import Run
 from hierviz.workspace.tree_references import SAVED
 
@@ -56,6 +56,6 @@ def _start(run: Run, draft: Draft) -> Run:
     settings = retraining_settings(run).model_copy(update={"threads": app_threads()})
     dataset = dataset_for(settings.data)
     if not permissions().unlimited_work:
-        classroom.check_space(run.workspace, 1)
-        classroom.check_plan(plan_for(settings, draft.tree.aligned_to(run.tree.classes), dataset))
+        check_classroom_space(run.workspace, 1)
+        check_classroom_plan(plan_for(settings, draft.tree.aligned_to(run.tree.classes), dataset))
     return queue_retraining(run, settings, dataset, draft.tree, draft.name)
