@@ -122,15 +122,16 @@ def test_the_chosen_run_is_kept_in_the_url(workspace, tmp_path):
         assert run.id in app.query_params["run"]
 
 
-@pytest.mark.parametrize("reference", ["run:{}", "tiny (as trained)"])
-def test_a_runs_tree_is_trained_on_or_refused(workspace, tmp_path, reference):
+def test_a_runs_tree_is_trained_on_or_refused(workspace, tmp_path):
     run = stopped_run(workspace, tmp_path, 0)
     save_spec(workspace, "tiny", run.settings.data)
-    address = {"run": run.id, "tree": reference.format(run.id), "custom": "1"}
+    address = {"run": run.id, "tree": f"run:{run.id}", "custom": "1"}
     assert f"--tree run:{run.id} " in open_app("train", data="tiny", **address).code[0].value
     refused = open_app("train", data="fashion", **address)
     assert "cannot be used here" in refused.error[0].value
     assert not [button for button in refused.button if button.label.startswith("Train")]
+    by_name = open_app("train", data="tiny", **address | {"tree": "tiny (as trained)"})
+    assert "cannot be used here" in by_name.error[0].value
 
 
 def test_a_classroom_offers_no_files_and_no_long_runs(workspace, tmp_path, monkeypatch):
