@@ -184,12 +184,13 @@ def test_a_run_that_another_process_holds_is_left_until_last(write_study, worksp
     )
     [(_, stopped)] = started_trials(workspace, study.record)
     hold = (
-        "from hierviz.workspace.home import Workspace; from hierviz.workspace import claims;"
+        "from hierviz.workspace.home import Workspace;"
+        "from hierviz.workspace.models import claims;"
         f"claims.claim(Workspace.open(), '{stopped.id}'); print(flush=True); input()"
     )
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with subprocess.Popen([sys.executable, "-c", hold], **pipes) as other:
-        other.stdout.readline()
+        assert other.stdout.readline()
         update_state(stopped, status="running")
         run_here(
             workspace, study, should_stop=lambda: bool(finished_trials(workspace, study.record))
