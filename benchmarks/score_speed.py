@@ -20,8 +20,10 @@ from hierviz.hierarchy.tree import Hierarchy
 from hierviz.metrics import breakdown, comparison, worst
 from hierviz.metrics.decisions import back_off, calibration
 from hierviz.metrics.decisions.rules import decide
+from hierviz.metrics.metric import Graded
 from hierviz.predictions.classes import Predictions
 from hierviz.review import sentences as summary
+from hierviz.review.matching import Side, match
 
 IMAGENET_21K_CLASSES = 21_841
 LEVELS = 5
@@ -98,6 +100,12 @@ def peak_megabytes(command: list[str]) -> float:
     return peak / 1e6
 
 
+def paired_table(first: Predictions, second: Predictions, tree: Hierarchy) -> pd.DataFrame:
+    matched = match([Side("first", first), Side("second", second)], strict=True)
+    one, other = (Graded.of(cases, tree) for cases in matched.cases)
+    return comparison.metric_difference_table(one, other, ("first", "second"))
+
+
 def review_speed(cases: int, classes: int, repeats: int) -> dict[str, float]:
     """Each panel's computing, intervals by patient included, with nothing cached."""
     tree, (true, likeliest) = balanced_tree(classes), labels(cases, classes)
@@ -122,7 +130,7 @@ def review_speed(cases: int, classes: int, repeats: int) -> dict[str, float]:
         "min_risk": lambda: decide(given, tree, "min-risk"),
         "cross_fit": lambda: calibration.calibrate(given, None),
         "back_off": lambda: back_off.back_off_curve(given, tree),
-        "paired": lambda: comparison.difference_table(comparison.pair(given, careful, tree), tree),
+        "paired": lambda: paired_table(given, careful, tree),
     }
     return {f"{name}_seconds": median_seconds(work, repeats) for name, work in parts.items()}
 
