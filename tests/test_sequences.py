@@ -158,7 +158,7 @@ class Session(RuleBasedStateMachine):
         delete_with_uploads(self.home, lambda: forget_spec(self.home, "uploaded"))
         assert not upload.exists()
         if not self.changes:  # With no judgement to keep, nothing of it is remembered.
-            self.parts = {}
+            self.parts, self.ranking = {}, None
 
     @rule()
     def reopen(self):

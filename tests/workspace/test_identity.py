@@ -261,3 +261,17 @@ def test_another_target_says_where_the_corrections_are(
     pd.read_csv(out).assign(label="a").to_csv(out, index=False)
     flags = "--data", spec.source, "--target", "colour", "--corrections", out
     assert "not a class in the column 'colour'" in hierviz_command("labels", *flags).stderr
+
+
+def test_a_line_whose_row_is_not_recognised_is_refused_with_a_remedy_that_works(
+    workspace, tmp_path, table, labels
+):
+    saved(table, tmp_path / "t.csv")
+    labels("--out", out := tmp_path / "ranked.csv")
+    table.loc[0, ["length", "width", "mass"]] = 7.0, 8.0, 9.0
+    spec, line = saved(table, tmp_path / "t.csv"), pd.read_csv(out).query("id == 1")
+    line.assign(label="b").to_csv(out, index=False)
+    assert "changed too much" in labels("--corrections", out).stderr
+    line.assign(label="b", key="").to_csv(out, index=False)
+    labels("--corrections", out)
+    assert open_dataset(workspace, spec).corrections == (Correction("1", "relabel", "b", "a"),)

@@ -41,7 +41,7 @@ def read_corrections(path: Path, known: KnownData) -> tuple[dict[str, Correction
     classes = {name: dataset.class_names[at] for name, at in positions.items()}
     found: dict[str, Correction] = {}
     gone = []
-    for line, case, action, label, was, _ in table.itertuples():
+    for line, case, action, label, was, key in table.itertuples():
         try:
             if line not in rows and action.lower() == EXCLUDE:
                 gone.append(case)
@@ -50,6 +50,12 @@ def read_corrections(path: Path, known: KnownData) -> tuple[dict[str, Correction
                 raise InputError(
                     f"'{was}' is not a class in the column '{dataset.target}'. Choose the target "
                     "that the file was written for, or empty the line's 'was'."
+                )
+            if line not in rows and key:
+                raise InputError(
+                    f"The row that was number {case} has left {dataset.name}, or changed too much "
+                    "to be recognised. Give its present number and empty its 'key', or remove the "
+                    "line."
                 )
             if line not in rows:
                 raise InputError(
