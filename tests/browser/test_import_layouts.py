@@ -68,5 +68,5 @@ def test_arrays_with_dotted_names_are_given_a_promise(page, screenshot, tmp_path
     import_and_review(page)
     page.goto(f"{page.url}&view=remedies&remedy=back-off")
     expect(page.get_by_text("To promise")).to_be_visible()
-    expect(page.get_by_text("For each true class")).to_be_visible()
+    expect(page.get_by_text("By true class")).to_be_visible()
     screenshot(page, "errors_promise")
