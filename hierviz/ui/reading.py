@@ -161,7 +161,8 @@ def _offer_unblinding(chosen: ReadingList) -> None:
     with st.popover("End the blind reading", icon=":material/visibility:"):
         st.markdown(
             "Every reader will see the others' marks, and kappa is fixed on them as they stand. "
-            "This cannot be undone."
+            "Where they differ from an earlier list, a label without a final verdict is in dispute "
+            "again. This cannot be undone."
         )
         st.button("Show the marks", type="primary", on_click=unblind, args=(workspace(), chosen))
 

@@ -13,6 +13,7 @@ from hierviz.runs.studies.summary import verdict
 from hierviz.workspace.models.imports import save_import
 from hierviz.workspace.models.runs import rename_run
 from tests.support.chexpert_folder import write_chexpert_folder
+from tests.support.finding_scores import scores_of
 from tests.support.planted import train
 
 TREE = Hierarchy.from_paths([("pet", "cat"), ("pet", "dog"), ("boat", "ship")])
@@ -97,3 +98,21 @@ def test_scores_per_finding_are_compared_on_shared_cases_and_findings(workspace)
     assert compared.verdict.startswith(f"{models[1].label} has the highest mean AUC")
     assert "clearly above" in compared.verdict
     assert ["10 cases" in compared.notes[0], "Hernia" in compared.notes[1]] == [True, True]
+
+
+def test_a_rare_finding_withholds_the_verdict_and_kinds_are_not_mixed_unasked(workspace):
+    truth = np.array([[row % 2, row < 4] for row in range(200)], int)
+    noise = np.random.default_rng(0).random(truth.shape)
+    good, poor = (
+        save_import(workspace, name, PredictionFile.of_findings(scores, ()))
+        for name, values in (("good", 0.8 * truth + 0.1 * noise), ("poor", noise))
+        for scores in [scores_of(["Edema", "Mass"], truth, values)]
+    )
+    assert "too few cases for a verdict" in findings_side_by_side([good, poor], "test").verdict
+    classes = save_import(workspace, "classes", PredictionFile(good.predictions()))
+    assert on_same_cases(good, [poor, classes]) == [good, poor]
+    tree = Hierarchy.flat(good.predictions().class_names)
+    left_out = 200 - len(good.predictions())
+    assert (
+        f"one true class: {left_out} cases" in side_by_side([good, classes], tree, "test").notes[0]
+    )

@@ -8,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from hierviz.hierarchy.builtin import builtin_tree
 from hierviz.metrics.findings.assessment import Evidence
 from hierviz.predictions.classes import Predictions
 from hierviz.predictions.files.classes import PredictionFile
@@ -15,6 +16,7 @@ from hierviz.review.matching import shares_cases
 from hierviz.workspace.models.imports import save_import
 from hierviz.workspace.reviews.marks import update_review
 from hierviz.workspace.reviews.reading_lists import MISTAKES, Reader, ReadingList, save_list
+from hierviz.workspace.reviews.settings import SavedSettings
 from tests.support.chest_predictions import chest_table, import_table
 from tests.support.driving import labelled, open_app, ran
 from tests.support.finding_scores import scores_of
@@ -90,3 +92,17 @@ def test_corrections_do_not_pass_by_row_number_to_a_sorted_copy():
     assert not shares_cases(findings(truth), findings(truth[::-1]))
     assert shares_cases(photos(*"abcd"), photos(*(f"moved/{name}" for name in "abcd")))
     assert not shares_cases(photos(*"abcd"), photos(*"bacd"))
+
+
+def test_comparisons_say_whose_truth_and_rule_they_use(workspace, hierviz_command, tmp_path):
+    run, other = (import_table(workspace, chest_table(), name) for name in ("new", "old"))
+    correct(workspace, run, {"film-1": ("No Finding",)})
+    assert "original truth, without readers' corrections on 'new" in notes(
+        open_app("compare", run=run)
+    )
+    tree = builtin_tree("chexpert")
+    SavedSettings(workspace, run, tree, tree.classes).save(decision="min-risk", truth="adjudicated")
+    pair = report_text(hierviz_command, tmp_path / "report.html", run, other).split(" against ")
+    [section] = [each for each in pair if "Scored on min-risk answers, not" in each[:600]]
+    assert len(re.findall(r"new \(\w+\): Scored on min-risk", section[:600])) == 1
+    assert section[:600].count("adjudicated truth") == 1

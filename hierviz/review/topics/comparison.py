@@ -34,6 +34,7 @@ UNPAIRED = (
     "These two are not compared case by case: their cases do not pair up, or they disagree on the "
     "truth of a case. Choose both on the Errors page to see where."
 )
+_MIN_RISK = "Scored on min-risk answers, not on the most probable class."
 SPECIFICITY = Choice(
     "specificity",
     "Compare sensitivity at a specificity of",
@@ -59,8 +60,19 @@ def side_by_side(
         except InputError:
             yield Section(title, [Text([UNPAIRED])])
         else:
-            bases = note(*compared.baseline.basis, *compared.reviewed.basis)
-            yield Section(title, [bases, *_differences(compared)])
+            yield Section(title, [_bases(compared), *_differences(compared)])
+
+
+def _bases(compared: Comparison) -> Text:
+    """What each model's scores rest on. What holds for both is said once."""
+    first, second = (
+        [*each.basis, *([_MIN_RISK] if each.settings.decision == "min-risk" else [])]
+        for each in (compared.baseline, compared.reviewed)
+    )
+    shared = [text for text in first if text in second]
+    sides = zip(compared.labels, (first, second), strict=True)
+    own = [f"{label}: {text}" for label, texts in sides for text in texts if text not in shared]
+    return note(*shared, *own)
 
 
 def on_the_page(compared: Comparison, view: View) -> Iterator[Block]:

@@ -19,6 +19,7 @@ from hierviz.metrics.registry import of_classes
 from hierviz.review.matching import Side, match, on_same_data, places_in
 from hierviz.runs.studies.results import effort, score_row
 from hierviz.runs.studies.summary import METRICS, change_text, summarise
+from hierviz.wording import counted
 from hierviz.workspace.models.imports import Import
 from hierviz.workspace.models.results import Result
 from hierviz.workspace.models.runs import Run
@@ -59,7 +60,7 @@ def on_same_cases(first: Result, others: Sequence[Result]) -> list[Result]:
     def is_peer(other: Result) -> bool:
         if first.run and other.run:
             return _same_task(first.run, other.run)
-        if not _same_names(first, other):
+        if bool(first.findings()) != bool(other.findings()) or not _same_names(first, other):
             return False
         theirs = Side(other.label, other.findings() or other.predictions())
         return bool((places_in(ours, theirs) >= 0).any())
@@ -112,6 +113,11 @@ def side_by_side(results: Sequence[Result], tree: Hierarchy, split: str) -> Side
         else:
             sides[Side(result.label, own, result.run)] = result.id
             tree = with_vague(tree, own.class_names)
+            if scores := result.findings(split):
+                notes.append(
+                    f"{result.label} scores each finding, and answers here with the highest. Left "
+                    f"out for lack of one true class: {counted(len(scores) - len(own), 'case')}."
+                )
     matched = match(list(sides), notes=notes)
     answers = {sides[side]: cases for side, cases in zip(matched.sides, matched.cases, strict=True)}
     listed = [entry for entry in listed if entry.result.id in answers]
@@ -163,7 +169,10 @@ def _auc_verdict(names: list[str], models: Sequence[Rankings]) -> str:
     if not others:
         return f"{names[0]} has a mean AUC of {means[best]:.3f}. Add a model to compare it with."
     lead = f"{names[best]} has the highest mean AUC, {means[best]:.3f}"
-    if mean_auc_difference(models[others[0]], models[best]).winner == 1:
+    difference = mean_auc_difference(models[others[0]], models[best])
+    if difference.has_few_cases:
+        return f"{lead}. Its rarest finding has too few cases for a verdict on that lead."
+    if difference.winner == 1:
         return f"{lead}, clearly above {names[others[0]]} on these cases."
     return f"{lead}, but its lead over {names[others[0]]} could be luck."
 

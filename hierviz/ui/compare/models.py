@@ -31,6 +31,7 @@ from hierviz.ui.tree_choice import choose_tree
 from hierviz.wording import counted
 from hierviz.workspace.models.results import Result, list_results
 from hierviz.workspace.models.run_checks import can_be_compared
+from hierviz.workspace.reviews.adjudication import load_truth
 
 _cached = Shelf(16, "Scoring…")
 
@@ -59,6 +60,11 @@ def render(top: DeltaGenerator) -> None:
     if "models" not in st.query_params and (others := [r for r in single if r.id not in ids]):
         names = listing([result.label for result in others], 3)
         notes.insert(0, f"Not shown, as they answered other cases: {names}.")
+    if reread := [each.label for each in chosen if _has_corrected_labels(each)]:
+        body.info(
+            f"Scored on the original truth, without readers' corrections on {md(listing(reread))}. "
+            "'Two models' on the Errors page can apply them."
+        )
     if all(result.findings() for result in chosen):
         with body:
             _findings(chosen, notes, top)
@@ -103,6 +109,10 @@ def _usual_split(chosen: Sequence[Result]) -> str:
     """Test cases are held back only among runs trained here, whose settings may still change."""
     is_ours = all(result.run and not result.run.is_collected for result in chosen)
     return "validation" if is_ours else "test"
+
+
+def _has_corrected_labels(result: Result) -> bool:
+    return bool(load_truth(workspace(), result.id, adjudicated=True, judged=()).corrections)
 
 
 def _is_whole(result: Result) -> bool:
