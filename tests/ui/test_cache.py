@@ -60,7 +60,7 @@ def test_no_page_writes_a_key_of_its_own():
         if "st.cache_" in decorator
         and ("hash_funcs" in decorator or any(each.arg[0] == "_" for each in node.args.args))
     ]
-    assert len(sources) > 100
+    assert {"ui", "errors", "pages"} <= {path.parent.name for path in sources}
     assert partly_keyed == []
 
 
