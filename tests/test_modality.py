@@ -92,7 +92,7 @@ def trained(folder, spec, method, **options):
 def test_a_new_modality_is_described_and_its_labels_are_checked(spec, tmp_path):
     dataset = load_dataset(spec, cache=tmp_path)
     assert identify(spec.path, cache=tmp_path).columns == ("text", "label")
-    assert describe(dataset) == "200 texts in 4 classes."
+    assert describe(dataset) == "200 texts in 4 classes. The labels are in 'label'."
     assert list(first_samples(dataset)) == ["(class)", "text"]
     check = check_labels(dataset, TREE)
     assert (check.ranked[0], check.suggested[0]) == (0, 0)
