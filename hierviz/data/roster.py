@@ -70,7 +70,7 @@ class Roster:
         """
         if self.digests is None or present.digests is None:
             return _with_file_names(_by_id(self, present), self, present)
-        if self._equals(present):
+        if self.holds(present):
             return np.arange(len(self.ids))
         by_id, contents = _by_id(self, present), _Contents(self, present)
         is_reread = self.reading != present.reading
@@ -88,9 +88,12 @@ class Roster:
         found, sizes = int((contents.rows != ABSENT).sum()), (len(self.ids), len(present.ids))
         return found > min(sizes) / 2 if contents.are_distinct else found == max(sizes)
 
-    def _equals(self, other: "Roster") -> bool:
-        pairs: list[tuple[Any, Any]] = [(self.ids, other.ids), (self.digests, other.digests)]
-        pairs += [(mine, other.cells.get(name, mine)) for name, mine in self.cells.items()]
+    def holds(self, present: "Roster") -> bool:
+        """Whether `present` has these very samples in this order, and nothing new about them."""
+        if (self.reading, self.is_numbered) != (present.reading, present.is_numbered):
+            return False
+        pairs: list[tuple[Any, Any]] = [(self.ids, present.ids), (self.digests, present.digests)]
+        pairs += [(self.cells.get(name), cells) for name, cells in present.cells.items()]
         return all(np.array_equal(*pair) for pair in pairs)
 
 

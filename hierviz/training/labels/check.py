@@ -27,10 +27,6 @@ from hierviz.wording import counted
 _CLOSE_FEATURES = 0.45
 # Distances between rows or pixels have a long tail. Those between unit vectors cannot.
 _PLAIN_FENCE, _FEATURE_FENCE = 3.0, 1.5
-RANKING_COLUMNS = (
-    "id", "label", "suggested", "suspicion", "distance", "split", "duplicate_set", "isolation",
-    "stray",
-)  # fmt: skip
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,7 +103,7 @@ class LabelCheck:
             "isolation": self.isolation.round(3),
             "stray": self.is_stray,
         }
-        return pd.DataFrame(columns, rows, RANKING_COLUMNS).iloc[self.ranked]
+        return pd.DataFrame(columns, index=rows).iloc[self.ranked]
 
 
 def check_labels(

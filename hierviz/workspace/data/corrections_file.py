@@ -11,12 +11,13 @@ from hierviz.errors import InputError, listing
 from hierviz.files.tables.columns import recognise_column
 from hierviz.files.tables.reading import first_rows, read_table
 from hierviz.hierarchy.names import match_names, name_key, nearest_name
-from hierviz.training.labels.check import RANKING_COLUMNS
 from hierviz.wording import counted
 from hierviz.workspace.data.corrections import load_corrections, past_corrections
 from hierviz.workspace.data.samples import KnownData, first_names, has_numbers_for_ids
 
 COLUMNS = ("id", "action", "label", "was", "key")
+_RANKED = ("suggested", "suspicion", "distance", "split", "duplicate_set", "isolation", "stray")
+"""The further columns of a ranking."""
 
 
 def corrections_table(known: KnownData) -> pd.DataFrame:
@@ -85,7 +86,7 @@ def require_nothing_unsaved(flag: str, path: Path, known: KnownData) -> None:
         wanted = read_corrections(path, known)[0].values()
     except InputError as error:
         raise InputError(f"{refusal} may hold work of yours. Choose another file.") from error
-    if added := [name for name in columns if name not in (*RANKING_COLUMNS, *COLUMNS)]:
+    if added := [name for name in columns if name not in (*_RANKED, *COLUMNS)]:
         raise InputError(f"{refusal} has your columns {listing(added)}. Choose another file.")
     if unsaved := set(wanted).difference(past_corrections(known)):
         raise InputError(

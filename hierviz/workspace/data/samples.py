@@ -170,6 +170,8 @@ def _with_samples(memory: Arrays, dataset: Dataset, read: Read) -> tuple[Arrays,
     if not memory:
         return present.arrays() | {"names": first_names(dataset)}, np.arange(len(dataset))
     earlier = Roster.from_arrays(memory)
+    if earlier.holds(present):
+        return {key: values.copy() for key, values in memory.items()}, np.arange(len(dataset))
     rows = earlier.rows_in(present if earlier.cells else comparable_roster(dataset, earlier, read))
     new = np.setdiff1d(np.arange(len(dataset)), rows)
     wanted = first_names(dataset)[new].tolist() if len(new) else []
