@@ -1,6 +1,7 @@
 """Tiny pretrained-looking models with seeded random weights, saved as their libraries save them."""
 
 import json
+import string
 
 import torch
 
@@ -54,6 +55,35 @@ def tiny_timm(folder, seed=0, architecture="resnet18", **model_args):
             **model_args,
         )
     save_for_hf(network, folder, model_args=model_args, safe_serialization=True)
+    return folder
+
+
+def tiny_dual(folder, kind="siglip", seed=0):
+    """A SigLIP or CLIP with its tokenizer, which reads letters, on 32 x 32 pixels, 24 wide."""
+    import transformers
+    from tokenizers import Tokenizer, models, normalizers, processors
+
+    tokens = ["<pad>", "<unk>", " ", *string.ascii_lowercase, *string.digits, "</s>"]
+    ids = {token: number for number, token in enumerate(tokens)}
+    letters = Tokenizer(models.BPE(ids, [], unk_token="<unk>"))
+    letters.normalizer = normalizers.Lowercase()
+    end = ("</s>", ids["</s>"])
+    letters.post_processor = processors.TemplateProcessing("$A </s>", special_tokens=[end])
+    size = {"hidden_size": 24, "intermediate_size": 48, "num_hidden_layers": 2}
+    size |= {"num_attention_heads": 2}
+    text = size | {"vocab_size": len(ids), "max_position_embeddings": 48, "eos_token_id": end[1]}
+    text |= {"pad_token_id": 0, "bos_token_id": None}
+    prefix, options = {"siglip": ("Siglip", {}), "clip": ("CLIP", {"projection_dim": 16})}[kind]
+    config = getattr(transformers, f"{prefix}Config")(
+        text_config=text, vision_config=size | {"image_size": 32, "patch_size": 8}, **options
+    )
+    with torch.random.fork_rng():
+        torch.manual_seed(seed)
+        getattr(transformers, f"{prefix}Model")(config).save_pretrained(folder)
+    transformers.ViTImageProcessor(size={"height": 32, "width": 32}).save_pretrained(folder)
+    transformers.PreTrainedTokenizerFast(
+        tokenizer_object=letters, pad_token="<pad>", model_input_names=["input_ids"]
+    ).save_pretrained(folder)
     return folder
 
 

@@ -12,6 +12,7 @@ class ListedBackbone:
     summary: str
     gigaflops: float
     """Of one image."""
+    has_text_side: bool = False
 
 
 SHORT_LIST = (
@@ -20,8 +21,17 @@ SHORT_LIST = (
         "DINOv2-small",
         88_249_960,
         "Apache 2.0",
-        "The best start: it learned from photographs without labels, and needs few examples.",
+        "A quick start: it learned from photographs without labels, and needs few examples.",
         12.2,
+    ),
+    ListedBackbone(
+        "google/siglip-base-patch16-224",
+        "SigLIP",
+        815_871_927,
+        "Apache 2.0",
+        "It learned from captioned photographs, so your classes' names teach it too.",
+        35.4,
+        has_text_side=True,
     ),
     ListedBackbone(
         "facebook/dinov2-base",
@@ -57,6 +67,8 @@ SHORT_LIST = (
     ),
 )
 DEFAULT_BACKBONE = SHORT_LIST[0].name
+READING_BACKBONE = SHORT_LIST[1].name
+"""The default wherever a text side is needed."""
 
 
 def listed(name: str) -> ListedBackbone | None:

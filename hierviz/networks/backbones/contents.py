@@ -19,6 +19,9 @@ CONFIG = "config.json"
 WEIGHTS = "model.safetensors"
 _SHARD_INDEX = "model.safetensors.index.json"
 _PROCESSORS = ("preprocessor_config.json", "processor_config.json")
+_WITH_TEXT = ("clip", "siglip")
+_VOCABULARIES = ("tokenizer.json", "spiece.model", "tokenizer.model", "vocab.json")
+_TOKENIZER_SETTINGS = ("tokenizer_config.json", "special_tokens_map.json", "merges.txt")
 _PICKLES = (".bin", ".pth", ".pt", ".ckpt", ".pkl")
 ANOTHER = f"Choose an image model such as {DEFAULT_BACKBONE}."
 
@@ -45,6 +48,15 @@ def needed_files(name: str, present: Collection[str], fetch: Fetch) -> tuple[Lib
     for file in processors:
         _refuse_remote_code(name, _json_object(fetch(file), name))
     return library, [CONFIG, *processors, *_weight_files(name, library, present, fetch)]
+
+
+def tokenizer_files(name: str, present: Collection[str], fetch: Fetch) -> tuple[str, ...] | None:
+    """The files that its text side reads, which may be lacking. None if it has no text side."""
+    if _json_object(fetch(CONFIG), name).get("model_type") not in _WITH_TEXT:
+        return None
+    if not any(file in present for file in _VOCABULARIES):
+        return ()
+    return tuple(file for file in (*_TOKENIZER_SETTINGS, *_VOCABULARIES) if file in present)
 
 
 def _library(name: str, config: dict[str, Any]) -> Library:

@@ -5,6 +5,7 @@ import io
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,7 @@ from tqdm import tqdm
 
 from hierviz.errors import InputError
 from hierviz.networks.backbones.catalog import DEFAULT_BACKBONE
-from hierviz.networks.backbones.contents import CONFIG, needed_files
+from hierviz.networks.backbones.contents import CONFIG, needed_files, tokenizer_files
 from hierviz.progress import Progress
 
 _TIMEOUT_SECONDS = 20
@@ -32,7 +33,10 @@ def file_sizes(name: str, revision: str | None = None) -> dict[str, int]:
     with _explained(name):
         info = huggingface_hub.model_info(name, revision=revision, timeout=_TIMEOUT_SECONDS)
         present = [file.rfilename for file in info.siblings or []]
-        _, files = needed_files(name, present, lambda file: _fetch(name, file, revision, _bar()))
+        fetch = partial(_fetch, name, revision=revision, bar=_bar())
+        # The weights come last, so that a model that is found after a broken download is whole.
+        _, needed = needed_files(name, present, fetch)
+        files = [*(tokenizer_files(name, present, fetch) or ()), *needed]
         return {file: _size(name, file, revision) for file in files}
 
 

@@ -10,7 +10,12 @@ from pathlib import Path
 from hierviz.errors import InputError
 from hierviz.files.paths import existing_path, path_stamp
 from hierviz.networks.backbones.catalog import DEFAULT_BACKBONE, SHORT_LIST, listed
-from hierviz.networks.backbones.contents import Library, MissingFileError, needed_files
+from hierviz.networks.backbones.contents import (
+    Library,
+    MissingFileError,
+    needed_files,
+    tokenizer_files,
+)
 from hierviz.progress import Progress, no_progress
 from hierviz.wording import megabytes
 
@@ -32,6 +37,13 @@ class ModelFiles:
     weight_bytes: int
     as_classifier: bool = False
     """Whether it is to be run whole, as a `Classifier`."""
+    tokenizer: tuple[str, ...] | None = None
+    """The files that its text side reads, which may be lacking. None if it has no text side."""
+
+    @property
+    def has_text_side(self) -> bool:
+        """Whether it can put a phrase in the space of its features."""
+        return bool(self.tokenizer)
 
 
 def canonical_name(name: str) -> str:
@@ -80,7 +92,8 @@ def locate(
     """Like `find_model`, but with `download` it fetches a model that is not at hand."""
     name = canonical_name(name)
     model = find_model(name, revision)
-    if model is None and download:
+    lacks_tokenizer = model is not None and model.tokenizer == () and not Path(name).is_absolute()
+    if download and (model is None or lacks_tokenizer):
         from hierviz.networks.backbones import hub
 
         hub.download(name, revision, progress)
@@ -93,6 +106,12 @@ def locate(
             "and add --download to fetch it from the Hugging Face hub."
         )
     return model
+
+
+def has_text_side(name: str) -> bool:
+    """Whether a backbone reads phrases too. Of one that is not here, only the short list tells."""
+    model, entry = find_model(name), listed(canonical_name(name))
+    return model.has_text_side if model else bool(entry and entry.has_text_side)
 
 
 def require_intact(model: ModelFiles) -> None:
@@ -140,13 +159,14 @@ def _in_folder(name: str, folder: Path, commit: str | None) -> ModelFiles:
         library, files = needed_files(name, present, folder.joinpath)
         paths = [folder / file for file in files]
         size = sum(path.stat().st_size for path in paths)
-        revision = commit or _content_digest(paths)
+        revision = commit or content_digest(paths)
+        tokenizer = tokenizer_files(name, present, folder.joinpath)
     except OSError as error:
         raise InputError(f"Cannot read {error.filename}: {error.strerror}.") from error
-    return ModelFiles(name, folder, library, revision, size)
+    return ModelFiles(name, folder, library, revision, size, tokenizer=tokenizer)
 
 
-def _content_digest(paths: list[Path]) -> str:
+def content_digest(paths: list[Path]) -> str:
     each = bytes.fromhex("".join(_sha_256(path, path_stamp(path)) for path in paths))
     return f"sha256:{hashlib.sha256(each).hexdigest()[:40]}"
 

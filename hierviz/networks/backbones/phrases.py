@@ -1,0 +1,96 @@
+"""A backbone's text side: phrases as vectors in the space of its features, computed once."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from hierviz.data.dataset import fingerprint
+from hierviz.errors import InputError
+from hierviz.networks.backbones.catalog import READING_BACKBONE
+from hierviz.networks.backbones.features import Features
+from hierviz.networks.backbones.locating import ModelFiles, content_digest
+from hierviz.networks.backbones.store import Store
+from hierviz.progress import Progress, no_progress
+
+_Encoder = Callable[[list[str]], Features]
+_CAPTION = "a photo of a {}."
+_BATCH = 16
+
+
+def name_vectors(
+    model: ModelFiles, names: Sequence[str], cache: Path, progress: Progress = no_progress
+) -> Features:
+    """Where the backbone expects the samples of classes with these names or descriptions."""
+    return phrase_vectors(model, [_caption(name) for name in names], cache, progress)
+
+
+def _caption(name: str) -> str:
+    words = name.replace("_", " ").replace("-", " ").split()
+    return _CAPTION.format(" ".join(words).rstrip("."))
+
+
+def phrase_vectors(
+    model: ModelFiles, phrases: Sequence[str], cache: Path, progress: Progress = no_progress
+) -> Features:
+    """A vector for each phrase, N x D, whose product with a sample's features says how it fits.
+
+    They have unit length, or for CLIP nearly so. Only those not in `cache` are computed, and torch
+    is imported only then. `progress` counts them.
+    """
+    if not model.has_text_side:
+        cause = "lacks its tokenizer" if model.tokenizer == () else "has no text side"
+        raise InputError(
+            f"{model.name} {cause}, so it cannot read names. Use a whole SigLIP or CLIP model, "
+            f"such as --backbone {READING_BACKBONE} --download."
+        )
+    tokenizer = content_digest([model.folder / file for file in model.tokenizer or ()])
+    store = Store(
+        cache / "features" / f"phrases-{fingerprint([model.revision, tokenizer])[:16]}.sqlite"
+    )
+    keys = [bytes.fromhex(fingerprint([phrase])[:32]) for phrase in phrases]
+    found = dict(store.get(list(dict.fromkeys(keys))))
+    if absent := {key: one for key, one in zip(keys, phrases, strict=True) if key not in found}:
+        progress(0, len(absent))
+        encode, waiting = _encoder(model), list(absent)
+        for start in range(0, len(waiting), _BATCH):
+            batch = waiting[start : start + _BATCH]
+            vectors = encode([absent[key] for key in batch]).astype("<f4")
+            fresh = {key: vector.tobytes() for key, vector in zip(batch, vectors, strict=True)}
+            store.add(fresh.items())
+            found |= fresh
+            progress(start + len(batch), len(waiting))
+    return np.array([np.frombuffer(found[key], "<f4") for key in keys], np.float32)
+
+
+def _encoder(model: ModelFiles) -> _Encoder:
+    import torch
+    from transformers import AutoModel, AutoTokenizer
+
+    from hierviz.networks.backbones.building import build_transformers, loading
+
+    with loading(model):
+        network = build_transformers(model, AutoModel)
+        tokenizer = AutoTokenizer.from_pretrained(
+            model.folder, local_files_only=True, trust_remote_code=False
+        )
+    projection = getattr(network, "visual_projection", None)
+    length = network.config.text_config.max_position_embeddings
+    # SigLIP reads its answer at the last position, so it was trained with all of them filled.
+    padding = "max_length" if projection is None else "longest"
+
+    @torch.inference_mode()
+    def encode(phrases: list[str]) -> Features:
+        lowered = [phrase.lower() for phrase in phrases]
+        tokens = tokenizer(
+            lowered, padding=padding, truncation=True, max_length=length, return_tensors="pt"
+        )
+        output = network.get_text_features(input_ids=tokens["input_ids"])
+        vectors = torch.nn.functional.normalize(output.pooler_output)
+        if projection is not None:
+            # CLIP compares phrases with a projection of the features. Taking the phrases back
+            # through it ranks them alike for each image, and leaves the features as they are.
+            vectors = vectors @ projection.weight / projection.weight.norm(dim=1).mean()
+        return np.asarray(vectors, np.float32)
+
+    return encode
