@@ -22,7 +22,7 @@ def render() -> None:
     if not runs:
         if asked := selection("run"):
             raise InputError(_why_not(asked))
-        st.info("There is no finished run to predict with yet.")
+        st.info("There is no trained model to predict with yet.")
         page_link("train", "Train a model")
         return
     picture, choices = st.columns([2, 1], gap="large")
@@ -56,7 +56,7 @@ def _why_not(result_id: str) -> str:
     """Raises the cause if it is no finished run or import at all."""
     return (
         f"{stored_result(workspace(), result_id).label} was imported as predictions alone, so "
-        "hierviz has no model to ask. Choose a run."
+        "hierviz has no model to ask. Choose one that was trained here."
     )
 
 

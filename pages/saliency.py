@@ -39,7 +39,7 @@ def render() -> None:
         if first:
             _explain(first, known, top)
         else:
-            st.info("There is no finished run to explain yet.")
+            st.info("There is no trained model to explain yet.")
             page_link("train", "Train a model")
     if permissions().own_files:
         own = st.expander("Your own maps", key="saliency_own_maps", on_change="rerun")

@@ -61,14 +61,12 @@ def public_label(result: Result, unnamed: str) -> str:
         if backbone and not Path(backbone).is_absolute():
             tuned = "fine-tuned " if run.settings.network.fine_tune else ""
             model += f" with {tuned}{title_of(backbone)}"
-        return f"{model} ({run.id.partition('-')[2]})"
+        return model
     if not isinstance(result, Import):
         return unnamed
     # The form offers the file's name, and the first release did not record what that was.
     offered = [" ".join(table_name(Path(each.name))[:80].split()) for each in result.sources or ()]
-    if result.sources is None or result.name in offered:
-        return f"{unnamed} ({result.id.partition('-')[2]})"
-    return result.label
+    return unnamed if result.sources is None or result.name in offered else result.label
 
 
 def public_tree_name(name: str) -> str | None:

@@ -1,6 +1,6 @@
 """What a page is about: the line beside its title, and the names of its downloads.
 
-The line is written last, so that it names the data, tree and run that the page really showed.
+The line is written last, so that it names the data, tree and model that the page really showed.
 """
 
 import re
@@ -17,6 +17,7 @@ from hierviz.ui.tree_choice import current_tree
 from hierviz.workspace.models.results import list_results, stored_result
 
 _PLACE, _SHOWN = "_selection_place", "_selection_shown"
+_TITLES = {"data": "Data", "tree": "Tree", "run": "Model"}
 _NONE = "none yet"
 _DOWNLOADS = "_download_subject"
 _LONGEST_PART = 50
@@ -32,22 +33,26 @@ def reserve_line() -> None:
     st.session_state[_PLACE] = st.container(width="content")
 
 
-def now_showing(**names: str) -> None:
-    """Name the `data`, `tree` or `run` on this page, in place of the one that all pages share."""
+def now_showing(**names: str | None) -> None:
+    """Name the `data`, `tree` or `run` on this page, in place of the one that all pages share.
+
+    None leaves that part out of the line.
+    """
     st.session_state[_SHOWN].update(names)
-    if "run" in names:
-        name_downloads(names["run"])
+    if model := names.get("run"):
+        name_downloads(model)
 
 
 def write_line() -> None:
     if _PLACE not in st.session_state:
         return
     shared = {"data": current_data_name, "tree": _tree_name, "run": _run_label}
-    names = dict.fromkeys(shared, _NONE)
-    for part, shared_name in shared.items():
+    shown = st.session_state[_SHOWN]
+    names = {part: _NONE for part in shared if shown.get(part, "") is not None}
+    for part in names:
         with suppress(InputError, OSError):  # The page itself reports what cannot be opened.
-            names[part] = st.session_state[_SHOWN].get(part) or shared_name()
-    line = " · ".join(f"{part.title()}: **{md(name)}**" for part, name in names.items())
+            names[part] = shown.get(part) or shared[part]()
+    line = " · ".join(f"{_TITLES[part]}: **{md(name)}**" for part, name in names.items())
     st.session_state.pop(_PLACE).caption(line, width="content")
 
 
@@ -70,7 +75,7 @@ def name_downloads(*subjects: str) -> None:
 
 
 def download_name(file_name: str) -> str:
-    """Such as `nscl-on-birds-3fa2c1_test_confusion-matrix.csv`; valid on every system."""
+    """Such as `nscl-on-birds_test_confusion-matrix.csv`; valid on every system."""
     stem, ending = re.split(r"(\.\w+)?$", file_name, maxsplit=1)[:2]
     parts = (*st.session_state.get(_DOWNLOADS, ()), stem)
     words = (re.sub(r"[\W_]+", "-", part.lower()).strip("-") for part in parts)

@@ -55,7 +55,7 @@ def test_a_chexpert_folder_goes_from_the_data_page_to_overlap_scores(
     radiographs = write_chexpert_folder(folder)
     contours = write_contours(tmp_path / "gt_annotations_val.json", radiographs)
     page = open_page(f"{server.url}/saliency")
-    expect(page.get_by_text("no finished run to explain yet")).to_be_visible()
+    expect(page.get_by_text("no trained model to explain yet")).to_be_visible()
 
     go_to(page, "Data")
     page.get_by_role("tab", name="Add your own data").click()

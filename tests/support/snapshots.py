@@ -10,7 +10,6 @@ import hierviz
 
 _MASKS = {
     r"\b[a-z][a-z0-9-]*-[0-9a-f]{6}\b": "<run>",
-    r"\([0-9a-f]{6}\)": "(<run>)",
     r"(?<=in the workspace \| )[\d,]+": "<bytes>",
     r"\b[0-9a-f]{12,64}\b": "<checksum>",
     r"\d{4}-\d\d-\d\d(?:(?:T| at | )\d\d:\d\d(?::\d\d)?(?:\+00:00)?)?": "<date>",

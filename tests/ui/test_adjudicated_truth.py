@@ -104,5 +104,5 @@ def test_comparisons_say_whose_truth_and_rule_they_use(workspace, hierviz_comman
     SavedSettings(workspace, run, tree, tree.classes).save(decision="min-risk", truth="adjudicated")
     pair = report_text(hierviz_command, tmp_path / "report.html", run, other).split(" against ")
     [section] = [each for each in pair if "Scored on min-risk answers, not" in each[:600]]
-    assert len(re.findall(r"new \(\w+\): Scored on min-risk", section[:600])) == 1
+    assert len(re.findall(r"new: Scored on min-risk", section[:600])) == 1
     assert section[:600].count("adjudicated truth") == 1

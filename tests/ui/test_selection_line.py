@@ -18,7 +18,7 @@ def test_a_run_on_other_data_is_not_named_as_current(page, workspace, tmp_path):
     assert line(open_app(page)).endswith("on fashion (example)")
     save_spec(workspace, "rows", DataSpec(source=str(write_table(tmp_path)), target="target"))
     save_tree(workspace, "mine", TREE, revision=None)
-    assert line(open_app(page, data="rows")) == "Data: rows · Tree: mine · Run: none yet"
+    assert line(open_app(page, data="rows")) == "Data: rows · Tree: mine · Model: none yet"
 
 
 def test_errors_names_the_tree_that_it_scores_on(workspace):

@@ -77,9 +77,9 @@ def test_deleting_a_run_deletes_the_notes_on_its_cases(workspace, tmp_path):
 
 def test_labels_are_distinct_and_a_rename_survives_training(workspace, tmp_path):
     run, twin = queued_run(workspace, tmp_path), stopped_run(workspace, tmp_path, 0)
-    assert run.label == f"NSCL on tiny ({run.id[-6:]})" != twin.label
+    assert [run.label, twin.label] == ["NSCL on tiny", "NSCL on tiny (2)"]
     execute_run(workspace, run, on_epoch=lambda _: rename_run(run, "  Größe \n 1 "))
-    assert open_run(workspace, run.id).label == f"Größe 1 ({run.id[-6:]})"
+    assert open_run(workspace, run.id).label == "Größe 1"
     assert mark_as_example(rename_run(run, "")).label == "NSCL on tiny (example)"
     assert [one.id for one in list_runs(workspace)] == [twin.id, run.id]
 

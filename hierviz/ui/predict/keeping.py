@@ -22,7 +22,7 @@ def offer_to_keep(review: ClassReview, remedy: str) -> None:
         name = _promise_name(review)
     with st.container(border=True), user_errors():
         with st.container(horizontal=True, vertical_alignment="center"):
-            is_pressed = st.button(f"Keep {name} as the run's rule", icon=":material/bookmark:")
+            is_pressed = st.button(f"Keep {name} as the model's rule", icon=":material/bookmark:")
             page_link("predict", "Predict with it", run=run.id)
         if is_pressed:
             rule = fit_rule(

@@ -50,7 +50,7 @@ def choose_view(sources: list[MapSource], top: DeltaGenerator, folded: DeltaGene
         if any(source.keeps_to_split for source in sources):
             split = url_choice(
                 "Cases", HELD_OUT, key="split", format_func=str.capitalize, width=130,
-                clears=("case", "linked"), help="Only cases that the run did not train on.",
+                clears=("case", "linked"), help="Only cases that the model did not train on.",
             )  # fmt: skip
         threshold = _choose_threshold() if sources[0].dataset.modality.has_pictures else None
     return View(choice, split, threshold)

@@ -85,7 +85,7 @@ def _why_no_maps(result_id: str) -> str:
     """Raises the cause if it is no finished run or import at all."""
     return (
         f"{stored_result(workspace(), result_id).label} was imported as predictions alone, so "
-        "hierviz has no model to explain. Import its maps under Your own maps, or choose a run."
+        "hierviz has no model to explain. Import its maps under Your own maps, or choose another."
     )
 
 

@@ -18,6 +18,7 @@ from hierviz.predictions.findings import FindingScores
 from hierviz.workspace.damage import passing_over
 from hierviz.workspace.folders import delete_folder, folder_names, new_folder
 from hierviz.workspace.home import Workspace
+from hierviz.workspace.models.names import IMPORT_FILE, distinct_name
 from hierviz.workspace.models.predictions import (
     PREDICTION_FILES,
     load_predictions,
@@ -27,7 +28,6 @@ from hierviz.workspace.models.predictions import (
 from hierviz.workspace.models.runs import tidy_name
 from hierviz.workspace.records import Record, open_record, write_record
 
-_RECORD_FILE = "import.json"
 _IMPORT_ID = re.compile(r"import-[0-9a-f]{6}")
 
 
@@ -50,7 +50,7 @@ class Import:
 
     @property
     def label(self) -> str:
-        return f"{self.name} ({self.id.partition('-')[2]})"
+        return distinct_name(self.folder, self.name)
 
     @cached_property
     def tree(self) -> Hierarchy | None:
@@ -93,7 +93,7 @@ def save_import(
     import_id = f"import-{secrets.token_hex(3)}"
     with new_folder(workspace, "imports", import_id) as draft:
         save_answers(draft, content)
-        write_record(draft / _RECORD_FILE, record)
+        write_record(draft / IMPORT_FILE, record)
     return open_import(workspace, import_id)
 
 
@@ -113,7 +113,7 @@ def open_import(workspace: Workspace, import_id: str) -> Import:
         tree, setup, seed = record["tree"], record["setup"], record["seed"]
         return Import(import_id, folder, name, created, cases, warnings, tree, sources, setup, seed)
 
-    return open_record(folder / _RECORD_FILE, parse)
+    return open_record(folder / IMPORT_FILE, parse)
 
 
 def list_imports(workspace: Workspace) -> list[Import]:

@@ -25,6 +25,7 @@ from hierviz.workspace.damage import Damaged, note_damage, reading
 from hierviz.workspace.folders import delete_folder, folder_names
 from hierviz.workspace.home import Workspace
 from hierviz.workspace.models import claims
+from hierviz.workspace.models.names import distinct_name, run_name
 from hierviz.workspace.models.predictions import PREDICTION_FILES, load_predictions, stored_findings
 from hierviz.workspace.models.run_records import (
     RECORD_FILE,
@@ -80,15 +81,7 @@ class Run:
 
     @property
     def label(self) -> str:
-        """A name for lists and legends, made distinct by the end of the id."""
-        network, model = self.settings.network, self.method_facts.label
-        if network.backbone and self.is_collected:
-            model = title_of(network.backbone)
-        elif network.backbone:
-            joint = "with fine-tuned" if network.fine_tune else "with"
-            model += f" {joint} {title_of(network.backbone)}"
-        name = self.settings.name or f"{model} on {self.record.data.name}"
-        return f"{name} ({'example' if self.is_example else self.id.partition('-')[2]})"
+        return distinct_name(self.folder, run_name(self.record))
 
     @property
     def multi_label(self) -> bool:

@@ -37,7 +37,7 @@ def offer_retraining(review: Review, draft: Draft) -> None:
         on_click=lambda: st.session_state.update({_ASKED: asked}),
         icon=":material/model_training:",
         disabled=draft.saved is None,
-        help="A new run with this one's data, network and settings. Edit or save the tree first.",
+        help="A new model with this one's data, network and settings. Edit or save the tree first.",
     )
     if method != run.method:
         st.caption(

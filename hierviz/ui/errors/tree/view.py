@@ -67,8 +67,7 @@ def _scorers(review: Review) -> dict[str, Scorer]:
     for result in (review.result, *comparable_results(review)):
         with passing_over():
             if scorer := scorer_beside(result, review):
-                is_taken = result.label in scorers
-                scorers[f"{result.label} ({result.id})" if is_taken else result.label] = scorer
+                scorers[result.label] = scorer
     return scorers
 
 
