@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from hierviz.data.encoding import Encoder
+    from hierviz.files.tables.roles import ColumnRoles
     from hierviz.hierarchy.tree import Hierarchy
 
 Indices = NDArray[np.int64]
@@ -122,6 +123,8 @@ class Dataset:
     """Whether ids are positions in a file, which change when a sample is added or removed."""
     target: str | None = None
     """The column of classes, whether it was named or found."""
+    roles: ColumnRoles | None = None
+    """How its table was read, if it has one."""
     dropped: tuple[str, ...] = ()
     """The columns that the user dropped."""
     withheld: tuple[str, ...] = ()

@@ -1,9 +1,7 @@
 """The columns that give a table's classes, tree, groups and split, whatever its samples are."""
 
 import re
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from typing import Self
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
@@ -17,7 +15,6 @@ from hierviz.files.tables.columns import (
     GROUP_NAMES,
     SPLIT_COLUMN_NAMES,
     column_key,
-    find_column,
     is_id_name,
     recognise_column,
     unit_named,
@@ -29,75 +26,100 @@ from hierviz.files.tables.numbers import (
     is_number,
     require_even_lengths,
 )
+from hierviz.files.tables.roles import CLASS_NAMES, ColumnRoles, RolesNeeded, flag_for
 from hierviz.hierarchy.label_columns import Labels, group_names, unify_labels, whole_numbers
 from hierviz.hierarchy.names import name_key
 from hierviz.hierarchy.tree import Hierarchy
 
 FEW_VALUES = 20
-TARGET_NAMES = ("target", "label", "class", "classname", "labels", "species", "diagnosis")
+DATA_ROLES = ("truth", "level", "id", "group", "split", "drop")
 _LIST_SEPARATOR = re.compile(r"\s*[|;,+]\s*")
 _QUOTED = re.compile(r"""'[^']*'|"[^"]*\"""")
 _PRINTED_LIST = re.compile(rf"\[\s*(?:(?:{_QUOTED.pattern})[,\s]*)*+\]")
 _ONE_LABEL = "hierviz trains on one class per sample."
 
 
-@dataclass(frozen=True)
-class Roles:
-    dropped: list[str]
-    hierarchy: list[str]
-    group: str | None
-    target: str | None = None
-    split: str | None = None
+def chosen_roles(rows: pd.DataFrame, spec: DataSpec, *takes: str) -> ColumnRoles:
+    """The user's choices, among the roles of all data and those that this kind `takes` too."""
+    if rows.empty:
+        raise InputError(f"{rows.attrs['source']} has no rows of data. Export it again.")
+    parts = [part.strip() for part in (spec.target or "").split(",")]
+    if spec.target not in rows and len(parts) > 1 and set(parts) <= set(rows):
+        raise InputError(f"Several target columns mean several labels a row, but {_ONE_LABEL}")
+    fields = {"truth": [spec.target], "group": [spec.group]}
+    named = {**fields, "level": spec.hierarchy_columns, "drop": spec.drop}
+    choices = [f"{role}={name}" for role, names in named.items() for name in names if name]
+    roles = ColumnRoles.chosen(rows, choices, (*takes, *DATA_ROLES))
+    for name in set(roles.all("truth")).intersection(roles.all("drop", "group")):
+        raise InputError(f"'{name}' is the target, so it cannot also be dropped or the group.")
+    return roles.given("drop", *(n for n in roles.all("drop") if n not in roles.all("level")))
 
-    @classmethod
-    def named(cls, rows: pd.DataFrame, spec: DataSpec) -> Self:
-        """The columns that the user drops, or makes the hierarchy or the group."""
 
-        def find(name: str) -> str:
-            return find_column(list(rows.columns), name, rows.attrs["source"])
+def with_target(roles: ColumnRoles, rows: pd.DataFrame) -> ColumnRoles:
+    """With the user's target, else a guess from a table's first rows."""
+    open_columns = [name for name in rows if name in (*roles.free, *roles.all("level"))]
+    target = roles.one("truth") or guess_target(rows[open_columns])
+    if target is None:
+        raise RolesNeeded(
+            f"No column of {roles.source} looks like classes. Choose the target (--target) among "
+            f"{listing(open_columns, 30)}.",
+            roles,
+        )
+    if len(roles.all("truth")) > 1:
+        raise InputError(f"Several target columns mean several labels a row, but {_ONE_LABEL}")
+    levels = [name for name in roles.all("level") if name != target]
+    return roles.given("truth", target).given("level", *levels)
 
-        dropped, hierarchy = list(map(find, spec.drop)), list(map(find, spec.hierarchy_columns))
-        return cls(dropped, hierarchy, find(spec.group) if spec.group else None)
 
-    @property
-    def taken(self) -> set[str | None]:
-        return {self.target, self.group, self.split, *self.hierarchy, *self.dropped}
+def with_links(roles: ColumnRoles, rows: pd.DataFrame, spec: DataSpec) -> ColumnRoles:
+    """With the group and the split that the free columns show."""
+    roles = roles if spec.group_pattern else roles.proposed(rows, "group")
+    return roles.proposed(rows, "split", by_contents=spec.rules.finds_leaks)
 
-    @property
-    def dropped_patient(self) -> str | None:
-        return next((name for name in self.dropped if column_key(name) in GROUP_NAMES), None)
 
-    def with_usual(
-        self, free: Sequence[str], spec: DataSpec, is_split: Callable[[str], bool]
-    ) -> Self:
-        """With the group and the split that the names of the `free` columns show."""
-        group = self.group or (None if spec.group_pattern else recognise_column(free, GROUP_NAMES))
-        split = recognise_column(free, SPLIT_COLUMN_NAMES)
-        return replace(self, group=group, split=split if split and is_split(split) else None)
+def dropped_patient(roles: ColumnRoles) -> str | None:
+    return next((name for name in roles.all("drop") if column_key(name) in GROUP_NAMES), None)
 
-    def links(self, rows: pd.DataFrame, spec: DataSpec, by_pattern: Texts | None = None) -> Links:
-        """The rows' own split, and their groups. A dropped patient's column still gives those."""
-        column = self.group or self.dropped_patient
-        given = None if self.split is None else split_names(rows[self.split].tolist())
-        links = Links(by_pattern, unit_named(spec.group_pattern or column), given)
-        is_grouping = self.group is not None or spec.rules.groups_by_dropped_patients
-        if column is None or by_pattern is not None or not is_grouping:
-            return links
-        require_even_lengths(rows[column])
-        if self.group is not None:
-            return links._replace(groups=group_names(rows[column]).to_numpy(str))
-        groups, notes = found_groups(rows[column].tolist(), f"Column '{column}'", given, spec)
-        note = f"'{column}' is dropped, but samples that share it are still kept in one split."
-        return links._replace(groups=groups, notes=notes if groups is None else [note, *notes])
 
-    def tree(self, rows: pd.DataFrame, classes: Labels) -> Hierarchy | None:
-        levels = [rows[name] for name in self.hierarchy if name != self.target]
-        return _tree_from_columns(levels, classes.codes[0], classes.names) if levels else None
+def read_links(
+    roles: ColumnRoles, rows: pd.DataFrame, spec: DataSpec, by_pattern: Texts | None = None
+) -> Links:
+    """The rows' own split, and their groups. A dropped patient's column still gives those."""
+    group, split = roles.one("group"), roles.one("split")
+    column = group or dropped_patient(roles)
+    given = None if split is None else split_names(rows[split].tolist())
+    links = Links(by_pattern, unit_named(spec.group_pattern or column), given)
+    is_grouping = group is not None or spec.rules.groups_by_dropped_patients
+    if column is None or by_pattern is not None or not is_grouping:
+        return links
+    require_even_lengths(rows[column])
+    if group is not None:
+        return links._replace(groups=group_names(rows[column]).to_numpy(str))
+    groups, notes = found_groups(rows[column].tolist(), f"Column '{column}'", given, spec)
+    note = f"'{column}' is dropped, but samples that share it are still kept in one split."
+    return links._replace(groups=groups, notes=notes if groups is None else [note, *notes])
+
+
+def read_ids(roles: ColumnRoles, rows: pd.DataFrame) -> Texts | None:
+    """The ids, if their column tells all rows apart. One that the user chose has to."""
+    if (name := roles.one("id")) is None:
+        return None
+    require_even_lengths(rows[name])
+    unusable = (rows[name].duplicated() | (rows[name] == "")).to_numpy()
+    if unusable.any() and roles.is_chosen("id"):
+        problem = f"names no single row. If rows share it, choose {flag_for('group', name)}."
+        raise cell_error(rows[name], int(unusable.argmax()), problem)
+    return None if unusable.any() else np.asarray(rows[name].to_numpy(np.str_))
+
+
+def read_levels(roles: ColumnRoles, rows: pd.DataFrame, classes: Labels) -> Hierarchy | None:
+    levels = [rows[name] for name in roles.all("level")]
+    return _tree_from_columns(levels, classes.codes[0], classes.names) if levels else None
 
 
 def guess_target(rows: pd.DataFrame) -> str | None:
     """The column named like a target, else the last one that looks like classes."""
-    if named := recognise_column(rows.columns, TARGET_NAMES):
+    if named := recognise_column(rows.columns, CLASS_NAMES):
         return named
     columns = [
         name
@@ -112,22 +134,6 @@ def guess_target(rows: pd.DataFrame) -> str | None:
     last = [name for name in columns[-1:] if name in texts or name in whole]
     first = [name for name in columns[:1] if name in whole]
     return next(iter([*last, *reversed(texts), *first]), None)
-
-
-def choose_target(rows: pd.DataFrame, wanted: str | None) -> str:
-    """The user's target, else a guess from a table's first rows."""
-    source, columns = rows.attrs["source"], list(rows.columns)
-    if wanted is None:
-        if guess := guess_target(rows):
-            return guess
-        raise InputError(
-            f"No column of {source} looks like classes. Choose the target (--target) among "
-            f"{listing(columns, 30)}."
-        )
-    parts = [part.strip() for part in wanted.split(",")]
-    if wanted not in columns and len(parts) > 1 and set(parts) <= set(columns):
-        raise InputError(f"Several target columns mean several labels a row, but {_ONE_LABEL}")
-    return find_column(columns, wanted, source)
 
 
 def read_classes(column: pd.Series, *, unwrap: bool = True) -> Labels:

@@ -43,6 +43,11 @@ def correction_counts(corrections: Sequence[Correction]) -> str:
     return ", ".join(f"{counts[action]:,} {word}" for action, word in done if counts[action])
 
 
+def reading_notes(dataset: Dataset) -> list[str]:
+    """Which column of its table has which role."""
+    return [dataset.roles.sentence] if dataset.roles else []
+
+
 def sample_notes(dataset: Dataset) -> tuple[str, ...]:
     """How the samples differ from a first load of their files."""
     counts = correction_counts(dataset.corrections)

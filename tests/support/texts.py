@@ -8,7 +8,7 @@ import pandas as pd
 from hierviz.data.dataset import Dataset, row_digests
 from hierviz.data.encoding import Encoder
 from hierviz.data.modality import Modality, NewSamples
-from hierviz.data.roles import Roles, read_classes
+from hierviz.data.roles import chosen_roles, read_classes, read_links
 from hierviz.data.sources import Format, Reading
 from hierviz.files.tables.reading import read_table
 
@@ -53,7 +53,8 @@ class TextModality(Modality):
 def _read(reading: Reading) -> Dataset:
     rows, spec = read_table(reading.path).reset_index(drop=True), reading.spec
     classes = read_classes(rows[spec.target or "label"])
-    splitting = Roles.named(rows, spec).links(rows, spec).dataset_fields(classes.codes[0], spec)
+    links = read_links(chosen_roles(rows, spec), rows, spec)
+    splitting = links.dataset_fields(classes.codes[0], spec)
     encoder = WordEncoder.fit(rows.iloc[splitting["split"].train])
     return Dataset(
         reading.name,

@@ -9,17 +9,18 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from hierviz.data.images.samples import ImageSamples
-from hierviz.data.roles import TARGET_NAMES, choose_target
+from hierviz.data.roles import with_target
 from hierviz.data.spec import DataSpec
 from hierviz.errors import InputError, listing
 from hierviz.files.tables.columns import recognise_column
+from hierviz.files.tables.roles import CLASS_NAMES, ColumnRoles
 from hierviz.hierarchy.label_columns import natural_order
 from hierviz.hierarchy.names import match_names, name_key
 from hierviz.predictions.files.truth import read_lists, read_presence, share_of_flags, unread_rows
 from hierviz.predictions.findings import ABSENT, PRESENT, UNCERTAIN
 from hierviz.predictions.normal import NO_FINDING, NORMAL_KEYS
 
-_LIST_NAMES = (*TARGET_NAMES, "findinglabels", "findings", "finding", "tags")
+_LIST_NAMES = (*CLASS_NAMES, "findinglabels", "findings", "finding", "tags")
 
 
 class TableFindings(NamedTuple):
@@ -46,7 +47,7 @@ def table_findings(
     if target is None:
         target = recognise_column([name for name in table if name not in flags], _LIST_NAMES)
     if target is None and not flags:
-        target = choose_target(table, None)
+        target = with_target(ColumnRoles.chosen(table, (), ()), table).one("truth")
     if target is None or target in flags:
         columns = [target] if target else flags
         presence = {name: read_presence(table[name]) for name in columns}

@@ -12,7 +12,16 @@ from hierviz.data.identifiers import kept_columns
 from hierviz.data.images.findings import table_findings, with_findings
 from hierviz.data.images.paths import locate_images, path_column
 from hierviz.data.images.samples import ImageSamples, groups_by_pattern
-from hierviz.data.roles import TARGET_NAMES, Roles, choose_target, read_classes
+from hierviz.data.roles import (
+    chosen_roles,
+    dropped_patient,
+    read_classes,
+    read_ids,
+    read_levels,
+    read_links,
+    with_links,
+    with_target,
+)
 from hierviz.data.spec import DataSpec
 from hierviz.errors import InputError, listing
 from hierviz.files.tables.columns import (
@@ -20,12 +29,10 @@ from hierviz.files.tables.columns import (
     ID_NAMES,
     SPLIT_COLUMN_NAMES,
     column_key,
-    find_column,
-    names_a_split,
-    recognise_column,
 )
 from hierviz.files.tables.numbers import cell_error, require_even_lengths
 from hierviz.files.tables.reading import read_table
+from hierviz.files.tables.roles import CLASS_NAMES, ColumnRoles
 from hierviz.hierarchy.label_columns import whole_numbers
 
 _FINDINGS_IGNORED = "These options do not apply to a table with one label an image: 'findings'."
@@ -33,15 +40,17 @@ _FINDINGS_IGNORED = "These options do not apply to a table with one label an ima
 
 def image_table_samples(path: Path, spec: DataSpec) -> ImageSamples:
     table = read_table(path)
-    roles = Roles.named(table, spec)
-    if roles.group and spec.group_pattern:
+    roles = chosen_roles(table, spec, "path")
+    if roles.one("group") and spec.group_pattern:
         raise InputError("Groups come from a column or from a pattern. Give only one of them.")
-    images = path_column(table.drop(columns=roles.dropped), path.parent)
+    images = roles.one("path") or path_column(
+        table[[*roles.free, *roles.all("id", "group")]], path.parent
+    )
     assert images is not None
-    free = [name for name in table.columns if name not in (images, *roles.taken)]
-    target = find_column(list(table.columns), spec.target, path.name) if spec.target else None
+    roles = roles.given("path", images)
+    target, free = roles.one("truth"), roles.others
     if spec.multi_label:
-        if roles.hierarchy:
+        if roles.all("level"):
             raise InputError(
                 "A hierarchy column gives a group for each image, which several findings do not "
                 "share. Leave it out, and give a tree file."
@@ -50,19 +59,19 @@ def image_table_samples(path: Path, spec: DataSpec) -> ImageSamples:
     notes = list(table.attrs["notes"])
     if spec.findings:
         notes.append(_FINDINGS_IGNORED)
-    target = target or choose_target(table[free], None)
+    roles = with_target(roles, table)
+    (target,) = roles.all("truth")
     if not spec.target and column_key(target) not in ("label", "class") and len(free) > 1:
         _refuse_flags(table[free], target)
         notes.append(f"No target was given, so column '{target}' was taken as the classes.")
     rows, left_out = _usable_rows(table, images, target)
     require_even_lengths(rows[target])
     classes = read_classes(rows[target], unwrap=spec.rules.unwraps_classes)
-    roles, facts = replace(roles, target=target), [name for name in free if name != target]
-    samples = _unlabelled(rows, images, facts, roles, path, spec)
+    samples = _unlabelled(rows, roles, path, spec)
     return replace(
         samples,
         labels=np.array(classes.names)[classes.codes[0]],
-        tree=roles.tree(rows, classes),
+        tree=read_levels(roles, rows, classes),
         warnings=(*notes, *samples.warnings, *classes.warnings),
         left_out=left_out,
     )
@@ -73,16 +82,16 @@ def _several_labels(
     images: str,
     target: str | None,
     free: Sequence[str],
-    roles: Roles,
+    roles: ColumnRoles,
     path: Path,
     spec: DataSpec,
 ) -> ImageSamples:
     rows = table[table[images] != ""]
     usual = (*ID_NAMES, *GROUP_NAMES, *SPLIT_COLUMN_NAMES)
-    offered = [name for name in free if name == target or column_key(name) not in usual]
+    offered = [*roles.all("truth"), *(name for name in free if column_key(name) not in usual)]
     found = table_findings(rows[offered], rows[images], target, spec)
-    facts = [name for name in free if name not in found.columns]
-    samples = _unlabelled(rows.drop_duplicates(images), images, facts, roles, path, spec)
+    roles = roles.given("truth", *found.columns)
+    samples = _unlabelled(rows.drop_duplicates(images), roles, path, spec)
     samples = replace(
         samples,
         warnings=(*table.attrs["notes"], *samples.warnings, *found.notes),
@@ -95,30 +104,29 @@ def _several_labels(
     return marked.subset(np.flatnonzero(~found.is_unread))
 
 
-def _unlabelled(
-    rows: pd.DataFrame, images: str, free: Sequence[str], roles: Roles, path: Path, spec: DataSpec
-) -> ImageSamples:
-    """The images, with the ids, groups, split and facts that the `free` columns give."""
-    roles = roles.with_usual(free, spec, lambda name: names_a_split(rows[name]))
-    named, splitting = recognise_column(free, ID_NAMES), {roles.group, roles.split}
-    for name in filter(None, (images, named)):
-        require_even_lengths(rows[name])
-    short_paths, pattern = _short_paths(rows[images]), spec.group_pattern
-    links = roles.links(rows, spec, groups_by_pattern(short_paths, pattern) if pattern else None)
-    has_ids = named is not None and rows[named].is_unique and (rows[named] != "").all()
-    kept = kept_columns(rows, spec, {*rows.columns}.difference(free) | splitting)
-    used = {*splitting, *kept, None if links.groups is None else roles.dropped_patient}
+def _unlabelled(rows: pd.DataFrame, roles: ColumnRoles, path: Path, spec: DataSpec) -> ImageSamples:
+    """The images, with the ids, groups, split and facts that the other columns give."""
+    roles = with_links(roles, rows, spec).proposed(rows, "id")
+    images, facts, dropped = rows[roles.one("path")], roles.others, roles.all("drop")
+    require_even_lengths(images)
+    short_paths, pattern = _short_paths(images), spec.group_pattern
+    by_pattern = groups_by_pattern(short_paths, pattern) if pattern else None
+    links, ids = read_links(roles, rows, spec, by_pattern), read_ids(roles, rows)
+    plain = {*facts, *roles.all("id")}
+    kept = kept_columns(rows, spec, {*rows.columns}.difference(plain))
+    used = {*kept, *roles.all("group"), None if links.groups is None else dropped_patient(roles)}
+    origins = [*(name for name in rows if name in plain), *dropped]
     return ImageSamples(
-        ids=rows[named].to_numpy(np.str_) if has_ids else short_paths,
+        ids=short_paths if ids is None else ids,
         labels=np.full(len(rows), ""),
-        paths=locate_images(rows[images].tolist(), path.parent),
+        paths=locate_images(images.tolist(), path.parent),
         given=links.given,
         groups=links.groups,
         unit=links.unit,
-        columns=rows[[name for name in free if name not in (*splitting, named)]],
+        columns=rows[facts],
         warnings=tuple(links.notes),
-        dropped=tuple(roles.dropped),
-        origins=rows[[name for name in dict.fromkeys([*free, *roles.dropped]) if name not in used]],
+        dropped=tuple(dropped),
+        origins=rows[[name for name in origins if name not in used]],
     )
 
 
@@ -129,7 +137,7 @@ def _refuse_flags(table: pd.DataFrame, guessed: str) -> None:
         for name in table.columns
         if set(whole_numbers(set(table[name].unique()) - {""}) or ()) == {0, 1}
     ]
-    if guessed in marked and len(marked) > 1 and column_key(guessed) not in TARGET_NAMES:
+    if guessed in marked and len(marked) > 1 and column_key(guessed) not in CLASS_NAMES:
         raise InputError(
             f"The columns {listing(marked)} each hold 0 or 1, but hierviz trains on one class per "
             "image. Add a column 'label' with the class's name, choose one as the target, or "

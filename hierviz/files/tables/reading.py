@@ -16,15 +16,17 @@ from hierviz.errors import InputError, listing
 from hierviz.files.tables.formats import read_arff, read_parquet, read_workbook
 from hierviz.files.tables.layout import SAMPLE_ROWS, Cells
 from hierviz.files.tables.numbers import MISSING, is_number
+from hierviz.files.tables.records import read_records
 from hierviz.files.tables.text import empty_rows, read_delimited, read_delimited_start
 
-TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".data", ".dat", ".xlsx", ".parquet", ".arff")
+TABLE_SUFFIXES = (
+    ".csv", ".tsv", ".tab", ".txt", ".data", ".dat", ".xlsx", ".parquet", ".arff", ".jsonl",
+    ".ndjson",
+)  # fmt: skip
 """The usual endings; a text table may also end in .gz."""
 
-_UNREADABLE = (
-    ".xls", ".xlsb", ".ods", ".numbers", ".json", ".jsonl",
-    ".pkl", ".pickle", ".pt", ".npy", ".npz",
-)  # fmt: skip
+_UNREADABLE = (".xls", ".xlsb", ".ods", ".numbers", ".pkl", ".pickle", ".pt", ".npy", ".npz")
+_JSON = (".jsonl", ".ndjson", ".json")
 _WORKBOOKS, _PARQUET = (".xlsx", ".xlsm"), (".parquet", ".pq")
 _PADDING = " \t\r\n\x00\x0b\x0c\xa0\u2007\u202f\u3000\ufeff"
 # Text that a spreadsheet would run, behind any apostrophes, so that guarding can be undone.
@@ -50,7 +52,7 @@ def read_table(
     numeric: Callable[[str], bool] | None = None,
     sheet: str | None = None,
 ) -> pd.DataFrame:
-    """Read delimited text (also gzipped), xlsx, Parquet or ARFF, as people save them.
+    """Read delimited text (also gzipped), xlsx, Parquet, ARFF or JSON Lines.
 
     Every cell is a stripped string, "" where empty, and the index is the line number. Empty rows,
     a title above the table and a totals row below it are left out. `header` None detects one;
@@ -76,7 +78,7 @@ def first_rows(path: Path) -> pd.DataFrame:
 def with_empty_rows(frame: pd.DataFrame, path: Path) -> pd.DataFrame:
     """A table from `read_table(path)`, with the empty rows above its last one back in place."""
     gaps = pd.RangeIndex(frame.attrs["start"], frame.index[-1]).difference(frame.index)
-    is_text = table_suffix(path) not in (*_WORKBOOKS, *_PARQUET)
+    is_text = table_suffix(path) not in (*_WORKBOOKS, *_PARQUET, *_JSON)
     if len(gaps) and is_text and frame.shape[1] > 1:
         gaps = gaps.intersection(empty_rows(path))
     return frame.reindex(frame.index.union(gaps), fill_value="")
@@ -152,6 +154,8 @@ def _read_cells(
         raise InputError(f"{path.name} is not a workbook, so it has no sheet '{sheet}'.")
     if suffix in _PARQUET:
         return read_parquet(path, numeric, most_rows)
+    if suffix in _JSON:
+        return read_records(path, most_rows)
     if suffix == ".arff":
         return read_arff(path, most_rows)
     cells = (

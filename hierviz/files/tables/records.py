@@ -1,0 +1,93 @@
+"""JSON Lines, or a JSON list of objects, as a table with a column for each key."""
+
+import json
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from hierviz import limits
+from hierviz.errors import InputError
+from hierviz.files.tables.layout import Cells, Layout
+from hierviz.files.tables.text import table_text
+
+
+class _Fraction(str):
+    """A number with a decimal point or an exponent, as it was written."""
+
+
+_DECODER = json.JSONDecoder(parse_int=str, parse_float=_Fraction, parse_constant=_Fraction)
+
+
+def read_records(path: Path, most_rows: int | None) -> Cells:
+    """An inner object becomes the columns `key.inner`, a list of scores `key.0` and `key.1`, and
+    any other list one cell, `a|b`."""
+    decoded = table_text(path)
+    lines, rows, names = [], [], dict[str, None]()
+    try:
+        for line, record in islice(_records(decoded.text, path.name), most_rows):
+            lines.append(line)
+            rows.append(dict(_cells("", record)))
+            names |= dict.fromkeys(rows[-1])
+            limits.TABLE_CELLS.check(len(rows) * len(names), path.name)
+        columns = [pa.chunked_array([[row.get(n, "") for row in rows]], pa.string()) for n in names]
+    except (RecursionError, UnicodeError) as error:
+        raise InputError(f"{path.name} is nested too deeply, or has a broken \\u code.") from error
+    if not names:
+        raise InputError(f"{path.name} is empty. Save or export the table again.")
+    layout = Layout([name.strip() for name in names], 0, ".", [])
+    return Cells(layout, columns, np.array(lines, np.int64), decoded.notes(path.name))
+
+
+def _records(text: str, name: str) -> Iterator[tuple[int, dict[str, Any]]]:
+    """Each object, and the line on which it starts."""
+    start, line, end = 0, 1, len(text) - len(text.lstrip(" \t\r\n["))
+    while True:
+        while end < len(text) and text[end] in " \t\r\n,]":
+            end += 1
+        if end == len(text):
+            return
+        line, start = line + text.count("\n", start, end), end
+        try:
+            record, end = _DECODER.raw_decode(text, start)
+        except json.JSONDecodeError as error:
+            raise InputError(
+                f"{name}, line {line} is not valid JSON ({error.msg}). Correct or remove it."
+            ) from error
+        is_whole_file = start == 0 and not text[end : end + 100].strip()
+        if not isinstance(record, dict) or (is_whole_file and _holds_columns(record)):
+            raise InputError(
+                f"{name}, line {line} is not one row of a table. Write an object for each row, as "
+                "pandas does with to_json(orient='records', lines=True), or save the table as CSV."
+            )
+        yield line, record
+
+
+def _holds_columns(record: dict[str, Any]) -> bool:
+    return all(isinstance(value, dict | list) for value in record.values())
+
+
+def _cells(name: str, value: Any) -> Iterator[tuple[str, str]]:
+    if isinstance(value, list) and any(isinstance(each, _Fraction) for each in value):
+        value = dict(enumerate(value))
+    if isinstance(value, list) and value and all(map(_is_scored_label, value)):
+        # A transformers pipeline's output. Two or more labels are every class, or the top few.
+        best = max(value, key=lambda each: float(each["score"]))
+        value = best if len(value) == 1 else {"": best["label"]} | {
+            f"score.{each['label']}": each["score"] for each in value
+        }  # fmt: skip
+    if isinstance(value, dict):
+        for key, inner in value.items():
+            yield from _cells(".".join(filter(None, [name, str(key)])), inner)
+    elif isinstance(value, list):
+        yield name, "|".join(text for each in value for _, text in _cells(name, each))
+    else:
+        yield name, "" if value is None else str(value)
+
+
+def _is_scored_label(value: Any) -> bool:
+    keys = value.keys() if isinstance(value, dict) else None
+    return keys == {"label", "score"} and isinstance(value["score"], _Fraction)
