@@ -11,13 +11,15 @@ import pandas as pd
 from hierviz.errors import InputError
 from hierviz.files.tables.numbers import MISSING, is_number, numbers_and_text
 from hierviz.hierarchy.names import name_key, name_words
-from hierviz.metrics.intervals import Mask
+from hierviz.metrics.intervals import Codes, Floats, Mask
 from hierviz.predictions.findings import FindingScores
 from hierviz.predictions.normal import NO_FINDING
 
 MOST_COLUMN_VALUES = 30
 NOT_STATED = "(not stated)"
 OTHER_CASES = "the other cases"
+TAG_PREFIX = "Tag: "
+"""Starts the name of a column that holds a tag of the user's."""
 
 # Counters, image sizes and a model's own outputs describe the file, not a group of patients.
 _BOOKKEEPING = re.compile(
@@ -77,7 +79,7 @@ def describing_columns(table: pd.DataFrame, classes: Sequence[str]) -> set[str]:
             or name_key(name) in keys
         )
 
-    return {name for name in table if not is_bookkeeping(str(name))}
+    return {n for n in table if str(n).startswith(TAG_PREFIX) or not is_bookkeeping(str(n))}
 
 
 def _words(name: str) -> str:
@@ -95,12 +97,27 @@ def split_values(name: str, column: pd.Series) -> pd.Categorical | None:
     return column_values(column, MOST_COLUMN_VALUES if are_codes else _FEW_NUMBERS)
 
 
+def amounts(name: str, column: pd.Series, *, codes_too: bool = False) -> Floats | None:
+    """Each case's number, or NaN. None for text, and for numbers that only name groups."""
+    words = _words(name)
+    codes, texts = _distinct_texts(_in_years(column) if "age" in words.split() else column)
+    numbers = _stated_numbers(texts)
+    are_codes = len(numbers) <= _FEW_NUMBERS or _NUMBERING.search(words) or _CODED.search(words)
+    if numbers.empty or (are_codes and not codes_too):
+        return None
+    return numbers.reindex(codes).to_numpy(float)
+
+
+def _distinct_texts(column: pd.Series) -> tuple[Codes, pd.Series]:
+    codes, distinct = pd.factorize(column, use_na_sentinel=False)
+    return codes, pd.Series(distinct, dtype=object).fillna("").astype(str).str.strip()
+
+
 def column_values(
     column: pd.Series, most_numbers: int = MOST_COLUMN_VALUES
 ) -> pd.Categorical | None:
     """A few ordered values, or None. More than `most_numbers` numbers are cut into quarters."""
-    codes, distinct = pd.factorize(column, use_na_sentinel=False)
-    texts = pd.Series(distinct, dtype=object).fillna("").astype(str).str.strip()
+    codes, texts = _distinct_texts(column)
     numbers = _stated_numbers(texts)
     is_numeric = not numbers.empty
     stated = texts[numbers.index] if is_numeric else texts[texts != ""]

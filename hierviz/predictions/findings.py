@@ -61,6 +61,7 @@ class FindingScores(Cases):
     """The class of a case that has no finding, if those cases are to count in the tree."""
     other_findings: NDArray[np.bool_] | None = None
     """The cases known to have a finding that has no score, and so are not normal."""
+    features: Floats | None = None
 
     @cached_property
     def scale(self) -> Scale:

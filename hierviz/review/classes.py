@@ -21,6 +21,7 @@ from hierviz.metrics.metric import Graded
 from hierviz.metrics.probabilities import confidence
 from hierviz.metrics.registry import headline_estimates
 from hierviz.metrics.scores import Scores, score_predictions
+from hierviz.metrics.slices.slice import Subject, class_subjects
 from hierviz.metrics.splits import Split, column_values, describing_columns, splits_by
 from hierviz.metrics.worst import worst_cases, worst_confusions
 from hierviz.predictions.classes import Indices, Predictions
@@ -176,6 +177,10 @@ class ClassReview(Review):
 
     def _grouped(self, name: str, column: pd.Series) -> pd.Categorical | None:
         return column_values(column)
+
+    @cached_property
+    def subjects(self) -> list[Subject]:
+        return class_subjects(self.graded, self.stored.ids)
 
     @cached_property
     def gap_columns(self) -> list[str]:

@@ -20,6 +20,7 @@ from hierviz.metrics.findings.thresholds import PROPOSED, usual_rule
 from hierviz.metrics.gaps import Gap, GapScan, scan_gaps
 from hierviz.metrics.intervals import Estimate, Mask
 from hierviz.metrics.scores import Scores, score_keys
+from hierviz.metrics.slices.slice import Subject, finding_subjects
 from hierviz.metrics.splits import Split, split_values
 from hierviz.metrics.wording import number_text, share_text
 from hierviz.predictions.classes import Indices
@@ -192,6 +193,10 @@ class FindingReview(Review):
 
     def _grouped(self, name: str, column: pd.Series) -> pd.Categorical | None:
         return split_values(name, column)
+
+    @cached_property
+    def subjects(self) -> list[Subject]:
+        return finding_subjects(self.assessment.sets)
 
     @property
     def splits(self) -> list[Split]:

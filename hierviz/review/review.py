@@ -19,6 +19,7 @@ from hierviz.metrics.confusion import Axis, Confusion
 from hierviz.metrics.gaps import Gap, GapScan
 from hierviz.metrics.intervals import Estimate, Mask
 from hierviz.metrics.scores import Scores
+from hierviz.metrics.slices.slice import Subject
 from hierviz.metrics.splits import Split
 from hierviz.predictions.classes import Indices, Predictions
 from hierviz.predictions.findings import FindingScores
@@ -163,6 +164,11 @@ class Review(ABC):
 
     @abstractmethod
     def _grouped(self, name: str, column: pd.Series) -> pd.Categorical | None: ...
+
+    @property
+    @abstractmethod
+    def subjects(self) -> list[Subject]:
+        """The sets of cases within which slices are looked for."""
 
     @property
     def gap_columns(self) -> list[str]:

@@ -56,7 +56,6 @@ def save_predictions(path: Path, predictions: Predictions) -> None:
         "true": predictions.true.astype(np.int32),
         "predicted": predictions.predicted.astype(np.int32),
         "probabilities": predictions.probabilities,
-        "features": predictions.features,
         **{f"head{n}": head.predicted.astype(np.int32) for n, head in enumerate(predictions.heads)},
     }
     _save(path, predictions, record, arrays)
@@ -69,7 +68,6 @@ def load_predictions(path: Path) -> Predictions:
             arrays["true"].astype(np.intp),
             arrays["predicted"].astype(np.intp),
             probabilities=arrays.get("probabilities"),
-            features=arrays.get("features"),
             heads=tuple(
                 HeadPredictions(stage, level, arrays[f"head{n}"].astype(np.intp))
                 for n, (stage, level) in enumerate(record["heads"])
@@ -115,7 +113,7 @@ def _save(
     record: Mapping[str, object],
     arrays: Mapping[str, NDArray[Any] | None],
 ) -> None:
-    arrays = {**arrays, "leaked": cases.leaked}
+    arrays = {**arrays, "features": cases.features, "leaked": cases.leaked}
     present = {name: values for name, values in arrays.items() if values is not None}
     # Text goes in the record. A column of numbers is an array, and null in the record.
     columns: dict[str, list[object] | None] = {}
@@ -172,5 +170,6 @@ def _case_fields(record: Mapping[str, Any], arrays: Arrays) -> dict[str, Any]:
         name: arrays[f"column{position}"] if values is None else values
         for position, (name, values) in enumerate(record["columns"].items())
     }
+    fields["features"] = arrays.get("features")
     fields["leaked"] = arrays["leaked"].astype(bool) if "leaked" in arrays else None
     return fields | {"columns": pd.DataFrame(columns) if columns else None}

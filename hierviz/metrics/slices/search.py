@@ -1,0 +1,201 @@
+"""The search for slices, and the test that allows for all that it tried.
+
+Every candidate is scored on the real mistakes and on each of many shuffles. Its p-value is the
+share of shuffles in which any candidate, of any class, scored as high.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import combinations
+
+import numpy as np
+
+from hierviz.metrics.intervals import Codes, Floats, Mask, Patients
+from hierviz.metrics.slices.facts import Fact, Option
+from hierviz.metrics.slices.looks import Features, branches, directions
+from hierviz.metrics.slices.shuffles import SHUFFLES, Candidates, Mistakes
+from hierviz.metrics.slices.slice import FALSE_SLICE_RATE, FEWEST_CASES, Kind, Slice, Subject, Trait
+from hierviz.predictions.cases import Texts
+
+ALIKE = Trait("look", "that look alike")
+_MOST_PAIRED = 80
+_MOST_TRIED = 400
+_PLAINER_WITHIN = 1.1
+"""One trait is preferred to a pair, or to a look, unless that is this many times as strong."""
+_OWN_SHARE = 0.7
+"""A slice repeats stronger ones unless it keeps this much of its strength beside them."""
+
+
+@dataclass(frozen=True, eq=False)
+class Search:
+    leads: tuple[Slice, ...]
+    """Passing or not, the strongest first. None repeats a stronger one."""
+    tried: int
+    """How many candidates there were."""
+    too_small: tuple[Subject, ...]
+    """Those with mistakes, but too few cases to divide."""
+    unpaired: tuple[str, ...]
+    """The facts that were tried alone but not in pairs, as there were too many."""
+
+    def slices(self, name: str | None = None, top: int | None = None) -> list[Slice]:
+        """Of one class or all, the worst first: those that pass, or else the `top` strongest."""
+        leads = [each for each in self.leads if name in (None, each.subject.name)]
+        chosen = [each for each in leads if each.passes] if top is None else leads[:top]
+        return sorted(chosen, key=lambda each: (not each.passes, -each.excess))
+
+
+@dataclass(frozen=True, eq=False)
+class _Scored:
+    subject: Subject
+    mistakes: Mistakes
+    traits: list[Trait]
+    candidates: Candidates
+    strengths: Floats
+
+
+def find_slices(
+    subjects: Sequence[Subject],
+    patients: Texts | None,
+    facts: Sequence[Fact] = (),
+    features: Features | None = None,
+    seen: Mask | None = None,
+) -> Search:
+    """Searches each subject by the `facts`, and by the `features` of the cases that were `seen`.
+
+    `patients` is equal for cases that do not count as independent.
+    """
+    cases = max((int(each.rows.max(initial=-1)) + 1 for each in subjects), default=0)
+    codes = Patients.numbered(patients, cases).codes
+    if features is not None:
+        seen = np.ones(len(features), bool) if seen is None else seen
+        centre = features.mean(axis=0, dtype=np.float32, where=seen[:, None])
+    highest, scored, unpaired = np.full(SHUFFLES, -np.inf), [], {}
+    failing = [each for each in subjects if each.severity.any()]
+    for subject in failing:
+        options = [_distinct(fact.options(subject.rows)) for fact in facts]
+        pairs, left_out = _pairs(options)
+        unpaired |= dict.fromkeys(facts[at].name for at in left_out)
+        singles = [each for theirs in options for each in theirs]
+        if features is not None and seen is not None:
+            singles += _looks(directions(features[subject.rows], centre), seen[subject.rows])
+        if singles:
+            mistakes, candidates = Mistakes(subject, codes), _candidates(singles, pairs)
+            strengths = mistakes.strengths(candidates, _generator(subject))
+            highest = np.maximum(highest, strengths[:, 1:].max(axis=0))
+            traits = [each.trait for each in singles]
+            scored.append(_Scored(subject, mistakes, traits, candidates, strengths[:, 0].copy()))
+    leads = [lead for each in scored for lead in _leads(each, highest)]
+    return Search(
+        tuple(sorted(leads, key=lambda each: -each.strength)),
+        sum(len(each.strengths) for each in scored),
+        tuple(each for each in failing if len(each.rows) < 2 * FEWEST_CASES),
+        tuple(unpaired),
+    )
+
+
+def judge_cases(
+    subjects: Sequence[Subject],
+    patients: Texts | None,
+    inside: Mask,
+    description: str,
+    kind: Kind = "tag",
+    among: Mask | None = None,
+) -> list[Slice]:
+    """Tests a given set of cases in each subject that has some on both sides. The worst first.
+
+    The p-values allow for the number of subjects, but not for how the set was come by: one that
+    was picked for its mistakes proves nothing. Cases not `among` those known are on neither side.
+    """
+    codes = Patients.numbered(patients, len(inside)).codes
+    among = np.ones_like(inside) if among is None else among
+    highest, slices = np.full(SHUFFLES, -np.inf), []
+    for subject in subjects:
+        stated = among[subject.rows]
+        option = Option(Trait(kind, description), inside[subject.rows] & stated, stated)
+        if option.has.any() and (rest := stated & ~option.has).any():
+            mistakes = Mistakes(subject, codes)
+            (strengths,) = mistakes.strengths(_candidates([option], []), _generator(subject))
+            highest = np.maximum(highest, strengths[1:])
+            slices.append(Slice(subject, (option.trait,), option.has, rest, strengths[0], 1.0))
+    slices = [replace(each, p_value=float(_p_values(each.strength, highest))) for each in slices]
+    return sorted(slices, key=lambda each: (not each.passes, -each.excess))
+
+
+def _generator(subject: Subject) -> np.random.Generator:
+    return np.random.default_rng(list(f"{subject.name} {subject.mistake}".encode()))
+
+
+def _distinct(options: Iterator[Option]) -> list[Option]:
+    """Those with enough cases on each side, and of equal ones the first."""
+    kept: dict[bytes, Option] = {}
+    for each in options:
+        if FEWEST_CASES <= each.has.sum() <= each.stated.sum() - FEWEST_CASES:
+            kept.setdefault(each.has.tobytes(), each)
+    return list(kept.values())
+
+
+def _looks(points: Features, seen: Mask) -> Iterator[Option]:
+    for branch in branches(points[seen]):
+        has = np.zeros_like(seen)
+        has[seen] = branch
+        yield Option(ALIKE, has, seen)
+
+
+def _pairs(options: Sequence[list[Option]]) -> tuple[list[tuple[int, int]], list[int]]:
+    """Pairs of options of two facts, numbered through all facts; and the facts left unpaired."""
+    starts = np.cumsum([0, *map(len, options)]).tolist()
+    paired = [
+        [start + at for at, each in enumerate(theirs) if each.is_paired][: _MOST_PAIRED // 4]
+        for start, theirs in zip(starts, options, strict=False)
+    ]
+    plainest = sorted(range(len(paired)), key=lambda fact: len(paired[fact]))
+    room = int((np.cumsum([len(paired[fact]) for fact in plainest]) <= _MOST_PAIRED).sum())
+    both = combinations(sorted(fact for fact in plainest[:room] if paired[fact]), 2)
+    pairs = [(a, b) for one, other in both for a in paired[one] for b in paired[other]]
+    return pairs, plainest[room:]
+
+
+def _candidates(options: Sequence[Option], pairs: Sequence[tuple[int, int]]) -> Candidates:
+    scopes = {each.stated.tobytes(): each.stated for each in options}
+    numbers = {key: number for number, key in enumerate(scopes)}
+    every = Candidates(
+        np.array([each.has for each in options]),
+        np.array(list(scopes.values())),
+        np.array([numbers[each.stated.tobytes()] for each in options]),
+        np.array([*((at, at) for at in range(len(options))), *pairs]),
+    )
+    size, whole = (each[:, 0] for each in every.totals(np.ones((every.has.shape[1], 1), "f4")))
+    is_large = np.minimum(size, whole - size) >= FEWEST_CASES
+    is_large[: len(options)] = True
+    return replace(every, pairs=every.pairs[is_large])
+
+
+def _p_values(strengths: Floats | float, highest: Floats) -> Floats:
+    # A shuffle that ties with the real mistakes may differ from them by rounding.
+    reached = SHUFFLES - np.searchsorted(np.sort(highest), np.subtract(strengths, 1e-3))
+    return np.asarray((reached + 1) / (SHUFFLES + 1))
+
+
+def _leads(scored: _Scored, highest: Floats) -> Iterator[Slice]:
+    """Takes the strongest, drops those that repeat it, and goes on."""
+    candidates, mistakes, strengths = scored.candidates, scored.mistakes, scored.strengths
+    p_values, (first, second) = _p_values(strengths, highest), candidates.pairs.T
+    is_look = np.array([each.kind == "look" for each in scored.traits])[first]
+    merit = strengths / np.where((first != second) | is_look, _PLAINER_WITHIN, 1)
+    order = np.lexsort((-merit, p_values > FALSE_SLICE_RATE))
+    one_cell: Codes = np.zeros(len(scored.subject.rows), np.intp)
+    cells, in_a_look = one_cell, np.zeros(len(one_cell), bool)
+    for at in order[strengths[order] > 1][:_MOST_TRIED].tolist():
+        members, among = candidates.members(at), candidates.among(at)
+        if is_look[at] and (members & in_a_look).any():
+            continue
+        traits = tuple(scored.traits[each] for each in dict.fromkeys(candidates.pairs[at]))
+        found = Slice(
+            scored.subject, traits, members, among & ~members, float(strengths[at]),
+            float(p_values[at]),
+        )  # fmt: skip
+        alone, beside = (mistakes.standing(members, among, each) for each in (one_cell, cells))
+        if beside >= _OWN_SHARE * alone and found.excess > 0:
+            cells = np.unique(2 * cells + members, return_inverse=True)[1]
+            in_a_look |= members & is_look[at]
+            yield found

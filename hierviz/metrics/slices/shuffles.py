@@ -1,0 +1,151 @@
+"""How far sets of cases stand out, on the real mistakes and on mistakes dealt out at random."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from hierviz.metrics.intervals import Codes, Floats, Mask
+from hierviz.metrics.slices.slice import Subject
+
+SHUFFLES = 499
+_SIZE_RATIO = 1.5
+_FEWEST_FOR_A_TREND = 10
+_CELLS_AT_ONCE = 8_000_000
+_LEAST_SPREAD = 0.7
+
+
+@dataclass(frozen=True, eq=False)
+class Candidates:
+    """Sets of one subject's cases. Each is the cases that have two traits, or one given twice."""
+
+    has: Mask
+    """Traits x cases."""
+    stated: Mask
+    """Scopes x cases: those of which a column says anything."""
+    scope: Codes
+    """Of each trait."""
+    pairs: Codes
+    """Candidates x 2 traits."""
+
+    def members(self, at: int | slice) -> Mask:
+        return np.asarray(self.has[self.pairs[at, 0]] & self.has[self.pairs[at, 1]])
+
+    def among(self, at: int | Codes) -> Mask:
+        first, second = self.scope[self.pairs[at]].T
+        return np.asarray(self.stated[first] & self.stated[second])
+
+    def totals(self, values: NDArray[np.float32]) -> tuple[Floats, Floats]:
+        """Sums the columns of cases x K values: inside each candidate, and on both its sides."""
+        step = max(_CELLS_AT_ONCE // len(values), 1)
+        kinds = self.scope[self.pairs] @ [len(self.stated), 1]
+        _, examples, kind = np.unique(kinds, return_index=True, return_inverse=True)
+        inside = [self.members(slice(at, at + step)) @ values for at in range(0, len(kind), step)]
+        both = [
+            self.among(examples[at : at + step]) @ values for at in range(0, len(examples), step)
+        ]
+        return np.concatenate(inside, dtype=float), np.concatenate(both, dtype=float)[kind]
+
+
+class Mistakes:
+    """A subject's severities from 0 to 1, with the patient of each."""
+
+    def __init__(self, subject: Subject, patients: Codes) -> None:
+        self.values = subject.severity / (subject.severity.max() or 1)
+        self.patients: Codes = pd.factorize(patients[subject.rows])[0]
+        self.sizes = np.bincount(self.patients)
+
+    @cached_property
+    def weights(self) -> Floats:
+        """The more that one patient's cases fail together, the less each of them counts."""
+        residuals = self.values - self.values.mean()
+        squares, sizes = residuals @ residuals, self.sizes
+        together = (np.bincount(self.patients, residuals) ** 2).sum() - squares
+        expected = (sizes * (sizes - 1)).sum() * squares / len(residuals)
+        correlation = np.clip(together / expected, 0, 1) if expected else 0
+        return np.asarray(1 / (1 + (sizes[self.patients] - 1) * correlation))
+
+    def strengths(self, candidates: Candidates, random: np.random.Generator) -> Floats:
+        """Candidates x (the real mistakes, then each shuffle). Above 0, the candidate is worse.
+
+        Each row is scaled by its own spread, so that a set which holds few patients, and swings
+        widely, does not set the bar for the others.
+        """
+        weights = self.weights.astype(np.float32)[:, None]
+        size, whole = candidates.totals(weights)
+        roots = np.hstack(
+            [
+                _signed_root(*candidates.totals(values * weights), size, whole)
+                for values in self._dealt(random)
+            ]
+        )
+        spread = np.sqrt((roots**2).mean(axis=1, keepdims=True))
+        return np.asarray(roots / np.maximum(spread, _LEAST_SPREAD))
+
+    def _dealt(self, random: np.random.Generator) -> Iterator[NDArray[np.float32]]:
+        """The real values, then blocks of cases x shuffles.
+
+        Each patient is dealt the results of one with about as many cases, from a random one of
+        them on and round again if need be. So results that came together stay together.
+        """
+        yield self.values[:, None].astype(np.float32)
+        sizes, patients = self.sizes, self.patients
+        order, starts = np.argsort(patients, kind="stable"), sizes.cumsum() - sizes
+        place = np.argsort(order) - starts[patients]
+        bands = np.floor(np.log(sizes) / np.log(_SIZE_RATIO)).astype(int)
+        # Each patient's results are laid out three times over, which is as far as one is read.
+        laid = np.empty(3 * len(patients), np.float32)
+        places = 3 * starts[patients] + place + np.arange(3)[:, None] * sizes[patients]
+        laid[places] = self.values - self._trend(bands)
+        step = max(_CELLS_AT_ONCE // len(patients), 1)
+        for done in range(0, SHUFFLES, step):
+            donors = np.empty((min(step, SHUFFLES - done), len(sizes)), np.intp)
+            for band in np.unique(bands):
+                alike = np.flatnonzero(bands == band)
+                donors[:, alike] = random.permuted(np.tile(alike, (len(donors), 1)), axis=1)
+            first = 3 * starts[donors]
+            if len(sizes) < len(patients):
+                first += (random.random(donors.shape) * sizes[donors]).astype(np.intp)
+            taken = np.ascontiguousarray(first.T)[patients]
+            taken += place[:, None]
+            yield laid.take(taken)
+
+    def _trend(self, bands: Codes) -> Floats:
+        """By case: how much worse patients with that many cases do, where chance cannot explain it.
+
+        Sicker patients are seen more often. Left in, that would stand out in every shuffle too.
+        """
+        means = np.bincount(self.patients, self.values) / self.sizes
+        usual, trend = np.average(self.values, weights=self.weights), np.zeros(len(means))
+        for band in np.flatnonzero(np.bincount(bands) >= _FEWEST_FOR_A_TREND):
+            theirs = means[bands == band]
+            apart, variance = theirs.mean() - usual, max(theirs.var(), means.var()) / len(theirs)
+            if apart**2 > 4 * variance:
+                trend[bands == band] = apart - 4 * variance / apart
+        return trend[self.patients]
+
+    def standing(self, members: Mask, among: Mask, cells: Codes) -> float:
+        """How far some cases stand out from the others of their own cell, in standard errors."""
+        weights, cells = self.weights[among], cells[among]
+        totals = np.bincount(cells, weights).clip(1e-12)
+        inside, values = (
+            each - (np.bincount(cells, weights * each) / totals)[cells]
+            for each in (members[among], self.values[among])
+        )
+        variance = (weights @ inside**2) * self.values[among].var()
+        return float(weights @ (inside * values) / np.sqrt(variance)) if variance > 1e-12 else 0.0
+
+
+def _signed_root(inside: Floats, both: Floats, size: Floats, whole: Floats) -> Floats:
+    """The root of twice the log likelihood ratio of a rate on each side, against one for both."""
+
+    def likelihood(total: Floats, count: Floats) -> Floats:
+        rate = np.clip(total / count, 1e-9, 1 - 1e-9)
+        return np.asarray(count * (rate * np.log(rate) + (1 - rate) * np.log1p(-rate)))
+
+    gain = likelihood(inside, size) + likelihood(both - inside, whole - size)
+    gain -= likelihood(both, whole)
+    return np.asarray(np.sign(inside / size - both / whole) * np.sqrt(2 * gain.clip(0)))
