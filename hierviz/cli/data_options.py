@@ -84,6 +84,12 @@ DATA_FLAGS: Flags = {
         "REGEX",
         r"Find each image's group in its path, such as 'patient\d+'.",
     ),
+    "class_levels": flag(
+        "--class-level",
+        list[int],
+        "N",
+        "Nested folders: the level, from 1, that names the classes. Repeat it to join names.",
+    ),
     "findings": flag(
         "--finding", list[str], "NAME", "A finding to keep, in place of the usual ones. Repeatable."
     ),

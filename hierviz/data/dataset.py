@@ -129,6 +129,8 @@ class Dataset:
     """The columns that the user dropped."""
     withheld: tuple[str, ...] = ()
     """The columns that are no features, since they give the label away or identify someone."""
+    reading: tuple[str, ...] = ()
+    """Sentences that say how the files were understood."""
     corrections: tuple[Correction, ...] = ()
     split_note: str | None = None
     """Says so, if the split is not what a first load of these files would give."""

@@ -75,7 +75,7 @@ FORMATS = {
     ),
     "folders": Format(
         "images in class folders",
-        ("image_size", "group_pattern"),
+        ("image_size", "group_pattern", "class_levels"),
         lambda r: r.decoded(class_folder_samples(r.path, r.spec)),
         group_remedy="Give a group pattern instead.",
     ),

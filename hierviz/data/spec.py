@@ -31,6 +31,7 @@ class ReadingRules:
     blank_is_unread: bool = True
     takes_phone_photos: bool = True
     unwraps_classes: bool = True
+    nests_folders: bool = True
     groups_by_dropped_patients: bool = True
     reads_dicom_patients: bool = True
     dicom_greys: Callable[[Any], Any] | None = None
@@ -46,7 +47,8 @@ class DataSpec(BaseModel):
     With `folds`, fold number `fold` (from 0) of a stratified, grouped k-fold over all samples is
     the test split. With `multi_label`, a sample may have several findings or none, and `uncertain`
     says how training takes an uncertain one. `keep` names columns to use as plain ones, though they
-    give the label away or name a source.
+    give the label away or name a source. `class_levels` are the levels of folders, from 1, whose
+    names make the classes.
     """
 
     model_config = ConfigDict(frozen=True, extra="forbid")
@@ -58,6 +60,7 @@ class DataSpec(BaseModel):
     keep: tuple[str, ...] = ()
     hierarchy_columns: tuple[str, ...] = ()
     group_pattern: str | None = None
+    class_levels: tuple[int, ...] = ()
     findings: tuple[str, ...] | None = None
     frontal_only: bool = False
     image_size: int | None = None

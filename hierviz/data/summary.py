@@ -33,7 +33,7 @@ def describe(dataset: Dataset) -> str:
         text += f" None of its {groups} is in two splits."
     if dataset.dropped:
         text += f" Dropped: {listing(dataset.dropped)}."
-    return text
+    return " ".join([text, *dataset.reading])
 
 
 def correction_counts(corrections: Sequence[Correction]) -> str:

@@ -1,18 +1,27 @@
 """A folder per class, with or without `train/`, `val/` and `test/` above."""
 
 from collections import Counter
+from collections.abc import Sequence
 from functools import lru_cache
 from itertools import combinations
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from hierviz.data.images.files import PHONE_SUFFIXES, is_image, visible_files
+from hierviz.data.images.nesting import Chain, nesting, without_containers
 from hierviz.data.images.samples import ImageSamples, groups_by_pattern, one_spelling
 from hierviz.data.spec import DataSpec
+from hierviz.errors import listing
 from hierviz.files.archives import is_hidden
 from hierviz.files.tables.columns import SPLIT_SPELLINGS, unit_named
+from hierviz.hierarchy.label_columns import spelling_key
 from hierviz.hierarchy.names import name_words
+from hierviz.hierarchy.tree import Hierarchy
+
+_NO_CLASS = "not in a class folder"
+_FOLDERS_OPENED = 60
 
 
 def subfolders(folder: Path) -> list[Path]:
@@ -21,10 +30,7 @@ def subfolders(folder: Path) -> list[Path]:
 
 def has_class_folders(folder: Path) -> bool:
     """Whether at least two folders at the depth of classes hold an image."""
-    root = _unwrapped(folder)
-    parents = subfolders(root) if _has_splits(root) else [root]
-    parents = [parent / parent.name if _is_doubled(parent) else parent for parent in parents]
-    candidates = (child for parent in parents for child in subfolders(parent))
+    candidates = (child for parent in _class_holders(folder) for child in subfolders(parent))
     names = set()
     for candidate in candidates:
         if any(map(is_image, visible_files(candidate))):
@@ -35,13 +41,62 @@ def has_class_folders(folder: Path) -> bool:
 
 
 def class_folder_samples(folder: Path, spec: DataSpec) -> ImageSamples:
-    """Folders below a class's own belong to it, so it may keep one for each patient."""
+    """The folders above a class's are its tree. Those below it, such as patients', belong to it."""
     root = _unwrapped(folder)
+    files, chains, splits, left_out = _filed_images(root, spec)
+    if spec.rules.nests_folders:
+        chains, splits = _with_inner_splits(chains, splits)
+        plain = without_containers(set(chains))
+        chains = [plain[chain] for chain in chains]
+    else:
+        chains = [chain[:1] for chain in chains]
+    classes, depth = nesting(chains, splits, spec.class_levels)
+    rows = [row for row, chain in enumerate(chains) if chain in classes]
+    left_out[_NO_CLASS] += len(chains) - len(rows)
+    chains = [chains[row] for row in rows]
+    labels, warnings = one_spelling([classes[chain][-1] for chain in chains])
+    ids = np.array(["/".join(files[row]) for row in rows], np.str_)
+    tree = _tree([classes[chain][:-1] for chain in chains], labels.tolist())
+    below = [next(filter(None, chain[depth:]), "") for chain in chains]
+    return ImageSamples(
+        ids=ids,
+        labels=labels,
+        paths=np.array([str(root.joinpath(*files[row])) for row in rows], np.str_),
+        given=np.array(splits, np.str_)[rows] if any(splits) else None,
+        groups=groups_by_pattern(ids, spec.group_pattern) if spec.group_pattern else None,
+        unit=unit_named(spec.group_pattern),
+        tree=tree,
+        warnings=warnings,
+        left_out=left_out,
+        origins=_origins(below) if any(below) and not spec.group_pattern else None,
+        reading=_reading(tree, below),
+    )
+
+
+def folder_levels(folder: Path) -> list[list[str]]:
+    """Some names of the folders at each level, without listing them all."""
+    levels, parents = [], _class_holders(folder)
+    while children := [child for parent in parents for child in subfolders(parent)]:
+        levels.append(list(dict.fromkeys(child.name for child in children)))
+        parents = [child for child in children if not child.is_symlink()]
+        parents = parents[:: len(parents) // _FOLDERS_OPENED + 1]
+    return levels
+
+
+def _class_holders(folder: Path) -> list[Path]:
+    root = _unwrapped(folder)
+    parents = subfolders(root) if _has_splits(root) else [root]
+    return [parent / parent.name if _is_doubled(parent) else parent for parent in parents]
+
+
+def _filed_images(
+    root: Path, spec: DataSpec
+) -> tuple[list[tuple[str, ...]], list[Chain], list[str | None], Counter[str]]:
+    """Each image's path from `root`, its folders below the split's, and its split."""
     has_splits = _has_splits(root)
     doubled = {child.name for child in subfolders(root) if _is_doubled(child)}
     refused = () if spec.rules.takes_phone_photos else PHONE_SUFFIXES
-    names = []
-    kept: list[tuple[str, ...]] = []
+    files, chains = [], []
     left_out: Counter[str] = Counter()
     for path in visible_files(root, lambda _: left_out.update(["a folder that cannot be opened"])):
         parts = path.parts[len(root.parts) :]
@@ -52,22 +107,53 @@ def class_folder_samples(folder: Path, spec: DataSpec) -> ImageSamples:
         elif has_splits and _split_of(parts[0]) is None:
             left_out["outside the train, val and test folders"] += 1
         elif len(parts) < class_depth + 2:
-            left_out["not in a class folder"] += 1
+            left_out[_NO_CLASS] += 1
         else:
-            kept.append(parts)
-            names.append(parts[class_depth].strip())
-    labels, warnings = one_spelling(names)
-    ids = np.array(["/".join(parts) for parts in kept], np.str_)
-    return ImageSamples(
-        ids=ids,
-        labels=labels,
-        paths=np.array([str(root.joinpath(*parts)) for parts in kept], np.str_),
-        given=np.array([_split_of(parts[0]) for parts in kept], np.str_) if has_splits else None,
-        groups=groups_by_pattern(ids, spec.group_pattern) if spec.group_pattern else None,
-        unit=unit_named(spec.group_pattern),
-        warnings=warnings,
-        left_out=left_out,
-    )
+            files.append(parts)
+            chains.append(tuple(name.strip() for name in parts[class_depth:-1]))
+    return files, chains, [_split_of(parts[0]) if has_splits else None for parts in files], left_out
+
+
+def _with_inner_splits(
+    chains: list[Chain], splits: list[str | None]
+) -> tuple[list[Chain], list[str | None]]:
+    """Take the split from folders such as `cat/train` and `cat/test`."""
+    for at in range(1, 0 if any(splits) else min(map(len, chains), default=0)):
+        inner = [SPLIT_SPELLINGS.get(chain[at].lower()) for chain in chains]
+        if all(inner) and len(set(inner)) > 1:
+            return [(*chain[:at], "", *chain[at + 1 :]) for chain in chains], inner
+    return chains, splits
+
+
+def _tree(groups: Sequence[Chain], labels: Sequence[str]) -> Hierarchy | None:
+    """None if the folders are flat, or if one class is filed under several groups."""
+    spelled: dict[str, str] = {}
+    paths = {
+        (*(spelled.setdefault(spelling_key(name), name) for name in above), label)
+        for above, label in dict.fromkeys(zip(groups, labels, strict=True))
+    }
+    if len(paths) != len(set(labels)) or len({path[:-1] for path in paths}) < 2:
+        return None
+    return Hierarchy.from_paths(sorted(paths))
+
+
+def _origins(folders: Sequence[str]) -> pd.DataFrame:
+    """The folders below the classes as a column, so that each is kept in one split."""
+    unit = unit_named(max(folders))
+    return pd.DataFrame({"folder id" if unit == "source" else unit: folders})
+
+
+def _reading(tree: Hierarchy | None, below: Sequence[str]) -> tuple[str, ...]:
+    said = []
+    if tree is not None:
+        *groups, name = dict.fromkeys(max(tree.paths, key=lambda path: len(set(path))))
+        said.append(
+            f"Folders such as '{name}' are the classes, and those above them, such as "
+            f"{listing(groups)}, are the tree."
+        )
+    if inner := sorted(set(below) - {""}):
+        said.append(f"Folders within a class, such as '{inner[0]}', are not classes.")
+    return tuple(said)
 
 
 @lru_cache(maxsize=256)

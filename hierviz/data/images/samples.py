@@ -49,6 +49,7 @@ class ImageSamples:
     dropped: tuple[str, ...] = ()
     origins: pd.DataFrame | None = None
     """The columns that may say whom or where each image came from."""
+    reading: tuple[str, ...] = ()
 
     def subset(self, rows: Indices) -> ImageSamples:
         fields = ("ids", "labels", "paths", "given", "groups", "columns", "presence", "origins")
@@ -113,6 +114,7 @@ def image_dataset(
         presence=samples.presence,
         is_numbered=samples.paths is None,
         dropped=samples.dropped,
+        reading=samples.reading,
     )
 
 

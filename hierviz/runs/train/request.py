@@ -28,7 +28,12 @@ from hierviz.workspace.models.runs import Run, RunSettings
 from hierviz.workspace.tree_references import NamedTree, resolve_tree
 
 # Flags that repeat are named in the singular.
-_FLAG_NAMES = {"source": "data", "hierarchy_columns": "hierarchy-column", "findings": "finding"}
+_FLAG_NAMES = {
+    "source": "data",
+    "hierarchy_columns": "hierarchy-column",
+    "findings": "finding",
+    "class_levels": "class-level",
+}
 
 
 @dataclass(frozen=True)

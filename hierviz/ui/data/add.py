@@ -7,12 +7,13 @@ import streamlit as st
 from hierviz.data.catalog import chexpert, nih
 from hierviz.data.catalog.builtin import DOWNLOADS, download_path
 from hierviz.data.catalog.chest import SIX_FINDINGS
+from hierviz.data.images.folders import folder_levels
 from hierviz.data.images.pixels import DEFAULT_SIZE
 from hierviz.data.load import builtin_file, default_name, read_dataset
 from hierviz.data.sources import Source, identify
 from hierviz.data.spec import LARGEST_IMAGE_SIZE, SAMPLE, SMALLEST_IMAGE_SIZE, DataSpec
 from hierviz.data.summary import UNCERTAIN_RULES
-from hierviz.errors import InputError
+from hierviz.errors import InputError, listing
 from hierviz.files.paths import existing_path
 from hierviz.runs.data import follow_data
 from hierviz.ui.address import select
@@ -157,6 +158,15 @@ def option_widgets(source: Source, spec: DataSpec) -> dict[str, object]:
         chosen |= _chest_options(source, spec)
     if spec.multi_label:
         chosen |= {"multi_label": True, "uncertain": _choose_uncertain(source, spec)}
+    if "class_levels" in applies and len(levels := folder_levels(source.paths[0])) > 1:
+        chosen["class_levels"] = st.multiselect(
+            "Class level: the folders that name the classes",
+            range(1, len(levels) + 1),
+            [level for level in spec.class_levels if level <= len(levels)],
+            format_func=lambda level: f"{level}: {listing(levels[level - 1], 3)}",
+            placeholder="The deepest, unless they are patients or sessions",
+            help="The folders above become the tree. With two levels, their names are joined.",
+        )
     if "group_pattern" in applies:
         pattern = st.text_input(
             "Source in the file's path",

@@ -28,7 +28,8 @@ from hierviz.workspace.models.runs import list_runs
 FOLDER = "samples"
 _SPLIT = "split-"
 _KEEP_THE_SPLIT = {
-    "source", "target", "drop", "keep", "hierarchy_columns", "image_size", "uncertain"
+    "source", "target", "drop", "keep", "hierarchy_columns", "image_size", "uncertain",
+    "class_levels",
 }  # fmt: skip
 """The options that can change while the samples stay in their parts."""
 

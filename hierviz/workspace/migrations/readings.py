@@ -45,7 +45,15 @@ def _format_2_greys(record: "pydicom.Dataset") -> Pixels:
     return grey_pixels(record)
 
 
-_FORMAT_2 = ReadingRules(2, finds_leaks=False, blank_is_unread=False, dicom_greys=_format_2_greys)
+# The first runs of format 3 took the top folders as the classes, whatever lay below them.
+_EARLY_FORMAT_3 = ReadingRules(nests_folders=False)
+_FORMAT_2 = replace(
+    _EARLY_FORMAT_3,
+    version=2,
+    finds_leaks=False,
+    blank_is_unread=False,
+    dicom_greys=_format_2_greys,
+)
 _FORMAT_1 = replace(
     _FORMAT_2,
     version=1,
@@ -77,7 +85,8 @@ def read_as_trained(
     """
 
     def by_earlier_rules() -> Dataset | None:
-        for rules in (_FORMAT_2,) if has_digests() else (_FORMAT_2, _FORMAT_1):
+        released = (_FORMAT_2,) if has_digests() else (_FORMAT_2, _FORMAT_1)
+        for rules in (_EARLY_FORMAT_3, *released) if version == 3 else released:
             with suppress(InputError):
                 return rebuild(read(rules))
         return None
