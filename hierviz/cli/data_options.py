@@ -72,7 +72,15 @@ def _columns(name: str, help: str) -> Flag:
     return flag(name, list[str], "COLUMN", f"{help} Repeatable.")
 
 
+COLUMN_FLAG = flag(
+    "--column",
+    list[str],
+    "ROLE=NAME",
+    "Give a table's column a role: truth, answer, confidence, score, level, path, text, id, group, "
+    "split or other. Repeatable, and remembered for tables with the same columns.",
+)
 DATA_FLAGS: Flags = {
+    "columns": COLUMN_FLAG,
     "target": (TargetOption, None),
     "group": flag("--group", str, "COLUMN", "Keep each patient or specimen in one split."),
     "drop": _columns("--drop", "Leave this column out."),

@@ -46,10 +46,7 @@ def chosen_roles(rows: pd.DataFrame, spec: DataSpec, *takes: str) -> ColumnRoles
     parts = [part.strip() for part in (spec.target or "").split(",")]
     if spec.target not in rows and len(parts) > 1 and set(parts) <= set(rows):
         raise InputError(f"Several target columns mean several labels a row, but {_ONE_LABEL}")
-    fields = {"truth": [spec.target], "group": [spec.group]}
-    named = {**fields, "level": spec.hierarchy_columns, "drop": spec.drop}
-    choices = [f"{role}={name}" for role, names in named.items() for name in names if name]
-    roles = ColumnRoles.chosen(rows, choices, (*takes, *DATA_ROLES))
+    roles = ColumnRoles.chosen(rows, spec.choices, (*takes, *DATA_ROLES))
     for name in set(roles.all("truth")).intersection(roles.all("drop", "group")):
         raise InputError(f"'{name}' is the target, so it cannot also be dropped or the group.")
     return roles.given("drop", *(n for n in roles.all("drop") if n not in roles.all("level")))

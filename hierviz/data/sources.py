@@ -24,9 +24,10 @@ from hierviz.errors import InputError, listing
 from hierviz.files.archives import is_hidden
 from hierviz.files.tables.columns import find_column
 from hierviz.files.tables.reading import TABLE_SUFFIXES, first_rows, table_suffix
+from hierviz.files.tables.roles import ROLES, ColumnRoles
 from hierviz.progress import Progress, no_progress
 
-_COLUMN_OPTIONS = ("target", "group", "drop", "keep", "hierarchy_columns")
+_COLUMN_OPTIONS = ("target", "group", "drop", "keep", "hierarchy_columns", "columns")
 _LABEL_OPTIONS = ("findings", "multi_label", "uncertain")
 _CHEST_OPTIONS = (*_LABEL_OPTIONS, "frontal_only", "image_size")
 
@@ -153,7 +154,10 @@ def _identify_table(path: Path, spec: DataSpec) -> Source:
         return Source(name, (path,))
     columns = tuple(head.columns)
     kept = head.drop(columns=[find_column(columns, each, path.name) for each in spec.drop])
-    images = path_column(kept, path.parent)
+    chosen = ColumnRoles.chosen(head, spec.columns, ROLES)
+    images = chosen.one("path") or path_column(
+        kept[[n for n in kept if n not in chosen.all("other", "text")]], path.parent
+    )
     target = guess_target(head.drop(columns=images or []))
     if name or images:
         return Source(name or "image table", (path,), columns, target)

@@ -9,10 +9,13 @@ from pydantic import BaseModel, ConfigDict, Field, InstanceOf, ValidationError, 
 
 from hierviz.errors import InputError
 from hierviz.files.paths import existing_path
+from hierviz.files.tables.roles import parse_choice
 
 SAMPLE = "fashion"
 SMALLEST_IMAGE_SIZE = 8
 LARGEST_IMAGE_SIZE = 2048
+
+ROLE_FIELDS = {"truth": "target", "group": "group", "level": "hierarchy_columns", "drop": "drop"}
 
 Uncertain = Literal["ignore", "ones", "zeros"]
 
@@ -59,6 +62,8 @@ class DataSpec(BaseModel):
     drop: tuple[str, ...] = ()
     keep: tuple[str, ...] = ()
     hierarchy_columns: tuple[str, ...] = ()
+    columns: tuple[str, ...] = ()
+    """`ROLE=NAME`, as `--column` takes it. A choice that has a field above is moved there."""
     group_pattern: str | None = None
     class_levels: tuple[int, ...] = ()
     findings: tuple[str, ...] | None = None
@@ -71,6 +76,40 @@ class DataSpec(BaseModel):
     uncertain: Uncertain = "ignore"
     rules: InstanceOf[ReadingRules] = Field(default=CURRENT_RULES, exclude=True)
     """Never stored."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_choices_in_fields(cls, fields: Any) -> Any:
+        """So that `--column truth=x` and `--target x` name the same data."""
+        if not isinstance(fields, dict) or not fields.get("columns"):
+            return fields
+        fields, rest = dict(fields), []
+        choices = list(dict.fromkeys(map(parse_choice, fields["columns"])))
+        for role, name in choices:
+            field = ROLE_FIELDS.get(role)
+            if field is None or not name:
+                rest.append(f"{role}={name}")
+            elif role in ("level", "drop"):
+                fields[field] = (*fields.get(field, ()), name)
+            elif fields.get(field) not in (None, name):
+                raise InputError(f"Both '{fields[field]}' and '{name}' were chosen as the {role}.")
+            elif sum(other == role for other, _ in choices) > 1:
+                rest.append(f"{role}={name}")
+            else:
+                fields[field] = name
+        return fields | {"columns": rest}
+
+    @property
+    def choices(self) -> list[str]:
+        """Every column that the user gave a role, as `ROLE=NAME`."""
+        values = {role: getattr(self, field) for role, field in ROLE_FIELDS.items()}
+        named = (
+            f"{role}={name}"
+            for role, names in values.items()
+            for name in (names if isinstance(names, tuple) else [names])
+            if name
+        )
+        return [*named, *self.columns]
 
     @model_validator(mode="after")
     def _check(self) -> Self:

@@ -33,7 +33,7 @@ def describe(dataset: Dataset) -> str:
         text += f" None of its {groups} is in two splits."
     if dataset.dropped:
         text += f" Dropped: {listing(dataset.dropped)}."
-    return " ".join([text, *dataset.reading])
+    return text
 
 
 def correction_counts(corrections: Sequence[Correction]) -> str:
@@ -44,8 +44,8 @@ def correction_counts(corrections: Sequence[Correction]) -> str:
 
 
 def reading_notes(dataset: Dataset) -> list[str]:
-    """Which column of its table has which role."""
-    return [dataset.roles.sentence] if dataset.roles else []
+    """How its files were understood, such as which column has which role."""
+    return [*([dataset.roles.sentence] if dataset.roles else []), *dataset.reading]
 
 
 def sample_notes(dataset: Dataset) -> tuple[str, ...]:

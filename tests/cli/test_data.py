@@ -10,6 +10,7 @@ def test_json(hierviz_command, tmp_path):
         "warnings": [],
         "notes": [],
         "split": {"train": 36, "validation": 4, "test": 10},
+        "tree": None,
         "left_out": {},
         "columns_left_out": [],
         "leaked": 0,

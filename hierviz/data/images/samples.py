@@ -22,6 +22,7 @@ from hierviz.data.images.pixels import ImageShape
 from hierviz.data.spec import DataSpec
 from hierviz.data.splits import given_split_warnings
 from hierviz.errors import InputError, listing
+from hierviz.files.tables.roles import ColumnRoles
 from hierviz.hierarchy.label_columns import natural_order, unify_labels
 from hierviz.hierarchy.tree import Hierarchy
 from hierviz.progress import Progress
@@ -50,6 +51,7 @@ class ImageSamples:
     origins: pd.DataFrame | None = None
     """The columns that may say whom or where each image came from."""
     reading: tuple[str, ...] = ()
+    roles: ColumnRoles | None = None
 
     def subset(self, rows: Indices) -> ImageSamples:
         fields = ("ids", "labels", "paths", "given", "groups", "columns", "presence", "origins")
@@ -113,6 +115,7 @@ def image_dataset(
         unreadable=unreadable,
         presence=samples.presence,
         is_numbered=samples.paths is None,
+        roles=samples.roles,
         dropped=samples.dropped,
         reading=samples.reading,
     )

@@ -127,6 +127,7 @@ def _unlabelled(rows: pd.DataFrame, roles: ColumnRoles, path: Path, spec: DataSp
         warnings=tuple(links.notes),
         dropped=tuple(dropped),
         origins=rows[[name for name in origins if name not in used]],
+        roles=roles.given("id") if ids is None else roles,
     )
 
 

@@ -32,6 +32,7 @@ _FLAG_NAMES = {
     "source": "data",
     "hierarchy_columns": "hierarchy-column",
     "findings": "finding",
+    "columns": "column",
     "class_levels": "class-level",
 }
 

@@ -36,6 +36,7 @@ from hierviz.workspace.models.results import stored_result
 from hierviz.workspace.tree_references import fitting_trees
 
 _DATA, _PASTED, _IMPORTED = "The data's", "Pasted", "Imported"
+_OWN = "Its own tree"
 _MOST_LEFT_OVER = 200
 _MOST_COMPARISONS = 200_000
 _CHOICES_PER_PAGE = 12
@@ -56,7 +57,7 @@ class Classes:
 def choose_start() -> tuple[Classes | None, Proposal | None]:
     ways: dict[str, Callable[[Classes], Proposal | None]] = {
         "Cluster the names": lambda classes: from_names(classes.names, classes.images),
-        "Built-in": _built_in,
+        "Built-in": lambda classes: _from_builtin(classes.names),
         "File": lambda classes: _from_file(classes.names),
         "Spreadsheet": lambda classes: _from_spreadsheet(classes.names),
         "Name prefix": _by_prefix,
@@ -65,24 +66,31 @@ def choose_start() -> tuple[Classes | None, Proposal | None]:
     }
     offered = [way for way in ways if permissions().own_files or way not in ("File", "Spreadsheet")]
     imports = [stored.id for stored in list_imports(workspace())]
-    with st.container(gap="xsmall"):
+    choices = st.container(gap="xsmall")
+    with choices:
         sources = [_DATA, _PASTED, _IMPORTED] if imports else [_DATA, _PASTED]
         whose = _one_of("Classes", sources, _IMPORTED if selection("run") in imports else _DATA)
-        way = _one_of("Start from", offered, offered[0])
     classes = proposal = None
     with user_errors():
         if whose == _IMPORTED:
             classes = _imported_classes(imports)
         else:
             classes = data_classes() if whose == _DATA else _pasted_classes()
+    if classes and (own := _own_tree(classes)):
+        ways[_OWN] = lambda _: Proposal(own, "The data's own tree")
+        offered.insert(0, _OWN)
+    with choices:
+        # Each data set has its own choice, since what suits one may not fit the next.
+        way = _one_of("Start from", offered, offered[0], classes.subject if classes else "my")
+    with user_errors():
         proposal = ways[way](classes) if classes else None
     return classes, proposal
 
 
-def _one_of(label: str, options: list[str], default: str) -> str:
+def _one_of(label: str, options: list[str], default: str, subject: str = "") -> str:
     chosen = kept(
         st.segmented_control, label, options, default=default, required=True,
-        key=f"hierarchy_{label}_{default}",
+        key=f"hierarchy_{label}_{default}{subject}",
     )  # fmt: skip
     return chosen or default
 
@@ -112,12 +120,10 @@ def _imported_classes(imports: Sequence[str]) -> Classes:
     return Classes(names, result.label, result.tree, imported=chosen)
 
 
-def _built_in(classes: Classes) -> Proposal:
-    if classes.own_tree is not None and kept(
-        st.checkbox, "The data's own tree", True, key="hierarchy_own"
-    ):
-        return Proposal(classes.own_tree, "The data's own tree")
-    return _from_builtin(classes.names)
+def _own_tree(classes: Classes) -> Hierarchy | None:
+    """The tree that came with the classes, unless it is only the built-in one for their names."""
+    known = builtin_tree_for(classes.names)
+    return None if known and known[1] == classes.own_tree else classes.own_tree
 
 
 def _by_prefix(classes: Classes) -> Proposal:
