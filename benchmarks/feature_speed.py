@@ -53,7 +53,7 @@ def plain(model: ModelFiles, paths: list[Path], batch: int) -> tuple[np.ndarray,
         images = [Image.open(path).convert("RGB") for path in paths[first : first + batch]]
         with torch.inference_mode():
             output = network(**processor(images, return_tensors="pt").to(device))
-        outputs.append(output.last_hidden_state[:, 0].cpu())
+        outputs.append(output.pooler_output.cpu())
     return torch.nn.functional.normalize(torch.cat(outputs)).numpy(), time.perf_counter() - start
 
 
@@ -63,7 +63,7 @@ def peak_gigabytes() -> float:
 
 def main() -> None:
     parser = argument_parser(__doc__)
-    parser.add_argument("--backbone", default=DEFAULT_BACKBONE, help="a transformers ViT")
+    parser.add_argument("--backbone", default=DEFAULT_BACKBONE, help="DINOv2 or SigLIP")
     parser.add_argument("--images", type=int, default=192)
     parser.add_argument("--small-backbone", default="resnet18")
     parser.add_argument("--few", type=int, default=300)

@@ -17,6 +17,8 @@ BENCHMARKS = Path(__file__).resolve().parents[1] / "benchmarks"
 SHARED_MODULES = {"harness", "training_baseline"}
 CIFAR = "--data cifar100.npz --tree hierarchies/cifar100_5level.csv"
 
+TINY_TRANSFORMER = {"hidden_size": 8, "num_attention_heads": 2, "num_hidden_layers": 3}
+
 
 @dataclass
 class Toy:
@@ -32,6 +34,10 @@ TOYS = {
     "extreme_inputs": Toy("peer study_folds"),
     "feature_speed": Toy(f"--images 4 --few 1 --small-backbone {DEFAULT_BACKBONE}"),
     "frozen_cache": Toy("--data cifar100.npz --widths 4 4 --samples 100 --epochs 2"),
+    "gpu_speed": Toy(
+        "--images 40 --maps 1 --workers 0",
+        {"SIDE": 32, "EPOCHS": 1, "SHAPES": {"Dinov2": TINY_TRANSFORMER}},
+    ),
     "image_memory": Toy("--images 30 --budget 0.1", {"SIDE": 28, "FEWEST_IMAGES": 30}),
     "intervals": Toy("--studies 3"),
     "label_errors": Toy(
