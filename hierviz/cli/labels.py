@@ -19,8 +19,8 @@ if TYPE_CHECKING:
 
 _OUT_HELP = "Where to write every sample, the most suspect first."
 _BACKBONE_HELP = (
-    "Whose features to judge images by, or 'pixels'. Default: DINOv2-small, if it is at hand and "
-    "the images are few or large."
+    "Whose features to judge by, or 'pixels'. Default, if it is at hand: DINOv2-small for few or "
+    "large images, and all-MiniLM-L6-v2 for texts."
 )
 _TREE_HELP = "A tree file, saved:NAME or builtin:NAME. Default: the data's own, else none."
 _EXPORT_HELP = "Write the data's corrections here."
@@ -108,19 +108,19 @@ def _check(
 
 
 def _backbone_at_hand(known: KnownData, download: bool) -> str | None:
-    from hierviz.networks.backbones.catalog import DEFAULT_BACKBONE
+    from hierviz.networks.backbones.catalog import short_list
     from hierviz.networks.backbones.locating import find_model
     from hierviz.runs.label_check import PIXELS, usual_backbone
 
     usual = usual_backbone(known.dataset, known.workspace.cache)
-    if usual == DEFAULT_BACKBONE and (download or find_model(usual)):
+    if usual is None or (usual != PIXELS and (download or find_model(usual))):
         return usual
-    if usual is not None:
-        note(
-            "No --backbone was given, so the pixels are used. Photographs need a backbone: add "
-            f"--backbone {DEFAULT_BACKBONE} --download."
-        )
-    return usual and PIXELS
+    modality = known.dataset.modality
+    note(
+        f"No --backbone was given, so {modality.contents} are used. A backbone judges most "
+        f"{modality.noun}s better: add --backbone {short_list(modality)[0].name} --download."
+    )
+    return PIXELS
 
 
 def _check_outputs(outputs: dict[str, Path], *inputs: str | Path | None) -> None:

@@ -1,5 +1,6 @@
 """`hierviz train`."""
 
+from dataclasses import replace
 from typing import Annotated, Any
 
 from typer import Option
@@ -55,17 +56,23 @@ def command(
     from hierviz.metrics.wording import tree_text
     from hierviz.runs.backbone import find_backbone
     from hierviz.runs.train.prepare import plan_for
-    from hierviz.runs.train.request import RunRequest, create_requested, settings_for, tree_for
-    from hierviz.training.recipes import default_method
+    from hierviz.runs.train.request import (
+        RunRequest,
+        create_requested,
+        recipe_for,
+        settings_for,
+        tree_for,
+    )
     from hierviz.workspace.home import Workspace
 
-    default = default_method(model, flags["backbone"], flags["fine_tune"])
-    default = without_tree(default) if flags["multi_label"] else default
     given = {key: option_value(key, flags[key], f"--{key}") for key in OPTIONS}
-    options = TrainingOptions((method or default).lower(), **given)
+    options = TrainingOptions((method or TrainingOptions.method).lower(), **given)
     spec = shared.data_spec(data, **flags)
     workspace = Workspace.open()
     dataset = shared.load_with_progress(workspace, spec, download=download, corrections=corrections)
+    if method is None:
+        default = recipe_for(model, dataset, options).method
+        options = replace(options, method=without_tree(default) if spec.multi_label else default)
     request = RunRequest(spec, options, model, tree, vectors, threads, name)
     chosen = tree_for(workspace, request, dataset, embed_with_notices)
     settings = settings_for(request, dataset)

@@ -77,7 +77,7 @@ class Dataset:
 
     Images are uint8, N x H x W x C, and may be a read-only memory map. Each is its whole original
     with each axis scaled: never cropped or padded, so a region maps onto it by scaling alone.
-    Samples that an `encoder` made from their `columns` are float32, N x F.
+    Samples that an `encoder` made from their `columns` are float32, N x F. Texts are strings.
     """
 
     name: str
@@ -147,6 +147,17 @@ class Dataset:
         return tuple(self.inputs.shape[1:])
 
     @property
+    def texts(self) -> NDArray[np.object_] | None:
+        return self.inputs if self.modality.has_texts else None
+
+    @property
+    def facts(self) -> pd.DataFrame | None:
+        """The `columns`, less one that holds the `texts`."""
+        if self.columns is None or self.texts is None:
+            return self.columns
+        return self.columns.drop(columns=self.feature_names)
+
+    @property
     def feature_names(self) -> list[str]:
         """Which of the `columns` the model reads."""
         return self.encoder.feature_names if self.encoder else []
@@ -193,7 +204,8 @@ class Dataset:
             "unit": self.unit,
             "copy_sets": self._copy_sets(rows),
             "paths": None if self.paths is None else self.paths[rows],
-            "columns": None if self.columns is None else self.columns.iloc[rows],
+            "texts": None if self.texts is None else self.texts[rows],
+            "columns": None if (facts := self.facts) is None else facts.iloc[rows],
             "leaked": None if self.ties is None else self.leaked[rows],
         }
 

@@ -1,8 +1,8 @@
-"""What differs between images and tables: how a sample is read, encoded, shown and compared.
+"""What differs between kinds of data: how a sample is read, encoded, shown and compared.
 
-Code outside a modality's own folder asks what the data has (pictures, an encoder, columns), and
-never which modality it is. A new one is a folder with a `modality.py`, a line in `MODALITIES`, and
-a line in `sources.FORMATS` for each kind of file that holds it.
+Code outside a modality's own folder asks what the data has (pictures, texts, an encoder,
+columns), and never which modality it is. A new one is a folder with a `modality.py`, a line in
+`MODALITIES`, and a line in `sources.FORMATS` for each kind of file that holds it.
 """
 
 from __future__ import annotations
@@ -74,6 +74,8 @@ class NewSamples:
     warnings: tuple[str, ...] = ()
     originals: Originals | None = None
     """Their pictures, if they have any."""
+    texts: Sequence[str] | None = None
+    """Their texts, if they have any."""
 
     @classmethod
     def held(
@@ -105,6 +107,8 @@ class Modality(ABC):
     encoder_type: type[Encoder] | None = None
     has_pictures = False
     """Whether samples can be drawn, given to a backbone, and explained by a map."""
+    has_texts = False
+    """Whether the inputs are strings, which people read and only a backbone makes vectors of."""
     equals_are_copies = False
     """Whether equal samples are one sample twice, and not two that happen to agree."""
 

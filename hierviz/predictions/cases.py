@@ -24,6 +24,8 @@ class Cases:
     copy_sets: Texts | None = None
     """Where the data has copies: a name shared by copies, and by all cases of their `groups`."""
     paths: Texts | None = None
+    texts: Texts | None = None
+    """What the model read of each case, which is shown in place of a picture."""
     columns: pd.DataFrame | None = None
     """Anything else known about each case, such as sex or site, by position."""
     leaked: NDArray[np.bool_] | None = None

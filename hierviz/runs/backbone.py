@@ -13,6 +13,8 @@ from hierviz.networks.backbones.features import describe
 from hierviz.networks.backbones.locating import find_model, locate
 from hierviz.networks.backbones.originals import originals_of
 from hierviz.networks.backbones.pretrained import Pretrained
+from hierviz.networks.backbones.samples import Samples, samples_of
+from hierviz.networks.backbones.sentences import SentenceModel
 from hierviz.progress import Progress, no_progress
 from hierviz.workspace.home import Workspace
 from hierviz.workspace.migrations.readings import rules_of
@@ -72,7 +74,7 @@ def needs_download(run: Run) -> bool:
 def frozen_blocks(run: Run) -> int:
     """How many blocks a run's frozen backbone has; 0 without one."""
     backbone = run_backbone(run)
-    if backbone is None or backbone.fine_tune:
+    if backbone is None or backbone.fine_tune or backbone.files.takes_texts:
         return 0
     return len(describe(backbone.files, backbone.cache).block_names)
 
@@ -102,6 +104,19 @@ def run_originals(run: Run, dataset: Dataset, rows: Indices | None = None) -> Or
     return replace(images, whole=run.record.whole_images)
 
 
+def backbone_samples(run: Run, dataset: Dataset, rows: Indices | None = None) -> Samples:
+    """What the run's backbone is given: `run_originals`, or the texts."""
+    if dataset.modality.has_pictures:
+        return run_originals(run, dataset, rows)
+    return samples_of(dataset, run.workspace.cache, rows)
+
+
+def load_sentences(run: Run) -> SentenceModel | None:
+    """A private copy of what turns a run's texts into the features that its model takes."""
+    backbone = unchanged_backbone(run)
+    return SentenceModel(backbone.files) if backbone and backbone.files.takes_texts else None
+
+
 def dicom_release(run: Run) -> int | None:
     """The version of the earlier rules by which a finished run read DICOM files, if it did."""
     version = rules_of(run.record.format).version
@@ -112,7 +127,7 @@ def dicom_release(run: Run) -> int | None:
 
 
 def load_model(run: Run, device: str = "cpu") -> "Model":
-    """A private copy of a finished run, from images or rows to logits."""
+    """A private copy of a finished run, from images, rows or texts' features to logits."""
     from hierviz.networks.backbones.backbone import load_backbone
     from hierviz.networks.model import BackboneWithHead
     from hierviz.networks.outside import CollectedModel, MatchedOutputs
@@ -129,6 +144,6 @@ def load_model(run: Run, device: str = "cpu") -> "Model":
     network = load_network(run.weights_path).place(device)
     if network.backbone:
         framed(network.backbone)
-    if backbone is None or backbone.fine_tune:
+    if backbone is None or backbone.fine_tune or backbone.files.takes_texts:
         return network
     return BackboneWithHead(framed(load_backbone(backbone.files)).to(device), network)

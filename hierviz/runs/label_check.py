@@ -4,10 +4,14 @@ from collections.abc import Callable
 from pathlib import Path
 
 from hierviz.data.dataset import Dataset
-from hierviz.networks.backbones.catalog import DEFAULT_BACKBONE, title_of
-from hierviz.networks.backbones.features import image_features, missing_count
+from hierviz.networks.backbones.catalog import short_list, title_of
 from hierviz.networks.backbones.locating import find_model, locate
-from hierviz.networks.backbones.originals import originals_of
+from hierviz.networks.backbones.samples import (
+    missing_samples,
+    require_suited,
+    sample_features,
+    samples_of,
+)
 from hierviz.progress import Progress, no_progress
 from hierviz.runs.data import with_corrections
 from hierviz.training.labels.check import LabelCheck, check_labels
@@ -17,18 +21,16 @@ from hierviz.workspace.data.samples import KnownData
 from hierviz.workspace.tree_references import NamedTree, flat_tree
 
 PIXELS = "pixels"
-"""In place of a backbone's name: the images themselves, shrunk."""
+"""In place of a backbone's name: the samples' own contents, such as the images shrunk."""
 
 
 def usual_backbone(dataset: Dataset, cache: Path) -> str | None:
     """The default backbone, unless the images are many and small and it has not seen them yet."""
-    if not dataset.modality.has_pictures:
+    if not (offered := short_list(dataset.modality)):
         return None
-    is_advised = best_options(dataset).backbone is not None
-    if is_advised or not missing_count(
-        find_model(DEFAULT_BACKBONE), originals_of(dataset, cache), cache
-    ):
-        return DEFAULT_BACKBONE
+    name, is_advised = offered[0].name, best_options(dataset).backbone is not None
+    if is_advised or not missing_samples(find_model(name), samples_of(dataset, cache), cache):
+        return name
     return PIXELS
 
 
@@ -47,11 +49,11 @@ def run_check(
     tree = tree or flat_tree(dataset.class_names)
     features, source = None, dataset.modality.contents
     if backbone not in (None, PIXELS):
-        images = originals_of(dataset, cache)
+        require_suited(str(backbone), dataset)
         on_activity("Fetching the backbone")
         model = locate(str(backbone), download=download, progress=progress)
         on_activity("Computing features")
-        features = image_features(model, images, cache, progress=progress)
+        features = sample_features(model, samples_of(dataset, cache), cache, progress=progress)
         source = f"the features of {title_of(model.name)}"
     on_activity("Comparing samples")
     check = check_labels(

@@ -11,11 +11,10 @@ import numpy as np
 
 from hierviz.data.dataset import Dataset
 from hierviz.data.splits import VALIDATION_SHARE
-from hierviz.networks.backbones.features import missing_count
 from hierviz.networks.backbones.locating import download_bytes, find_model
-from hierviz.networks.backbones.originals import originals_of
 from hierviz.networks.backbones.pace import estimate_seconds as feature_seconds
 from hierviz.networks.backbones.pace import seconds_per_image
+from hierviz.networks.backbones.samples import missing_samples, require_suited, samples_of
 from hierviz.networks.geometry import block_geometry
 from hierviz.networks.threads import all_cores
 from hierviz.training.plans import Plan, Stage, sample_flops
@@ -25,6 +24,7 @@ _PER_FLOP = {"float32": 0.95, "bfloat16": 0.4}
 _PER_VALUE = 1300  # pooling, norms and ReLU are bound by memory
 _SECONDS_PER_MODULE = 3.5e-4  # Python's share, for each block and head in a step
 _IMPORT_SECONDS = 5.0
+_SHORT_TEXT, _LONGEST_READ = 50, 1200  # Characters. The catalog's FLOPs are those of a short text.
 
 
 @dataclass(frozen=True)
@@ -41,8 +41,13 @@ def backbone_cost(
     name: str, fine_tune: bool, dataset: Dataset, cache: Path, threads: int
 ) -> BackboneCost:
     """Goes online only for a backbone that is neither on this machine nor on the short list."""
-    new = 0 if fine_tune else missing_count(find_model(name), originals_of(dataset, cache), cache)
-    seconds = feature_seconds(name, 1 if fine_tune else new, cache, threads)
+    require_suited(name, dataset)
+    samples = samples_of(dataset, cache)
+    work = new = 0 if fine_tune else missing_samples(find_model(name), samples, cache)
+    if isinstance(samples, list):
+        length = np.mean([min(len(text), _LONGEST_READ) for text in samples])
+        work = round(new * max(length / _SHORT_TEXT, 1))
+    seconds = feature_seconds(name, 1 if fine_tune else work, cache, threads)
     return BackboneCost(download_bytes(name), seconds, new, seconds_per_image(name, cache, threads))
 
 

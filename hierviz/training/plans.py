@@ -22,6 +22,8 @@ from hierviz.wording import counted
 
 CACHED_VALUE_BYTES = 2
 MOST_WEIGHTS = 10**9
+_SAMPLES = {0: "texts", 1: "a table", 3: "images"}
+"""By the number of axes that one sample has."""
 
 
 @dataclass(frozen=True)
@@ -97,7 +99,7 @@ def build_plan(
     n_train: int,
     backbone: BackboneFacts | None = None,
 ) -> Plan:
-    """Lay out a method for data of shape (height, width, channels) or (features,).
+    """Lay out a method for data of shape (height, width, channels) or (features,), or () for texts.
 
     Without the facts of the recipe's `backbone`, the plan has the right stages but cannot be run:
     its blocks are taken to be those of a small transformer.
@@ -154,14 +156,18 @@ def sample_flops(network: NetworkSpec, stage: Stage) -> int:
 
 def _check_data(recipe: Recipe, hierarchy: Hierarchy, input_shape: Shape, n_train: int) -> None:
     network, method = recipe.network, METHODS[recipe.method]
-    for_images = recipe.for_pictures
+    given = _SAMPLES.get(len(input_shape))
     require(
-        not network.backbone or len(input_shape) == 3,
-        "A backbone takes images, but the data is a table. Leave the backbone out.",
+        not network.backbone or len(input_shape) != 1,
+        "A backbone takes images or texts, but the data is a table. Leave the backbone out.",
     )
-    wanted, given = ("images", "a table") if for_images else ("a table", "images")
     require(
-        len(input_shape) == (3 if for_images else 1),
+        bool(input_shape) or not network.fine_tune,
+        "A sentence model stays frozen. Leave fine-tuning out.",
+    )
+    wanted = _SAMPLES[3 if recipe.for_pictures else 1]
+    require(
+        given == wanted or (bool(network.backbone) and not network.takes_images),
         f"The recipe '{recipe.name}' is for {wanted}, but the data is {given}. "
         "Choose another recipe, or none for the default.",
     )
@@ -172,11 +178,11 @@ def _check_data(recipe: Recipe, hierarchy: Hierarchy, input_shape: Shape, n_trai
         + ", or choose another method.",
     )
     require(
-        network.normalisation != "imagenet" or input_shape[-1] in (1, 3),
+        network.normalisation != "imagenet" or input_shape[-1:] in ((1,), (3,)),
         f"The recipe '{recipe.name}' needs grey or RGB images. Choose another recipe.",
     )
     require(
-        min(input_shape[:2]) >= max(network.whitening, 1),
+        min(input_shape[:2], default=1) >= max(network.whitening, 1),
         f"Inputs of shape {input_shape} are too small for the recipe '{recipe.name}'.",
     )
     require(len(hierarchy.classes) >= 2, "Training needs two classes or more.")

@@ -13,7 +13,7 @@ from hierviz.errors import InputError
 from hierviz.files.paths import existing_file, user_path
 from hierviz.files.text import read_toml
 from hierviz.networks.architecture import NetworkSpec, Shape, require
-from hierviz.networks.backbones.catalog import DEFAULT_BACKBONE
+from hierviz.networks.backbones.catalog import DEFAULT_BACKBONE, SENTENCE_MODELS
 from hierviz.networks.geometry import block_geometry
 from hierviz.training.options import TrainingOptions
 from hierviz.training.plans import assumed_backbone
@@ -67,12 +67,6 @@ def load_recipe(name_or_path: str | Path) -> Recipe:
     return recipe
 
 
-def default_method(model: str | Path | None, backbone: str | None, fine_tune: int | None) -> str:
-    """The method that the recipe `model` offers, or the default recipe if none is named."""
-    model = model or _backbone_recipe(backbone, fine_tune)
-    return Recipe.method if model is None else load_recipe(model).method
-
-
 def _backbone_recipe(backbone: str | None, fine_tune: int | None) -> str | None:
     return None if backbone is None else FINE_TUNED if fine_tune else FROZEN
 
@@ -112,8 +106,11 @@ def default_recipe(
     name = options and _backbone_recipe(options.backbone, options.fine_tune)
     if name == FINE_TUNED:
         return load_recipe(name)
-    if name == FROZEN:
-        recipe = load_recipe(name)
+    if name == FROZEN or not input_shape:
+        recipe = load_recipe(FROZEN)
+        if not input_shape:  # Texts, which only a backbone can read.
+            network = replace(recipe.network, backbone=SENTENCE_MODELS[0].name)
+            recipe = replace(recipe, network=network)
         input_shape = assumed_backbone(recipe.network).input_shape
     else:
         recipe = (
@@ -150,6 +147,8 @@ def _image_recipe(input_shape: Shape, n_classes: int) -> Recipe:
 def best_options(dataset: Dataset, *, backbones: bool = True) -> TrainingOptions:
     """The method and backbone likeliest to do best. `backbones` says whether one may be used."""
     each = len(dataset.split.train) / len(dataset.class_names)
+    if dataset.modality.has_texts:
+        return TrainingOptions("prior", backbone=SENTENCE_MODELS[0].name)
     if not dataset.modality.has_pictures:
         return TrainingOptions("prior" if each < FEW_A_CLASS else "e2e")
     if backbones and (each < PLENTY_A_CLASS or max(dataset.input_shape[:2]) > _THUMBNAIL_SIDE):

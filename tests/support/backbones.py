@@ -87,6 +87,33 @@ def tiny_dual(folder, kind="siglip", seed=0):
     return folder
 
 
+def tiny_sentence_model(folder, words, longest=16):
+    """A sentence model of one layer, 32 wide, that knows these words and reads `longest` tokens."""
+    from transformers import BertConfig, BertModel, BertTokenizer
+
+    tokens = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "##s", *words]
+    config = BertConfig(
+        vocab_size=len(tokens), hidden_size=32, num_hidden_layers=1, num_attention_heads=2,
+        intermediate_size=32, max_position_embeddings=64,
+    )  # fmt: skip
+    with torch.random.fork_rng():
+        torch.manual_seed(0)
+        BertModel(config).save_pretrained(folder)
+    BertTokenizer({token: at for at, token in enumerate(tokens)}).save_pretrained(folder)
+    modules = [("", "Transformer"), ("1_Pooling", "Pooling"), ("2_Normalize", "Normalize")]
+    (folder / "1_Pooling").mkdir()
+    for name, content in {
+        "modules.json": [
+            {"idx": at, "name": str(at), "path": path, "type": f"sentence_transformers.models.{of}"}
+            for at, (path, of) in enumerate(modules)
+        ],
+        "sentence_bert_config.json": {"max_seq_length": longest},
+        "1_Pooling/config.json": {"word_embedding_dimension": 32, "pooling_mode_mean_tokens": True},
+    }.items():
+        (folder / name).write_text(json.dumps(content), "utf-8")
+    return folder
+
+
 def with_config(folder, **settings):
     file = folder / "config.json"
     file.write_text(json.dumps(json.loads(file.read_text("utf-8")) | settings), "utf-8")

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -37,33 +38,44 @@ def encode_sentences(
     source: Source, texts: Sequence[str], *, download: bool, progress: Progress
 ) -> Vectors:
     if folder := model_folder(source):
-        _refuse_pickles(folder)
+        model = load_sentence_model(folder, source.name)
     elif not download:
         raise source.not_downloaded()
-    from sentence_transformers import SentenceTransformer
-    from transformers.utils import logging
-
-    if folder:
-        logging.disable_progress_bar()
-    try:
-        model = SentenceTransformer(
-            str(folder or _repository(source)),
-            device="cpu",
-            local_files_only=folder is not None,
-            model_kwargs={"use_safetensors": True},  # The other weight format is a pickle.
-        )
-    except Exception as error:  # The hub, its HTTP client and transformers share no base class.
-        if folder is None:
+    else:
+        try:
+            model = _built(_repository(source), "cpu")
+        except Exception as error:  # The hub, its client and transformers share no base class.
             raise source.download_failed() from error
-        raise InputError(
-            f"Cannot load {source.name} as a sentence model with safetensors weights: {error} "
-            "Choose another source."
-        ) from error
     batches = []
     for start in range(0, len(texts), _BATCH):
         progress(start, len(texts))
         batches.append(model.encode(list(texts[start : start + _BATCH]), show_progress_bar=False))
     return np.concatenate(batches).astype(np.float32)
+
+
+def load_sentence_model(folder: Path, name: str, device: str = "cpu") -> Any:
+    _refuse_pickles(folder)
+    from transformers.utils import logging
+
+    logging.disable_progress_bar()
+    try:
+        return _built(folder, device)
+    except Exception as error:  # On a model that it cannot build, it raises almost anything.
+        raise InputError(
+            f"Cannot load {name} as a sentence model with safetensors weights: {error} "
+            "Choose another source."
+        ) from error
+
+
+def _built(place: Path | str, device: str) -> Any:
+    from sentence_transformers import SentenceTransformer
+
+    return SentenceTransformer(
+        str(place),
+        device=device,
+        local_files_only=isinstance(place, Path),
+        model_kwargs={"use_safetensors": True},  # The other weight format is a pickle.
+    )
 
 
 def _refuse_pickles(folder: Path) -> None:

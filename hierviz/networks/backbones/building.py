@@ -91,7 +91,7 @@ def loading(model: ModelFiles) -> Iterator[None]:
     except Exception as error:  # On a model that they cannot build, both raise almost anything.
         cause = " ".join(str(error).split())[:300].rstrip(".") or type(error).__name__
         raise InputError(
-            f"{model.library} cannot load {model.name} as an image model: {cause}. If its files in "
+            f"{model.library} cannot load {model.name} as a backbone: {cause}. If its files in "
             f"{model.folder} are damaged, replace them; otherwise choose another model."
         ) from error
 

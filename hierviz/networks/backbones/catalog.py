@@ -1,6 +1,8 @@
-"""The backbones that are offered by name. Any other timm or transformers image model works too."""
+"""The backbones that are offered by name. Any other timm, transformers or sentence model works."""
 
 from dataclasses import dataclass
+
+from hierviz.data.modality import Modality
 
 
 @dataclass(frozen=True)
@@ -11,8 +13,9 @@ class ListedBackbone:
     licence: str
     summary: str
     gigaflops: float
-    """Of one image."""
+    """Of one image, or of a text of ten words."""
     has_text_side: bool = False
+    takes_texts: bool = False
 
 
 SHORT_LIST = (
@@ -71,9 +74,31 @@ READING_BACKBONE = SHORT_LIST[1].name
 """The default wherever a text side is needed."""
 
 
+def _sentence_model(title: str, size: int, summary: str, gigaflops: float) -> ListedBackbone:
+    name = f"sentence-transformers/{title}"
+    return ListedBackbone(
+        name, title, size, "Apache 2.0", summary, gigaflops, has_text_side=True, takes_texts=True
+    )
+
+
+SENTENCE_MODELS = (
+    _sentence_model("all-MiniLM-L6-v2", 91_000_000, "Small and quick, for English.", 0.3),
+    _sentence_model("all-mpnet-base-v2", 440_000_000, "Larger, for English.", 2.4),
+    _sentence_model(
+        "paraphrase-multilingual-MiniLM-L12-v2", 480_000_000, "For about 50 languages.", 0.6
+    ),
+)
+LISTED = (*SHORT_LIST, *SENTENCE_MODELS)
+
+
+def short_list(modality: Modality) -> tuple[ListedBackbone, ...]:
+    """Those that take this kind of sample, the default first. None takes a table's rows."""
+    return SHORT_LIST if modality.has_pictures else SENTENCE_MODELS if modality.has_texts else ()
+
+
 def listed(name: str) -> ListedBackbone | None:
     """The short list's entry for a hub name."""
-    return next((entry for entry in SHORT_LIST if entry.name == name), None)
+    return next((entry for entry in LISTED if entry.name == name), None)
 
 
 def title_of(name: str) -> str:

@@ -1,4 +1,4 @@
-"""Which of a model's files are needed, and whether they make an image model that is safe to load.
+"""Which of a model's files are needed, and whether they make a backbone that is safe to load.
 
 The same rules judge a folder and, before its weights are fetched, a repository on the hub.
 """
@@ -11,12 +11,15 @@ from hierviz.errors import InputError
 from hierviz.files.text import read_json
 from hierviz.networks.backbones.catalog import DEFAULT_BACKBONE
 
-Library = Literal["timm", "transformers"]
+Library = Literal["timm", "transformers", "sentence-transformers"]
 Fetch = Callable[[str], Path]
 """Gives the local path of one of the model's files."""
 
 CONFIG = "config.json"
 WEIGHTS = "model.safetensors"
+TOKENIZER = "tokenizer.json"
+SENTENCE_SETTINGS = "sentence_bert_config.json"
+_MODULES = "modules.json"
 _SHARD_INDEX = "model.safetensors.index.json"
 _PROCESSORS = ("preprocessor_config.json", "processor_config.json")
 _WITH_TEXT = ("clip", "siglip")
@@ -38,6 +41,8 @@ def needed_files(name: str, present: Collection[str], fetch: Fetch) -> tuple[Lib
             "timm's save_for_hf."
         )
     config = _json_object(fetch(CONFIG), name)
+    if _takes_texts(config, present):
+        return "sentence-transformers", _sentence_files(name, config, present, fetch)
     library = _library(name, config)
     processors = [] if library == "timm" else [file for file in _PROCESSORS if file in present]
     if library == "transformers" and not processors:
@@ -52,11 +57,37 @@ def needed_files(name: str, present: Collection[str], fetch: Fetch) -> tuple[Lib
 
 def tokenizer_files(name: str, present: Collection[str], fetch: Fetch) -> tuple[str, ...] | None:
     """The files that its text side reads, which may be lacking. None if it has no text side."""
-    if _json_object(fetch(CONFIG), name).get("model_type") not in _WITH_TEXT:
+    config = _json_object(fetch(CONFIG), name)
+    if config.get("model_type") not in _WITH_TEXT and not _takes_texts(config, present):
         return None
     if not any(file in present for file in _VOCABULARIES):
         return ()
     return tuple(file for file in (*_TOKENIZER_SETTINGS, *_VOCABULARIES) if file in present)
+
+
+def _takes_texts(config: dict[str, Any], present: Collection[str]) -> bool:
+    sees = "vision_config" in config or any(file in present for file in _PROCESSORS)
+    return not sees and any(file in present for file in (_MODULES, TOKENIZER))
+
+
+def _sentence_files(
+    name: str, config: dict[str, Any], present: Collection[str], fetch: Fetch
+) -> list[str]:
+    """A plain text model lists no modules, and then gives the mean of its tokens."""
+    _refuse_remote_code(name, config)
+    modules = read_json(fetch(_MODULES)) if _MODULES in present else []
+    try:
+        own = all(each["type"].startswith("sentence_transformers.") for each in modules)
+        folders = [each["path"] for each in modules if not each["type"].endswith("Normalize")]
+    except (AttributeError, KeyError, TypeError) as error:
+        raise InputError(f"The {_MODULES} of {name} is damaged. Copy the model again.") from error
+    _refuse_remote_code(name, {"auto_map": not own})
+    needed = [TOKENIZER, *(f"{folder}/{CONFIG}" for folder in folders if folder)]
+    if lacking := [file for file in needed if file not in present]:
+        raise MissingFileError(f"{name} has no {lacking[0]}. Save the whole sentence model again.")
+    others = (_MODULES, SENTENCE_SETTINGS, *(f"{each}/{WEIGHTS}" for each in folders if each))
+    weights = _weight_files(name, "transformers", present, fetch)
+    return [CONFIG, *needed, *(file for file in others if file in present), *weights]
 
 
 def _library(name: str, config: dict[str, Any]) -> Library:

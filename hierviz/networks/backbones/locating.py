@@ -9,7 +9,7 @@ from pathlib import Path
 
 from hierviz.errors import InputError
 from hierviz.files.paths import existing_path, path_stamp
-from hierviz.networks.backbones.catalog import DEFAULT_BACKBONE, SHORT_LIST, listed
+from hierviz.networks.backbones.catalog import DEFAULT_BACKBONE, LISTED, listed
 from hierviz.networks.backbones.contents import (
     Library,
     MissingFileError,
@@ -44,6 +44,11 @@ class ModelFiles:
     def has_text_side(self) -> bool:
         """Whether it can put a phrase in the space of its features."""
         return bool(self.tokenizer)
+
+    @property
+    def takes_texts(self) -> bool:
+        """Otherwise its samples are images."""
+        return self.library == "sentence-transformers"
 
 
 def canonical_name(name: str) -> str:
@@ -143,7 +148,7 @@ def download_bytes(name: str) -> int:
 
 
 def _from_short_name(name: str) -> str:
-    for entry in SHORT_LIST:
+    for entry in LISTED:
         if name.lower() in (entry.title.lower(), entry.name.split("/")[1].split(".")[0]):
             return entry.name
     if "." in name:
@@ -155,7 +160,9 @@ def _from_short_name(name: str) -> str:
 
 def _in_folder(name: str, folder: Path, commit: str | None) -> ModelFiles:
     try:
-        present = [path.name for path in folder.iterdir() if path.is_file()]
+        # A sentence model keeps its later layers in numbered folders.
+        inside = [*folder.iterdir(), *folder.glob("[0-9]_*/*")]
+        present = [path.relative_to(folder).as_posix() for path in inside if path.is_file()]
         library, files = needed_files(name, present, folder.joinpath)
         paths = [folder / file for file in files]
         size = sum(path.stat().st_size for path in paths)

@@ -33,7 +33,7 @@ def originals_of(dataset: Dataset, cache: Path, rows: Indices | None = None) -> 
     """The originals of a dataset's `rows`, or of all. `dataset.inputs` may be smaller copies."""
     if not dataset.modality.has_pictures:
         what = dataset.modality.phrase
-        raise InputError(f"A backbone takes images, and {dataset.name} is {what}. Leave it out.")
+        raise InputError(f"{dataset.name} is {what}, and has no images. Leave the backbone out.")
     rows = np.arange(len(dataset)) if rows is None else rows
     whole = needs_whole(dataset)
     if dataset.paths is not None:

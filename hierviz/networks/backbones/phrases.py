@@ -10,34 +10,67 @@ from hierviz.errors import InputError
 from hierviz.networks.backbones.catalog import READING_BACKBONE
 from hierviz.networks.backbones.features import Features
 from hierviz.networks.backbones.locating import ModelFiles, content_digest
-from hierviz.networks.backbones.store import Store
+from hierviz.networks.backbones.sentences import SentenceModel
+from hierviz.networks.backbones.store import Store, phrase_key
+from hierviz.networks.threads import torch_threads
 from hierviz.progress import Progress, no_progress
 
 _Encoder = Callable[[list[str]], Features]
 _CAPTION = "a photo of a {}."
-_BATCH = 16
+_BATCH, _SENTENCE_BATCH = 16, 256
 
 
 def name_vectors(
     model: ModelFiles, names: Sequence[str], cache: Path, progress: Progress = no_progress
 ) -> Features:
     """Where the backbone expects the samples of classes with these names or descriptions."""
-    return phrase_vectors(model, [_caption(name) for name in names], cache, progress)
+    caption = "{}" if model.takes_texts else _CAPTION
+    return phrase_vectors(model, [caption.format(_words(name)) for name in names], cache, progress)
 
 
-def _caption(name: str) -> str:
-    words = name.replace("_", " ").replace("-", " ").split()
-    return _CAPTION.format(" ".join(words).rstrip("."))
+def _words(name: str) -> str:
+    return " ".join(name.replace("_", " ").replace("-", " ").split()).rstrip(".")
 
 
 def phrase_vectors(
-    model: ModelFiles, phrases: Sequence[str], cache: Path, progress: Progress = no_progress
+    model: ModelFiles,
+    phrases: Sequence[str],
+    cache: Path,
+    progress: Progress = no_progress,
+    *,
+    device: str | None = "cpu",
+    threads: int | None = None,
 ) -> Features:
     """A vector for each phrase, N x D, whose product with a sample's features says how it fits.
 
     They have unit length, or for CLIP nearly so. Only those not in `cache` are computed, and torch
-    is imported only then. `progress` counts them.
+    is imported only then. `progress` counts them. Only a sentence model uses `device`.
     """
+    store, keys = _store(model, cache), list(map(phrase_key, phrases))
+    found = dict(store.get(list(dict.fromkeys(keys))))
+    if absent := {key: one for key, one in zip(keys, phrases, strict=True) if key not in found}:
+        progress(0, len(absent))
+        # By length, so that little of a batch is padding.
+        waiting = sorted(absent, key=lambda key: len(absent[key]))
+        size = _SENTENCE_BATCH if model.takes_texts else _BATCH
+        with torch_threads(threads):
+            encode = SentenceModel(model, device) if model.takes_texts else _encoder(model)
+            for start in range(0, len(waiting), size):
+                batch = waiting[start : start + size]
+                vectors = encode([absent[key] for key in batch]).astype("<f4")
+                fresh = {key: vector.tobytes() for key, vector in zip(batch, vectors, strict=True)}
+                store.add(fresh.items())
+                found |= fresh
+                progress(start + len(batch), len(waiting))
+    return np.array([np.frombuffer(found[key], "<f4") for key in keys], np.float32)
+
+
+def missing_phrases(model: ModelFiles, phrases: Sequence[str], cache: Path) -> int:
+    """How many `phrase_vectors` would compute."""
+    return len(_store(model, cache).absent(list(map(phrase_key, phrases))))
+
+
+def _store(model: ModelFiles, cache: Path) -> Store:
     if not model.has_text_side:
         cause = "lacks its tokenizer" if model.tokenizer == () else "has no text side"
         raise InputError(
@@ -45,22 +78,8 @@ def phrase_vectors(
             f"such as --backbone {READING_BACKBONE} --download."
         )
     tokenizer = content_digest([model.folder / file for file in model.tokenizer or ()])
-    store = Store(
-        cache / "features" / f"phrases-{fingerprint([model.revision, tokenizer])[:16]}.sqlite"
-    )
-    keys = [bytes.fromhex(fingerprint([phrase])[:32]) for phrase in phrases]
-    found = dict(store.get(list(dict.fromkeys(keys))))
-    if absent := {key: one for key, one in zip(keys, phrases, strict=True) if key not in found}:
-        progress(0, len(absent))
-        encode, waiting = _encoder(model), list(absent)
-        for start in range(0, len(waiting), _BATCH):
-            batch = waiting[start : start + _BATCH]
-            vectors = encode([absent[key] for key in batch]).astype("<f4")
-            fresh = {key: vector.tobytes() for key, vector in zip(batch, vectors, strict=True)}
-            store.add(fresh.items())
-            found |= fresh
-            progress(start + len(batch), len(waiting))
-    return np.array([np.frombuffer(found[key], "<f4") for key in keys], np.float32)
+    key = fingerprint([model.revision, tokenizer])[:16]
+    return Store(cache / "features" / f"phrases-{key}.sqlite")
 
 
 def _encoder(model: ModelFiles) -> _Encoder:

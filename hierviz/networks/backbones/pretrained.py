@@ -20,8 +20,10 @@ from hierviz.data.images.sets import Originals
 from hierviz.files.atomic import write_bytes
 from hierviz.files.checksums import sealed_json, unsealed_json
 from hierviz.networks.architecture import BackboneFacts, MeasuredBlock
-from hierviz.networks.backbones.features import describe, image_features
+from hierviz.networks.backbones.features import describe
 from hierviz.networks.backbones.locating import ModelFiles
+from hierviz.networks.backbones.phrases import phrase_vectors
+from hierviz.networks.backbones.samples import Samples, sample_features
 from hierviz.networks.inference import Inputs
 from hierviz.progress import Progress, no_progress
 
@@ -40,21 +42,24 @@ class Pretrained:
 
     @cached_property
     def facts(self) -> BackboneFacts:
-        described, revision = describe(self.files, self.cache), self.files.revision
+        revision = self.files.revision
+        if self.files.takes_texts:
+            return BackboneFacts(revision, phrase_vectors(self.files, [""], self.cache)[0].shape)
+        described = describe(self.files, self.cache)
         if self.fine_tune:
             return BackboneFacts(revision, described.preprocessing.shape, self._measured())
         return BackboneFacts(revision, (described.width,))
 
-    def inputs(self, images: Originals, progress: Progress = no_progress) -> Inputs:
-        if self.fine_tune:
+    def inputs(self, samples: Samples, progress: Progress = no_progress) -> Inputs:
+        if self.fine_tune and not isinstance(samples, list):
             steps = describe(self.files, self.cache).preprocessing
-            return seen_pixels(images, steps.framed(images.whole))
+            return seen_pixels(samples, steps.framed(samples.whole))
         options: dict[str, Any] = {
             "device": self.device,
             "precision": self.precision,
             "threads": self.threads,
         }
-        return image_features(self.files, images, self.cache, progress=progress, **options)
+        return sample_features(self.files, samples, self.cache, progress=progress, **options)
 
     @property
     def blocks_file(self) -> Path:

@@ -12,8 +12,10 @@ from operator import methodcaller
 from pathlib import Path
 from typing import Any
 
+from hierviz.data.dataset import fingerprint
 from hierviz.data.images.sets import ImageFiles, Originals, array_originals
 from hierviz.errors import InputError
+from hierviz.files.tables.reading import TABLE_SUFFIXES, read_table, table_suffix
 
 _KEYS_PER_QUERY = 500
 _WAIT_SECONDS = 120
@@ -103,15 +105,30 @@ def unwritable(folder: Path, error: Exception) -> InputError:
     )
 
 
-def forget_features(cache: Path, files: Sequence[Path]) -> None:
-    """Erase every backbone's cached features of images that are about to be deleted.
+def phrase_key(phrase: str) -> bytes:
+    return bytes.fromhex(fingerprint([phrase])[:32])
 
-    Other data that holds one of the same images will compute its features again.
+
+def forget_features(cache: Path, files: Sequence[Path]) -> None:
+    """Erase every backbone's cached features of images and texts that are about to be deleted.
+
+    Other data that holds one of the same samples will compute its features again.
     """
     if stores := list((cache / "features").rglob("*.sqlite")):
         digests = [each.digest(at) for each in _images(cache, files) for at in range(len(each))]
+        if any(path.name.startswith("phrases") for path in stores):
+            digests += map(phrase_key, _phrases(files))
         for path in stores:
             Store(path).erase(digests)
+
+
+def _phrases(files: Sequence[Path]) -> Iterator[str]:
+    """Every cell of a table that could be a text."""
+    for path in files:
+        if table_suffix(path) in TABLE_SUFFIXES:
+            with suppress(InputError):
+                for _, cells in read_table(path).items():
+                    yield from (cell for cell in cells.unique() if any(map(str.isalpha, cell)))
 
 
 def _images(cache: Path, files: Sequence[Path]) -> Iterator[Originals]:

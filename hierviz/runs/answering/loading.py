@@ -1,4 +1,4 @@
-"""A finished run, or a file exported from one, made ready to answer new images or rows."""
+"""A finished run, or a file exported from one, made ready to answer new samples."""
 
 import os
 import subprocess
@@ -6,6 +6,7 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,6 +15,7 @@ from hierviz.data.identifiers import require_no_people
 from hierviz.errors import InputError
 from hierviz.files.archives import stored_arrays
 from hierviz.files.paths import existing_file
+from hierviz.networks.backbones.sentences import cut_notes
 from hierviz.networks.familiar import (
     Familiar,
     FamiliarImages,
@@ -26,7 +28,7 @@ from hierviz.runs.answering.card import Card
 from hierviz.runs.answering.kept_rule import run_rule
 from hierviz.runs.answering.onnx_files import read_onnx, require_onnx, write_onnx
 from hierviz.runs.answering.predictor import Predictor
-from hierviz.runs.backbone import dicom_release, load_model, run_backbone
+from hierviz.runs.backbone import dicom_release, load_model, load_sentences, run_backbone
 from hierviz.workspace.damage import reading
 from hierviz.workspace.home import Workspace
 from hierviz.workspace.models.bundles import import_run
@@ -35,6 +37,11 @@ from hierviz.workspace.models.runs import FAMILIAR_FILE, RUN_ID, Run, open_run
 if TYPE_CHECKING:
     from hierviz.runs.answering.graph import Scorer
 
+NO_TOKENIZER = (
+    "An ONNX file cannot hold the tokenizer that turns this model's texts into numbers. Export "
+    "the run as a .zip, which `hierviz.load` and `hierviz predict` open."
+)
+
 
 def load(
     run_or_exported_file: str | os.PathLike[str],
@@ -42,7 +49,7 @@ def load(
     correctness: float | None = None,
     download: bool = False,
 ) -> Predictor:
-    """Load a trained model, to answer new images or rows by the rule that its run keeps.
+    """Load a trained model, to answer new images, rows or texts by the rule that its run keeps.
 
     Parameters
     ----------
@@ -59,7 +66,7 @@ def load(
     Predictor
         Its `predict(paths_or_rows)` returns a data frame with the columns of `hierviz predict`.
         It takes what the command takes, a list of images' paths, a uint8 array of images, a data
-        frame, or a dict for each row.
+        frame, a dict for each row, or a list of texts.
 
     Examples
     --------
@@ -128,12 +135,17 @@ def run_predictor(
 ) -> Predictor:
     """Loads a finished run. It needs only its own files and backbone, and not its data."""
     scorer, card = _scorer(run, correctness, download, progress)
-    return Predictor(card, scorer.scores)
+    if (sentences := load_sentences(run)) is None:
+        return Predictor(card, scorer.scores)
+    notes = partial(cut_notes, sentences.files)
+    return Predictor(card, lambda texts: scorer.scores(sentences(texts.tolist())), notes)
 
 
 def export_onnx(
     run: Run, path: Path, correctness: float | None = None, *, download: bool = False
 ) -> Card:
+    if run.record.data.modality.has_texts:
+        raise InputError(NO_TOKENIZER)
     if encoder := run.record.data.fitted_encoder:
         require_no_people(encoder)
     require_onnx("onnx", "onnxscript")

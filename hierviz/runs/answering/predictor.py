@@ -42,6 +42,7 @@ class Answers:
     images: Originals | None
     places: Sequence[int]
     """Where each case is among `images`, which has the unreadable ones too."""
+    texts: Sequence[str] | None = None
 
     @cached_property
     def decided(self) -> Decided:
@@ -72,6 +73,8 @@ class Answers:
         cases: dict[str, object] = {"id": self.ids}
         if isinstance(self.images, ImageFiles):
             cases["path"] = [str(self.images.paths[at]) for at in self.places]
+        if self.texts is not None:
+            cases["text"] = self.texts
         make = finding_table if self.card.multi_label else level_table
         own = make(self.probabilities, Hierarchy(self.card.paths))
         return pd.concat([pd.DataFrame(cases), own, self._by_the_rule()], axis=1)
@@ -124,16 +127,20 @@ class Predictor:
     card: Card
     score: Callable[[NDArray[Any]], tuple[Floats, Floats]]
     """From a batch to its probabilities and its distances from what is familiar."""
+    text_notes: Callable[[Sequence[str]], Sequence[str]] = lambda _: ()
+    """Says which of these texts it cannot read whole."""
 
     def predict(self, paths_or_rows: Any) -> pd.DataFrame:
-        """Answer new images or rows. What is left out or filled in is named in a warning.
+        """Answer new samples. What is left out or filled in is named in a warning.
 
         Parameters
         ----------
         paths_or_rows : path, list of paths, array, data frame, dict or list of dicts
             For a model of images: the path of an image, a folder, a zip, an .npz file or a table
             of paths; a list of images' paths; or a uint8 array N x H x W (x 3). For a model of
-            rows: the path of a table, a data frame, or a dict for each row.
+            rows: the path of a table, a data frame, or a dict for each row. For a model of
+            texts: a list of texts, a data frame, or the path of a table or of a .txt file with
+            one text a line.
 
         Returns
         -------
@@ -152,7 +159,7 @@ def answer(
 ) -> Answers:
     """Read and answer new samples. A zip or a large .npz file is unpacked into `cache`."""
     card = predictor.card
-    if isinstance(source, str | os.PathLike):
+    if isinstance(source, os.PathLike if card.modality.has_texts else str | os.PathLike):
         source = user_path(Path(source))
     samples = card.modality.read_new(source, card.input, cache, progress)
     count, size = len(samples.ids), _VALUES_AT_ONCE // prod(card.input_shape)
@@ -166,9 +173,13 @@ def answer(
     if not scores:
         raise InputError(f"None of the {count:,} {card.modality.noun}s can be read. {failures[0]}")
     notes = [f"{samples.ids[at]} was left out: {cause}" for at, cause in failures.items()]
+    if samples.texts is not None:
+        notes += predictor.text_notes(samples.texts)
     if not card.knows_familiar:
         notes.append(NO_FAMILIAR)
     places = [at for at in range(count) if at not in failures]
     ids, warned = [samples.ids[at] for at in places], (*samples.warnings, *notes)
     probabilities, distances = map(np.concatenate, zip(*scores, strict=True))
-    return Answers(card, ids, probabilities, distances, warned, samples.originals, places)
+    return Answers(
+        card, ids, probabilities, distances, warned, samples.originals, places, samples.texts
+    )

@@ -19,6 +19,7 @@ import hierviz
 from hierviz.data.dataset import Dataset, Indices
 from hierviz.errors import InputError
 from hierviz.networks.backbones.pretrained import Pretrained
+from hierviz.networks.backbones.sentences import cut_notes
 from hierviz.networks.familiar import Familiar, fit_images, fit_inputs, save_familiar
 from hierviz.networks.inference import Inputs, Outputs
 from hierviz.networks.threads import all_cores
@@ -26,7 +27,7 @@ from hierviz.predictions.classes import Predictions
 from hierviz.predictions.files.classes import PredictionFile
 from hierviz.predictions.findings import ABSENT, PRESENT, UNCERTAIN, FindingScores
 from hierviz.progress import Progress, no_progress
-from hierviz.runs.backbone import run_originals, unchanged_backbone
+from hierviz.runs.backbone import backbone_samples, run_originals, unchanged_backbone
 from hierviz.runs.data import run_dataset
 from hierviz.runs.train.prepare import plan_for
 from hierviz.training.data import TrainingData
@@ -181,7 +182,8 @@ def _train(
     inputs = dataset.inputs if backbone is None else _backbone_inputs(tracker, dataset, backbone)
     plan = plan_for(run.settings, run.tree, dataset, backbone.facts if backbone else None)
     if backbone:
-        recorded = record_backbone(run, backbone.files.revision, plan.flops)
+        cut = [] if dataset.texts is None else cut_notes(backbone.files, dataset.texts.tolist())
+        recorded = record_backbone(run, backbone.files.revision, plan.flops, cut)
         tracker.run = replace(tracker.run, record=recorded.record)
     vectors, presence = (
         None if run.vectors is None else run.vectors.vectors,
@@ -206,8 +208,8 @@ def _train(
 
 def _backbone_inputs(tracker: _Tracker, dataset: Dataset, backbone: Pretrained) -> Inputs:
     def inputs_of(model: Pretrained, rows: Indices | None = None) -> Inputs:
-        images = run_originals(tracker.run, dataset, rows)
-        return model.inputs(images, tracker.reporting("Computing features"))
+        samples = backbone_samples(tracker.run, dataset, rows)
+        return model.inputs(samples, tracker.reporting("Computing features"))
 
     if backbone.fine_tune or backbone.precision != "bfloat16":
         return inputs_of(backbone)

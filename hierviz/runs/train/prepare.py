@@ -17,6 +17,7 @@ from hierviz.hierarchy.vague_answers import with_vague
 from hierviz.networks.architecture import BackboneFacts
 from hierviz.networks.backbones.locating import canonical_name, find_model
 from hierviz.networks.backbones.originals import needs_whole
+from hierviz.networks.backbones.samples import require_suited
 from hierviz.runs.data import as_trained_on, open_dataset
 from hierviz.training.methods import METHODS
 from hierviz.training.plans import Plan, build_plan
@@ -65,6 +66,8 @@ def plan_for(
     # A collected model may have no training split, and its plan only describes its head.
     samples = len(dataset if settings.collected else dataset.split.train)
     recipe, options = settings.recipe, settings.options
+    if settings.network.backbone:
+        require_suited(settings.network.backbone, dataset)
     plan = build_plan(recipe, options, tree, dataset.input_shape, samples, backbone)
     criterion = plan.recipe.loss.criterion if plan.method.iterates else "cross-entropy"
     is_usable = plan.method.takes_findings

@@ -26,6 +26,7 @@ Arrays = dict[str, NDArray[Any]]
 
 PREDICTION_FILES = {"validation": "validation.npz", "test": "test.npz"}
 FINDING_FILES = {"validation": "validation-findings.npz", "test": "findings.npz"}
+_OPTIONAL = ("copy_sets", "texts")
 
 
 def save_answers(folder: Path, content: PredictionFile) -> None:
@@ -129,8 +130,9 @@ def _save(
         for name, values in (("ids", cases.ids), ("groups", cases.groups), ("paths", cases.paths))
     }
     whole = {"format": FORMAT_VERSION, **record, **texts, "unit": cases.unit, "columns": columns}
-    if cases.copy_sets is not None:
-        whole["copy_sets"] = cases.copy_sets.tolist()
+    for name in _OPTIONAL:
+        if (values := getattr(cases, name)) is not None:
+            whole[name] = values.tolist()
     present["record"] = np.frombuffer(json.dumps(whole, default=str).encode("utf-8"), np.uint8)
     with atomic_path(path) as draft, zipfile.ZipFile(draft, "w") as archive:
         for name, values in present.items():
@@ -163,8 +165,7 @@ def _case_fields(record: Mapping[str, Any], arrays: Arrays) -> dict[str, Any]:
         name: None if record[name] is None else np.array(record[name], dtype=object)
         for name in ("ids", "groups", "paths")
     }
-    if "copy_sets" in record:
-        fields["copy_sets"] = np.array(record["copy_sets"], dtype=object)
+    fields |= {name: np.array(record[name], dtype=object) for name in _OPTIONAL if name in record}
     fields["unit"] = str(record["unit"])
     columns = {
         name: arrays[f"column{position}"] if values is None else values

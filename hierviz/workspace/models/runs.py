@@ -2,7 +2,7 @@
 
 import re
 import secrets
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
@@ -104,7 +104,8 @@ class Run:
         return (
             *self.record.data.notes,
             f"This model builds on {title_of(source)}, which was pretrained on other data. If that "
-            "included your test images, as it may for public ones, these scores are too good.",
+            f"included your test {self.record.data.modality.noun}s, as it may for public ones, "
+            "these scores are too good.",
         )
 
     @property
@@ -286,9 +287,12 @@ def tidy_name(name: str | None) -> str | None:
     return tidy or None
 
 
-def record_backbone(run: Run, revision: str, flops: float) -> Run:
-    """Store what is known only once the backbone has been fetched and measured."""
-    return _update_record(run, lambda _: {"backbone_revision": revision, "flops": flops})
+def record_backbone(run: Run, revision: str, flops: float, notes: Sequence[str] = ()) -> Run:
+    """Store what is known only once the backbone is here. `notes` say how it reads the data."""
+    data = run.record.data
+    data = data.model_copy(update={"notes": tuple(dict.fromkeys([*data.notes, *notes]))})
+    known = {"backbone_revision": revision, "flops": flops, "data": data}
+    return _update_record(run, lambda _: known)
 
 
 def mark_as_example(run: Run, created: datetime | None = None) -> Run:
