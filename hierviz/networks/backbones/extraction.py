@@ -19,7 +19,7 @@ from hierviz.networks.devices import choose_device, use_full_float32
 
 _Batch = tuple[list[int], NDArray[np.float32]]
 # More workers than this would queue for Python's interpreter lock.
-_MOST_WORKERS = 8
+_CPU_WORKERS, _GPU_WORKERS = 8, 4
 _CPU_BATCH, _GPU_BATCH = 2, 32
 
 
@@ -47,13 +47,14 @@ class Extractor:
         self._turn: AbstractContextManager[object] = nullcontext() if on_cpu else threading.Lock()
         self._threads = torch.get_num_threads()
         self.cpu_threads = self._threads if on_cpu else None
+        self._most_workers = _CPU_WORKERS if on_cpu else _GPU_WORKERS
         self.batch_size = _CPU_BATCH * (1 + halved) if on_cpu else _GPU_BATCH
 
     def features(
         self, images: Originals, batches: Iterable[list[int]]
     ) -> Generator[_Batch, None, None]:
         """Each batch of positions with its unit-length features, read only a little ahead."""
-        each = -(-self._threads // _MOST_WORKERS)
+        each = -(-self._threads // self._most_workers)
         workers = self._threads // each
         pool = ThreadPoolExecutor(workers, initializer=_use_threads, initargs=(each,))
         pending: deque[Future[_Batch]] = deque()

@@ -19,6 +19,7 @@ from hierviz.saliency.methods.grids import Grid
 
 _VALUES_AT_ONCE = 16 * 224 * 224
 _INPUTS_AT_ONCE = 256
+_BYTES_A_PASS, _MOST_PASSES = 2**31, 16
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,15 @@ class AttributionProblem:
     def repeats_at_once(self) -> int:
         """How many altered copies of the inputs fit in one pass."""
         size = self.inputs.shape[2 if self.inputs.ndim == 4 else 1 :].numel()
-        return max(1, _inputs_at_once(self.bulk * size) // len(self.inputs))
+        room = _room(self.inputs.device)
+        return max(1, room * _inputs_at_once(self.bulk * size) // len(self.inputs))
+
+
+def _room(device: torch.device) -> int:
+    """How many of a CPU's passes to make as one. A GPU would idle between small ones."""
+    if device.type != "cuda":
+        return 1
+    return min(max(torch.cuda.mem_get_info(device)[0] // _BYTES_A_PASS, 1), _MOST_PASSES)
 
 
 def _inputs_at_once(size: int) -> int:
