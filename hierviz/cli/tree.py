@@ -8,7 +8,14 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from hierviz.cli.data_options import DownloadFlag, TargetOption, data_spec, load_with_progress
+from hierviz.cli.data_options import (
+    COLUMN_FLAG,
+    DownloadFlag,
+    TargetOption,
+    data_spec,
+    load_with_progress,
+    with_flags,
+)
 from hierviz.cli.output import JsonFlag, note, print_json
 from hierviz.cli.tree_vectors import images_with_progress, joined_vectors, meanings_of
 from hierviz.errors import InputError, listing
@@ -20,6 +27,7 @@ if TYPE_CHECKING:
 _MOST_PARENTS_SHOWN = 50
 
 
+@with_flags({"columns": COLUMN_FLAG})
 def command(
     out: Annotated[
         Path,
@@ -82,6 +90,7 @@ def command(
     target: TargetOption = None,
     download: DownloadFlag = False,
     as_json: JsonFlag = False,
+    **flags: list[str] | None,
 ) -> None:
     """Cluster class names into a tree, or convert or prune a tree file."""
     from hierviz.hierarchy.clustering import Dendrogram, group_by_prefix, parse_counts
@@ -93,7 +102,8 @@ def command(
     format_for(out)  # Refuse a wrong ending before the work, not after it.
     check_output("--out", out, labels, data, from_tree, vectors, descriptions, backbone)
     counts = None if levels is None else parse_counts(levels)
-    names, ids, dataset = _classes(labels, data, target, download)
+    columns = flags["columns"] or []  # They are the tree file's, if there is one.
+    names, ids, dataset = _classes(labels, data, target, [] if from_tree else columns, download)
     asks_for_vectors = vectors or template or descriptions or backbone
     if sum(map(bool, (from_tree, prefix, asks_for_vectors or wordnet))) > 1:
         raise InputError("--from, --prefix and the options for vectors exclude each other.")
@@ -103,7 +113,7 @@ def command(
     if wordnet and names:
         meanings = meanings_of(names, ids, wordnet_folder, senses or (), download)
     if from_tree is not None:
-        tree = _only_levels(_opened(from_tree, names), counts)
+        tree = _only_levels(_opened(from_tree, names, columns), counts)
     elif names is None:
         raise InputError("Say where the classes come from: --labels, --data or --from.")
     elif prefix:
@@ -127,7 +137,7 @@ def command(
 
 
 def _classes(
-    labels: Path | None, data: str | None, target: str | None, download: bool
+    labels: Path | None, data: str | None, target: str | None, columns: list[str], download: bool
 ) -> tuple[Sequence[str] | None, dict[str, str], Dataset | None]:
     """Their names, the WordNet ids that a class list gives them, and their data."""
     from hierviz.hierarchy.formats.reading import read_class_list, tree_labels
@@ -136,7 +146,7 @@ def _classes(
     if labels is not None and data is not None:
         raise InputError("Give --labels or --data, not both.")
     if data is not None:
-        spec = data_spec(data, target=target)
+        spec = data_spec(data, target=target, columns=columns)
         dataset = load_with_progress(Workspace.open(), spec, download=download)
         return dataset.class_names, {}, dataset
     if labels is None:
@@ -145,7 +155,7 @@ def _classes(
     return tree_labels(listed), listed.wordnet_ids, None
 
 
-def _opened(source: str, names: Sequence[str] | None) -> Hierarchy:
+def _opened(source: str, names: Sequence[str] | None, columns: Sequence[str]) -> Hierarchy:
     from hierviz.files.paths import existing_file
     from hierviz.hierarchy.formats.graph import PARENT_RULE
     from hierviz.hierarchy.formats.reading import read_graph
@@ -156,7 +166,7 @@ def _opened(source: str, names: Sequence[str] | None) -> Hierarchy:
     if (path := existing_file(source)) is None:
         whole = stored_tree(Workspace.open(), source, names or ()).hierarchy
         return whole.aligned_to(names) if names else whole
-    graph = read_graph(path)
+    graph = read_graph(path, columns, names or ())
     tree = Hierarchy(graph.paths(names))
     note(*graph.notes)
     if names and (unused := graph.match(names)[1].unused):

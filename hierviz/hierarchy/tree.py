@@ -124,7 +124,7 @@ class Hierarchy:
         """
         from hierviz.hierarchy.formats.reading import read_graph
 
-        return cls(read_graph(Path(path)).paths(classes))
+        return cls(read_graph(Path(path), classes=classes or ()).paths(classes))
 
     def write(self, path: str | os.PathLike[str], format: str | None = None) -> None:
         """Write the tree to a file.

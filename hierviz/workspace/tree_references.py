@@ -57,22 +57,34 @@ class NamedTree:
 
 
 def resolve_tree(
-    workspace: Workspace, reference: str, classes: Sequence[str] = (), *, prune: bool = False
+    workspace: Workspace,
+    reference: str,
+    classes: Sequence[str] = (),
+    *,
+    prune: bool = False,
+    columns: Sequence[str] = (),
 ) -> NamedTree:
     """The tree of a file, `saved:NAME`, `builtin:NAME`, `run:ID`, `flat`, `dotted` or `wordnet`.
 
     A bare name is a saved or built-in tree.
     It must cover `classes`, unless a leading `completed:` adds those that it lacks. Pruning to them
     can remove levels and so change every distance, so it happens only with `prune` or a leading
-    `pruned:`. Both show in the tree's name.
+    `pruned:`. Both show in the tree's name. `columns` give roles to those of a table.
     """
     if path := existing_file(reference):
-        tree = _from_file(read_graph(path), reference, real_classes(classes), prune)
+        graph = read_graph(path, columns, real_classes(classes))
+        tree = _from_file(graph, reference, real_classes(classes), prune)
+        if graph.roles and graph.roles.all("id") + graph.roles.others:
+            tree = replace(tree, notes=(graph.roles.sentence, *tree.notes))
         return tree.with_answers(classes)
     if reference.startswith(PRUNED):
-        return resolve_tree(workspace, reference.removeprefix(PRUNED), classes, prune=True)
+        return resolve_tree(
+            workspace, reference.removeprefix(PRUNED), classes, prune=True, columns=columns
+        )
     if reference.startswith(COMPLETED) and existing_file(file := reference.removeprefix(COMPLETED)):
-        return _fitted(_completed(resolve_tree(workspace, file), classes), classes, prune)
+        return _fitted(
+            _completed(resolve_tree(workspace, file, columns=columns), classes), classes, prune
+        )
     return stored_tree(workspace, reference, classes, prune=prune)
 
 

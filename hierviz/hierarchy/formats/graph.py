@@ -9,6 +9,7 @@ from itertools import product
 
 from hierviz import limits
 from hierviz.errors import InputError, listing
+from hierviz.files.tables.roles import ColumnRoles
 from hierviz.hierarchy.levelling import Paths, levelled_paths
 from hierviz.hierarchy.names import NameMatch, match_names, name_from_members
 
@@ -32,6 +33,8 @@ class Graph:
     names: dict[Node, str] = field(default_factory=dict)
     parents: dict[Node, list[Node]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    roles: ColumnRoles | None = None
+    """How its columns were read, if it came from a table with one for each level."""
     _lines: dict[Node, int] = field(default_factory=dict)
 
     def add(self, name: str, parent: Node | None, line: int | None = None) -> int:

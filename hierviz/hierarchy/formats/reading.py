@@ -8,6 +8,7 @@ from pathlib import Path
 from hierviz import limits
 from hierviz.errors import InputError
 from hierviz.files.tables.reading import TABLE_SUFFIXES, table_suffix
+from hierviz.files.tables.roles import Choices
 from hierviz.files.text import read_decoded, read_json, read_text
 from hierviz.hierarchy.formats.class_lists import (
     ClassList,
@@ -30,22 +31,32 @@ _SHARE_OF_NAMESAKES = 0.01
 _LINE_END = re.compile(r"\r\n?")
 
 
-def read_graph(path: Path) -> Graph:
-    """The ending decides where it names a format; otherwise the content does."""
+def read_graph(path: Path, columns: Choices = (), classes: Sequence[str] = ()) -> Graph:
+    """The ending decides where it names a format; otherwise the content does.
+
+    `columns` give a table's columns their roles, and `classes` show which one names the classes.
+    """
     _check_size(path)
     suffix = table_suffix(path)
     if suffix in _TABLES:
         lines = _single_column(path)
-        return read_path_lines(lines, path.name) if _are_paths(lines) else read_tree_table(path)
+        return (
+            read_path_lines(lines, path.name)
+            if _are_paths(lines)
+            else read_tree_table(path, columns, classes)
+        )
     if suffix == ".json":
         return read_json_tree(path)
     decoded = read_decoded(path)
-    graph = _graph_of_text(_LINE_END.sub("\n", decoded.text), path)
+    graph = _graph_of_text(_LINE_END.sub("\n", decoded.text), path) or read_tree_table(
+        path, columns, classes
+    )
     graph.notes += [note for note in decoded.notes(path.name) if note not in graph.notes]
     return graph
 
 
-def _graph_of_text(text: str, path: Path) -> Graph:
+def _graph_of_text(text: str, path: Path) -> Graph | None:
+    """None if it is a table."""
     suffix = table_suffix(path)
     if suffix == ".obo" or re.search(r"^\[Term\]", text, re.MULTILINE):
         return read_obo(text, path.name)
@@ -62,7 +73,7 @@ def _graph_of_text(text: str, path: Path) -> Graph:
     )
     if len({indent for _, indent, _ in entries}) > 1 and not delimited:
         return read_outline(entries, path.name)
-    return read_tree_table(path)
+    return None
 
 
 def read_class_list(path: Path) -> ClassList:

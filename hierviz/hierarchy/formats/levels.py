@@ -1,0 +1,207 @@
+"""Which columns of a table with a row for each class are its levels, and which holds the classes.
+
+Checklists also have ids, second names for each class, and attributes such as `extinct`.
+"""
+
+import re
+from collections.abc import Sequence
+from functools import cache, cmp_to_key
+
+import pandas as pd
+
+from hierviz.errors import listing
+from hierviz.files.tables.columns import column_key, is_id_name
+from hierviz.files.tables.numbers import is_number
+from hierviz.files.tables.roles import Choices, ColumnRoles, RolesNeeded, flag_for, sample
+from hierviz.hierarchy.label_columns import spelling_key
+from hierviz.hierarchy.names import match_names, name_key
+
+_LEVEL = re.compile(r"(level|lvl|l|tier|rank)(\d+)")
+_RANK = re.compile(
+    r"(taxon)?(super|sub|infra)?(kingdom|phylum|division|class|order|family|tribe|genus|species)"
+    r"(name)?|(super|sub)category|coarse.*"
+)
+_CLASS = re.compile(r"(fine)?(class|label|leaf|species|name|fine|target)(es|s|name|label)?")
+_ID = re.compile(r"(class|label|row)?(id|idx|index|no|)|.*(code|key|ur[il]|path|file|filename)")
+_REMARK = re.compile(
+    r".*(description|definition|note|comment|remark|synonym|status|authorship|authority|rank)s?"
+    "|counts?"
+)
+_MADE_UP = re.compile(r"(?i)[0-9a-f-]{24,}|\w+://\S+|\S+\.(png|jpe?g|txt)")
+_YES_OR_NO = {"true", "false", "yes", "no", "y", "n", "0", "1"}
+_CATCH_ALL = ("", "other", "others", "misc", "unknown", "general", "none", "na", "n/a")
+_MOST_MISFILED = 0.2
+
+
+def is_class_heading(heading: str) -> bool:
+    return bool(_CLASS.fullmatch(name_key(heading)))
+
+
+def is_level_heading(heading: str) -> bool:
+    return bool(_LEVEL.fullmatch(name_key(heading)))
+
+
+def tree_roles(frame: pd.DataFrame, choices: Choices, classes: Sequence[str]) -> ColumnRoles:
+    """`level` runs from coarse to fine. With no `truth`, each row's last name is its class.
+
+    Where several columns name each class, the one that has the `classes` in use is taken.
+    """
+    roles = ColumnRoles.chosen(frame, choices, ("level", "truth", "id"))
+    if len(roles.all("truth")) > 1:
+        raise roles.ask("truth", roles.all("truth"), "Only one column can hold a tree's classes.")
+    free = [name for name in roles.free if frame[name].any()]
+    ids = [*roles.all("id"), *(name for name in free if _holds_ids(frame[name]))]
+    words = [name for name in free if name not in ids and not _is_attribute(frame[name])]
+    if len(words) + len(roles.all("level", "truth")) < 2:
+        # Beside one repeating column, ids or numbers are all that can be the rest of the tree.
+        is_flat = len(words) == 1 and frame[words[0]].is_unique
+        words = words if is_flat else [name for name in free if name in (*words, *ids)] or free
+    named = {*roles.all("level", "truth"), *_untranslated(frame[words])}
+    table = frame[[name for name in frame if name in named]].drop_duplicates()
+    table = table[(table != "").any(axis=1)]
+    keys = _keys(table)
+    truth = roles.one("truth") or _class_column(table, keys, roles)
+    if roles.is_chosen("level"):
+        levels = [name for name in roles.all("level") if name != truth]
+    else:
+        levels = _groups(table, truth, keys, roles)
+    if truth is not None:
+        levels = _coarse_to_fine(table, levels, truth)
+        if classes and not roles.is_chosen("truth"):
+            truth = _naming(frame, [truth, *(n for n in free if n not in levels)], classes)
+    tells_apart = (name for name in ids if name != truth and frame[name].is_unique)
+    return roles.given("level", *levels).given("truth", truth).given("id", next(tells_apart, None))
+
+
+def _holds_ids(column: pd.Series) -> bool:
+    name, cells = str(column.name), sample(column) or [""]
+    if is_level_heading(name) or is_class_heading(name):
+        return False
+    is_counter = column.is_unique and all(map(str.isdigit, cells))
+    by_name = is_id_name(re.sub(r"\s*\(.*\)$", "", name)) or _ID.fullmatch(column_key(name))
+    return bool(by_name or is_counter or all(map(_MADE_UP.fullmatch, cells)))
+
+
+def _is_attribute(column: pd.Series) -> bool:
+    """Remarks, yes and no, and measurements."""
+    name, values = str(column.name), {value.lower() for value in column.unique()} - {""}
+    if is_level_heading(name) or is_class_heading(name) or _is_ranked(name):
+        return False
+    if values <= _YES_OR_NO and not name.isdigit():
+        return True
+    is_measured = all(map(is_number, values)) and not all(map(str.isdigit, values))
+    return bool(_REMARK.fullmatch(column_key(name))) or (is_measured and not name.isdigit())
+
+
+def _is_ranked(heading: str) -> bool:
+    return is_level_heading(heading) or bool(_RANK.fullmatch(column_key(heading)))
+
+
+def _untranslated(table: pd.DataFrame) -> list[str]:
+    """Without a translation on the right, which groups the rows as the left half does."""
+    half, codes = table.shape[1] // 2, [pd.factorize(table[name])[0].tolist() for name in table]
+    is_doubled = half > 1 and codes[:half] == codes[half:] and codes[0] != codes[half - 1]
+    keeps_all = not is_doubled or is_level_heading(table.columns[half])
+    return list(table.columns if keeps_all else table.columns[:half])
+
+
+def _keys(table: pd.DataFrame) -> list[str]:
+    """The columns that name every class. A ragged table, whose rows end anywhere, has none."""
+    counts = {name: table[name].nunique() for name in table if table[name].all()}
+    ends = {next(filter(None, reversed(row))) for row in table.itertuples(index=False, name=None)}
+    most = max([len(ends), *counts.values()])
+    return [name for name, count in counts.items() if count >= 0.9 * most]
+
+
+def _class_column(table: pd.DataFrame, keys: Sequence[str], roles: ColumnRoles) -> str | None:
+    keys = [name for name in keys if name in roles.all("level")] or keys
+    headed = [name for name in keys if is_class_heading(name)]
+    headed = headed or [name for name in keys if "name" in column_key(name)]
+    if headed or not keys:
+        return next(iter(headed), None)
+    if len(keys) < table.shape[1] and {table.columns[0], table.columns[-1]} <= set(keys):
+        cause = f"In {roles.source}, both '{keys[0]}' and '{keys[-1]}' could hold the classes."
+        raise roles.ask("truth", [keys[0], keys[-1]], cause)
+    return keys[0] if table.columns[-1] not in keys else keys[-1]
+
+
+def _naming(frame: pd.DataFrame, columns: Sequence[str], classes: Sequence[str]) -> str:
+    """The column that lacks the fewest of the classes; of equals, the first."""
+    fine = [name for name in columns if frame[name].nunique() >= 0.5 * frame[columns[0]].nunique()]
+    return min(fine, key=lambda name: len(match_names(classes, list(frame[name].unique())).missing))
+
+
+def _groups(
+    table: pd.DataFrame, truth: str | None, keys: Sequence[str], roles: ColumnRoles
+) -> list[str]:
+    """The most columns that nest. Those headed as ranks or levels are taken at their word."""
+    order = list(table.columns)
+    if truth is None:
+        return order
+    columns = [name for name in order if name != truth and not _is_alias(table, name, truth, keys)]
+    columns = [
+        name
+        for name in columns
+        if (_is_ranked(name) or name == order[0] or table[name].nunique() > 1)
+        and (not roles.is_chosen("truth") or _misfiled(table[name], table[truth]) <= _MOST_MISFILED)
+    ]
+    table = table[columns].map(cache(spelling_key))
+    ranked = [name for name in columns if _is_ranked(name)]
+
+    @cache
+    def fit(one: str, other: str) -> bool:
+        down, up = _misfiled(table[one], table[other]), _misfiled(table[other], table[one])
+        renames = down == up == 0 and (_is_ranked(one) != _is_ranked(other)) and len(keys) > 1
+        return min(down, up) <= _MOST_MISFILED and not renames
+
+    def grown(chain: list[str]) -> tuple[str, ...]:
+        for name in columns:
+            if name not in chain and all(fit(*sorted((name, other))) for other in chain):
+                chain.append(name)
+        return tuple(name for name in columns if name in chain)
+
+    chains = {grown(seed) for seed in ([ranked] if ranked else [[name] for name in columns])}
+    best = sorted(chain for chain in chains if len(chain) == max(map(len, chains)))
+    if len(best) > 1:
+        one, other = (" ".join(flag_for("level", name) for name in chain) for chain in best[:2])
+        raise RolesNeeded(
+            f"In {roles.source}, {listing(sorted({*best[0]} ^ {*best[1]}))} group the classes in "
+            f"ways that do not nest. Choose the levels with {one}, or with {other}, or with both.",
+            roles.given("truth", truth),
+        )
+    return list(best[0]) if best else []
+
+
+def _is_alias(table: pd.DataFrame, name: str, truth: str, keys: Sequence[str]) -> bool:
+    """Whether it names the classes again, and is not just a level whose groups have one each."""
+    if is_level_heading(name) or not (name in keys or table[name][table[name] != ""].is_unique):
+        return False
+    if is_class_heading(name) or "name" in column_key(name):
+        return name in keys or not _is_ranked(name)
+    place = table.columns.get_loc
+    span = [place(other) for other in table if other == truth or other not in (name, *keys)]
+    return len(span) > 1 and not _is_ranked(name) and not min(span) < place(name) < max(span)
+
+
+def _misfiled(coarse: pd.Series, fine: pd.Series) -> float:
+    """0 if each name in `fine` stands under one in `coarse`, and 1 if it says nothing of that."""
+    filled = (coarse != "") & ~fine.str.lower().isin(_CATCH_ALL)
+    pairs = coarse[filled].groupby(fine[filled]).value_counts()
+    if pairs.empty:
+        return 0.0
+    strays = filled.sum() - pairs.groupby(level=0).max().sum()
+    return float(strays / max(1, filled.sum() - coarse[filled].value_counts().max()))
+
+
+def _coarse_to_fine(table: pd.DataFrame, levels: Sequence[str], truth: str) -> list[str]:
+    place = table.columns.get_loc
+    # Without other evidence, the column furthest from the classes is the top.
+    levels = sorted(levels, key=lambda name: -abs(place(name) - place(truth)))
+    if all(is_level_heading(name) and place(name) < place(truth) for name in levels):
+        return levels
+
+    def finer(one: str, other: str) -> int:
+        both = table[(table[one] != "") & (table[other] != "")]
+        return int(both[one].nunique() - both[other].nunique())
+
+    return sorted(levels, key=cmp_to_key(finer))
