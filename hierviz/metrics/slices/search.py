@@ -1,7 +1,8 @@
 """The search for slices, and the test that allows for all that it tried.
 
 Every candidate is scored on the real mistakes and on each of many shuffles. Its p-value is the
-share of shuffles in which any candidate, of any class, scored as high.
+share of shuffles in which any candidate, of any class, did as well. Single traits, pairs and looks
+are each ranked among their own family, or the many pairs would set the bar for the few traits.
 """
 
 from collections.abc import Iterator, Sequence
@@ -18,6 +19,7 @@ from hierviz.metrics.slices.slice import FALSE_SLICE_RATE, FEWEST_CASES, Kind, S
 from hierviz.predictions.cases import Texts
 
 ALIKE = Trait("look", "that look alike")
+_SINGLE, _PAIR, _LOOK = _FAMILIES = range(3)
 _MOST_PAIRED = 80
 _MOST_TRIED = 400
 _PLAINER_WITHIN = 1.1
@@ -50,6 +52,7 @@ class _Scored:
     mistakes: Mistakes
     traits: list[Trait]
     candidates: Candidates
+    families: Codes
     strengths: Floats
 
 
@@ -69,7 +72,7 @@ def find_slices(
     if features is not None:
         seen = np.ones(len(features), bool) if seen is None else seen
         centre = features.mean(axis=0, dtype=np.float32, where=seen[:, None])
-    highest, scored, unpaired = np.full(SHUFFLES, -np.inf), [], {}
+    highest, scored, unpaired = np.full((len(_FAMILIES), SHUFFLES), -np.inf), [], {}
     failing = [each for each in subjects if each.severity.any()]
     for subject in failing:
         options = [_distinct(fact.options(subject.rows)) for fact in facts]
@@ -81,12 +84,17 @@ def find_slices(
         if singles:
             mistakes, candidates = Mistakes(subject, codes), _candidates(singles, pairs)
             strengths = mistakes.strengths(candidates, _generator(subject))
-            highest = np.maximum(highest, strengths[:, 1:].max(axis=0))
-            traits = [each.trait for each in singles]
-            scored.append(_Scored(subject, mistakes, traits, candidates, strengths[:, 0].copy()))
+            traits, (first, second) = [each.trait for each in singles], candidates.pairs.T
+            families = np.array([_LOOK if each is ALIKE else _SINGLE for each in traits])[first]
+            families[first != second] = _PAIR
+            for family in np.unique(families):
+                theirs = strengths[families == family, 1:].max(axis=0)
+                highest[family] = np.maximum(highest[family], theirs)
+            real = strengths[:, 0].copy()
+            scored.append(_Scored(subject, mistakes, traits, candidates, families, real))
     leads = [lead for each in scored for lead in _leads(each, highest)]
     return Search(
-        tuple(sorted(leads, key=lambda each: -each.strength)),
+        tuple(sorted(leads, key=lambda each: (not each.passes, -each.strength))),
         sum(len(each.strengths) for each in scored),
         tuple(each for each in failing if len(each.rows) < 2 * FEWEST_CASES),
         tuple(unpaired),
@@ -172,19 +180,20 @@ def _candidates(options: Sequence[Option], pairs: Sequence[tuple[int, int]]) -> 
 
 def _p_values(strengths: Floats | float, highest: Floats) -> Floats:
     # A shuffle that ties with the real mistakes may differ from them by rounding.
-    reached = SHUFFLES - np.searchsorted(np.sort(highest), np.subtract(strengths, 1e-3))
+    reached = SHUFFLES - np.searchsorted(np.sort(highest), np.subtract(strengths, 1e-4))
     return np.asarray((reached + 1) / (SHUFFLES + 1))
 
 
 def _leads(scored: _Scored, highest: Floats) -> Iterator[Slice]:
     """Takes the strongest, drops those that repeat it, and goes on."""
-    candidates, mistakes, strengths = scored.candidates, scored.mistakes, scored.strengths
-    p_values, (first, second) = _p_values(strengths, highest), candidates.pairs.T
-    is_look = np.array([each.kind == "look" for each in scored.traits])[first]
-    merit = strengths / np.where((first != second) | is_look, _PLAINER_WITHIN, 1)
+    candidates, strengths, families = scored.candidates, scored.strengths, scored.families
+    in_family = np.choose(families, [_p_values(strengths, theirs) for theirs in highest])
+    least = np.min([_p_values(theirs, theirs) for theirs in highest], axis=0) - 1 / (SHUFFLES + 1)
+    p_values, is_look = _p_values(-in_family, -least), families == _LOOK
+    merit = strengths / np.where(families == _SINGLE, 1, _PLAINER_WITHIN)
     order = np.lexsort((-merit, p_values > FALSE_SLICE_RATE))
-    one_cell: Codes = np.zeros(len(scored.subject.rows), np.intp)
-    cells, in_a_look = one_cell, np.zeros(len(one_cell), bool)
+    cells: Codes = np.zeros(len(scored.subject.rows), np.intp)
+    in_a_look = np.zeros(len(cells), bool)
     for at in order[strengths[order] > 1][:_MOST_TRIED].tolist():
         members, among = candidates.members(at), candidates.among(at)
         if is_look[at] and (members & in_a_look).any():
@@ -194,8 +203,7 @@ def _leads(scored: _Scored, highest: Floats) -> Iterator[Slice]:
             scored.subject, traits, members, among & ~members, float(strengths[at]),
             float(p_values[at]),
         )  # fmt: skip
-        alone, beside = (mistakes.standing(members, among, each) for each in (one_cell, cells))
-        if beside >= _OWN_SHARE * alone and found.excess > 0:
+        if scored.mistakes.own_share(members, among, cells) >= _OWN_SHARE and found.excess > 0:
             cells = np.unique(2 * cells + members, return_inverse=True)[1]
             in_a_look |= members & is_look[at]
             yield found

@@ -13,7 +13,7 @@ from hierviz.metrics.slices.slice import Subject
 
 SHUFFLES = 499
 _SIZE_RATIO = 1.5
-_FEWEST_FOR_A_TREND = 10
+_FEWEST_FOR_A_TREND = 6
 _CELLS_AT_ONCE = 8_000_000
 _LEAST_SPREAD = 0.7
 
@@ -90,53 +90,57 @@ class Mistakes:
 
         Each patient is dealt the results of one with about as many cases, from a random one of
         them on and round again if need be. So results that came together stay together.
+
+        Patients with many cases may fare worse or better than those with few, and that would
+        stand out in every shuffle. So a coin decides, for each patient, which way it goes.
         """
         yield self.values[:, None].astype(np.float32)
-        sizes, patients = self.sizes, self.patients
-        order, starts = np.argsort(patients, kind="stable"), sizes.cumsum() - sizes
-        place = np.argsort(order) - starts[patients]
-        bands = np.floor(np.log(sizes) / np.log(_SIZE_RATIO)).astype(int)
+        sizes, patients, cases = self.sizes, self.patients, len(self.values)
+        starts = sizes.cumsum() - sizes
+        place = np.argsort(np.argsort(patients, kind="stable")) - starts[patients]
+        bands = pd.factorize(np.floor(np.log(sizes) / np.log(_SIZE_RATIO)))[0]
+        trend = self._trend(bands)
         # Each patient's results are laid out three times over, which is as far as one is read.
-        laid = np.empty(3 * len(patients), np.float32)
+        laid = np.empty((2, 3 * cases), np.float32)
         places = 3 * starts[patients] + place + np.arange(3)[:, None] * sizes[patients]
-        laid[places] = self.values - self._trend(bands)
-        step = max(_CELLS_AT_ONCE // len(patients), 1)
+        laid[0, places], laid[1, places] = self.values, self.values - 2 * trend
+        step = max(_CELLS_AT_ONCE // cases, 1)
         for done in range(0, SHUFFLES, step):
-            donors = np.empty((min(step, SHUFFLES - done), len(sizes)), np.intp)
-            for band in np.unique(bands):
-                alike = np.flatnonzero(bands == band)
-                donors[:, alike] = random.permuted(np.tile(alike, (len(donors), 1)), axis=1)
+            donors = np.empty((len(sizes), min(step, SHUFFLES - done)), np.intp)
+            for alike in (np.flatnonzero(bands == band) for band in range(bands.max() + 1)):
+                donors[alike] = random.permuted(np.tile(alike, (donors.shape[1], 1)), axis=1).T
             first = 3 * starts[donors]
-            if len(sizes) < len(patients):
+            if len(sizes) < cases:
                 first += (random.random(donors.shape) * sizes[donors]).astype(np.intp)
-            taken = np.ascontiguousarray(first.T)[patients]
+                first += 3 * cases * random.integers(2, size=donors.shape)
+            taken = first[patients]
             taken += place[:, None]
             yield laid.take(taken)
 
     def _trend(self, bands: Codes) -> Floats:
-        """By case: how much worse patients with that many cases do, where chance cannot explain it.
+        """By case, how much worse its patient's band does. A band of a few tells nothing."""
+        theirs = bands[self.patients]
+        apart = np.bincount(theirs, self.values) / np.bincount(theirs)
+        apart -= np.average(self.values, weights=self.weights)
+        return np.where(np.bincount(bands) >= _FEWEST_FOR_A_TREND, apart, 0)[theirs]
 
-        Sicker patients are seen more often. Left in, that would stand out in every shuffle too.
-        """
-        means = np.bincount(self.patients, self.values) / self.sizes
-        usual, trend = np.average(self.values, weights=self.weights), np.zeros(len(means))
-        for band in np.flatnonzero(np.bincount(bands) >= _FEWEST_FOR_A_TREND):
-            theirs = means[bands == band]
-            apart, variance = theirs.mean() - usual, max(theirs.var(), means.var()) / len(theirs)
-            if apart**2 > 4 * variance:
-                trend[bands == band] = apart - 4 * variance / apart
-        return trend[self.patients]
-
-    def standing(self, members: Mask, among: Mask, cells: Codes) -> float:
-        """How far some cases stand out from the others of their own cell, in standard errors."""
-        weights, cells = self.weights[among], cells[among]
-        totals = np.bincount(cells, weights).clip(1e-12)
-        inside, values = (
-            each - (np.bincount(cells, weights * each) / totals)[cells]
-            for each in (members[among], self.values[among])
+    def own_share(self, members: Mask, among: Mask, cells: Codes) -> float:
+        """How much of some cases' lead is left when each is compared only within its own cell."""
+        sides, weights = 2 * cells + members, self.weights * among
+        sizes, totals = (
+            np.bincount(sides, each, 2 * cells.max() + 2).reshape(-1, 2)
+            for each in (weights, weights * self.values)
         )
-        variance = (weights @ inside**2) * self.values[among].var()
-        return float(weights @ (inside * values) / np.sqrt(variance)) if variance > 1e-12 else 0.0
+        alone = _lead(sizes.sum(axis=0, keepdims=True), totals.sum(axis=0, keepdims=True))
+        return _lead(sizes, totals) / alone if alone > 0 else 0.0
+
+
+def _lead(sizes: Floats, totals: Floats) -> float:
+    """Mantel and Haenszel's statistic up to a factor, from cells x (outside, inside)."""
+    share = sizes[:, 1] / sizes.sum(axis=1).clip(1e-12)
+    variance = share @ sizes[:, 0]
+    excess = totals[:, 1].sum() - share @ totals.sum(axis=1)
+    return float(excess / np.sqrt(variance)) if variance > 1e-9 else 0.0
 
 
 def _signed_root(inside: Floats, both: Floats, size: Floats, whole: Floats) -> Floats:
