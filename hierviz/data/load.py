@@ -57,6 +57,8 @@ def read_dataset(
     if spec.source == "obesity" and spec.target is None:
         spec = spec.model_copy(update={"target": OBESITY_TARGET})
     source = identify(path, cache=cache, spec=spec, progress=progress)
+    if source.doubt:
+        raise InputError(source.doubt)
     if as_table and source.name not in ("arrays", "folders"):
         source = replace(source, name="table")
     ignored, name = _ignored_options(source.format, spec), default_name(path)

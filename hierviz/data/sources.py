@@ -1,7 +1,8 @@
 """The formats that data comes in, and telling which one a file or folder holds."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,19 +13,25 @@ from hierviz.data.dataset import Dataset
 from hierviz.data.images.arrays import load_image_arrays
 from hierviz.data.images.cache import unpacked_zip
 from hierviz.data.images.files import is_image
-from hierviz.data.images.folders import class_folder_samples, has_class_folders, subfolders
+from hierviz.data.images.folders import (
+    are_storage,
+    class_folder_samples,
+    has_class_folders,
+    subfolders,
+)
+from hierviz.data.images.lists import differs_from_folders, read_lists, split_tables, tables_in
+from hierviz.data.images.packed import holds_images, unpacked_tables
 from hierviz.data.images.paths import is_file, path_column, unfound_path_warnings
 from hierviz.data.images.pixels import ImageShape
 from hierviz.data.images.samples import ImageSamples, load_image_files
-from hierviz.data.images.table import image_table_samples
+from hierviz.data.images.table import image_table_samples, with_labels
 from hierviz.data.roles import guess_target
 from hierviz.data.spec import DataSpec
 from hierviz.data.tables.load import load_table
 from hierviz.errors import InputError, listing
-from hierviz.files.archives import is_hidden
-from hierviz.files.tables.columns import find_column
-from hierviz.files.tables.reading import TABLE_SUFFIXES, first_rows, table_suffix
-from hierviz.files.tables.roles import ROLES, ColumnRoles
+from hierviz.files.tables.columns import column_key, find_column
+from hierviz.files.tables.reading import first_rows, table_suffix
+from hierviz.files.tables.roles import CLASS_NAMES, ROLES, ColumnRoles
 from hierviz.progress import Progress, no_progress
 
 _COLUMN_OPTIONS = ("target", "group", "drop", "keep", "hierarchy_columns", "columns")
@@ -83,7 +90,7 @@ FORMATS = {
     "image table": Format(
         "a table of image paths",
         (*_COLUMN_OPTIONS, *_LABEL_OPTIONS, "image_size", "group_pattern"),
-        lambda r: r.decoded(image_table_samples(r.path, r.spec)),
+        lambda r: r.decoded(image_table_samples(r.paths, r.spec)),
     ),
     "chexpert": Format(
         "CheXpert",
@@ -112,16 +119,24 @@ FORMATS = {
 }
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Source:
     name: str
     """Its key in `FORMATS`."""
     paths: tuple[Path, ...]
-    """What to read: one file or folder, or CheXpert's tables."""
-    columns: tuple[str, ...] = ()
-    """Those of a table whose columns the user may give roles."""
+    """What to read: one file or folder, or a table for each split."""
+    head: pd.DataFrame | None = None
+    """The first rows of a table whose columns the user may give roles."""
     likely_target: str | None = None
     warnings: tuple[str, ...] = ()
+    roles: ColumnRoles | None = None
+    """Those that the first rows of a table of images suggest."""
+    doubt: str = ""
+    """Why it cannot be read until the user has chosen."""
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return () if self.head is None else tuple(self.head.columns)
 
     @property
     def format(self) -> Format:
@@ -131,69 +146,96 @@ class Source:
 def identify(
     path: Path, *, cache: Path, spec: DataSpec | None = None, progress: Progress = no_progress
 ) -> Source:
-    """Look at names and first rows only. A zip is unpacked into `cache`."""
+    """Look at names and first rows only. Zips and images in Parquet are unpacked into `cache`."""
     suffix, spec = path.suffix.lower(), spec or DataSpec(source=str(path))
-    if path.is_dir():
-        return _identify_folder(path, spec)
+    if path.is_dir() or suffix == ".zip":
+        folder = path if path.is_dir() else unpacked_zip(path, cache, progress)
+        return _chest_source(folder) or _identify_folder(folder, spec, cache, progress)
     if suffix == ".npz":
         return Source("arrays", (path,))
-    if suffix == ".zip":
-        return _identify_folder(unpacked_zip(path, cache, progress), spec)
     if table_suffix(path) in (".tar", ".tgz", ".7z", ".rar"):
         raise InputError(f"{path.name} is not a zip. Unpack it and give the folder.")
     if is_image(path):
         raise InputError(f"{path.name} is one image. Give the folder that holds the class folders.")
-    return _identify_table(path, spec)
+    return _identify_tables([path], spec, cache, progress)
 
 
-def _identify_table(path: Path, spec: DataSpec) -> Source:
-    head = first_rows(path)
+def _identify_tables(
+    paths: Sequence[Path], spec: DataSpec, cache: Path, progress: Progress
+) -> Source:
+    """One table of any kind, or the tables of images' splits."""
+    if all(map(holds_images, paths)):
+        paths = unpacked_tables(paths, cache, progress)
+    head, folder = read_lists(paths, spec, only_start=True)
     fitting = (name for name, each in FORMATS.items() if each.recognises and each.recognises(head))
     name = next(fitting, None)
     if name and "target" not in FORMATS[name].options:
-        return Source(name, (path,))
-    columns = tuple(head.columns)
-    kept = head.drop(columns=[find_column(columns, each, path.name) for each in spec.drop])
-    chosen = ColumnRoles.chosen(head, spec.columns, ROLES)
-    images = chosen.one("path") or path_column(
-        kept[[n for n in kept if n not in chosen.all("other", "text")]], path.parent
-    )
-    target = guess_target(head.drop(columns=images or []))
-    if name or images:
-        return Source(name or "image table", (path,), columns, target)
-    return Source("table", (path,), columns, target, unfound_path_warnings(kept))
+        return Source(name, tuple(paths))
+    kept = head.drop(columns=[find_column(list(head), each, paths[0].name) for each in spec.drop])
+    roles = ColumnRoles.chosen(head, spec.columns, ROLES)
+    candidates = kept[[n for n in kept if n not in roles.all("other", "text")]]
+    images = roles.one("path") if roles.is_chosen("path") else path_column(candidates, folder)
+    if name or not images:
+        warnings = () if name else unfound_path_warnings(kept)
+        return Source(name or "table", tuple(paths), head, guess_target(head), warnings)
+    roles = roles.given("path", images)
+    with suppress(InputError):  # Reading says what is wrong, once the user could choose.
+        roles = with_labels(roles, head)
+    target, *more = roles.all("truth") or [""]
+    return Source("image table", tuple(paths), head, None if more else target or None, roles=roles)
 
 
-def _identify_folder(folder: Path, spec: DataSpec) -> Source:
-    if source := _chest_source(folder):
-        return source
-    tables = _tables_in(folder)
-    if has_class_folders(folder):
-        warning = (
-            f"The folders' names were taken as the classes. If the classes are in "
-            f"{listing(table.name for table in tables)}, give the table's path instead."
-        )
-        return Source("folders", (folder,), warnings=(warning,) if tables else ())
-    if len(tables) > 1:
+def _identify_folder(folder: Path, spec: DataSpec, cache: Path, progress: Progress) -> Source:
+    place = _unwrapped(folder)
+    tables, has_classes = tables_in(place), has_class_folders(folder)
+    by_folders = Source("folders", (folder,))
+    if has_classes and (spec.class_levels or not spec.rules.finds_label_tables):
+        return by_folders
+    for paths in filter(None, [split_tables(place), *([table] for table in tables if has_classes)]):
+        try:
+            listed = _identify_tables(paths, spec, cache, progress)
+        except InputError:
+            if has_classes:  # A table that cannot be read need not be about the images.
+                continue
+            raise
+        if listed.roles and not has_classes:
+            return listed
+        if listed.roles and listed.roles.all("truth"):
+            if are_storage(folder):
+                return listed
+            if differs_from_folders(listed.paths, listed.roles):
+                return _between(by_folders, listed, place)
+    if has_classes or not tables:
+        return by_folders
+    if len(tables) > 1 and not all(map(holds_images, tables)):
         raise InputError(
             f"There are no class folders here, and several tables: "
             f"{listing(table.name for table in tables)}. Give the path of the one to read."
         )
-    return _identify_table(tables[0], spec) if tables else Source("folders", (folder,))
+    return _identify_tables(tables, spec, cache, progress)
 
 
-def _tables_in(folder: Path) -> list[Path]:
-    tables = [
-        path
-        for path in sorted(folder.iterdir())
-        if table_suffix(path) in TABLE_SUFFIXES
-        and table_suffix(path) != ".txt"
-        and not is_hidden(path.name)
-    ]
+def _between(by_folders: Source, listed: Source, place: Path) -> Source:
+    """Where a table labels the images otherwise than their folders do."""
+    target, table = listed.likely_target, listed.paths[0]
+    remedy = f"If the classes are in '{table.name}', give the table's path instead."
+    if target and not target.isdigit() and column_key(target) not in CLASS_NAMES:
+        return replace(by_folders, warnings=(f"The folders were taken as the classes. {remedy}",))
+    if table.parent != place:  # A table in each split's folder is there to give the labels.
+        return listed
+    doubt = (
+        f"The folders and the table give different classes. {remedy} If they are the folders, "
+        "choose their class level (--class-level 1)."
+    )
+    return replace(by_folders, doubt=doubt)
+
+
+def _unwrapped(folder: Path) -> Path:
+    """The first folder with a table, or with a choice of folders."""
     inner = subfolders(folder)
-    if not tables and len(inner) == 1 and not inner[0].is_symlink():
-        return _tables_in(inner[0])
-    return tables
+    if not tables_in(folder) and len(inner) == 1 and not inner[0].is_symlink():
+        return _unwrapped(inner[0])
+    return folder
 
 
 def _chest_source(folder: Path) -> Source | None:

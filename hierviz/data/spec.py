@@ -35,6 +35,8 @@ class ReadingRules:
     takes_phone_photos: bool = True
     unwraps_classes: bool = True
     nests_folders: bool = True
+    finds_label_tables: bool = True
+    """Whether a table among class folders can overrule them."""
     groups_by_dropped_patients: bool = True
     reads_dicom_patients: bool = True
     dicom_greys: Callable[[Any], Any] | None = None

@@ -1,5 +1,7 @@
 """DICOM as hospitals export it: lookup tables, padding, compression and patients."""
 
+import shutil
+
 import imagecodecs
 import numpy as np
 import pandas as pd
@@ -88,7 +90,11 @@ def lossless_jpeg(values, bits=12):
     return imagecodecs.jpeg8_encode(values, lossless=True, bitspersample=bits)
 
 
-CODECS = {uid.JPEGLosslessSV1: lossless_jpeg, uid.JPEGLSLossless: imagecodecs.jpegls_encode}
+CODECS = {
+    uid.JPEGLosslessSV1: lossless_jpeg,
+    uid.JPEGLSLossless: imagecodecs.jpegls_encode,
+    uid.HTJ2KLossless: lambda values: imagecodecs.htj2k_encode(values, reversible=True),
+}
 
 
 @pytest.mark.parametrize("syntax", CODECS)
@@ -161,4 +167,6 @@ def test_a_table_finds_files_with_no_ending_and_its_columns_come_first(tmp_path,
     assert list(dataset.columns) == ["Sex", "ward", "age band", "view"]
     assert len(set(load(tmp_path / "labels.csv", group="ward").groups)) == 6
     (tmp_path / "export").rename(tmp_path / "moved")
+    assert load(tmp_path / "labels.csv").digests.tolist() == dataset.digests.tolist()
+    shutil.rmtree(tmp_path / "moved")
     assert "lead to no images" in load(tmp_path / "labels.csv").warnings[0]

@@ -44,6 +44,11 @@ def test_each_image_gets_its_rows_label(rows, load_rows, tmp_path):
         "{n}.png",
         "{n}.jpg",
         "{n}",
+        "/home/ann/set/scans/a/{n}.png",
+        "C:\\Users\\Ann\\{n}.png",
+        "https://example.org/a/{n}.png?key=1",
+        "/data/local-files/?d=scans/a/{n}.png",
+        "/data/upload/4/0cfc99c1-{n}.png",
     ],
 )
 def test_paths_as_people_write_them(rows, load_rows, tmp_path, form):
@@ -59,7 +64,9 @@ def test_a_folder_or_zip_that_holds_the_table(rows, load_rows, tmp_path):
         load(shutil.make_archive(tmp_path / "set", "zip", tmp_path, "set")).fingerprint == expected
     )
     write_image(tmp_path / "set" / "scans" / "b" / "unlisted.png")
-    assert "If the classes are in 'labels.csv'" in load(tmp_path / "set").warnings[0]
+    with pytest.raises(InputError, match=r"in 'labels.csv', give .*--class-level 1"):
+        load(tmp_path / "set")
+    assert load(tmp_path / "set", class_levels=[1]).class_names == ("a", "b")
 
 
 def test_a_group_pattern_reads_paths_not_ids(rows, load_rows):
@@ -125,7 +132,7 @@ def test_refusals_name_their_cause(rows, load_rows, tmp_path):
         "several labels": pd.concat([rows, rows[:1].assign(label="dog")]),
         "continuous": rows.assign(label=np.arange(30) / 7),
         "only one class": rows.assign(label="cat"),
-        "None of the 30 images": rows.assign(path="elsewhere/" + rows["path"]),
+        "None of the 30 images": rows.assign(path="elsewhere/other-" + rows["path"].str[8:]),
         "'3' could be": rows.assign(path=range(30)),
         "No column": rows[["path"]],
     }
@@ -139,8 +146,14 @@ def test_a_column_called_subset_need_not_be_the_split(rows, load_rows):
     assert dataset.columns["subset"].tolist()[:2] == ["north", "south"]
 
 
-def test_a_column_per_class_is_not_guessed_at(rows, load_rows):
-    marks = pd.get_dummies(rows, columns=["label"], prefix="is", dtype=float)
-    with pytest.raises(InputError, match="each hold 0 or 1"):
-        load_rows(marks)
-    assert sorted(load_rows(marks, target="is_cat").class_counts().values()) == [10, 20]
+def test_one_hot_columns_are_the_classes(rows, load_rows):
+    marks = pd.get_dummies(rows, columns=["label"], prefix="", prefix_sep="", dtype=float)
+    assert load_rows(marks.assign(unused=0)).fingerprint == load_rows(rows).fingerprint
+    assert sorted(load_rows(marks, target="cat").class_counts().values()) == [10, 20]
+    with pytest.raises(InputError, match="10 of 30 images have several or none"):
+        load_rows(marks.assign(furry=marks["cat"]))
+    for doubtful in (marks.drop(columns="NA"), marks.assign(site=["north", "south"] * 15)):
+        with pytest.raises(InputError, match="--column truth=cat --column truth=dog"):
+            load_rows(doubtful)
+        chosen = load_rows(doubtful, columns=["truth=cat", "truth=dog"])
+        assert chosen.class_counts() == {"cat": 10, "dog": 10}

@@ -114,18 +114,23 @@ def cached_images(
 
 def unpacked_zip(path: Path, cache: Path, progress: Progress) -> Path:
     """The folder that holds the archive's present contents."""
-    folder = _folder_for(cache / "archives", str(path))
     status = path.stat()
     # Runs have stored paths into this folder, so its name must stay as it is made here.
     facts = ["1", f"{path}|{status.st_size}|{status.st_mtime_ns}|{status.st_mode}"]
-    contents = folder / fingerprint(facts)[:24]
+    unpack = partial(extract_zip, path, progress=progress)
+    return unpacked(cache, str(path), fingerprint(facts)[:24], unpack)
+
+
+def unpacked(cache: Path, subject: str, stamp: str, unpack: Callable[[Path], object]) -> Path:
+    """The folder that `unpack` fills, once for each `stamp` of the `subject`."""
+    folder = _folder_for(cache / "archives", subject)
     with FileLock(folder.with_suffix(".lock")):
-        if not contents.is_dir():
+        if not (folder / stamp).is_dir():
             _empty(folder)
             with tempfile.TemporaryDirectory(dir=folder) as scratch:
-                extract_zip(path, Path(scratch, "draft"), progress)
-                Path(scratch, "draft").rename(contents)
-    return contents
+                unpack(Path(scratch, "draft"))
+                Path(scratch, "draft").rename(folder / stamp)
+    return folder / stamp
 
 
 def unpacked_from(cache: Path, upload: Path) -> list[Path]:

@@ -1,4 +1,4 @@
-"""A pydicom plug-in for JPEG Lossless, JPEG-LS and 12-bit JPEG, through imagecodecs.
+"""A pydicom plug-in for JPEG Lossless, JPEG-LS, 12-bit JPEG and HTJ2K, through imagecodecs.
 
 Of pydicom's own plug-ins for these, one is GPL, and GDCM aborts the process on a damaged file.
 """
@@ -15,10 +15,11 @@ from pydicom.pixels.utils import pixel_array
 _PLUG_IN = "imagecodecs"
 _END_OF_IMAGE = b"\xff\xd9"
 _LOSSLESS = (uid.JPEGLossless, uid.JPEGLosslessSV1, *uid.JPEGLSTransferSyntaxes)
+_HIGH_THROUGHPUT = (uid.HTJ2KLossless, uid.HTJ2KLosslessRPCL, uid.HTJ2K)
 
 
 def stored_values(record: Dataset) -> NDArray[Any]:
-    is_ours = record.file_meta.TransferSyntaxUID in _LOSSLESS
+    is_ours = record.file_meta.TransferSyntaxUID in (*_LOSSLESS, *_HIGH_THROUGHPUT)
     return pixel_array(record, decoding_plugin=_PLUG_IN if is_ours else "")
 
 
@@ -34,6 +35,8 @@ def decode_frame(frame: bytes, runner: DecodeRunner) -> bytes:
     buffer: Any = bytearray(int(runner.frame_length()))
     if runner.transfer_syntax in uid.JPEGLSTransferSyntaxes:
         values = imagecodecs.jpegls_decode(frame, out=buffer)
+    elif runner.transfer_syntax in _HIGH_THROUGHPUT:
+        values = imagecodecs.jpeg2k_decode(frame, planar=False, out=buffer)
     else:
         # Naming one space twice leaves colours as stored, for pydicom to convert.
         space = "RGB" if runner.samples_per_pixel == 3 else None
@@ -42,6 +45,6 @@ def decode_frame(frame: bytes, runner: DecodeRunner) -> bytes:
     return np.asarray(values, f"<u{runner.bits_allocated // 8}").tobytes()
 
 
-for _syntax in (*_LOSSLESS, uid.JPEGExtended12Bit):
+for _syntax in (*_LOSSLESS, *_HIGH_THROUGHPUT, uid.JPEGExtended12Bit):
     if _PLUG_IN not in get_decoder(_syntax).available_plugins:  # Streamlit can import this again.
         get_decoder(_syntax).add_plugin(_PLUG_IN, (__name__, decode_frame.__name__))

@@ -1,5 +1,6 @@
 """A folder per class, with or without `train/`, `val/` and `test/` above."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache
@@ -16,12 +17,14 @@ from hierviz.data.spec import DataSpec
 from hierviz.errors import listing
 from hierviz.files.archives import is_hidden
 from hierviz.files.tables.columns import SPLIT_SPELLINGS, unit_named
+from hierviz.files.tables.reading import table_name
 from hierviz.hierarchy.label_columns import spelling_key
 from hierviz.hierarchy.names import name_words
 from hierviz.hierarchy.tree import Hierarchy
 
 _NO_CLASS = "not in a class folder"
 _FOLDERS_OPENED = 60
+_STORAGE = re.compile(r"(?i)(?<![a-z])(images?|imgs?|masks?|(part|batch|shard)[\W_]*\d+)(?![a-z])")
 
 
 def subfolders(folder: Path) -> list[Path]:
@@ -104,14 +107,19 @@ def _filed_images(
         class_depth = has_splits + (has_splits and parts[0] in doubled)
         if not is_image(path) or (refused and path.suffix.lower() in refused):
             left_out["not an image file"] += 1
-        elif has_splits and _split_of(parts[0]) is None:
+        elif has_splits and split_named(parts[0]) is None:
             left_out["outside the train, val and test folders"] += 1
         elif len(parts) < class_depth + 2:
             left_out[_NO_CLASS] += 1
         else:
             files.append(parts)
             chains.append(tuple(name.strip() for name in parts[class_depth:-1]))
-    return files, chains, [_split_of(parts[0]) if has_splits else None for parts in files], left_out
+    return (
+        files,
+        chains,
+        [split_named(parts[0]) if has_splits else None for parts in files],
+        left_out,
+    )
 
 
 def _with_inner_splits(
@@ -156,8 +164,19 @@ def _reading(tree: Hierarchy | None, below: Sequence[str]) -> tuple[str, ...]:
     return tuple(said)
 
 
+def split_of_table(path: Path) -> str | None:
+    """The split that a table's name mentions, or else its folder's."""
+    return split_named(table_name(path)) or split_named(path.parent.name)
+
+
+def are_storage(folder: Path) -> bool:
+    """Whether its folders only hold files, as `train_images` and `images_part_1` do."""
+    names = [child.name for parent in _class_holders(folder) for child in subfolders(parent)]
+    return all(_STORAGE.search(name) for name in names)
+
+
 @lru_cache(maxsize=256)
-def _split_of(folder_name: str) -> str | None:
+def split_named(folder_name: str) -> str | None:
     """The one split that the name mentions, as `train`, `seg_train` and `Training Set` do."""
     named = {
         SPLIT_SPELLINGS.get(word.lower()) for word in name_words(folder_name.replace("-", " "))
@@ -172,7 +191,7 @@ def _has_splits(root: Path) -> bool:
     # `seg_train` and `seg_test` hold the same classes; `bullet train` and `test tube` do not.
     inside: dict[str, set[str]] = {}
     for child in children:
-        if split := _split_of(child.name):
+        if split := split_named(child.name):
             holder = child / child.name if _is_doubled(child) else child
             inside.setdefault(split, set()).update(inner.name for inner in subfolders(holder))
     if any(len(one & other) > 1 for one, other in combinations(inside.values(), 2)):

@@ -2,8 +2,10 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from itertools import takewhile
 from pathlib import Path
+from urllib.parse import parse_qs, unquote, urlsplit
 
 import numpy as np
 import pandas as pd
@@ -16,6 +18,7 @@ from hierviz.files.tables.columns import PATH_NAMES, column_key
 
 _USUAL_NAMES = (*PATH_NAMES, "imageid", "imagename")
 _NAMES_A_FILE = re.compile("(path|file|filename|location|dicom|dcm)s?$")
+_UPLOAD_PREFIX = re.compile("^[0-9a-f]{8}-")  # Label Studio puts one before each name.
 _ROWS_TRIED = 50
 
 
@@ -26,7 +29,7 @@ def path_column(table: pd.DataFrame, folder: Path) -> str | None:
     names = sorted(head.columns, key=lambda name: column_key(name) not in _USUAL_NAMES)
     values = {name: [str(value) for value in head[name].tolist() if value] for name in names}
     for name in names:
-        has_ending = [value.lower().endswith(IMAGE_SUFFIXES) for value in values[name]]
+        has_ending = [_plain(value).lower().endswith(IMAGE_SUFFIXES) for value in values[name]]
         if 2 * sum(has_ending) > len(has_ending):
             return str(name)
     for name in names:
@@ -53,27 +56,64 @@ def locate_images(written: Sequence[str], folder: Path) -> Texts:
     """Find paths as a table in `folder` writes them. One that is not found stays as a guess.
 
     Relative paths start at the folder, at one in it or at its parent. Bare names are looked for
-    anywhere below it, with or without their ending.
+    anywhere below it, with or without their ending, and so are paths from another computer.
     """
-    relative = [path.replace("\\", "/") for path in written]
+    relative = list(map(_plain, written))
     tried = relative[:: max(1, len(relative) // _ROWS_TRIED)]
-    base = max(
-        [folder, *subfolders(folder), folder.parent],
-        key=lambda base: sum(is_file(base / path) for path in tried),
-    )
+    bases = [folder, *subfolders(folder), folder.parent]
+    hits = {base: sum(is_file(base / path) for path in tried) for base in bases}
+    base = max(hits, key=hits.__getitem__)
     located = [base / path for path in relative]
-    lost = [row for row, path in enumerate(relative) if "/" not in path]
+    # Where the paths do lead to files, one that does not is missing, and its namesakes are others.
+    is_foreign = 2 * hits[base] < len(tried)
+    lost = [row for row, path in enumerate(relative) if is_foreign or "/" not in path]
     lost = [row for row in lost if not is_file(located[row])]
-    index = _images_by_stem(folder) if lost else {}
-    for row in lost:
-        found = index.get(image_stem(relative[row]), [])
-        exact = [path for path in found if path.name == relative[row]] or found
-        if len(exact) > 1:
-            raise InputError(
-                f"'{relative[row]}' could be {listing(exact, 2)}. Write its folder in the table."
-            )
-        located[row] = exact[0] if exact else located[row]
+    if lost:
+        wanted = list(dict.fromkeys(relative[row] for row in lost))
+        found = _found_below(wanted, folder, set(located))
+        for row in lost:
+            located[row] = found.get(relative[row], located[row])
     return np.array([str(path) for path in located], np.str_)
+
+
+def _plain(written: str) -> str:
+    """A path with forward slashes; of a web address, the file that it names."""
+    if "://" in written or "?d=" in written:
+        address = urlsplit(written.replace("[", "%5B").replace("]", "%5D"))
+        written = parse_qs(address.query).get("d", [unquote(address.path)])[0]  # Label Studio's.
+    return written.replace("\\", "/")
+
+
+def _found_below(paths: Sequence[str], folder: Path, taken: Collection[Path]) -> dict[str, Path]:
+    """For each path, the file of its name with which it shares the most folders."""
+    index = _images_by_stem(folder)
+    claims: dict[Path, dict[str, int]] = defaultdict(dict)
+    for path in paths:
+        *above, name = path.split("/")
+        spellings = [name, unquote(name), _UPLOAD_PREFIX.sub("", name)]
+        name = next((each for each in spellings if image_stem(each) in index), name)
+        files = index.get(image_stem(name), [])
+        files = [file for file in files if file.name == name] or files
+        shared = {file: _shared_folders(above, file) for file in files}
+        best = [file for file in files if shared[file] == max(shared.values())]
+        if len(best) > 1:
+            raise InputError(
+                f"'{path}' could be {listing(best, 2)}. Write its folder in the table."
+            )
+        if best and not (above and best[0] in taken):
+            claims[best[0]][path] = shared[best[0]]
+    found = {}
+    for file, rivals in claims.items():
+        closest = [path for path in rivals if rivals[path] == max(rivals.values())]
+        # Paths in different folders are different images, so at most one of them is this file.
+        if len({path.rpartition("/")[0] for path in closest}) == 1:
+            found |= dict.fromkeys(closest, file)
+    return found
+
+
+def _shared_folders(folders: Sequence[str], file: Path) -> int:
+    pairs = zip(reversed(folders), reversed(file.parent.parts), strict=False)
+    return len(list(takewhile(lambda pair: pair[0] == pair[1], pairs)))
 
 
 def image_stem(name: str) -> str:

@@ -10,11 +10,13 @@ import pandas as pd
 from hierviz.data.dataset import Texts
 from hierviz.data.identifiers import kept_columns
 from hierviz.data.images.findings import table_findings, with_findings
-from hierviz.data.images.paths import locate_images, path_column
+from hierviz.data.images.lists import locate_listed, named_classes, read_lists
+from hierviz.data.images.paths import is_file, path_column
 from hierviz.data.images.samples import ImageSamples, groups_by_pattern
 from hierviz.data.roles import (
     chosen_roles,
     dropped_patient,
+    guess_target,
     read_classes,
     read_ids,
     read_levels,
@@ -29,82 +31,180 @@ from hierviz.files.tables.columns import (
     ID_NAMES,
     SPLIT_COLUMN_NAMES,
     column_key,
+    recognise_column,
 )
 from hierviz.files.tables.numbers import cell_error, require_even_lengths
-from hierviz.files.tables.reading import read_table
-from hierviz.files.tables.roles import CLASS_NAMES, ColumnRoles
+from hierviz.files.tables.roles import CLASS_NAMES, ColumnRoles, RolesNeeded, flag_for, nests
 from hierviz.hierarchy.label_columns import whole_numbers
+from hierviz.predictions.files.truth import read_presence
+from hierviz.predictions.findings import PRESENT
 
+_LINKS = (*ID_NAMES, *GROUP_NAMES, *SPLIT_COLUMN_NAMES)
+_LEAST_MARKED = 0.95
+_SEVERAL = "has several labels. Keep one, or choose several findings an image (--multi-label)."
 _FINDINGS_IGNORED = "These options do not apply to a table with one label an image: 'findings'."
 
 
-def image_table_samples(path: Path, spec: DataSpec) -> ImageSamples:
-    table = read_table(path)
-    roles = chosen_roles(table, spec, "path")
+def image_table_samples(paths: Sequence[Path], spec: DataSpec) -> ImageSamples:
+    """From one table, or from one for each split."""
+    table, folder = read_lists(paths, spec)
+    roles = image_roles(table, spec, folder)
     if roles.one("group") and spec.group_pattern:
         raise InputError("Groups come from a column or from a pattern. Give only one of them.")
-    images = roles.one("path") or path_column(
-        table[[*roles.free, *roles.all("id", "group")]], path.parent
+    images = roles.all("path")[0]
+    read = _several_labels if spec.multi_label else _one_label
+    samples, written = read(table, images, roles, spec, folder)
+    found = (
+        locate_listed(written.tolist(), paths[0])
+        if len(paths) == 1
+        else [str(folder / path) for path in written]
     )
-    assert images is not None
-    roles = roles.given("path", images)
-    target, free = roles.one("truth"), roles.others
-    if spec.multi_label:
-        if roles.all("level"):
-            raise InputError(
-                "A hierarchy column gives a group for each image, which several findings do not "
-                "share. Leave it out, and give a tree file."
-            )
-        return _several_labels(table, images, target, free, roles, path, spec)
-    notes = list(table.attrs["notes"])
-    if spec.findings:
-        notes.append(_FINDINGS_IGNORED)
+    if not any(is_file(Path(path)) for path in found):
+        raise InputError(
+            f"None of the {len(found):,} images, such as '{written.iloc[0]}', is there or anywhere "
+            f"below {folder}. Put the table in a folder that holds them, at any depth."
+        )
+    notes = (*table.attrs["notes"], *samples.warnings)
+    return replace(samples, paths=np.array(found, np.str_), warnings=notes)
+
+
+def image_roles(table: pd.DataFrame, spec: DataSpec, folder: Path) -> ColumnRoles:
+    """The user's choices, and the column of paths if there is one."""
+    roles = chosen_roles(table, spec, "path")
+    if roles.is_chosen("path"):
+        return roles
+    return roles.given("path", path_column(table[[*roles.free, *roles.all("id", "group")]], folder))
+
+
+def with_labels(roles: ColumnRoles, table: pd.DataFrame) -> ColumnRoles:
+    """With the truth: a column of classes, or one of 0 and 1 for each. Coarse labels are levels."""
+    is_listed = not table.attrs["header"]
+    if not roles.all("truth"):
+        free = [name for name in roles.free if column_key(name) not in _LINKS]
+        flags = [name for name in free if _is_flag(table[name])]
+        rest = table[[name for name in free if name not in flags]]
+        fine = [name for name in free if is_listed or column_key(name).startswith("fine")]
+        if len(flags) > 1 and not recognise_column(free, CLASS_NAMES):
+            roles = _with_flags(roles, table[flags], guess_target(rest) if rest.size else None)
+        elif fine and not recognise_column(free, CLASS_NAMES):
+            finest = max(fine, key=lambda name: table[name].nunique() % len(table))
+            roles = roles.given("truth", finest)
+    if len(roles.all("truth")) > 1:
+        return roles
     roles = with_target(roles, table)
-    (target,) = roles.all("truth")
-    if not spec.target and column_key(target) not in ("label", "class") and len(free) > 1:
-        _refuse_flags(table[free], target)
+    truth = table[roles.one("truth")]
+    coarse = [
+        name
+        for name in roles.free
+        if (is_listed or column_key(name).startswith(("coarse", "super")))
+        and 1 < table[name].nunique() < truth.nunique()
+        and nests(table[name], truth)
+    ]
+    return roles if roles.all("level") else roles.given("level", *coarse[:1])
+
+
+def _is_flag(column: pd.Series) -> bool:
+    values = {value.lower() for value in column.unique()} - {""}
+    return bool(values) and (
+        values <= {"true", "false"} or set(whole_numbers(values) or [2]) <= {0, 1}
+    )
+
+
+def _marks(flags: pd.DataFrame) -> pd.DataFrame:
+    return pd.DataFrame(
+        {name: read_presence(flags[name]) == PRESENT for name in flags}, flags.index
+    )
+
+
+def _with_flags(roles: ColumnRoles, flags: pd.DataFrame, rival: str | None) -> ColumnRoles:
+    """The columns of 0 and 1 are the classes if each image has one. `rival` may hold them too."""
+    counts = _marks(flags).sum(axis=1)[(flags != "").any(axis=1)]
+    is_one_hot = counts.max() == 1 and counts.mean() >= _LEAST_MARKED
+    if is_one_hot and not rival:
+        return roles.given("truth", *flags)
+    if (
+        rival
+        and not is_one_hot
+        and roles.columns.index(rival) > roles.columns.index(flags.columns[-1])
+    ):
+        return roles.given("truth", rival)
+    each = " ".join(flag_for("truth", name) for name in flags)
+    if rival and is_one_hot:
+        cause = f"'{rival}' may hold the classes as well"
+        remedy = f"Choose with {flag_for('truth', rival)}, or with {each}"
+    else:
+        cause = f"{int((counts != 1).sum()):,} of {len(counts):,} images have several or none"
+        remedy = "Choose several findings an image (--multi-label), or one column as the target"
+        remedy += f", or leave out those that have none with {each}" if counts.max() == 1 else ""
+    subject = f"In {roles.source}, {listing(flags.columns)} each hold 0 or 1"
+    raise RolesNeeded(f"{subject}, and {cause}. {remedy}.", roles)
+
+
+def _one_label(
+    table: pd.DataFrame, images: str, chosen: ColumnRoles, spec: DataSpec, folder: Path
+) -> tuple[ImageSamples, pd.Series]:
+    """The samples, and their paths as they are written."""
+    roles = with_labels(chosen, table)
+    target, *more = roles.all("truth")
+    notes = [_FINDINGS_IGNORED] if spec.findings else []
+    if more:
+        marks = _marks(table[[target, *more]])
+        if (several := marks.sum(axis=1).to_numpy() > 1).any():
+            raise cell_error(table[images], int(several.argmax()), _SEVERAL)
+        table = table.assign(**{target: marks.idxmax(axis=1).where(marks.any(axis=1), "")})
+    elif (
+        not chosen.all("truth")
+        and column_key(target) not in ("label", "class")
+        and len(chosen.others) > 1
+    ):
         notes.append(f"No target was given, so column '{target}' was taken as the classes.")
     rows, left_out = _usable_rows(table, images, target)
-    require_even_lengths(rows[target])
-    classes = read_classes(rows[target], unwrap=spec.rules.unwraps_classes)
-    samples = _unlabelled(rows, roles, path, spec)
-    return replace(
+    require_even_lengths(labels := rows[target])
+    if not table.attrs["header"]:
+        labels = named_classes(labels, rows[images], folder).rename(target)
+    classes = read_classes(labels, unwrap=spec.rules.unwraps_classes)
+    samples = _unlabelled(rows, roles, spec)
+    labelled = replace(
         samples,
         labels=np.array(classes.names)[classes.codes[0]],
         tree=read_levels(roles, rows, classes),
         warnings=(*notes, *samples.warnings, *classes.warnings),
         left_out=left_out,
     )
+    return labelled, rows[images]
 
 
 def _several_labels(
-    table: pd.DataFrame,
-    images: str,
-    target: str | None,
-    free: Sequence[str],
-    roles: ColumnRoles,
-    path: Path,
-    spec: DataSpec,
-) -> ImageSamples:
-    rows = table[table[images] != ""]
-    usual = (*ID_NAMES, *GROUP_NAMES, *SPLIT_COLUMN_NAMES)
-    offered = [*roles.all("truth"), *(name for name in free if column_key(name) not in usual)]
-    found = table_findings(rows[offered], rows[images], target, spec)
-    roles = roles.given("truth", *found.columns)
-    samples = _unlabelled(rows.drop_duplicates(images), roles, path, spec)
+    table: pd.DataFrame, images: str, roles: ColumnRoles, spec: DataSpec, folder: Path
+) -> tuple[ImageSamples, pd.Series]:
+    if roles.all("level"):
+        raise InputError(
+            "A hierarchy column gives a group for each image, which several findings do not "
+            "share. Leave it out, and give a tree file."
+        )
+    rows, chosen = table[table[images] != ""], roles.all("truth")
+    offered = chosen or [name for name in roles.free if column_key(name) not in _LINKS]
+    found = table_findings(
+        rows[offered], rows[images], None if chosen[1:] else roles.one("truth"), spec
+    )
+    distinct = rows.drop_duplicates(images)
+    samples = _unlabelled(distinct, roles.given("truth", *found.columns), spec)
     samples = replace(
         samples,
-        warnings=(*table.attrs["notes"], *samples.warnings, *found.notes),
+        warnings=(*samples.warnings, *found.notes),
         left_out={
             "no path": len(table) - len(rows),
             "unread, with no label at all": int(found.is_unread.sum()),
         },
     )
-    marked = with_findings(samples, found.presence, found.is_normal)
-    return marked.subset(np.flatnonzero(~found.is_unread))
+    marked, read = (
+        with_findings(samples, found.presence, found.is_normal),
+        np.flatnonzero(~found.is_unread),
+    )
+    return marked.subset(read), distinct[images].iloc[read]
 
 
-def _unlabelled(rows: pd.DataFrame, roles: ColumnRoles, path: Path, spec: DataSpec) -> ImageSamples:
+def _unlabelled(rows: pd.DataFrame, roles: ColumnRoles, spec: DataSpec) -> ImageSamples:
     """The images, with the ids, groups, split and facts that the other columns give."""
     roles = with_links(roles, rows, spec).proposed(rows, "id")
     images, facts, dropped = rows[roles.one("path")], roles.others, roles.all("drop")
@@ -119,7 +219,6 @@ def _unlabelled(rows: pd.DataFrame, roles: ColumnRoles, path: Path, spec: DataSp
     return ImageSamples(
         ids=short_paths if ids is None else ids,
         labels=np.full(len(rows), ""),
-        paths=locate_images(images.tolist(), path.parent),
         given=links.given,
         groups=links.groups,
         unit=links.unit,
@@ -129,21 +228,6 @@ def _unlabelled(rows: pd.DataFrame, roles: ColumnRoles, path: Path, spec: DataSp
         origins=rows[[name for name in origins if name not in used]],
         roles=roles.given("id") if ids is None else roles,
     )
-
-
-def _refuse_flags(table: pd.DataFrame, guessed: str) -> None:
-    """Refuse to guess the target where each class has its own column of 0 and 1."""
-    marked = [
-        name
-        for name in table.columns
-        if set(whole_numbers(set(table[name].unique()) - {""}) or ()) == {0, 1}
-    ]
-    if guessed in marked and len(marked) > 1 and column_key(guessed) not in CLASS_NAMES:
-        raise InputError(
-            f"The columns {listing(marked)} each hold 0 or 1, but hierviz trains on one class per "
-            "image. Add a column 'label' with the class's name, choose one as the target, or "
-            "choose several findings an image (--multi-label)."
-        )
 
 
 def _usable_rows(
@@ -156,10 +240,7 @@ def _usable_rows(
         raise InputError(f"No row has both a path and a label in '{target}'. Choose the target.")
     is_repeat = distinct[images].duplicated().to_numpy()
     if is_repeat.any():
-        problem = (
-            "has several labels. Keep one, or choose several findings an image (--multi-label)."
-        )
-        raise cell_error(distinct[images], int(is_repeat.argmax()), problem)
+        raise cell_error(distinct[images], int(is_repeat.argmax()), _SEVERAL)
     return distinct, {
         "no path": len(table) - len(with_image),
         "no label": len(with_image) - len(labelled),

@@ -46,7 +46,7 @@ def _format_2_greys(record: "pydicom.Dataset") -> Pixels:
 
 
 # The first runs of format 3 took the top folders as the classes, whatever lay below them.
-_EARLY_FORMAT_3 = ReadingRules(nests_folders=False)
+_EARLY_FORMAT_3 = ReadingRules(nests_folders=False, finds_label_tables=False)
 _FORMAT_2 = replace(
     _EARLY_FORMAT_3,
     version=2,
