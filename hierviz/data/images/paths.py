@@ -102,7 +102,7 @@ def _found_below(paths: Sequence[str], folder: Path, taken: Collection[Path]) ->
             )
         if best and not (above and best[0] in taken):
             claims[best[0]][path] = shared[best[0]]
-    found = {}
+    found: dict[str, Path] = {}
     for file, rivals in claims.items():
         closest = [path for path in rivals if rivals[path] == max(rivals.values())]
         # Paths in different folders are different images, so at most one of them is this file.
