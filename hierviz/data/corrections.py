@@ -1,13 +1,15 @@
 """What a user has decided about samples' labels, laid over the data without touching its files."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
-from hierviz.data.dataset import EXCLUDE, Correction, Dataset, fingerprint
-from hierviz.errors import listing
+from hierviz.data.dataset import EXCLUDE, MERGE, SEPARATE, Correction, Dataset, fingerprint
+from hierviz.errors import InputError, listing
+from hierviz.hierarchy.tree import Hierarchy
 from hierviz.wording import counted
 
 EXCLUDED = "excluded by a correction"
@@ -24,7 +26,7 @@ def in_force(dataset: Dataset, corrections: Sequence[Correction]) -> list[Correc
             each.action == EXCLUDE
             or (
                 dataset.class_names[dataset.labels[row]] in (each.was, each.label)
-                and each.label in dataset.class_names
+                and (each.label in dataset.class_names or each.action in (SEPARATE, MERGE))
             )
         )
     ]
@@ -41,20 +43,86 @@ def corrected(dataset: Dataset, corrections: Sequence[Correction]) -> Dataset:
             f"Not applied, as the files have since changed the label or lost its class: "
             f"{counted(len(stale), 'correction')} ({listing(stale, 3)}).",
         )
-    labels, is_kept = dataset.labels.copy(), np.ones(len(dataset), bool)
+    applied += _merged_too(dataset, applied)
+    merged = _merges(applied)
+    given = (merged.get(each.label, each.label) for each in applied if each.action != EXCLUDE)
+    remaining = (name for name in dataset.class_names if name not in merged)
+    classes = tuple(dict.fromkeys([*remaining, *sorted(given)]))
+    if len(classes) < 2:
+        raise InputError(f"That would leave {dataset.name} with one class. Undo the merge.")
+    place = {name: at for at, name in enumerate(classes)}
+    place |= {old: place[new] for old, new in merged.items()}
+    labels = np.array([place[name] for name in dataset.class_names])[dataset.labels]
+    is_kept = np.ones(len(dataset), bool)
     rows = pd.Index(dataset.ids).get_indexer([each.id for each in applied])
     for each, row in zip(applied, rows, strict=True):
         if each.action == EXCLUDE:
             is_kept[row] = False
         else:
-            labels[row] = dataset.class_names.index(each.label)
+            labels[row] = place[each.label]
     noted = replace(dataset, corrections=tuple(applied), warnings=warnings)
-    if is_kept.all() and np.array_equal(labels, dataset.labels):
+    if classes != dataset.class_names:
+        noted = _with_classes(noted, classes)
+    elif is_kept.all() and np.array_equal(labels, dataset.labels):
         return noted
     excluded = {} if is_kept.all() else {EXCLUDED: int((~is_kept).sum())}
     return replace(
         noted,
         labels=labels,
-        fingerprint=fingerprint([dataset.fingerprint], labels, is_kept),
+        fingerprint=fingerprint([noted.fingerprint], labels, is_kept),
         left_out={**dataset.left_out, **excluded},
     ).rearranged(np.flatnonzero(is_kept))
+
+
+def carried_tree(tree: Hierarchy, classes: Sequence[str], origins: Mapping[str, str]) -> Hierarchy:
+    """The tree over `classes`, in which each new one has the groups of the class it came from."""
+    places = tree.class_indices(origins.get(name, name) for name in classes)
+    return Hierarchy.from_paths(
+        (*tree.paths[at][:-1], name) for at, name in zip(places, classes, strict=True)
+    )
+
+
+def _commonest_origin(name: str, corrections: Sequence[Correction]) -> str:
+    """The class of the files that gave most samples to a new one; of equals, the first by name."""
+    return Counter(sorted(each.was for each in corrections if each.label == name)).most_common(1)[
+        0
+    ][0]
+
+
+def _merges(applied: Sequence[Correction]) -> dict[str, str]:
+    """What each merged class has become."""
+    merged = {each.was: each.label for each in applied if each.action == MERGE}
+    if chained := sorted(set(merged.values()).intersection(merged)):
+        raise InputError(
+            f"{listing(chained)} cannot both take in a class and be merged away. Merge them all "
+            "into one class."
+        )
+    return merged
+
+
+def _merged_too(dataset: Dataset, applied: Sequence[Correction]) -> list[Correction]:
+    """For the samples that have joined a class since it was merged."""
+    if not (merged := _merges(applied)):
+        return []
+    decided, names = {each.id for each in applied}, np.array(dataset.class_names)[dataset.labels]
+    return [
+        Correction(case, MERGE, merged[name], name)
+        for case, name in zip(dataset.ids.tolist(), names.tolist(), strict=True)
+        if name in merged and case not in decided
+    ]
+
+
+def _with_classes(dataset: Dataset, classes: tuple[str, ...]) -> Dataset:
+    """With other classes and a tree over them, but still the old labels."""
+    origins = {
+        name: _commonest_origin(name, dataset.corrections)
+        for name in classes
+        if name not in dataset.class_names
+    }
+    return replace(
+        dataset,
+        class_names=classes,
+        made_classes=origins,
+        tree=dataset.tree and carried_tree(dataset.tree, classes, origins),
+        fingerprint=fingerprint([dataset.fingerprint], classes),
+    )

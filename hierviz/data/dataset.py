@@ -29,7 +29,9 @@ Pixels = NDArray[np.uint8]
 Digests = NDArray[np.uint64]
 
 SPLIT_NAMES = ("train", "validation", "test")
-KEEP, RELABEL, EXCLUDE = ACTIONS = ("keep", "relabel", "exclude")
+ACTIONS = ("keep", "relabel", "exclude", "separate", "merge")
+KEEP, RELABEL, EXCLUDE, SEPARATE, MERGE = ACTIONS
+"""The last two may give a class that the files lack. `MERGE` takes a sample's whole class along."""
 _PER_SAMPLE = (
     "labels", "ids", "digests", "groups", "ties", "paths", "columns", "presence", "given", "lines",
     "copies",
@@ -132,6 +134,8 @@ class Dataset:
     reading: tuple[str, ...] = ()
     """Sentences that say how the files were understood."""
     corrections: tuple[Correction, ...] = ()
+    made_classes: Mapping[str, str] = field(default_factory=dict)
+    """Each class that corrections made, with the class of the files that it came from."""
     split_note: str | None = None
     """Says so, if the split is not what a first load of these files would give."""
 

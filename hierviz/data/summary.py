@@ -39,7 +39,7 @@ def describe(dataset: Dataset) -> str:
 def correction_counts(corrections: Sequence[Correction]) -> str:
     """Such as "3 kept, 12 relabelled"."""
     counts = Counter(each.action for each in corrections)
-    done = zip(ACTIONS, ("kept", "relabelled", "excluded"), strict=True)
+    done = zip(ACTIONS, ("kept", "relabelled", "excluded", "separated", "merged"), strict=True)
     return ", ".join(f"{counts[action]:,} {word}" for action, word in done if counts[action])
 
 

@@ -12,6 +12,7 @@ import pandas as pd
 from hierviz.hierarchy.names import name_key, name_words
 from hierviz.metrics.metric import OUTCOME_NAMES, outcomes
 from hierviz.metrics.probabilities import path_probabilities
+from hierviz.metrics.splits import TAG_PREFIX
 from hierviz.predictions.classes import Predictions
 from hierviz.review.classes import ClassReview
 from hierviz.review.findings import FindingReview
@@ -82,6 +83,8 @@ def fact_columns(review: Review, hide_answer: bool) -> pd.DataFrame:
     """
     cases = review.cases
     table = pd.DataFrame(index=range(len(cases))) if cases.columns is None else cases.columns
+    if hide_answer:  # Whoever tagged a case may have seen the answer.
+        table = table[[name for name in table if not str(name).startswith(TAG_PREFIX)]]
     if hide_answer and review.result.run is None:
         words = {name: " ".join(name_words(str(name))).lower() for name in table}
         return table[[name for name in table if _NEUTRAL_COLUMN.fullmatch(words[name])]]
@@ -95,6 +98,7 @@ def case_facts(review: Review, row: int, hide_answer: bool) -> list[tuple[str, s
     return facts + [
         (str(name), f"{value:.10g}" if isinstance(value, float) else str(value))
         for name, value in values.items()
+        if not str(name).startswith(TAG_PREFIX)  # The viewer shows tags as they change.
     ]
 
 

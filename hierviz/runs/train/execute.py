@@ -29,6 +29,7 @@ from hierviz.predictions.findings import ABSENT, PRESENT, UNCERTAIN, FindingScor
 from hierviz.progress import Progress, no_progress
 from hierviz.runs.backbone import backbone_samples, run_originals, unchanged_backbone
 from hierviz.runs.data import run_dataset
+from hierviz.runs.sample_features import keep_features
 from hierviz.runs.train.prepare import plan_for
 from hierviz.training.data import TrainingData
 from hierviz.training.fit import fit
@@ -202,6 +203,9 @@ def _train(
         rows = np.sort(rows[: _FAMILIAR_IMAGES_A_CLASS * len(run.tree.classes)])
         features = fitted.outputs(rows, progress).features
         familiar = fit_images(features, dataset.labels[rows], held_out=validation.features)
+    # Fine-tuning is short, so another pass would be much of its time. A study has many runs.
+    if run.settings.study is None and not (backbone and backbone.fine_tune):
+        keep_features(run, dataset, lambda rows: fitted.outputs(rows).features, progress)
     fitted.save(run.weights_path)
     return test, validation, familiar
 
@@ -247,23 +251,25 @@ def _answers(dataset: Dataset, test: Outputs, validation: Outputs) -> Prediction
     if dataset.presence is None:
         cases, held_out_cases = (_predictions(dataset, *part) for part in parts)
         return PredictionFile(cases, held_out_cases)
-    scores, held_out = (
-        _finding_scores(dataset, rows, given.probabilities) for rows, given in parts
-    )
+    scores, held_out = (_finding_scores(dataset, *part) for part in parts)
     return PredictionFile.of_findings(scores, (), held_out)
 
 
 def _predictions(dataset: Dataset, rows: Indices, outputs: Outputs) -> Predictions:
-    most = np.finfo(np.float16).max
     return Predictions(
         dataset.class_names,
         dataset.labels[rows],
         outputs.probabilities.argmax(axis=1),
         probabilities=outputs.probabilities,
-        features=outputs.features.clip(-most, most).astype(np.float16),
+        features=_halved(outputs.features),
         heads=outputs.heads,
         **dataset.case_fields(rows),
     )
+
+
+def _halved(features: NDArray[np.float32]) -> NDArray[np.float16]:
+    most = np.finfo(np.float16).max
+    return features.clip(-most, most).astype(np.float16)
 
 
 def _remove_drafts(run: Run) -> None:
@@ -289,14 +295,15 @@ def training_presence(dataset: Dataset) -> NDArray[np.int8] | None:
     return presence
 
 
-def _finding_scores(dataset: Dataset, rows: Indices, outputs: NDArray[np.float32]) -> FindingScores:
+def _finding_scores(dataset: Dataset, rows: Indices, outputs: Outputs) -> FindingScores:
     """Leaves out No Finding's score: an image with no reported finding counts as normal."""
     assert dataset.presence is not None
     presence = dataset.presence[rows]
     return FindingScores(
         dataset.class_names[1:],
         presence[:, 1:],
-        outputs[:, 1:],
+        outputs.probabilities[:, 1:],
+        features=_halved(outputs.features),
         normal_class=dataset.class_names[0],
         other_findings=(presence[:, 0] != PRESENT) & (presence[:, 1:] == ABSENT).all(axis=1),
         **dataset.case_fields(rows),

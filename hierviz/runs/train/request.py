@@ -11,8 +11,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 
+from hierviz.data.corrections import carried_tree
 from hierviz.data.dataset import Dataset
 from hierviz.data.spec import DataSpec
+from hierviz.errors import InputError
 from hierviz.hierarchy.embeddings.vectors import (
     FROM_TREE,
     LabelVectors,
@@ -94,11 +96,26 @@ def tree_for(
     if request.tree is None:
         tree = default_tree(workspace, dataset, recipe_for(request.model, dataset), vectors)
     else:
-        tree = resolve_tree(workspace, request.tree, dataset.class_names, prune=True)
+        tree = _named_tree(workspace, request.tree, dataset)
     hierarchy = tree.hierarchy.aligned_to(dataset.class_names)
     if request.vectors == FROM_TREE:
         vectors = vectors_from_tree(hierarchy)
     return replace(tree, hierarchy=hierarchy, vectors=vectors or tree.vectors)
+
+
+def _named_tree(workspace: Workspace, reference: str, dataset: Dataset) -> NamedTree:
+    """A tree from before classes were separated or merged is carried along."""
+    classes, origins = dataset.class_names, dataset.made_classes
+    try:
+        return resolve_tree(workspace, reference, classes, prune=True)
+    except InputError:
+        if not origins:
+            raise
+    earlier = list(dict.fromkeys(origins.get(name, name) for name in classes))
+    tree = resolve_tree(workspace, reference, earlier, prune=True)
+    notes = [f"In the tree, '{new}' has the groups of '{old}'." for new, old in origins.items()]
+    hierarchy = carried_tree(tree.hierarchy, classes, origins)
+    return replace(tree, hierarchy=hierarchy, vectors=None, notes=(*tree.notes, *notes))
 
 
 def settings_for(request: RunRequest, dataset: Dataset) -> RunSettings:

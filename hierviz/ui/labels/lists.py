@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import streamlit as st
 
-from hierviz.data.dataset import RELABEL, SPLIT_NAMES, Correction, Indices
+from hierviz.data.dataset import SPLIT_NAMES, Correction, Indices
 from hierviz.errors import listing
 from hierviz.files.tables.reading import csv_bytes
 from hierviz.runs.data import import_corrections
@@ -177,7 +177,7 @@ def show_corrections(known: KnownData, made: Sequence[Correction]) -> None:
         st.caption("Open one to change it. Its own key, pressed again, takes it back.")
         rows = pd.Index(known.dataset.ids).get_indexer([each.id for each in made]).tolist()
         words = {
-            row: f"{each.was} → {each.label}" if each.action == RELABEL else each.was
+            row: f"{each.was} → {each.label}" if each.label not in ("", each.was) else each.was
             for row, each in zip(rows, made, strict=True)
         }
         show_samples(known, rows, lambda row: Opinion(caption=words[row]), name="corrections")

@@ -13,7 +13,7 @@ from hierviz.ui.address import selection
 from hierviz.ui.viewer.cases import Action, CaseSet, Marking
 from hierviz.ui.viewer.component import view_cases
 from hierviz.workspace.data.corrections import load_corrections, save_corrections
-from hierviz.workspace.data.label_marks import relabelling
+from hierviz.workspace.data.label_marks import known_classes, relabelling
 from hierviz.workspace.data.samples import KnownData
 from hierviz.workspace.reviews.marks import CaseReview
 
@@ -134,4 +134,4 @@ def _marking(
             save_corrections(known, {case: None})
         return None
 
-    return Marking(_ACTIONS, load, save, dataset.class_names, notes=False, advance=True)
+    return Marking(_ACTIONS, load, save, known_classes(known), notes=False, advance=True)

@@ -10,6 +10,7 @@ import pandas as pd
 from hierviz.metrics.intervals import Mask
 from hierviz.predictions.classes import Indices
 from hierviz.review.case_sheet import Sheet
+from hierviz.review.tags import Tags
 from hierviz.runs.cases.images import ImageSource
 from hierviz.saliency.masks import Heatmap
 from hierviz.saliency.regions.index import Region
@@ -30,6 +31,18 @@ class Maps:
 
 
 @dataclass(frozen=True, eq=False)
+class Nearest:
+    """A case's nearest training cases, or why there are none to show."""
+
+    text: str
+    cases: "CaseSet | None" = None
+    differs: Sequence[bool] = ()
+    """Whether each of them has another label."""
+    is_coming: bool = False
+    can_be_found: bool = False
+
+
+@dataclass(frozen=True, eq=False)
 class CaseSet:
     """Each function takes a position in `ids`. Those that read files may raise InputError."""
 
@@ -44,6 +57,9 @@ class CaseSet:
     regions: Callable[[int], Mapping[str, Region]] | None = None
     maps: Maps | None = None
     changes: Callable[[int], ImageChanges] | None = None
+    nearest: Callable[[int], Nearest] | None = None
+    find_nearest: Callable[[], object] = lambda: None
+    """Starts the work that `Nearest.can_be_found` offers."""
     source: str = ""
     """What the ids belong to, such as a result's id. It keeps apart two sets with the same ids."""
     lasting_names: Sequence[str] | None = None
@@ -73,8 +89,10 @@ class Marking:
     advance: bool = False
     """Whether the next case opens once this one is dealt with."""
     reader: Reader | None = None
-    history: Callable[[], Sequence[CaseReview]] = tuple
-    """Every change that this person may see, their own included, oldest first."""
+    history: Callable[[Sequence[str]], Sequence[CaseReview]] = lambda cases: ()
+    """Every change to these cases that this person may see, their own included, oldest first."""
+    tags: Tags | None = None
+    """With these, the `reader` can also tag any case."""
 
 
 @dataclass(frozen=True)

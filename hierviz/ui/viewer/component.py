@@ -1,7 +1,7 @@
 """The viewer's Python side: it saves what the browser sends, and sends what is to be seen."""
 
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -11,16 +11,19 @@ import streamlit as st
 
 from hierviz.errors import InputError, listing
 from hierviz.predictions.classes import Indices
+from hierviz.review.tags import Opinions, opinion_text
+from hierviz.ui.address import select, selection
 from hierviz.ui.layout import user_errors
 from hierviz.ui.outbox import Event, mount
 from hierviz.ui.viewer.cases import CaseSet, Marking, View, put_in_address, view_in_address
 from hierviz.ui.viewer.pictures import Pictures, told
 from hierviz.workspace.reviews.marks import CaseReview
+from hierviz.workspace.reviews.reading_lists import UNNAMED
 
 _PAGE_SIZE = 60
 _REACH = 25
 """The browser knows this many cases on each side of any it can open, so keys need not wait."""
-_SCRIPTS = ("film.js", "stage.js", "sheet.js", "marking.js")
+_SCRIPTS = ("film.js", "stage.js", "sheet.js", "marking.js", "tagging.js")
 _LOOK_ONLY = Marking((), dict, lambda *_, **__: None, notes=False)
 
 
@@ -70,6 +73,9 @@ def _draw(
             before = view_in_address(name)
             put_in_address(name, after := before.changed(event["view"]))
             state.has_changes |= after.arrangement != before.arrangement
+        elif "find" in event:
+            with user_errors():
+                cases.find_nearest()
         elif "change" in event:
             state.outcome = _save(event["change"], cases, places, marking)
             state.has_changes = True
@@ -98,6 +104,10 @@ def _save(
             case = cases.ids[names.index(name)] if name in names else None
         if case not in places:
             raise InputError("That case is not in this list. Open its own list and mark it there.")
+        if field == "tag" and marking.tags is not None:
+            marking.tags.say(value["name"], case, marking.reader or UNNAMED, value["has"])
+            select("tag", value["name"])
+            return {"saved": True, "text": None}
         allowed = {
             "mark": lambda: value is None or value in [each.name for each in marking.actions],
             "right": lambda: value is None or set(value) <= set(marking.choices),
@@ -149,12 +159,14 @@ def _contents(
         around.update(range(position, position + _PAGE_SIZE + _REACH))
         around.update(range(start - _REACH, start + _REACH))
     entries, tiles, names = [], [], cases.lasting_names or cases.ids
+    around &= set(range(len(ids)))
+    opinions = marking.tags.opinions([ids[at] for at in around]) if marking.tags else {}
     if view.case:
         near = [
             at for by in (0, 1, 2, -1) if position + by >= 0 for at in shown[position + by :][:1]
         ]
         sent = pictures.originals(cases, near, view.subject if view.map else None)
-        entry = partial(_entry, cases, marking, reviews, marking.history())
+        entry = partial(_entry, cases, marking, reviews, opinions)
         entries = [entry(at) | {"picture": each} for at, each in zip(near, sent, strict=True)]
     else:
         page = shown[position : position + _PAGE_SIZE]
@@ -173,8 +185,8 @@ def _contents(
         "start": ids[start] if ids else None,
         "around": [
             {"at": at, "id": ids[at], "lasting": names[shown[at]], "mine": _mine(reviews, ids[at])}
+            | {"tags": _my_tags(marking, opinions, ids[at])}
             for at in around
-            if 0 <= at < len(ids)
         ],
         "pageSize": _PAGE_SIZE,
         "cases": entries,
@@ -183,6 +195,7 @@ def _contents(
         "orders": list(cases.orders),
         "hasRegions": cases.regions is not None,
         "hasMaps": cases.maps is not None,
+        "tagging": marking.tags and {"names": marking.tags.names(), "tag": selection("tag")},
         "actions": [asdict(each) for each in marking.actions],
         "choices": list(marking.choices),
         "noneOfThem": marking.none_of_them,
@@ -198,19 +211,30 @@ def _entry(
     cases: CaseSet,
     marking: Marking,
     reviews: Mapping[str, CaseReview],
-    history: Sequence[CaseReview],
+    opinions: Mapping[str, Opinions],
     at: int,
 ) -> Event:
     case, sheet = cases.ids[at], cases.sheet(at)
-    changes = [each for each in history if each.case == case]
+    changes = marking.history([case])
+    tagged = [
+        (str(reader), opinion_text(tag, has))
+        for tag, said in opinions.items()
+        for reader, has in said.get(case, {}).items()
+        if reader != marking.reader
+    ]
     others = {each.reader: each for each in changes if each.reader != marking.reader}
     return asdict(sheet) | {
         "id": case,
         "headline": list(sheet.headline.items()),
         "mine": _mine(reviews, case),
-        "others": [(str(e.reader), str(e)) for e in others.values() if e.mark or e.note],
+        "others": [(str(e.reader), str(e)) for e in others.values() if e.mark or e.note] + tagged,
         "history": [(each.time, str(each.reader), str(each)) for each in reversed(changes)],
     }
+
+
+def _my_tags(marking: Marking, opinions: Mapping[str, Opinions], case: str) -> list[object]:
+    reader, on_case = marking.reader, ((tag, said.get(case, {})) for tag, said in opinions.items())
+    return [(tag, said[reader]) for tag, said in on_case if reader and reader in said]
 
 
 def _mine(reviews: Mapping[str, CaseReview], case: str) -> Event:

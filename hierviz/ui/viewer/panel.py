@@ -17,6 +17,7 @@ from hierviz.review.case_list import CaseList
 from hierviz.review.case_sheet import Sheet, case_caption, case_sheet, map_subjects
 from hierviz.review.case_table import case_table
 from hierviz.review.review import Review
+from hierviz.review.tags import Tags, opinion_text
 from hierviz.runs.cases.images import CaseImages
 from hierviz.runs.cases.overlays import CaseOverlays
 from hierviz.runs.data import know_data
@@ -27,6 +28,7 @@ from hierviz.ui.session import workspace
 from hierviz.ui.state import run_data, source_stamp
 from hierviz.ui.viewer.cases import Action, CaseSet, Maps, Marking
 from hierviz.ui.viewer.component import shown_places, view_cases
+from hierviz.ui.viewer.training import nearest_cases, queue_features
 from hierviz.ui.widgets import download_button
 from hierviz.wording import counted
 from hierviz.workspace.data.label_marks import follow_mark
@@ -40,6 +42,7 @@ from hierviz.workspace.reviews.marks import (
     MARKS,
     NO_LIST,
     CaseReview,
+    following_reviews,
     load_reviews,
     review_history,
     update_review,
@@ -67,7 +70,7 @@ def show_viewer(
     """
     corrects = reader is None and permissions().owner_pages  # A reading list changes no data.
     reader, listed = reader or current_reader(), CaseList(review, rows, hide_answer)
-    cases = _case_set(listed, remarks or {})
+    cases = _case_set(listed, remarks or {}, with_training=corrects)
     view_cases(cases, _marking(review, reader, within, set(cases.ids), corrects), name=name)
     marks = partial(load_reviews, workspace(), review.result.id, reader, within)
     rows = listed.rows[shown_places(cases, marks(), name)]
@@ -91,7 +94,31 @@ def preview_cases(review: Review, rows: Indices, *, hide_answer: bool) -> None:
     view_cases(_case_set(CaseList(review, rows, hide_answer), {}), name="preview")
 
 
-def _case_set(listed: CaseList, remarks: Mapping[int, str]) -> CaseSet:
+def tag_cases(review: Review, rows: Indices, tag: str, *, name: str, hide_answer: bool) -> None:
+    """Cases to go through with two keys, for whether each has a tag."""
+    tags, reader = Tags(workspace(), review.result), current_reader()
+    shown = _case_set(CaseList(review, rows, hide_answer), {})
+    cases = replace(
+        shown,
+        sheet=lambda at: replace(shown.sheet(at), actions=None),
+        source=f"{shown.source} {tag}",
+    )
+    meanings = {opinion_text(tag, has): has for has in (True, False)}
+
+    def load() -> dict[str, CaseReview]:
+        said = tags.opinions(cases.ids).get(tag, {})
+        mine = ((case, each[reader]) for case, each in said.items() if reader in each)
+        return {case: CaseReview(opinion_text(tag, has)) for case, has in mine}
+
+    def save(case: str, seen: CaseReview, mark: str | None) -> None:
+        tags.say(tag, case, reader, None if mark is None else meanings[mark])
+
+    actions = [Action(mark, key) for mark, key in zip(meanings, "tf", strict=True)]
+    marking = Marking(actions, load, save, notes=False, advance=True, reader=reader)
+    view_cases(cases, marking, name=name)
+
+
+def _case_set(listed: CaseList, remarks: Mapping[int, str], with_training: bool = False) -> CaseSet:
     review, rows, hidden = listed.review, listed.rows.tolist(), listed.hide_answer
     result, cases = review.result, review.cases
     images = CaseImages(result, run_data)
@@ -120,6 +147,8 @@ def _case_set(listed: CaseList, remarks: Mapping[int, str]) -> CaseSet:
         regions=lambda at: overlays.regions(cases, rows[at]),
         maps=None if hidden else maps,
         changes=lambda at: image_changes(result, cases.subset([rows[at]])),
+        nearest=(lambda at: nearest_cases(review, images, rows[at])) if with_training else None,
+        find_nearest=partial(queue_features, result),
         source=result.id,
     )
 
@@ -136,15 +165,21 @@ def _marking(review: Review, reader: Reader, within: str, ids: set[str], correct
             if not any(ids <= set(each.cases) for each in own):
                 raise InputError("This list is gone, or is no longer yours. Reload the page.")
 
+    marks = following_reviews(home, result_id, reader, within, ids)
+
     def load() -> dict[str, CaseReview]:
         check()
-        return load_reviews(home, result_id, reader, within)
+        return marks()
+
+    def mark_of(case: str) -> CaseReview:
+        return load_reviews(home, result_id, reader, within, [case]).get(case, CaseReview())
 
     def save(case: str, seen: CaseReview, **fields: Any) -> str | None:
-        before = load().get(case, CaseReview())
+        check()
+        before = mark_of(case)
         said = [update_review(home, result_id, case, reader, seen=seen, within=within, **fields)]
         if corrects:
-            said.append(_correct_data(review.result, case, before, load().get(case, CaseReview())))
+            said.append(_correct_data(review.result, case, before, mark_of(case)))
         return " ".join(filter(None, said)) or None
 
     return Marking(
@@ -155,6 +190,7 @@ def _marking(review: Review, reader: Reader, within: str, ids: set[str], correct
         none_of_them=NO_FINDING if review.subject == "finding" else None,
         reader=reader,
         history=partial(review_history, home, result_id, reader, within),
+        tags=Tags(home, review.result) if corrects else None,
     )
 
 

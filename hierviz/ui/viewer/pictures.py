@@ -72,13 +72,28 @@ class Pictures:
         missing = [at for at in places if at not in ready]
         if cases.maps and (wanted := self._lacking_map(places[0], subject)):
             ready[places[0]].about["maps"][wanted] = _map(cases.maps, places[0], wanted)
+        elif (due := self._lacking_nearest(cases, places[:1] if missing else places)) is not None:
+            ready[due].about["nearest"] = _nearest(cases, due)
         elif missing:
             slot = min(set(range(_SLOTS)) - {each.slot for each in ready.values()})
             ready[missing[0]] = _load(cases, missing[0], slot)
-        self.is_complete = len(ready) == len(places) and not self._lacking_map(places[0], subject)
+        about = ready[places[0]].about
+        if (
+            "nearest" in about and "tiles" not in about["nearest"]
+        ):  # They may have been found since.
+            about["nearest"] = _nearest(cases, places[0])
+        self.is_complete = (
+            len(ready) == len(places)
+            and not self._lacking_map(places[0], subject)
+            and self._lacking_nearest(cases, places) is None
+        )
         for picture in ready.values():
             self._publish(picture)
         return [ready[at].about | {"url": ready[at].url} if at in ready else None for at in places]
+
+    def _lacking_nearest(self, cases: CaseSet, places: Sequence[int]) -> int | None:
+        loaded = (at for at in places if cases.nearest and at in self._open)
+        return next((at for at in loaded if "nearest" not in self._open[at].about), None)
 
     def _lacking_map(self, at: int, subject: str | None) -> str | None:
         if subject is None or at not in self._open:
@@ -144,6 +159,20 @@ def _map(maps: Maps, at: int, subject: str) -> dict[str, str]:
             return {"text": f"{maker} of {subject} is empty for this case."}
         made["text"] = f"{maker} of {subject}. Yellow counts most."
         made["picture"] = _data_url(heat_picture(heatmap))
+    return made
+
+
+def _nearest(cases: CaseSet, at: int) -> dict[str, Any]:
+    assert cases.nearest is not None
+    made: dict[str, Any] = {}
+    with _failure(made, "text"):
+        found = cases.nearest(at)
+        made |= {"text": found.text, "isComing": found.is_coming, "canFind": found.can_be_found}
+        if (near := found.cases) and near.caption:
+            made["tiles"] = [
+                _thumbnail(near, n) | {"id": case, "words": near.caption(n), "differs": differs}
+                for n, (case, differs) in enumerate(zip(near.ids, found.differs, strict=True))
+            ]
     return made
 
 

@@ -62,14 +62,27 @@ function detailsOf({ lines, facts, others, history, link }) {
   ];
 }
 
-function tileOf({ id, words, mark, picture, error, warning, isComing }) {
+function nearestOf({ text, tiles, canFind }) {
+  const neighbour = ({ differs, ...tile }) => {
+    const made = node("figure", differs ? "neighbour differs" : "neighbour", ...tileOf(tile).children);
+    return Object.assign(made, { title: [tile.id, tile.words, tile.error].filter(Boolean).join("\n") });
+  };
+  const find = node("button", "", "Find them");
+  find.dataset.action = "find";
+  return [
+    node("p", "", node("b", "", "Nearest training cases. "), text, " ", canFind && find),
+    tiles && node("div", "neighbours", ...tiles.map(neighbour)),
+  ];
+}
+
+function tileOf({ id, words, mark, tags = [], picture, error, warning, isComing }) {
   const flag = (text, className = "") => node("span", `badge ${className}`, text);
   const tile = node(
     "button",
     "tile",
     picture && Object.assign(new Image(), { src: picture, alt: "" }),
     (error || isComing) && node("span", "absent", error ? "No image" : ""),
-    node("span", "flags", mark && flag(capitalised(mark)), warning && flag("Changed?", "warning")),
+    node("span", "flags", mark && flag(capitalised(mark)), ...tags.map((tag) => flag(tag, "tag")), warning && flag("Changed?", "warning")),
     node("span", "caption", id),
     node("small", "caption", words),
   );

@@ -2,9 +2,10 @@
 
 const KEYS = {
   ArrowRight: "next", ArrowLeft: "previous", g: "close", n: "note", r: "regions", s: "map",
-  i: "invert", "+": "in", "=": "in", "-": "out", a: "actual", 0: "reset",
+  t: "has", f: "lacks", i: "invert", "+": "in", "=": "in", "-": "out", a: "actual", 0: "reset",
 };
 const ZOOM_STEP = 2;
+const POLL_MS = 1000;
 
 class Viewer {
   constructor(root, scope) {
@@ -17,6 +18,7 @@ class Viewer {
     });
     // Before the outbox, so that a note being typed is in it when the page is left.
     this.marking = new Marking(this);
+    this.tagging = new Tagging(this);
     const options = { isEdit: (event) => event.change, keptAs: scope };
     this.outbox = new Outbox(root, (_, overdue) => this.showStatus(overdue), options);
     root.onclick = ({ target }) => {
@@ -59,7 +61,9 @@ class Viewer {
     this.outbox.update(data, send);
     this.films.keep(data.cases.map((each) => each.picture));
     this.draw();
+    clearTimeout(this.poll);
     if (!data.isComplete) this.ask();
+    else if (this.entry?.picture?.nearest?.isComing) this.poll = setTimeout(() => this.root.isConnected && this.ask(), POLL_MS);
   }
 
   ask() {
@@ -123,6 +127,9 @@ class Viewer {
       again: () => this.look({ seed: this.newSeed(), page: 0 }),
       retry: () => this.marking.refused.splice(0).forEach(({ cause, ...change }) => this.change(change)),
       note: () => this.marking.note.focus(),
+      has: () => this.tagging.press(true),
+      lacks: () => this.tagging.press(false),
+      find: () => this.outbox.add({ find: true }),
       regions: () => (this.showsRegions = data.hasRegions && !this.showsRegions),
       map: () => data.hasMaps && this.look({ map: view.map ? 0 : 1 }),
       invert: () => stage.setInvert(!stage.invert),
@@ -149,8 +156,9 @@ class Viewer {
     const action = !mark && (KEYS[key] ?? KEYS[key.toLowerCase()]);
     if (event.ctrlKey || event.metaKey || event.altKey || !(action || mark)) return;
     event.preventDefault();
+    if ((mark || action === "has" || action === "lacks") && (event.repeat || this.isBehind)) return;
     if (action) this.act(action);
-    else if (!event.repeat && !this.isBehind) this.marking.press(mark);
+    else this.marking.press(mark);
   }
 
   showStatus(overdue = this.overdue) {
@@ -200,7 +208,8 @@ class Viewer {
     const start = this.part("[data-action=start]");
     start.textContent = data.marked && data.marked < data.chosen ? "Continue reading" : "Open the viewer";
     start.disabled = data.start === null;
-    if (!data.view.case) redraw(this.part(".tiles"), data.tiles, (tiles) => tiles.map(tileOf));
+    const tagged = data.tiles.map((tile) => ({ ...tile, tags: this.tagging.words(tile.id) }));
+    if (!data.view.case) redraw(this.part(".tiles"), tagged, (tiles) => tiles.map(tileOf));
     const pages = Math.ceil(data.shown / data.pageSize);
     this.part(".pages").hidden = pages < 2;
     this.part(".pages span").textContent = `Page ${count(view.page + 1)} of ${count(pages)}`;
@@ -221,9 +230,24 @@ class Viewer {
     // A key is meant for the case that is named, though its sheet and its film may be on their way.
     const unknown = view.case ? { id: view.case, mine: { mark: null, note: "", right: null } } : undefined;
     this.marking.show(entry ?? this.near ?? unknown, data);
+    this.tagging.show(view.case, data.tagging);
     this.drawPicture(picture);
+    this.drawNearest(picture?.nearest);
     // A control that has gone must not take the keys with it.
     if (this.dialog.open && document.hasFocus() && !this.dialog.matches(":focus-within")) this.dialog.focus();
+  }
+
+  // It keeps its place while the next case's are on their way, so that the image does not jump.
+  drawNearest(nearest) {
+    const strip = this.part(".nearest");
+    if (nearest) {
+      const isUnderImage = nearest.tiles && !this.dialog.classList.contains("no-image");
+      const next = this.part(isUnderImage ? "footer" : ".details");
+      if (strip.nextElementSibling !== next) next.before(strip);
+      strip.hidden = false;
+    }
+    strip.dataset.case = nearest?.tiles ? this.view.case : "";
+    redraw(strip, nearest ?? null, nearest ? nearestOf : () => []);
   }
 
   drawPicture(picture) {

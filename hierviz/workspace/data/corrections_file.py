@@ -6,7 +6,16 @@ from pathlib import Path
 import pandas as pd
 
 from hierviz.data.corrections import in_force
-from hierviz.data.dataset import ACTIONS, EXCLUDE, KEEP, RELABEL, Correction, Dataset
+from hierviz.data.dataset import (
+    ACTIONS,
+    EXCLUDE,
+    KEEP,
+    MERGE,
+    RELABEL,
+    SEPARATE,
+    Correction,
+    Dataset,
+)
 from hierviz.errors import InputError, listing
 from hierviz.files.tables.columns import recognise_column
 from hierviz.files.tables.reading import first_rows, read_table
@@ -104,7 +113,7 @@ def _with_keys(table: pd.DataFrame, known: KnownData) -> pd.DataFrame:
 def _relabelled(known: KnownData) -> dict[str, str]:
     """By id, the label that a correction has given."""
     applied = in_force(known.dataset, load_corrections(known))
-    return {each.id: each.label for each in applied if each.action == RELABEL}
+    return {each.id: each.label for each in applied if each.action not in (KEEP, EXCLUDE)}
 
 
 def _decisions(path: Path) -> tuple[pd.DataFrame, list[str]]:
@@ -181,9 +190,11 @@ def _correction(
     if action == EXCLUDE:
         return Correction(case, EXCLUDE, "", own)
     if not label:
-        if action == RELABEL:
+        if action in (RELABEL, SEPARATE, MERGE):
             raise InputError(f"'{case}' is to be relabelled. Give its label.")
         return Correction(case, KEEP, own, own) if action else None
+    if action in (SEPARATE, MERGE) and classes.get(label) != own:
+        return Correction(case, action, classes.get(label, label), own)
     if label not in classes:
         nearest = nearest_name(label, dataset.class_names)
         choices = (

@@ -7,12 +7,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from hierviz.data.dataset import KEEP, RELABEL, Correction, Dataset, Indices
+from hierviz.data.dataset import KEEP, MERGE, RELABEL, SEPARATE, Correction, Dataset, Indices
 from hierviz.data.roster import ABSENT, Roster
 from hierviz.errors import InputError
 from hierviz.hierarchy.names import match_names, name_key
 from hierviz.workspace.damage import passing_over
-from hierviz.workspace.data.corrections import load_corrections, save_corrections
+from hierviz.workspace.data.corrections import load_corrections, save_corrections, standing
 from hierviz.workspace.data.samples import KnownData, has_numbers_for_ids
 from hierviz.workspace.models.imports import Import
 from hierviz.workspace.models.results import Result, list_results
@@ -33,15 +33,17 @@ class Doubt:
 
 def marked_wrong(known: KnownData) -> dict[int, list[Doubt]]:
     """By row of the data. Marks in a blind list stay hidden."""
-    dataset, found = known.dataset, dict[int, list[Doubt]]()
+    classes, found = known_classes(known), dict[int, list[Doubt]]()
     for result in list_results(known.workspace):
         with passing_over():
             shown = shown_reviews(known.workspace, result.id).values()
             marks = [one for each in shown for one in each.values() if one.mark == LABEL_WRONG]
-            rows = _rows(known, result, [one.case for one in marks]).tolist() if marks else []
+            rows = (
+                rows_in_data(known, result, [one.case for one in marks]).tolist() if marks else []
+            )
             for mark, row in zip(marks, rows, strict=True):
                 if row != ABSENT:
-                    doubt = Doubt(result.label, mark, _class_of(dataset, mark))
+                    doubt = Doubt(result.label, mark, _class_of(classes, mark))
                     found.setdefault(row, []).append(doubt)
     return found
 
@@ -54,34 +56,43 @@ def agreed_class(doubts: Sequence[Doubt]) -> str | None:
 
 def relabelling(dataset: Dataset, row: int, label: str) -> Correction:
     own = dataset.class_names[dataset.labels[row]]
-    return Correction(str(dataset.ids[row]), KEEP if label == own else RELABEL, label, own)
+    action = KEEP if label == own else RELABEL if label in dataset.class_names else SEPARATE
+    return Correction(str(dataset.ids[row]), action, label, own)
+
+
+def known_classes(known: KnownData) -> tuple[str, ...]:
+    """The classes of the files, and then those that corrections have made."""
+    made = (
+        each.label for each in standing(known.stem).values() if each.action in (SEPARATE, MERGE)
+    )
+    return tuple(dict.fromkeys([*known.dataset.class_names, *made]))
 
 
 def follow_mark(known: KnownData, result: Result, before: CaseReview, after: CaseReview) -> str:
     """Make or take back the correction that a change of mark calls for, and say what was done."""
-    dataset = known.dataset
-    row = int(_rows(known, result, [after.case or before.case])[0])
+    dataset, classes = known.dataset, known_classes(known)
+    row = int(rows_in_data(known, result, [after.case or before.case])[0])
     if row == ABSENT:
         raise InputError(f"This case is no longer in {dataset.name}.")
     case = str(dataset.ids[row])
     if after.right is not None:
-        if (label := _class_of(dataset, after)) is None:
+        if (label := _class_of(classes, after)) is None:
             raise InputError(f"{dataset.name} has no class '{after.right_text}'.")
         save_corrections(known, {case: relabelling(dataset, row, label)})
         return f"New runs on {dataset.name} will take it as '{label}'."
-    earlier = _class_of(dataset, before)
+    earlier = _class_of(classes, before)
     if earlier and relabelling(dataset, row, earlier) in load_corrections(known):
         save_corrections(known, {case: None})
         return f"Its correction in {dataset.name} is taken back."
     return ""
 
 
-def _class_of(dataset: Dataset, mark: CaseReview) -> str | None:
-    found = match_names([mark.right_text], dataset.class_names).positions
-    return dataset.class_names[found[mark.right_text]] if found else None
+def _class_of(classes: Sequence[str], mark: CaseReview) -> str | None:
+    found = match_names([mark.right_text], classes).positions
+    return classes[found[mark.right_text]] if found else None
 
 
-def _rows(known: KnownData, result: Result, cases: Sequence[str]) -> Indices:
+def rows_in_data(known: KnownData, result: Result, cases: Sequence[str]) -> Indices:
     """Where some of a result's cases are in the data, or `ABSENT`."""
     dataset = known.dataset
     if isinstance(result, Import):

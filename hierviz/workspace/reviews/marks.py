@@ -6,14 +6,15 @@ ended, lie over what their authors said before.
 """
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from hierviz.errors import InputError, listing
 from hierviz.wording import counted
 from hierviz.workspace.home import Workspace
-from hierviz.workspace.records import Record, read_record, review_path, write_record
+from hierviz.workspace.logs import Log, Page
+from hierviz.workspace.records import Record, review_path
 from hierviz.workspace.reviews.reading_lists import (
     UNNAMED,
     Reader,
@@ -69,14 +70,21 @@ Marks = dict[str, dict[Reader, CaseReview]]
 
 
 def review_history(
-    workspace: Workspace, result_id: str, reader: Reader | None = None, within: str = NO_LIST
+    workspace: Workspace,
+    result_id: str,
+    reader: Reader | None = None,
+    within: str = NO_LIST,
+    cases: Collection[str] | None = None,
 ) -> list[CaseReview]:
-    """Every change that `reader` may see, oldest first. Reports and commands name no reader.
+    """Every change that `reader` may see, on some cases or all, oldest first.
+
+    Reports and commands name no reader.
 
     What is said in a blind list is its author's alone, even against whoever made the list. Its
     readers see nobody else's marks on its cases, and `within` it (by its id) none from before it.
     """
-    log, lists = _log(workspace, result_id), readable_lists(workspace, result_id)
+    log = marks_log(workspace, result_id).entries(cases)
+    lists = readable_lists(workspace, result_id)
     if lists is None:
         return [each for each in log if each.reader == reader]
     blind = [each for each in lists if each.blind]
@@ -101,11 +109,39 @@ def shown_reviews(
 
 
 def load_reviews(
-    workspace: Workspace, result_id: str, reader: Reader = UNNAMED, within: str = NO_LIST
+    workspace: Workspace,
+    result_id: str,
+    reader: Reader = UNNAMED,
+    within: str = NO_LIST,
+    cases: Collection[str] | None = None,
 ) -> dict[str, CaseReview]:
-    """A reader's own present marks, by case id."""
-    shown = shown_reviews(workspace, result_id, reader, within)
-    return {case: marks[reader] for case, marks in shown.items() if reader in marks}
+    """A reader's own present marks on some cases or all, by case id."""
+    present = _present(review_history(workspace, result_id, reader, within, cases))
+    return {each.case: each for each in present if each.reader == reader}
+
+
+def following_reviews(
+    workspace: Workspace, result_id: str, reader: Reader, within: str, cases: set[str]
+) -> Callable[[], dict[str, CaseReview]]:
+    """Returns `load_reviews` as a function that reads again only the cases that have changed."""
+    marks: dict[str, CaseReview] = {}
+    pages: set[Page[CaseReview]] = set()
+    lists: list[ReadingList] | None = []
+
+    def load() -> dict[str, CaseReview]:
+        nonlocal marks, pages, lists
+        latest = set(marks_log(workspace, result_id).pages())
+        present_lists = readable_lists(workspace, result_id)
+        changed = latest ^ pages if present_lists == lists else latest | pages
+        due = cases.intersection(case for page in changed for case in page.places)
+        marks = marks.copy()
+        for case in due:
+            marks.pop(case, None)
+        marks |= load_reviews(workspace, result_id, reader, within, due)
+        pages, lists = latest, present_lists
+        return marks
+
+    return load
 
 
 def blind_marks(workspace: Workspace, chosen: ReadingList) -> Marks:
@@ -123,7 +159,8 @@ def counts_for(chosen: ReadingList, entry: CaseReview) -> bool:
 def cases_read(workspace: Workspace, chosen: ReadingList) -> dict[Reader, int]:
     """How many of a list's cases each of its readers has marked. It tells no mark."""
     if chosen.blind:
-        log = [each for each in _log(workspace, chosen.result_id) if each.was_made_blind_in(chosen)]
+        every = marks_log(workspace, chosen.result_id).entries()
+        log = [each for each in every if each.was_made_blind_in(chosen)]
     else:
         log = review_history(workspace, chosen.result_id)
     counts = Counter(each.reader for each in _present(log) if counts_for(chosen, each))
@@ -132,7 +169,8 @@ def cases_read(workspace: Workspace, chosen: ReadingList) -> dict[Reader, int]:
 
 def deletion_warning(workspace: Workspace, result_id: str) -> str | None:
     """How much of all readers' work, blind or not, would go with the result."""
-    present, lists = _present(_log(workspace, result_id)), reading_lists(workspace, result_id)
+    present = _present(marks_log(workspace, result_id).entries())
+    lists = reading_lists(workspace, result_id)
     if not (present or lists):
         return None
     marks = counted(sum(bool(each.mark) for each in present), "mark")
@@ -159,10 +197,9 @@ def update_review(
     """
     if fields.get("mark") not in (None, *MARKS):
         raise InputError(f"'{fields['mark']}' is not a mark. Use {listing(MARKS)}.")
-    path = review_path(workspace, "cases", result_id)
-    with workspace.lock(path.stem):
-        log = _log(workspace, result_id)
-        own = [each for each in log if each.case == case_id and each.reader == reader]
+    log = marks_log(workspace, result_id)
+    with workspace.lock(log.first.stem):
+        own = [each for each in log.entries([case_id]) if each.reader == reader]
         before, blind_in = _starting_point(
             own, readable_lists(workspace, result_id), reader, case_id, within
         )
@@ -172,8 +209,7 @@ def update_review(
         has_right = after.mark == LABEL_WRONG and after.right is not None
         after = replace(after, right=tuple(sorted(set(after.right or ()))) if has_right else None)
         if after != before:
-            written = [_written(each) for each in [*log, after]]
-            write_record(path, {"result": result_id, "log": written})
+            log.add(after)
     if seen is None or before in (seen, after):
         return None
     return (
@@ -225,23 +261,20 @@ def _by_case(entries: Iterable[CaseReview]) -> Marks:
     return marks
 
 
-def _log(workspace: Workspace, result_id: str) -> list[CaseReview]:
-    return read_record(review_path(workspace, "cases", result_id), _entries, list[CaseReview]())
+def marks_log(workspace: Workspace, result_id: str) -> Log[CaseReview]:
+    return Log(review_path(workspace, "cases", result_id), _entry, _written)
 
 
-def _entries(record: Record) -> list[CaseReview]:
-    return [
-        CaseReview(
-            each["mark"],
-            each["note"],
-            None if each["right"] is None else tuple(each["right"]),
-            each["case"],
-            Reader(each["reader"], each["final"]),
-            each["time"],
-            each["blind_in"],
-        )
-        for each in record["log"]
-    ]
+def _entry(fields: Record) -> CaseReview:
+    return CaseReview(
+        fields["mark"],
+        fields["note"],
+        None if fields["right"] is None else tuple(fields["right"]),
+        fields["case"],
+        Reader(fields["reader"], fields["final"]),
+        fields["time"],
+        fields["blind_in"],
+    )
 
 
 def _written(entry: CaseReview) -> dict[str, object]:

@@ -27,6 +27,7 @@ from hierviz.workspace.home import Workspace
 from hierviz.workspace.migrations.answers import bare_costs
 from hierviz.workspace.records import Record, read_record, review_path, write_record
 from hierviz.workspace.reviews.adjudication import Truth, load_truth
+from hierviz.workspace.reviews.marks import marks_log
 
 ORIGINAL, ADJUDICATED = "original", "adjudicated"
 """The values to save as `truth`."""
@@ -66,13 +67,13 @@ class SavedSettings:
         normal, chosen = normal or self._normal(), self._chosen_costs()
         costs = None if chosen is None else cost_matrix(chosen, self.tree, normal)
         files = self._files | {
-            "readers' marks": review_path(self.workspace, "cases", self.result_id),
             "reading lists": review_path(self.workspace, "lists", self.result_id),
         }
+        damaged = [subject for subject, path in files.items() if found_damage(path)]
+        if marks_log(self.workspace, self.result_id).is_damaged:
+            damaged.append("readers' marks")
         notes = tuple(
-            f"The saved file for {subject} is damaged, so it is not used."
-            for subject, path in files.items()
-            if found_damage(path)
+            f"The saved file for {each} is damaged, so it is not used." for each in damaged
         )
         return ReviewSettings(normal, costs, notes=notes, chosen_costs=chosen, **of_model)
 

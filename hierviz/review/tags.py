@@ -1,0 +1,249 @@
+"""The tags on a model's cases, whichever model they were made on, and the columns they give."""
+
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from pathlib import PureWindowsPath
+from typing import TypeVar
+
+import numpy as np
+import pandas as pd
+from scipy.special import bdtrc
+
+from hierviz.data.roster import ABSENT
+from hierviz.files.paths import path_stamp
+from hierviz.metrics.findings.assessment import Evidence
+from hierviz.metrics.intervals import Mask
+from hierviz.metrics.splits import TAG_PREFIX
+from hierviz.predictions.cases import Cases, Texts
+from hierviz.predictions.classes import Indices
+from hierviz.review.classes import ClassReview
+from hierviz.review.findings import FindingReview
+from hierviz.review.matching import Side, match, places_in
+from hierviz.review.review import Review
+from hierviz.wording import counted, joined
+from hierviz.workspace.damage import passing_over
+from hierviz.workspace.home import Workspace
+from hierviz.workspace.logs import Page
+from hierviz.workspace.models.results import FileResult, Result, stored_result
+from hierviz.workspace.reviews.reading_lists import Reader
+from hierviz.workspace.reviews.tags import (
+    Identity,
+    Tagged,
+    TagStore,
+    checked_name,
+    tag_key,
+    tag_stores,
+)
+
+YES, NO = "yes", "no"
+ONLY_MISTAKES = (
+    "Tagging only mistakes proves nothing: the right answers may have the tag as often. A random "
+    "sample is fair."
+)
+_AGREEING = 0.9
+_BY_CHANCE = 0.01
+
+Opinions = dict[str, dict[Reader, bool]]
+"""By case id and person: whether the case has the tag."""
+AnyCases = TypeVar("AnyCases", bound=Cases)
+
+
+@dataclass(frozen=True, eq=False)
+class Link:
+    """The cases that a model shares with a store."""
+
+    ours: Mapping[str, str]
+    """The model's ids, by the store's."""
+    theirs: Mapping[str, str]
+
+
+@dataclass(frozen=True)
+class Tags:
+    """It reads what is stored each time, so it sees what other tabs have saved."""
+
+    workspace: Workspace
+    result: Result
+
+    def links(self) -> dict[TagStore, Link]:
+        found = {store: link_to(store, self.result) for store in tag_stores(self.workspace)}
+        return {store: link for store, link in found.items() if link.ours}
+
+    def names(self) -> list[str]:
+        """As they were first spelt, the oldest first."""
+        pages = (page for store in self.links() for page in store.log.pages())
+        firsts = sorted(
+            (each for page in pages for each in _first_of_each_tag(page)), key=lambda e: e.time
+        )
+        names: dict[str, str] = {}
+        for entry in firsts:
+            names.setdefault(tag_key(entry.tag), entry.tag)
+        return list(names.values())
+
+    def opinions(self, cases: Collection[str] | None = None) -> dict[str, Opinions]:
+        """By tag, what people now say of some cases or all."""
+        said: list[tuple[str, Tagged]] = []
+        for store, link in self.links().items():
+            wanted = None if cases is None else [link.theirs[c] for c in cases if c in link.theirs]
+            said += [
+                (link.ours[e.case], e) for e in store.log.entries(wanted) if e.case in link.ours
+            ]
+        said.sort(key=lambda pair: pair[1].time)
+        latest = {(tag_key(each.tag), case, each.reader): each.has for case, each in said}
+        names = {tag_key(name): name for name in self.names()}
+        found: dict[str, Opinions] = {}
+        for (key, case, reader), has in latest.items():
+            if has is not None:
+                found.setdefault(names.get(key, key), {}).setdefault(case, {})[reader] = has
+        return found
+
+    def say(self, tag: str, case: str, reader: Reader, has: bool | None) -> None:
+        """Set what one person says of a case. None takes it back."""
+        entry = Tagged(checked_name(tag, "tag"), case, reader, has)
+        TagStore.of(self.workspace, self.result.id).add(self.result, entry)
+
+    def erase(self, tag: str, reader: Reader) -> None:
+        """Remove all that one person said with a tag, on any model of these cases."""
+        for store in self.links():
+            store.erase(tag, reader)
+
+
+@lru_cache(maxsize=4096)
+def _first_of_each_tag(page: Page[Tagged]) -> list[Tagged]:
+    return list({entry.tag: entry for entry in reversed(page.entries)}.values())
+
+
+def link_to(store: TagStore, result: Result) -> Link:
+    with passing_over():
+        if (file := store.identity_file) is not None:
+            known = result if isinstance(result, FileResult) else result.id
+            return _link(store, path_stamp(file), known)
+    return Link({}, {})
+
+
+@lru_cache(maxsize=64)
+def _link(store: TagStore, stamp: str, known: FileResult | str) -> Link:
+    """A stored result is given by its id, since its cases never change."""
+    result = stored_result(store.workspace, known) if isinstance(known, str) else known
+    then = store.identity()
+    if store == TagStore.of(store.workspace, result.id):
+        ours = {case: case for case in then.cases.ids.tolist()}
+    else:
+        ours = _same_cases(then, Identity.of(result))
+    return Link(ours, {own: case for case, own in ours.items()})
+
+
+def _same_cases(then: Identity, now: Identity) -> dict[str, str]:
+    """The ids in `now` by those in `then`. Runs know their samples by contents too."""
+    if then.roster is not None and now.roster is not None:
+        if then.source == now.source or then.roster.recognises(now.roster):
+            return _paired(then.roster.ids, now.roster.ids, then.roster.rows_in(now.roster))
+        if then.roster.reading == now.roster.reading:
+            return {}
+    return _paired(then.cases.ids, now.cases.ids, _places(then.cases, now.cases))
+
+
+def _paired(ids: Texts, others: Texts, places: Indices) -> dict[str, str]:
+    found = places != ABSENT
+    return dict(zip(ids[found].tolist(), others[places[found]].tolist(), strict=True))
+
+
+def _places(then: Cases, now: Cases) -> Indices:
+    """By the same file, else by the same id if the truths agree: any data may number its cases."""
+    none = np.full(len(then), ABSENT)
+    sides = Side("then", then), Side("now", now)
+    places = places_in(*sides)
+    shared = np.flatnonzero(places != ABSENT)
+    if then.paths is not None and now.paths is not None:
+        files = {path: row for row, path in enumerate(now.paths.tolist()) if path}
+        by_file = np.array([files.get(path, ABSENT) for path in then.paths.tolist()])
+        is_distinct = len(files) == np.count_nonzero(now.paths != "")
+        if is_distinct and (by_file != ABSENT).any():
+            return np.where(then.paths == "", places, by_file)
+        pairs = zip(then.paths[shared], now.paths[places[shared]], strict=True)
+        if any(a and b and PureWindowsPath(a).stem != PureWindowsPath(b).stem for a, b in pairs):
+            return none
+    matched = match(sides) if len(shared) else None
+    if matched is None or len(matched.sides) < 2:
+        return none
+    if pd.Series(then.ids[shared]).astype(str).str.fullmatch(r"\d+|.* #\d+").any():
+        return places if len(matched) == len(shared) and type(then) is type(now) else none
+    return places if len(matched) >= _AGREEING * len(shared) else none
+
+
+def with_tags(review: Review, workspace: Workspace) -> Review:
+    """The review with a column for each tag, and notes on which cases those rest on."""
+    opinions = Tags(workspace, review.result).opinions()
+    columns = {tag: _column(review.cases, said) for tag, said in opinions.items()}
+    if not (columns := {tag: each for tag, each in columns.items() if each.notna().any()}):
+        return review
+    basis = (*review.basis, *_notes(review, columns, opinions))
+    if isinstance(review, FindingReview):
+        evidence = Evidence(_with_columns(review.cases, columns), review.evidence.validation)
+        return replace(review, evidence=evidence, basis=basis)
+    assert isinstance(review, ClassReview)
+    return replace(review, stored=_with_columns(review.stored, columns), basis=basis)
+
+
+def opinion_text(tag: str, has: bool) -> str:
+    return tag if has else f"no {tag}"
+
+
+def tag_masks(review: Review, tag: str) -> tuple[Mask, Mask]:
+    """The cases that have a tag, and those that were looked at and lack it."""
+    table, name = review.cases.columns, TAG_PREFIX + tag
+    values = pd.Series(None, range(len(review.cases)), object)
+    values = values if table is None or name not in table else table[name]
+    return (values == YES).to_numpy(bool), (values == NO).to_numpy(bool)
+
+
+def favours_mistakes(review: Review, seen: Mask) -> bool:
+    """Whether the cases that were looked at are all mistakes, or more so than chance allows."""
+    pairs = [(each.wrong, seen[each.rows]) for each in review.subjects]
+    if review.subject == "class":
+        pairs = [(np.concatenate([p[0] for p in pairs]), np.concatenate([p[1] for p in pairs]))]
+    chances = [
+        bdtrc(wrong[looked].sum() - 1, looked.sum(), wrong.mean())
+        for wrong, looked in pairs
+        if looked.any()
+    ]
+    is_all_wrong = np.isin(np.flatnonzero(seen), review.mistake_rows).all()
+    return not seen.all() and bool(
+        is_all_wrong or min(chances, default=1) * len(chances) < _BY_CHANCE
+    )
+
+
+def _column(cases: Cases, opinions: Opinions) -> pd.Series:
+    """Empty where nobody has looked, and where people disagree."""
+    agreed = {
+        case: YES if all(said.values()) else NO
+        for case, said in opinions.items()
+        if len(set(said.values())) == 1
+    }
+    return pd.Series([agreed.get(case) for case in cases.ids.tolist()], dtype=object)
+
+
+def _with_columns(cases: AnyCases, columns: Mapping[str, pd.Series]) -> AnyCases:
+    """An imported file may hold an exported tag, which then fills the gaps."""
+    table = pd.DataFrame(index=range(len(cases))) if cases.columns is None else cases.columns
+    table = table.reset_index(drop=True)
+    for tag, values in columns.items():
+        name = TAG_PREFIX + tag
+        table[name] = values.where(values.notna(), table.get(name))
+    return replace(cases, columns=table)
+
+
+def _notes(
+    review: Review, columns: Mapping[str, pd.Series], opinions: Mapping[str, Opinions]
+) -> Iterable[str]:
+    seen = {tag: values.notna().to_numpy() for tag, values in columns.items()}
+    if partly := [f"{mask.sum():,} for '{tag}'" for tag, mask in seen.items() if not mask.all()]:
+        yield (
+            f"A tag counts only the cases that were looked at: of {len(review.cases):,}, "
+            f"{joined(partly)}. The others are on neither side."
+        )
+    for tag, said in opinions.items():
+        if disputed := sum(len(set(each.values())) > 1 for each in said.values()):
+            yield f"People disagree about '{tag}' on {counted(disputed, 'case')}, left out."
+    if skewed := [f"'{tag}'" for tag, mask in seen.items() if favours_mistakes(review, mask)]:
+        yield f"The cases looked at for {joined(skewed)} lean towards mistakes. {ONLY_MISTAKES}"

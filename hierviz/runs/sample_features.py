@@ -1,0 +1,65 @@
+"""Computing the features of a run's samples, so that a case can be shown beside its nearest."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from hierviz.data.dataset import Dataset, Indices
+from hierviz.networks.inference import Inputs, predict
+from hierviz.progress import Progress, no_progress
+from hierviz.runs.backbone import backbone_samples, unchanged_backbone
+from hierviz.runs.data import run_dataset
+from hierviz.workspace.models.runs import Run
+from hierviz.workspace.models.sample_features import SampleFeatures, save_features
+
+MOST_VALUES = 50_000_000
+"""Of the training samples' features. More would take too long to search for each case."""
+_ROWS_AT_ONCE = 256
+
+
+def keep_features(
+    run: Run,
+    dataset: Dataset,
+    features_of: Callable[[Indices], Inputs],
+    progress: Progress = no_progress,
+) -> None:
+    """Store the features of the run's data, which `features_of` gives for some of its rows."""
+    train, validation, test = dataset.split.parts.values()
+    width, largest = features_of(test[:1]).shape[1], np.finfo(np.float16).max
+    kept = np.random.default_rng(0).permutation(train)[: MOST_VALUES // width]
+    rows = np.sort(np.concatenate([kept, validation, test]))
+    features = np.empty((len(rows), width), np.float16)
+    for start in range(0, len(rows), _ROWS_AT_ONCE):
+        progress(start, len(rows))
+        span = slice(start, start + _ROWS_AT_ONCE)
+        features[span] = features_of(rows[span]).clip(-largest, largest)
+    samples = SampleFeatures(
+        ids=dataset.ids[rows].astype(str),
+        paths=None if dataset.paths is None else dataset.paths[rows].astype(str),
+        features=features,
+        is_training=np.isin(rows, train),
+        class_names=dataset.class_names,
+        labels=dataset.labels[rows],
+        presence=None if dataset.presence is None else dataset.presence[rows],
+        training_count=len(train),
+    )
+    save_features(run, samples)
+
+
+def compute_features(run: Run, progress: Progress = no_progress) -> None:
+    """For a finished run that did not store them while it trained."""
+    from hierviz.networks.storage import load_network
+
+    dataset, backbone = run_dataset(run.workspace, run), unchanged_backbone(run)
+    collected = run.settings.collected
+    network = None if collected else load_network(run.weights_path)
+    inputs = dataset.inputs
+    if backbone is not None:
+        inputs = backbone.inputs(backbone_samples(run, dataset), progress)
+
+    def features_of(rows: Indices) -> Inputs:
+        if network is not None:
+            return predict(network, inputs, rows).features
+        return inputs[rows, collected and collected.outputs :]
+
+    keep_features(run, dataset, features_of, progress)

@@ -1,0 +1,49 @@
+"""Tags, nearest training cases, the map and what can be done with a slice, as a user meets them."""
+
+import pytest
+from playwright.sync_api import expect
+
+from hierviz.review.tags import Tags
+from hierviz.workspace.home import Workspace
+from hierviz.workspace.models.sample_features import features_path
+from hierviz.workspace.reviews.reading_lists import UNNAMED
+from tests.support.runs import tiny_run
+from tests.support.viewer import expect_saved, open_case
+
+
+@pytest.fixture(scope="module")
+def run(server, tmp_path_factory):
+    """So briefly trained that it makes mistakes."""
+    return tiny_run(Workspace.open(server.home), tmp_path_factory.mktemp("tiny"), "e2e", budget=1)
+
+
+def test_a_key_tags_a_case_beside_its_nearest_training_cases(server, run, open_page, screenshot):
+    features_path(run).unlink()
+    page = open_page(f"{server.url}/errors?run={run.id}&view=worst")
+    dialog = open_case(page)
+    first = dialog.locator("h2").inner_text()
+    dialog.get_by_role("button", name="Find them").click()
+    expect(dialog.locator(".neighbour img")).to_have_count(6)
+    assert set(dialog.locator(".neighbour span.caption").all_inner_texts()) <= {
+        *run.split_ids("train")
+    }
+    page.keyboard.press("t")
+    page.keyboard.type("<b>drain")
+    page.keyboard.press("Enter")
+    expect_saved(page)
+    page.keyboard.press("ArrowRight")
+    expect(dialog.locator("h2")).not_to_have_text(first)
+    second = dialog.locator("h2").inner_text()
+    page.keyboard.press("f")
+    expect_saved(page)
+    expect(dialog.locator(".nearest")).to_have_attribute("data-case", second)
+    screenshot(page, "viewer-tags")
+    tags = Tags(run.workspace, run)
+    assert tags.opinions() == {"<b>drain": {first: {UNNAMED: True}, second: {UNNAMED: False}}}
+    page.reload()
+    expect(dialog.locator(".tagging .badge")).to_have_text("no <b>drain")
+    page.keyboard.press("f")
+    expect_saved(page)
+    page.keyboard.press("Escape")
+    expect(page.locator(".tile .tag")).to_have_text(["<b>drain"])
+    assert tags.opinions() == {"<b>drain": {first: {UNNAMED: True}}}

@@ -1,0 +1,85 @@
+"""Nearest training cases, what they say of a slice, and look-alikes."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from hierviz.data.spec import DataSpec
+from hierviz.metrics.slices.slice import Slice, Trait
+from hierviz.review.neighbours import look_alikes, neighbours_of, training_sentences
+from hierviz.review.opening import open_review
+from hierviz.runs import sample_features
+from hierviz.runs.sample_features import compute_features
+from hierviz.runs.train.execute import execute_run
+from hierviz.runs.train.prepare import create_run
+from hierviz.training.recipes import load_recipe
+from hierviz.workspace.models.sample_features import features_path, load_features, save_features
+from tests.support.runs import TREE, tiny_run, tiny_settings, write_table
+
+
+def test_the_nearest_are_training_cases_in_the_order_of_a_plain_search(workspace, tmp_path):
+    run = tiny_run(workspace, tmp_path, budget=2)
+    near, test = neighbours_of(run), run.predictions()
+    samples = near.samples
+    assert set(samples.ids[samples.is_training]) == set(run.split_ids("train"))
+    np.testing.assert_allclose(samples.features[near.rows_of(test.ids)], test.features, atol=0.01)
+    training = samples.features[samples.is_training].astype(float)
+    centred = samples.features.astype(float) - training.mean(axis=0)
+    unit = centred / np.linalg.norm(centred, axis=1, keepdims=True)
+    cosines = unit[near.rows_of(test.ids)] @ unit.T
+    rows, _ = near.nearest(test.ids)
+    assert samples.is_training[rows].all()
+    best = -np.sort(-cosines[:, samples.is_training])[:, :6]
+    np.testing.assert_allclose(np.take_along_axis(cosines, rows, 1), best, atol=1e-5)
+
+
+@pytest.mark.parametrize("method", ["linear", "nscl"])
+def test_an_older_run_gets_the_same_features_on_request(workspace, tmp_path, method, monkeypatch):
+    table = {"data": DataSpec(source=str(write_table(tmp_path))), "recipe": load_recipe("mlp")}
+    settings = tiny_settings(tmp_path, method, **({"budget": 2} if method == "nscl" else {}))
+    settings = settings.model_copy(update=table if method == "linear" else {})
+    run = execute_run(workspace, create_run(workspace, settings, tree=TREE))
+    stored = load_features(features_path(run))
+    features_path(run).unlink()
+    assert neighbours_of(run) is None
+    compute_features(run)
+    np.testing.assert_allclose(neighbours_of(run).samples.features, stored.features, atol=0.01)
+    monkeypatch.setattr(sample_features, "MOST_VALUES", 30 * stored.features.shape[1])
+    compute_features(run)
+    part = neighbours_of(run).samples
+    assert (part.is_training.sum(), part.training_count) == (30, stored.is_training.sum())
+
+
+@pytest.mark.parametrize(
+    ("moved_to", "said"),
+    [(0, []), (1, ["another label: 100.0% are not labelled 0", "is 1."]), (9, ["few neighbours"])],
+)
+def test_a_slice_is_told_how_its_neighbours_differ(workspace, tmp_path, moved_to, said):
+    run = tiny_run(workspace, tmp_path, budget=1)
+    review, samples = open_review(run, TREE, "tiny"), load_features(features_path(run))
+    subject = review.subjects[0]
+    members = np.arange(len(subject.rows)) < 4
+    places = samples.labels.copy()
+    places[np.isin(samples.ids, review.cases.ids[subject.rows[members]])] = moved_to
+    features = np.eye(40)[places] + np.random.default_rng(0).normal(0, 0.03, (len(places), 40))
+    if moved_to == 9:  # Far from everything, but still nearest to its own class.
+        features[places == 9, 0] += 0.5
+    save_features(run, replace(samples, features=features.astype(np.float16)))
+    found = Slice(subject, (Trait("look", "that look alike"),), members, ~members, 3.0, 0.01)
+    sentences = training_sentences(review, found)
+    if moved_to == 1:
+        sentences = [each for each in sentences if "few neighbours" not in each]
+    assert len(sentences) == len(said)
+    assert all(words in sentence for words, sentence in zip(said, sentences, strict=True))
+
+
+def test_look_alikes_share_what_the_tagged_cases_share_and_are_all_unseen():
+    random = np.random.default_rng(0)
+    has_drain = np.arange(300) % 10 == 0
+    features = random.normal(0, 0.1, (300, 20)) + np.eye(20)[np.arange(300) % 3]
+    features[has_drain, 5] += 1
+    has, lacks = has_drain & (np.arange(300) < 30), np.arange(300) == 1
+    rows = look_alikes(features, has, lacks)
+    assert len(rows) == 296
+    assert has_drain[rows[:27]].all()

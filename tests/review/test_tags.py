@@ -1,0 +1,177 @@
+"""Tags follow their cases to other models, belong to people, and are honest as a column."""
+
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime
+
+import pandas as pd
+import pytest
+
+from hierviz.data.spec import DataSpec
+from hierviz.errors import InputError
+from hierviz.hierarchy.tree import Hierarchy
+from hierviz.metrics.criteria import Criterion
+from hierviz.review.acceptance import judge
+from hierviz.review.case_sheet import fact_columns
+from hierviz.review.case_table import case_table
+from hierviz.review.opening import answered_classes, load_answers, open_review
+from hierviz.review.tags import ONLY_MISTAKES, Tags, with_tags
+from hierviz.runs.train.execute import execute_run
+from hierviz.runs.train.prepare import create_run
+from hierviz.training.recipes import load_recipe
+from hierviz.workspace.damage import found_damage
+from hierviz.workspace.models.imports import remove_import
+from hierviz.workspace.models.results import stored_result
+from hierviz.workspace.reviews.reading_lists import Reader
+from hierviz.workspace.reviews.tags import TagStore
+from tests.support.chest_predictions import MISTAKES, chest_table, import_table
+from tests.support.runs import TREE, tiny_run, tiny_settings, write_table
+
+ANN, BO = Reader("Ann"), Reader("Bo")
+
+
+def imported(workspace, table):
+    return stored_result(workspace, import_table(workspace, table))
+
+
+def tagged(workspace, result):
+    tree = Hierarchy.flat(answered_classes(load_answers(result)))
+    return with_tags(open_review(result, tree, "flat"), workspace)
+
+
+def column(workspace, result, tag="drain"):
+    cases = tagged(workspace, result).cases
+    if cases.columns is None or f"Tag: {tag}" not in cases.columns:
+        return {}
+    return pd.Series(cases.columns[f"Tag: {tag}"].to_numpy(), cases.ids).dropna().to_dict()
+
+
+@pytest.fixture
+def tags(workspace):
+    return Tags(workspace, imported(workspace, chest_table()))
+
+
+def test_a_second_model_sees_tags_by_id_even_when_the_first_is_gone(workspace, tags):
+    tags.say("drain", "film-1", ANN, True)
+    tags.say(" Drain ", "film-4", ANN, False)
+    second = imported(workspace, chest_table({}).iloc[::-1].head(58))
+    remove_import(workspace, tags.result.id)
+    assert column(workspace, second) == {"film-4": "no"}
+    Tags(workspace, second).say("DRAIN", "film-4", ANN, True)
+    third = imported(workspace, chest_table())
+    assert column(workspace, third) == {"film-1": "yes", "film-4": "yes"}
+
+
+def test_other_data_with_the_same_ids_gets_no_tags(workspace, tags):
+    tags.say("drain", "film-1", ANN, True)
+    table = chest_table()
+    table.loc[:20, "true"] = "Edema"
+    assert column(workspace, imported(workspace, table)) == {}
+    table = chest_table()
+    table.loc[0, "true"] = "Edema"  # One corrected label does not make it other data.
+    assert column(workspace, imported(workspace, table)) == {"film-1": "yes"}
+
+
+def test_row_numbers_carry_tags_only_while_the_rows_stay_in_place(workspace):
+    table = chest_table().drop(columns="id")
+    first = imported(workspace, table)
+    case = first.predictions().ids[7]
+    Tags(workspace, first).say("drain", case, ANN, True)
+    assert column(workspace, imported(workspace, table)) == {case: "yes"}
+    assert column(workspace, imported(workspace, table.iloc[[1, 0, *range(2, 60)]])) == {}
+
+
+def test_tags_follow_a_row_without_an_id_through_an_edit_and_a_move(workspace, tmp_path):
+    path = write_table(tmp_path)
+    table = pd.read_csv(path).drop(columns="id")
+
+    def train(rows, source):
+        rows.to_csv(source, index=False)
+        settings = tiny_settings(tmp_path, "linear").model_copy(
+            update={"data": DataSpec(source=str(source)), "recipe": load_recipe("mlp")}
+        )
+        return execute_run(workspace, create_run(workspace, settings, tree=TREE))
+
+    first = train(table, path)
+    cases = first.predictions()
+    Tags(workspace, first).say("drain", cases.ids[5], ANN, True)
+    path.unlink()
+    second = train(table.iloc[::-1], tmp_path / "moved.csv")
+    [case] = column(workspace, second)
+    now = second.predictions()
+    assert case != cases.ids[5]
+    assert now.columns["size"][now.ids == case].item() == cases.columns["size"][5]
+
+
+def test_each_person_keeps_their_own_and_a_dispute_is_left_out(workspace, tags):
+    for case, reader, has in [
+        ("1", ANN, True),
+        ("1", BO, False),
+        ("2", BO, True),
+        ("3", ANN, True),
+    ]:
+        tags.say("drain", f"film-{case}", reader, has)
+    tags.say("drain", "film-2", ANN, None)
+    assert column(workspace, tags.result) == {"film-2": "yes", "film-3": "yes"}
+    assert "disagree about 'drain' on 1 case" in " ".join(tagged(workspace, tags.result).notes)
+    tags.erase("Drain", ANN)
+    assert column(workspace, tags.result) == {"film-1": "no", "film-2": "yes"}
+    tags.erase("drain", BO)
+    assert not list((workspace.root / "tags").iterdir())
+
+
+def test_two_tabs_lose_nothing(workspace, tags):
+    cases = [f"film-{number}" for number in range(20)]
+    with ThreadPoolExecutor(2) as tabs:
+        list(
+            tabs.map(lambda case: Tags(workspace, tags.result).say("drain", case, ANN, True), cases)
+        )
+    assert column(workspace, tags.result) == dict.fromkeys(cases, "yes")
+
+
+def test_a_tag_splits_figures_and_criteria_on_the_cases_that_were_looked_at(workspace, tags):
+    for number in range(40):
+        tags.say("follow-up", f"film-{number}", ANN, number < 20)
+    review = tagged(workspace, tags.result)
+    [split] = [each for each in review.splits if each.column == "Tag: follow-up"]
+    assert (split.inside.sum(), split.outside.sum()) == (20, 20)
+    assert "of 60, 40 for 'follow-up'. The others are on neither side" in review.notes[0]
+    assert ONLY_MISTAKES not in " ".join(review.notes)
+    criterion = Criterion("accuracy", 0.5, None, None, "Tag: follow-up")
+    checks = judge(review, criterion, datetime.now(UTC)).checks
+    assert {each.group: each.estimate.value for each in checks[1:]} == {"no": 1, "yes": 0.75}
+    exported = case_table(review, [0, 30, 50], {})["Tag: follow-up"]
+    assert exported.fillna("").tolist() == ["yes", "no", ""]
+    assert list(fact_columns(review, hide_answer=True)) == ["sex"]
+
+
+@pytest.mark.parametrize("right_ones", [0, 2])
+def test_tagging_mostly_mistakes_is_said_to_prove_nothing(workspace, tags, right_ones):
+    for case in [*MISTAKES, "film-20", "film-21"][: len(MISTAKES) + right_ones]:
+        tags.say("drain", case, ANN, case in MISTAKES)
+    assert ONLY_MISTAKES in tagged(workspace, tags.result).notes[-1]
+
+
+def test_findings_take_tags_and_share_them(workspace):
+    ids = [f"film-{number}" for number in range(40)]
+    table = pd.DataFrame({"id": ids, "true:Mass": [0, 1] * 20, "true:Edema": [0, 0, 1, 1] * 10})
+    first = imported(workspace, table.assign(**{"p:Mass": 0.7, "p:Edema": 0.2}))
+    second = imported(workspace, table.assign(**{"p:Mass": 0.1, "p:Edema": 0.9}).iloc[::-1])
+    Tags(workspace, first).say("drain", "film-3", ANN, True)
+    assert first.findings() is not None
+    assert column(workspace, second) == {"film-3": "yes"}
+
+
+def test_damaged_identities_are_named_and_stop_no_review(workspace, tmp_path):
+    run = tiny_run(workspace, tmp_path, budget=1)
+    Tags(workspace, run).say("drain", run.predictions().ids[0], ANN, True)
+    file = TagStore.of(workspace, run.id).identity_file
+    shutil.copyfile(__file__, file)
+    assert column(workspace, run) == {}
+    assert [each.path for each in found_damage(workspace.root)] == [file]
+
+
+@pytest.mark.parametrize("name", [" ", "x" * 61])
+def test_a_tag_needs_a_short_name(tags, name):
+    with pytest.raises(InputError, match="needs a name"):
+        tags.say(name, "film-1", ANN, True)
