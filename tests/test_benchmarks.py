@@ -32,12 +32,14 @@ class Toy:
 TOYS = {
     "cifar100_part": Toy("cifar100.npz part.npz --train 2 --validation 1", writes="part.npz"),
     "extreme_inputs": Toy("peer study_folds"),
+    "false_slices": Toy("--studies 1"),
     "feature_speed": Toy(f"--images 4 --few 1 --small-backbone {DEFAULT_BACKBONE}"),
     "frozen_cache": Toy("--data cifar100.npz --widths 4 4 --samples 100 --epochs 2"),
     "gpu_speed": Toy(
         "--images 40 --maps 1 --workers 0",
         {"SIDE": 32, "EPOCHS": 1, "SHAPES": {"Dinov2": TINY_TRANSFORMER}},
     ),
+    "hidden_classes": Toy("--data cifar100.npz --draws 1 --tuning-draws 1 --trials 2 --sweeps 0"),
     "image_memory": Toy("--images 30 --budget 0.1", {"SIDE": 28, "FEWEST_IMAGES": 30}),
     "intervals": Toy("--studies 3"),
     "label_errors": Toy(

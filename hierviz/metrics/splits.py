@@ -105,7 +105,7 @@ def amounts(name: str, column: pd.Series, *, codes_too: bool = False) -> Floats 
     are_codes = len(numbers) <= _FEW_NUMBERS or _NUMBERING.search(words) or _CODED.search(words)
     if numbers.empty or (are_codes and not codes_too):
         return None
-    return numbers.reindex(codes).to_numpy(float)
+    return np.asarray(numbers.reindex(codes), float)
 
 
 def _distinct_texts(column: pd.Series) -> tuple[Codes, pd.Series]:

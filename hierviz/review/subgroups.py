@@ -11,7 +11,7 @@ import pandas as pd
 
 from hierviz.hierarchy.names import name_key
 from hierviz.metrics.gaps import GapScan
-from hierviz.metrics.intervals import Mask, Patients
+from hierviz.metrics.intervals import Codes, Mask, Patients
 from hierviz.metrics.splits import NOT_STATED, splits_by
 from hierviz.review.review import Review
 
@@ -80,7 +80,7 @@ def pooled(column: str, values: pd.Categorical, patients: Patients) -> Subgroups
     return Subgroups(column, shown, stated, bool(small), bool(set(small) - {NOT_STATED}))
 
 
-def patient_count(patients: Patients, rows: Mask) -> int:
+def patient_count(patients: Patients, rows: Mask | Codes) -> int:
     return len(np.unique(patients.codes[rows]))
 
 

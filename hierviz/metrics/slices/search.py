@@ -72,7 +72,8 @@ def find_slices(
     if features is not None:
         seen = np.ones(len(features), bool) if seen is None else seen
         centre = features.mean(axis=0, dtype=np.float32, where=seen[:, None])
-    highest, scored, unpaired = np.full((len(_FAMILIES), SHUFFLES), -np.inf), [], {}
+    highest, scored = np.full((len(_FAMILIES), SHUFFLES), -np.inf), []
+    unpaired: dict[str, None] = {}
     failing = [each for each in subjects if each.severity.any()]
     for subject in failing:
         options = [_distinct(fact.options(subject.rows)) for fact in facts]

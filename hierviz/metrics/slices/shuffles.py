@@ -128,7 +128,7 @@ class Mistakes:
         """How much of some cases' lead is left when each is compared only within its own cell."""
         sides, weights = 2 * cells + members, self.weights * among
         sizes, totals = (
-            np.bincount(sides, each, 2 * cells.max() + 2).reshape(-1, 2)
+            np.bincount(sides, each, 2 * cells.max() + 2).reshape(-1, 2).astype(float)
             for each in (weights, weights * self.values)
         )
         alone = _lead(sizes.sum(axis=0, keepdims=True), totals.sum(axis=0, keepdims=True))

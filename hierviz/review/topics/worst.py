@@ -4,20 +4,17 @@ In a report, ids, images and the text of notes appear only with `include_cases`.
 and images that declare burned-in text, never do.
 """
 
-import base64
-import io
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
-from hierviz.data.images.pixels import as_image
 from hierviz.review.blocks import Block, Component, Gallery, Section, Table, Text, note
 from hierviz.review.case_table import marked_cases, with_original_labels
 from hierviz.review.classes import ClassReview
+from hierviz.review.pictures import picture_address
 from hierviz.review.review import Review
 from hierviz.review.topic import CaseImages, Topic, View
 from hierviz.wording import counted
@@ -30,7 +27,6 @@ Marks = Mapping[str, Mapping[Reader, CaseReview]]
 TOPIC = Topic("worst", "Worst cases")
 
 WORST_CASES = 12
-_THUMBNAIL_PIXELS = 256
 
 
 @TOPIC.part("page")
@@ -72,7 +68,7 @@ def _pictures(review: Review, table: pd.DataFrame, images: CaseImages) -> Iterat
     cases = review.cases.subset(table.index)
     found, cautions = images(review.result, cases), image_changes(review.result, cases).notes
     pictures = [
-        (_picture_address(pixels), f"{row.id}: '{row.true}' called '{row.predicted}'", caution)
+        (picture_address(pixels), f"{row.id}: '{row.true}' called '{row.predicted}'", caution)
         for row, pixels, caution in zip(table.itertuples(), found, cautions, strict=True)
         if isinstance(pixels, np.ndarray)
     ]
@@ -80,15 +76,6 @@ def _pictures(review: Review, table: pd.DataFrame, images: CaseImages) -> Iterat
     if burned := sum(isinstance(each, str) for each in found):
         why = "for declaring burned-in text, which may name the patient"
         yield note(f"Left out {why}: {counted(burned, 'DICOM image')}.")
-
-
-def _picture_address(pixels: NDArray[np.uint8]) -> str:
-    """A thumbnail made from the pixels alone, so that none of the file's metadata travels."""
-    image = as_image(pixels)
-    image.thumbnail((_THUMBNAIL_PIXELS, _THUMBNAIL_PIXELS))
-    saved = io.BytesIO()
-    image.save(saved, "png")
-    return "data:image/png;base64," + base64.b64encode(saved.getvalue()).decode()
 
 
 @TOPIC.part("report")

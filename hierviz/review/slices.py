@@ -1,0 +1,263 @@
+"""A review's slices, and how each is told: as a sentence, a row of a table, or JSON."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from weakref import WeakKeyDictionary
+
+import numpy as np
+import pandas as pd
+
+from hierviz.errors import InputError, listing
+from hierviz.hierarchy.names import name_key
+from hierviz.metrics.intervals import Floats, Mask, Patients
+from hierviz.metrics.slices.facts import column_facts, finding_facts, measured_facts
+from hierviz.metrics.slices.looks import Features
+from hierviz.metrics.slices.search import Search, find_slices
+from hierviz.metrics.slices.slice import FEWEST_CASES, Slice
+from hierviz.metrics.slices.words import telling_phrases, telling_words
+from hierviz.networks.backbones.catalog import title_of
+from hierviz.review.classes import ClassReview
+from hierviz.review.findings import FindingReview
+from hierviz.review.review import Review
+from hierviz.review.subgroups import FEWEST_SHOWN, is_impersonal, patient_count
+from hierviz.wording import counted, joined
+
+A_LEAD = (
+    "A slice is a lead, not a cause, and its own figures are flattered by the search that found it."
+)
+NO_FEATURES = "These cases have no features, images or texts, so they cannot be grouped by look."
+MOST_TOLD = 5
+
+
+@dataclass(frozen=True, eq=False)
+class Looks:
+    """What is known of how some cases look, row for row. `runs.cases.looks` gathers it."""
+
+    features: Features | None = None
+    backbone: str | None = None
+    """Whose features they are. None for the model's own."""
+    seen: Mask | None = None
+    """The cases that have features, if not all do. The others' rows are zeros."""
+    properties: pd.DataFrame | None = None
+    """Such as the brightness of each image."""
+    fit: Callable[[Sequence[str]], Floats] | None = None
+    """Cases x phrases: how well each fits. It may load a backbone's text side."""
+    phrases: pd.DataFrame | None = None
+    """The `fit` of the usual phrases."""
+    missing: str = NO_FEATURES
+    """What to say if there are no features."""
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Slices:
+    """A search of one review. `slices_of` makes it."""
+
+    search: Search
+    looks: Looks
+    notes: tuple[str, ...]
+    """What was and was not searched."""
+
+
+_searched: WeakKeyDictionary[Review, Slices] = WeakKeyDictionary()
+
+
+def slices_of(review: Review, looks: Looks | None = None) -> Slices:
+    """By default only the features that the cases carry are used. The last search is kept."""
+    known = _searched.get(review)
+    if known is not None and known.looks is looks:
+        return known
+    cases = review.cases
+    looks = looks or Looks(cases.features)
+    facts, notes = column_facts(cases, review.classes)
+    if isinstance(review, FindingReview):
+        facts += finding_facts(review.cases, review.assessment.sets.names)
+    if looks.properties is not None:
+        facts += measured_facts(looks.properties)
+    search = find_slices(review.subjects, cases.clusters, facts, looks.features, looks.seen)
+    notes = [*_search_notes(review, search, looks), *looks.notes, *notes]
+    found = _searched[review] = Slices(search, looks, tuple(notes))
+    return found
+
+
+def _search_notes(review: Review, search: Search, looks: Looks) -> Iterator[str]:
+    if search.tried:
+        together = "" if review.cases.clusters is None else ", and for cases that belong together"
+        yield f"The test allows for the {counted(search.tried, 'set')} of cases tried{together}."
+    if looks.features is None:
+        yield looks.missing
+    elif looks.backbone is None:
+        yield "Looks are the model's own features, in which cases with one answer tend to be alike."
+    else:
+        yield f"Looks are the features of {title_of(looks.backbone)}."
+    if small := dict.fromkeys(each.name for each in search.too_small):
+        yield f"Too small to divide, with under {2 * FEWEST_CASES} cases: {listing(small, 8)}."
+    if search.unpaired:
+        yield f"Tried alone but not in pairs, as there are so many: {listing(search.unpaired, 4)}."
+
+
+def subject_named(review: Review, name: str) -> str:
+    """The class or finding that a user means."""
+    names = list(dict.fromkeys(each.name for each in review.subjects))
+    if meant := [n for n in names if n == name] or [
+        n for n in names if name_key(n) == name_key(name)
+    ]:
+        return meant[0]
+    raise InputError(
+        f"There is no {review.subject} '{name}' here. Choose from {listing(names, 20)}."
+    )
+
+
+def nothing_found(review: Review, search: Search, name: str | None = None) -> str:
+    """Why no slice is listed."""
+    failing = [s for s in review.subjects if name in (None, s.name) and s.wrong.any()]
+    if not failing:
+        return "The model made no mistake on these cases, so there is nothing to explain."
+    if all(each in search.too_small for each in failing):
+        return (
+            f"There are too few cases to look for slices: a {review.subject} with mistakes needs "
+            f"{2 * FEWEST_CASES} or more."
+        )
+    if not search.tried:
+        return "Nothing is known of these cases that divides them: add columns, images or texts."
+    return (
+        "Nothing stands out: no slice fails more than chance would explain. A small or a weak one "
+        "could still be there."
+    )
+
+
+def first_told(slices: Sequence[Slice]) -> list[Slice]:
+    """The worst few, of as many classes as may be, and no column twice for one kind of mistake."""
+    turns: Counter[str] = Counter()
+    used: set[tuple[object, str]] = set()
+    ranks = []
+    for each in slices:
+        columns = {(each.subject, column) for column in each.columns}
+        ranks.append((bool(columns & used), turns[each.subject.name]))
+        turns[each.subject.name] += 1
+        used |= columns
+    return [
+        slices[at] for at in sorted(sorted(range(len(ranks)), key=ranks.__getitem__)[:MOST_TOLD])
+    ]
+
+
+@dataclass(frozen=True, eq=False)
+class Telling:
+    """Words for a review's slices."""
+
+    review: Review
+    looks: Looks = field(default_factory=Looks)
+    masks: bool = False
+    """Whether no count may be small, or give a small one by subtraction, as in a report."""
+    names_values: bool = True
+    """Whether the words of texts, and the values of any column, may be given."""
+
+    @cached_property
+    def _patients(self) -> Patients:
+        return Patients.of(self.review.cases)
+
+    def may_show(self, found: Slice) -> bool:
+        fewest = min(patient_count(self._patients, rows) for rows in (found.rows, found.others))
+        return not (self.masks and found.columns and fewest < FEWEST_SHOWN)
+
+    def traits(self, found: Slice) -> str:
+        texts = [
+            each.text
+            if self.names_values or is_impersonal(each.column or "")
+            else each.discreet or each.text
+            for each in found.traits
+        ]
+        if all(text.startswith("where ") for text in texts):
+            texts[1:] = [text.removeprefix("where ") for text in texts[1:]]
+        return " and ".join(texts)
+
+    def words(self, found: Slice) -> list[str]:
+        """What sets it apart, if it is only known by its look."""
+        texts = self.review.cases.texts
+        if found.kind != "look":
+            return []
+        if texts is not None:
+            return telling_words(found, texts) if self.names_values else []
+        return [] if self.looks.phrases is None else telling_phrases(found, self.looks.phrases)
+
+    def description(self, found: Slice) -> str:
+        traits, words = self.traits(found), [f"“{each}”" for each in self.words(found)]
+        if self.review.cases.texts is not None and found.kind == "look":
+            return f"that read alike (often with {joined(words)})" if words else "that read alike"
+        return f"{traits} (model-labelled: {', '.join(words)})" if words else traits
+
+    def size(self, found: Slice) -> str:
+        cases = len(found.rows)
+        return f"about {round(cases, -1):,}" if self.masks and found.columns else f"{cases:,}"
+
+    def mistaken_for(self, found: Slice) -> str | None:
+        """The commonest wrong answer; or for a missed finding, what is falsely reported instead."""
+        review, rows = self.review, found.mistakes
+        if isinstance(review, ClassReview) and len(rows):
+            return review.tree.classes[np.bincount(review.answers.predicted[rows]).argmax()]
+        if isinstance(review, FindingReview) and found.subject.mistake == "misses" and len(rows):
+            sets = review.assessment.sets
+            counts = (sets.reported[rows] & ~sets.true[rows]).sum(axis=0)
+            return sets.names[counts.argmax()] if 2 * counts.max() > len(rows) else None
+        return None
+
+    def sentence(self, found: Slice) -> str:
+        name, share = found.subject.name, f"{found.inside:.0%} of"
+        cases = f"{self.size(found)} {'case' if len(found.rows) == 1 else 'cases'}"
+        what, rest = self.description(found), f"against {found.outside:.0%} of the others"
+        opening = {
+            "mistakes": f"{name} is mistaken in {share} {cases} {what}",
+            "misses": f"{name} is missed in {share} {cases} {what}",
+            "false alarms": f"{name} is falsely reported in {share} {cases} {what}",
+        }[found.subject.mistake]
+        instead = self.mistaken_for(found)
+        ending = f", and is most often taken for {instead}" if instead else ""
+        return f"{opening}, {rest}{ending}{'' if found.passes else '; that could be chance'}."
+
+    def severities(self, found: Slice) -> str:
+        """Empty where the shares of mistakes already say it."""
+        review = self.review
+        if not isinstance(review, ClassReview) or (review.tree.depth == 1 and review.costs is None):
+            return ""
+        measure = "severity" if review.costs is None else "mean cost"
+        return f"Its {measure} is {found.severity:.2f}, against {found.other_severity:.2f}."
+
+    def table(self, slices: Sequence[Slice]) -> pd.DataFrame:
+        rows = [
+            {
+                self.review.subject.title(): each.subject.name,
+                "Mistakes": each.subject.mistake,
+                "Slice": f"Cases {self.description(each)}",
+                "Cases": self.size(each),
+                "Wrong": f"{each.inside:.0%}",
+                "Others wrong": f"{each.outside:.0%}",
+                "Severity": f"{each.severity:.2f}",
+                "Others' severity": f"{each.other_severity:.2f}",
+                "Taken for": self.mistaken_for(each) or "",
+                "p-value": f"{each.p_value:.3f}",
+            }
+            for each in slices
+        ]
+        idle = ["Mistakes"] if self.review.subject == "class" else ["Severity", "Others' severity"]
+        return pd.DataFrame(rows).drop(columns=idle, errors="ignore")
+
+    def as_dict(self, found: Slice) -> dict[str, object]:
+        """As `hierviz slices --json` prints it. `inside` and `outside` are shares of mistakes."""
+        return {
+            "class": found.subject.name,
+            "kind": found.kind,
+            "description": self.sentence(found),
+            "columns": found.columns,
+            "ids": [str(each) for each in self.review.cases.ids[np.sort(found.rows)].tolist()],
+            "inside": found.inside,
+            "outside": found.outside,
+            "p_value": found.p_value,
+            "passes": found.passes,
+            "mistakes": found.subject.mistake,
+            "severity": found.severity,
+            "other_severity": found.other_severity,
+            "mistaken_for": self.mistaken_for(found),
+            "words": self.words(found),
+        }
