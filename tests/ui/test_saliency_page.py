@@ -78,6 +78,11 @@ def test_next_then_previous_returns_to_a_linked_case_that_has_no_region(workspac
         assert labelled(ran(labelled(app.button, step).click()).selectbox, "Case").value != normal
     assert labelled(ran(labelled(app.button, "Previous").click()).selectbox, "Case").value == normal
 
+    save_region_paths(workspace, run.settings.data.source, [tmp_path / "moved.json"])
+    app = open_app("saliency", run=run.id, case=normal)
+    assert ["moved" in error.value for error in app.error] == [True]
+    assert "Predicts" in texts(app)
+
 
 @pytest.mark.parametrize("step", [1, -1])
 def test_a_run_and_a_collected_model_on_the_same_photos_each_show_their_own_answer(

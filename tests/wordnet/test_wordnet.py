@@ -1,4 +1,5 @@
 import hashlib
+import shutil
 import zipfile
 
 import numpy as np
@@ -112,6 +113,15 @@ def test_a_wrong_or_incomplete_folder_is_named(tmp_path):
     (tmp_path / "data.noun").touch()
     with pytest.raises(InputError, match="incomplete or damaged"):
         locating.open_wordnet(tmp_path, str(tmp_path))
+
+
+@pytest.mark.parametrize("name", ["data.noun", "index.noun"])
+def test_a_file_that_is_cut_short_is_named(wordnet, tmp_path, name):
+    folder = shutil.copytree(locating.SYSTEM_FOLDER, tmp_path / "cut")
+    start = (folder / name).read_bytes()[:2_000_000]
+    (folder / name).write_bytes(start[: start.rindex(b"\n") + 1])
+    with pytest.raises(InputError, match=f"{name} is cut short"):
+        locating.open_wordnet(tmp_path, str(folder))
 
 
 def test_training_images_alone_group_names_that_mean_nothing(hierviz_command, tmp_path):

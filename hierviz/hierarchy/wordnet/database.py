@@ -1,8 +1,11 @@
 """WordNet's nouns as plain values, read through NLTK."""
 
 import io
+import re
 import threading
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
@@ -41,14 +44,15 @@ class WordNet:
     """Safe to share between threads."""
 
     def __init__(self, folder: Path) -> None:
-        self._reader = _reader(folder)
+        _require_whole(folder)
+        self._folder, self._reader = folder, _reader(folder)
         self._lock = threading.Lock()
         self._senses: dict[int, Sense] = {}
         self.version: str = self._reader.get_version()
 
     def senses(self, noun: str) -> list[Sense]:
         """Of a noun or its plural, the most frequent first."""
-        with self._lock:
+        with self._lock, _reading(self._folder):
             synsets = self._reader.synsets(noun.replace(" ", "_"), "n")
             return list(dict.fromkeys(map(self._sense, synsets)))
 
@@ -59,7 +63,7 @@ class WordNet:
                 f"Ids such as {identifier} belong to WordNet {_VERSION_OF_IDS}, and this is "
                 f"WordNet {self.version}. Give a folder of that version."
             )
-        with self._lock, warnings.catch_warnings(action="ignore"):
+        with self._lock, _reading(self._folder):
             synset = self._reader.synset_from_pos_and_offset("n", int(identifier[1:]))
             return synset and self._sense(synset)
 
@@ -77,14 +81,32 @@ class WordNet:
 
 @cache
 def read_wordnet(folder: Path) -> WordNet:
-    from nltk.corpus.reader.wordnet import WordNetError
-
-    try:
+    with _reading(folder):
         return WordNet(folder)
-    except (OSError, ValueError, IndexError, StopIteration, WordNetError) as error:
+
+
+@contextmanager
+def _reading(folder: Path) -> Iterator[None]:
+    try:
+        with warnings.catch_warnings(action="ignore"):  # NLTK warns of each id that it lacks.
+            yield
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:  # On a damaged line, NLTK raises almost anything.
         raise InputError(
             f"WordNet's files in {folder} are incomplete or damaged ({error}). Install them again."
         ) from error
+
+
+def _require_whole(folder: Path) -> None:
+    """A file that is cut short would only seem to lack some words."""
+    index, senses = ((folder / name).read_bytes() for name in ("index.noun", "data.noun"))
+    listed = set(re.findall(rb" (\d{8})\b", index))
+    stored = set(re.findall(rb"\n(\d{8}) ", b"\n" + senses))
+    if listed - stored or not senses.endswith(b"\n"):
+        raise ValueError("data.noun is cut short")
+    if stored - listed or not index.endswith(b"\n"):
+        raise ValueError("index.noun is cut short")
 
 
 def _reader(folder: Path) -> Any:

@@ -10,6 +10,7 @@ from torch.nn import functional
 
 from hierviz.data.images.preprocessing import Preprocessing
 from hierviz.errors import InputError
+from hierviz.files.text import read_json
 from hierviz.networks.backbones.building import (
     build_timm,
     build_transformers,
@@ -17,6 +18,7 @@ from hierviz.networks.backbones.building import (
     timm_preprocessing,
     transformers_preprocessing,
 )
+from hierviz.networks.backbones.contents import CONFIG, is_tuned_dual
 from hierviz.networks.backbones.locating import ModelFiles
 from hierviz.networks.devices import channels_first
 
@@ -52,7 +54,7 @@ class Backbone(nn.Module):
         output = self.network(images)
         if isinstance(output, Tensor):
             return output
-        vectors: Tensor | None = getattr(output, "pooler_output", None)
+        vectors: Tensor | None = getattr(output, "pooler_output", getattr(output, "logits", None))
         if vectors is not None:
             return vectors.flatten(1)
         hidden: Tensor = output.last_hidden_state
@@ -83,8 +85,13 @@ def load_backbone(model: ModelFiles) -> Backbone:
 
 
 def _transformers_encoder(model: ModelFiles) -> Any:
-    from transformers import AutoModel
+    from transformers import AutoModel, AutoModelForImageClassification
 
+    if is_tuned_dual(read_json(model.folder / CONFIG)):
+        # Its classifier reads the mean of the tokens, so the pooling layer was not tuned with it.
+        network = build_transformers(model, AutoModelForImageClassification)
+        network.classifier = nn.Identity()
+        return network
     network = build_transformers(model, AutoModel, unused=("pooler",))
     # ViT's pooler is a layer of its pretraining head, which classifiers are saved without.
     if hasattr(getattr(network, "pooler", None), "dense"):

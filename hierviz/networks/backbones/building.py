@@ -14,9 +14,11 @@ from PIL import Image
 from safetensors.torch import load_file
 
 from hierviz.data.dataset import Pixels
+from hierviz.data.images.pixels import as_image
 from hierviz.data.images.preprocessing import Preprocessing
 from hierviz.errors import InputError, listing
-from hierviz.networks.backbones.contents import ANOTHER, WEIGHTS
+from hierviz.files.text import read_json
+from hierviz.networks.backbones.contents import ANOTHER, CONFIG, WEIGHTS
 from hierviz.networks.backbones.locating import ModelFiles, require_intact
 
 _NUMBERED_LAYER = re.compile(r"\.\d+\.")
@@ -139,16 +141,23 @@ def transformers_preprocessing(model: ModelFiles) -> Preprocessing:
     processor = AutoImageProcessor.from_pretrained(
         model.folder, local_files_only=True, trust_remote_code=False
     )
+    config = read_json(model.folder / CONFIG)
+    is_grey = (config.get("vision_config") or config).get("num_channels") == 1
+    channels = 1 if is_grey else 3
 
     def processed(pixels: Pixels) -> NDArray[np.float64]:
-        batch = processor(images=Image.fromarray(pixels), return_tensors="pt")
-        return np.asarray(batch["pixel_values"][0], dtype=np.float64)
+        try:
+            batch = processor(images=as_image(pixels), return_tensors="pt")
+        except (ValueError, RuntimeError):  # A grey model's processor may take only colours.
+            batch = processor(images=as_image(pixels).convert("RGB"), return_tensors="pt")
+        values = np.asarray(batch["pixel_values"][0], dtype=np.float64)
+        return values[:1] if is_grey else values
 
-    black, white = (processed(np.full((48, 48, 3), value, np.uint8)) for value in (0, 255))
+    black, white = (processed(np.full((48, 48, channels), value, np.uint8)) for value in (0, 255))
     if black.ndim == 3:
         centre = (slice(None), black.shape[1] // 2, black.shape[2] // 2)
         std = 1 / (white[centre] - black[centre])
-        noise = np.random.default_rng(0).integers(0, 256, (30, 41, 3), dtype=np.uint8)
+        noise = np.random.default_rng(0).integers(0, 256, (30, 41, channels), dtype=np.uint8)
         expected = processed(noise)
         for candidate in _readings(processor, black.shape[1:], -black[centre] * std, std):
             actual = candidate.normalised(candidate.pixels(noise))

@@ -58,11 +58,18 @@ def needed_files(name: str, present: Collection[str], fetch: Fetch) -> tuple[Lib
 def tokenizer_files(name: str, present: Collection[str], fetch: Fetch) -> tuple[str, ...] | None:
     """The files that its text side reads, which may be lacking. None if it has no text side."""
     config = _json_object(fetch(CONFIG), name)
-    if config.get("model_type") not in _WITH_TEXT and not _takes_texts(config, present):
+    is_dual = config.get("model_type") in _WITH_TEXT and not is_tuned_dual(config)
+    if not is_dual and not _takes_texts(config, present):
         return None
     if not any(file in present for file in _VOCABULARIES):
         return ()
     return tuple(file for file in (*_TOKENIZER_SETTINGS, *_VOCABULARIES) if file in present)
+
+
+def is_tuned_dual(config: dict[str, Any]) -> bool:
+    """Whether it is a classifier made of CLIP's or SigLIP's image side, saved without the other."""
+    built_as = str(config.get("architectures"))
+    return "vision_config" in config and "ForImageClassification" in built_as
 
 
 def _takes_texts(config: dict[str, Any], present: Collection[str]) -> bool:
@@ -96,7 +103,8 @@ def _library(name: str, config: dict[str, Any]) -> Library:
         return "timm"
     if "model_type" not in config:
         raise InputError(f"{name} is neither a timm nor a transformers model. {ANOTHER}")
-    if "vocab_size" in config and "vision_config" not in config:
+    # BEiT has a vocabulary too, of the picture tokens that it was pretrained to guess.
+    if "vocab_size" in config and not {"vision_config", "image_size"} & config.keys():
         raise InputError(f"{name} is a model of text or speech, not of images. {ANOTHER}")
     # Building one of these may fetch the model inside it.
     if any(config.get(part) for part in ("backbone", "backbone_config", "decoder")):

@@ -56,7 +56,7 @@ def read_output_names(model: ModelFiles) -> OutputNames:
         )
     if config.get("problem_type") == "regression":
         raise InputError(f"{model.name} predicts numbers, not classes. Choose a classifier.")
-    return found
+    return replace(found, multi_label=_PROBLEMS.get(config.get("problem_type", "")))
 
 
 def _of_transformers(config: dict[str, Any]) -> OutputNames:
@@ -67,7 +67,7 @@ def _of_transformers(config: dict[str, Any]) -> OutputNames:
     names = tuple(_PLACEHOLDER.sub("", str(labels[number])) for number in _numbers(len(labels)))
     is_imagenet = len(names) == _IMAGENET_SIZES[0] and names[0].startswith("tench")
     codes = _imagenet(len(names)).codes if is_imagenet else ()
-    return OutputNames(names, codes, _PROBLEMS.get(config.get("problem_type", "")))
+    return OutputNames(names, codes)
 
 
 def _of_timm(config: dict[str, Any]) -> OutputNames:

@@ -1,5 +1,6 @@
 """The choices that every panel shares: which map, which images, and how a map becomes a mask."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -8,6 +9,7 @@ from streamlit.delta_generator import DeltaGenerator
 
 from hierviz.data.by_finding import image_ids
 from hierviz.data.dataset import Dataset
+from hierviz.errors import InputError
 from hierviz.hierarchy.tree import Hierarchy
 from hierviz.runs.explaining.sets import SetScoring
 from hierviz.runs.explaining.sources import HELD_OUT, MapSource
@@ -28,7 +30,10 @@ class View:
     threshold: float | None = None
 
     def set_scoring(self, source: MapSource, full: bool = False) -> SetScoring | None:
-        if (regions := regions_of(source.dataset)) is None:
+        regions = None
+        with suppress(InputError, OSError):  # `choose_regions` says why, and maps need none.
+            regions = regions_of(source.dataset)
+        if regions is None:
             return None
         cap = None if permissions().unlimited_work else _PASSES_IN_A_CLASSROOM
         return SetScoring(source, regions, self.choice, self.split, cap, full)
