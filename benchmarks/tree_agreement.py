@@ -3,12 +3,14 @@
 CIFAR-100 is built in. Give other trees with --tree, and other vectors with --vectors; sentence
 models are downloaded if need be. Each tree is cut at the size of its finest level of groups.
 
---wordnet adds the figures with WordNet. --cifar100 FILE.npz adds those with that data's images.
+--wordnet adds the figures with WordNet, and then --siglip those with SigLIP's text side and
+--cifar100 FILE.npz those with that data's images. As one merge can move an index by 0.05, these
+are also averaged over subsets of nine tenths of the classes.
 """
 
+import random
 import statistics
 import tempfile
-from functools import partial
 from pathlib import Path
 
 from harness import argument_parser, report
@@ -19,15 +21,19 @@ from hierviz.errors import InputError
 from hierviz.hierarchy.builtin import builtin_tree
 from hierviz.hierarchy.clustering import LINKAGES, cluster
 from hierviz.hierarchy.comparison import adjusted_rand
-from hierviz.hierarchy.embeddings.joined import side_by_side, with_senses
+from hierviz.hierarchy.embeddings.joined import side_by_side
 from hierviz.hierarchy.embeddings.sources import DEFAULT_SOURCE, find_source
 from hierviz.hierarchy.embeddings.vectors import LabelVectors, embed_labels
 from hierviz.hierarchy.tree import Hierarchy
 from hierviz.hierarchy.wordnet.locating import open_wordnet
 from hierviz.hierarchy.wordnet.senses import look_up
-from hierviz.networks.backbones.catalog import DEFAULT_BACKBONE
+from hierviz.networks.backbones.catalog import DEFAULT_BACKBONE, READING_BACKBONE
+from hierviz.networks.backbones.locating import locate
 from hierviz.runs.class_images import image_vectors
+from hierviz.runs.name_sources import NameSources
 from hierviz.workspace.home import Workspace
+
+SUBSETS = 20
 
 
 def agreement(published: Hierarchy, found: Hierarchy) -> float:
@@ -50,24 +56,39 @@ def measure(published: Hierarchy, source: str, cache: Path) -> dict[str, object]
 
 
 def measure_joined(
-    published: Hierarchy, source: str, cache: Path, images: LabelVectors | None
+    published: Hierarchy, source: str, cache: Path, siglip: bool, images: LabelVectors | None
 ) -> dict[str, object]:
     """With the usual template and Ward linkage."""
-    names, counts = published.classes, [published.group_counts[-2]]
-    embed = partial(embed_labels, source=source, cache=cache, download=True)
+    names = published.classes
     meanings = look_up(open_wordnet(cache, download=True), names)
-    joined = with_senses(
-        embed(names), meanings, lambda some, own: embed(some, descriptions=own, template="{}")
-    )
-    vectors = {"WordNet": joined}
-    if images:
-        vectors["WordNet and images"] = side_by_side(joined, images)
-        vectors["names and images"] = side_by_side(embed(names), images)
-        vectors["images alone"] = images.aligned_to(names)
-    return {
-        setting: agreement(published, cluster(names, each.vectors, counts))
-        for setting, each in vectors.items()
+    others = {"names": {}, "WordNet": {"meanings": meanings}}
+    if siglip:
+        seeing = {"seeing": locate(READING_BACKBONE, download=True)}
+        others |= {"SigLIP": seeing, "WordNet and SigLIP": others["WordNet"] | seeing}
+    vectors = {
+        setting: NameSources(names, cache, source, **added).vectors(download=True)
+        for setting, added in others.items()
     }
+    if images:
+        vectors |= {f"{key} and images": side_by_side(own, images) for key, own in vectors.items()}
+        vectors["images alone"] = images.aligned_to(names)
+    figures: dict[str, object] = {}
+    for setting, each in vectors.items():
+        figures[setting] = agreement(published, cut_like(published, each))
+        parts = [published.aligned_to(most_of(names, seed)) for seed in range(SUBSETS)]
+        figures[f"{setting}, subsets"] = statistics.mean(
+            agreement(part, cut_like(part, each)) for part in parts
+        )
+    return figures
+
+
+def cut_like(published: Hierarchy, vectors: LabelVectors) -> Hierarchy:
+    names = published.classes
+    return cluster(names, vectors.aligned_to(names).vectors, [published.group_counts[-2]])
+
+
+def most_of(names: tuple[str, ...], seed: int) -> list[str]:
+    return random.Random(seed).sample(names, round(0.9 * len(names)))
 
 
 def main() -> None:
@@ -75,6 +96,7 @@ def main() -> None:
     parser.add_argument("--vectors", nargs="+", default=[DEFAULT_SOURCE, "all-mpnet-base-v2"])
     parser.add_argument("--tree", nargs="*", type=Path, default=[])
     parser.add_argument("--wordnet", action="store_true")
+    parser.add_argument("--siglip", action="store_true")
     parser.add_argument("--cifar100", metavar="FILE.npz")
     arguments = parser.parse_args()
     trees = {"cifar100": builtin_tree("cifar100")}
@@ -92,7 +114,8 @@ def main() -> None:
             for source in arguments.vectors:
                 figures = measure(tree, source, Path(cache))
                 if arguments.wordnet and "refused" not in figures:
-                    figures |= measure_joined(tree, source, Path(cache), images.get(name))
+                    own = images.get(name)
+                    figures |= measure_joined(tree, source, Path(cache), arguments.siglip, own)
                 for setting, figure in figures.items():
                     results[f"{name}, {find_source(source).name}, {setting}"] = figure
     report(results, arguments.json)

@@ -53,6 +53,12 @@ def _private_home(homes, monkeypatch):
     monkeypatch.setenv("HIERVIZ_HOME", tempfile.mkdtemp(prefix="home", dir=homes))
 
 
+@pytest.fixture(autouse=True)
+def _no_sources_at_hand(monkeypatch):
+    """Or default trees would depend on whether this machine has WordNet and SigLIP."""
+    monkeypatch.setattr("hierviz.runs.name_sources.sources_at_hand", lambda *_: (None, None))
+
+
 @pytest.fixture
 def host(tmp_path, monkeypatch):
     """A web server on loopback for the files in `tmp_path`."""

@@ -17,7 +17,7 @@ from hierviz.cli.data_options import (
     with_flags,
 )
 from hierviz.cli.output import JsonFlag, note, print_json
-from hierviz.cli.tree_vectors import images_with_progress, joined_vectors, meanings_of
+from hierviz.cli.tree_vectors import images_with_progress, joined_vectors, meanings_of, name_sources
 from hierviz.errors import InputError, listing
 
 if TYPE_CHECKING:
@@ -56,7 +56,8 @@ def command(
         str | None,
         typer.Option(
             metavar="NAME|FILE",
-            help="A sentence or gensim model, or a word2vec file; none for the images alone.",
+            help="A sentence or gensim model, or a word2vec file; none for the images alone. "
+            "Default: all-MiniLM-L6-v2, joined by WordNet and SigLIP if they are here.",
         ),
     ] = None,
     linkage: Annotated[str, typer.Option(help="ward, average, complete or single.")] = "ward",
@@ -95,7 +96,6 @@ def command(
     """Cluster class names into a tree, or convert or prune a tree file."""
     from hierviz.hierarchy.clustering import Dendrogram, group_by_prefix, parse_counts
     from hierviz.hierarchy.formats.writing import format_for
-    from hierviz.hierarchy.naming import Naming
     from hierviz.hierarchy.wordnet.senses import are_ids, own_tree
     from hierviz.workspace.outputs import check_output
 
@@ -123,9 +123,10 @@ def command(
         note("The classes have WordNet ids, so this is WordNet's own tree. --levels clusters them.")
     else:
         images = images_with_progress(dataset, backbone, download) if backbone else None
-        embedded = joined_vectors(names, vectors, template, descriptions, meanings, images)
-        naming = Naming(meanings.kinds() if meanings else {})
-        tree = Dendrogram.of(names, embedded.vectors, linkage).cut(counts, naming)
+        asked = name_sources(names, vectors, template, descriptions, meanings)
+        sources = asked.with_best(dataset.modality if dataset else None)
+        embedded = joined_vectors(sources, images)
+        tree = Dendrogram.of(names, embedded.vectors, linkage).cut(counts, sources.naming)
         note(f"Clustered with {embedded.source} and {linkage} linkage.")
     tree.write(out)
     if as_json:

@@ -13,15 +13,14 @@ if TYPE_CHECKING:
     from hierviz.data.dataset import Dataset
     from hierviz.hierarchy.embeddings.vectors import LabelVectors
     from hierviz.hierarchy.wordnet.senses import Meanings
+    from hierviz.runs.name_sources import NameSources
 
 NO_TEXT = "none"
 
 
 def embed_with_notices(class_names: Sequence[str], source: str | None) -> LabelVectors:
     """Embed the names, downloading the model if need be."""
-    embedded = _embedded(class_names, source, None, None)
-    note(*embedded.notes)
-    return embedded
+    return joined_vectors(name_sources(class_names, source))
 
 
 def meanings_of(
@@ -44,32 +43,38 @@ def meanings_of(
     return look_up(wordnet, class_names, ids).changed(choices)
 
 
-def joined_vectors(
+def name_sources(
     class_names: Sequence[str],
     source: str | None,
-    template: str | None,
-    descriptions: Path | None,
-    meanings: Meanings | None,
-    images: LabelVectors | None,
-) -> LabelVectors:
-    """From the names, and from their senses and images where these are given."""
-    from hierviz.hierarchy.embeddings.joined import described_by_wordnet, side_by_side, with_senses
-    from hierviz.hierarchy.embeddings.texts import codes_among, read_descriptions
+    template: str | None = None,
+    descriptions: Path | None = None,
+    meanings: Meanings | None = None,
+) -> NameSources:
+    from hierviz.hierarchy.embeddings.texts import read_descriptions
+    from hierviz.runs.name_sources import NameSources
+    from hierviz.workspace.home import Workspace
 
     texts = read_descriptions(descriptions, class_names) if descriptions else {}
-    texts = described_by_wordnet(texts, meanings) if meanings else texts
-    codes = codes_among([texts.get(name) or name for name in class_names])
-    if images and (codes or source == NO_TEXT):
-        if codes:
+    return NameSources(class_names, Workspace.open().cache, source, template, texts, meanings)
+
+
+def joined_vectors(sources: NameSources, images: LabelVectors | None = None) -> LabelVectors:
+    """From the names, and from the classes' samples where these are given."""
+    from hierviz.hierarchy.embeddings.joined import side_by_side
+    from hierviz.hierarchy.embeddings.sources import find_source
+    from hierviz.hierarchy.embeddings.vectors import needs_download
+
+    if images and (sources.codes or sources.source == NO_TEXT):
+        if codes := sources.codes:
             note(f"The labels {listing(codes)} are codes, so the images alone make the tree.")
         return images
-    if source == NO_TEXT:
+    if sources.source == NO_TEXT:
         raise InputError(f"--vectors {NO_TEXT} leaves nothing to cluster. Add --backbone.")
-    vectors = _embedded(class_names, source, template, texts)
-    if meanings:
-        vectors = with_senses(
-            vectors, meanings, lambda names, own: _embedded(names, source, "{}", own)
-        )
+    if not sources.is_ready and needs_download(sources.source):
+        model = find_source(sources.source)
+        show_progress(f"Downloading {model.name} ({model.size}).")
+    with progress_bar("Embedding the names") as progress:
+        vectors = sources.vectors(download=True, progress=progress)
     note(*vectors.notes)
     return side_by_side(vectors, images) if images else vectors
 
@@ -83,29 +88,3 @@ def images_with_progress(dataset: Dataset | None, backbone: str, download: bool)
     with progress_bar("Computing features") as progress:
         cache = Workspace.open().cache
         return image_vectors(dataset, backbone, cache, download=download, progress=progress)
-
-
-def _embedded(
-    class_names: Sequence[str],
-    source: str | None,
-    template: str | None,
-    texts: Mapping[str, str] | None,
-) -> LabelVectors:
-    from hierviz.hierarchy.embeddings.sources import find_source
-    from hierviz.hierarchy.embeddings.vectors import embed_labels, is_stored, needs_download
-    from hierviz.workspace.home import Workspace
-
-    cache = Workspace.open().cache
-    stored = is_stored(class_names, source, cache=cache, descriptions=texts, template=template)
-    if not stored and needs_download(source):
-        show_progress(f"Downloading {find_source(source).name} ({find_source(source).size}).")
-    with progress_bar("Embedding the names") as progress:
-        return embed_labels(
-            class_names,
-            source,
-            cache=cache,
-            descriptions=texts,
-            template=template,
-            download=True,
-            progress=progress,
-        )

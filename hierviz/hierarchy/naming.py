@@ -1,4 +1,4 @@
-"""Names for groups that nobody has named, which follow their members through edits."""
+"""Names for groups that nobody has named, and what becomes of them through edits."""
 
 import re
 from collections import Counter
@@ -14,6 +14,7 @@ from hierviz.hierarchy.tree import Hierarchy
 Key = TypeVar("Key", bound=Hashable)
 Members = frozenset[str]
 _TWO_MEMBERS = re.compile(r"(.+?) & (.+?)(?: \+\d+)?(?: \(\d+\))?")
+_MOSTLY = "mostly "
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,7 @@ class Naming:
             tree,
             {
                 path
-                for path, members in _groups(tree).items()
+                for path, members in group_members(tree).items()
                 if members == {path[-1]} or _lists_two_of(path[-1], classes)
             },
         )
@@ -41,12 +42,12 @@ class Naming:
         self, tree: Hierarchy, paths: Collection[NamePath] | None = None
     ) -> "Naming":
         """Count these groups of the tree, or else all of them, as named automatically."""
-        groups = _groups(tree)
+        groups = group_members(tree)
         added = {(path[-1], groups[path]) for path in (groups if paths is None else paths)}
         return replace(self, automatic=self.automatic | added)
 
     def automatic_in(self, tree: Hierarchy) -> list[NamePath]:
-        groups = _groups(tree).items()
+        groups = group_members(tree).items()
         return [path for path, members in groups if (path[-1], members) in self.automatic]
 
     def names(self, groups: Mapping[Key, Sequence[str]]) -> dict[Key, str]:
@@ -61,13 +62,18 @@ class Naming:
                 names[key] = name_from_members(members)
             elif all(other.issubset(members) for other in holders[kind]):
                 names[key] = kind
+            elif _is_the_rest(members, holders[kind]) and not kind.startswith(_MOSTLY):
+                names[key] = f"other {kind}"
             else:  # Several groups are of this kind.
                 names[key] = f"{kind}: {name_from_members(members)}"
         return names
 
     def follow(self, before: Hierarchy, after: Hierarchy) -> tuple[Hierarchy, "Naming"]:
-        """`after`, with new names for the automatic groups whose members an edit has changed."""
-        old, new = _groups(before), _groups(after)
+        """`after`, with new names for the automatic groups whose members an edit has changed.
+
+        A real name, such as `shoes`, stays as classes come and go. It changes only in a merge.
+        """
+        old, new = group_members(before), group_members(after)
         if Counter(old.values()) == Counter(new.values()):
             return after, self
         unchanged = {(path[-1], members) for path, members in old.items()}
@@ -75,6 +81,13 @@ class Naming:
         was_automatic: dict[str, set[str]] = {}
         for name, members in unchanged & self.automatic:
             was_automatic.setdefault(name, set()).update(members)
+
+        def keeps_name(path: NamePath, members: Members) -> bool:
+            name, gained = path[-1], members - was_automatic.get(path[-1], set())
+            if name not in was_automatic or _is_made_of(name, was_automatic[name], old_names):
+                return False
+            beside = (own for other, own in old.items() if len(other) == len(path))
+            return not any(len(own) > 1 and own <= gained for own in beside)
 
         def is_automatic(name: str, members: Members) -> bool:
             if (name, members) in unchanged:
@@ -89,7 +102,11 @@ class Naming:
             if is_automatic(path[-1], members)
         }
         names = self.names(automatic)
-        changed = {path: names[path] for path in names if (path[-1], new[path]) not in unchanged}
+        changed = {
+            path: name
+            for path, name in names.items()
+            if (path[-1], new[path]) not in unchanged and not keeps_name(path, new[path])
+        }
         chains = [[path[:end] for end in range(1, after.depth)] for path in after.paths]
         paths = levelled_paths(after.classes, chains, lambda path: changed.get(path, path[-1]))
         renamed = {
@@ -109,19 +126,30 @@ class Naming:
             return None
         fit = {kind: inside[kind] / (len(members) + self._sizes[kind]) for kind in common}
         best = [kind for kind in common if fit[kind] == max(fit.values())]
-        return best[0] if inside[best[0]] == len(members) else f"mostly {best[-1]}"
+        return best[0] if inside[best[0]] == len(members) else f"{_MOSTLY}{best[-1]}"
 
     @cached_property
     def _sizes(self) -> Counter[str]:
         return Counter(kind for kinds in self.kinds.values() for kind in kinds)
 
 
-def _groups(tree: Hierarchy) -> dict[NamePath, Members]:
+def group_members(tree: Hierarchy) -> dict[NamePath, Members]:
     members: dict[NamePath, list[str]] = {}
     for path in tree.paths:
         for end in range(1, tree.depth):
             members.setdefault(path[:end], []).append(path[-1])
     return {path: frozenset(classes) for path, classes in members.items()}
+
+
+def _is_the_rest(members: Sequence[str], holders: Collection[Members]) -> bool:
+    """Whether only one other group is of its kind, and holds it: the rest there have own names."""
+    return len(holders) == 2 and all(other.issuperset(members) for other in holders)
+
+
+def _is_made_of(name: str, members: Collection[str], known: Collection[str]) -> bool:
+    """Whether the name is only a list of members, such as `cat`, or `mammal: cat & dog +4`."""
+    after_kind = name.partition(": ")[2]
+    return name in members or _lists_two_of(name, known) or _lists_two_of(after_kind, known)
 
 
 def _named_first(members: Members, name: str) -> list[str]:

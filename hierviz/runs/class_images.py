@@ -1,4 +1,4 @@
-"""A vector for each class from the look of its training images."""
+"""A vector for each class from its training images, or texts."""
 
 from pathlib import Path
 
@@ -8,9 +8,13 @@ from hierviz.data.dataset import Dataset, Indices
 from hierviz.errors import InputError, listing
 from hierviz.hierarchy.embeddings.vectors import LabelVectors, unit_vectors
 from hierviz.networks.backbones.catalog import title_of
-from hierviz.networks.backbones.features import image_features, missing_count
 from hierviz.networks.backbones.locating import find_model, locate
-from hierviz.networks.backbones.originals import originals_of
+from hierviz.networks.backbones.samples import (
+    missing_samples,
+    require_suited,
+    sample_features,
+    samples_of,
+)
 from hierviz.progress import Progress, no_progress
 
 MOST_IMAGES_A_CLASS = 30
@@ -27,21 +31,21 @@ def image_vectors(
     """Each class's mean features, less the mean of all classes."""
     of_class = _rows_of_each_class(dataset)
     rows = np.unique(np.concatenate(of_class))
-    images = originals_of(dataset, cache, rows)
+    require_suited(backbone, dataset)
     model = locate(backbone, download=download, progress=progress)
-    features = image_features(model, images, cache, progress=progress)
+    features = sample_features(model, samples_of(dataset, cache, rows), cache, progress=progress)
     means = np.stack([features[np.searchsorted(rows, own)].mean(axis=0) for own in of_class])
     centred = means - means.mean(axis=0)
     if not np.linalg.norm(centred, axis=1).all():
         raise InputError("The classes have the same images, so these cannot tell them apart.")
-    source = f"training images ({title_of(model.name)})"
+    source = f"training {dataset.modality.noun}s ({title_of(model.name)})"
     return LabelVectors(dataset.class_names, unit_vectors(centred), source)
 
 
 def images_to_compute(dataset: Dataset, backbone: str, cache: Path) -> int:
     """How many images `image_vectors` has yet to run the backbone on."""
     rows = np.unique(np.concatenate(_rows_of_each_class(dataset)))
-    return missing_count(find_model(backbone), originals_of(dataset, cache, rows), cache)
+    return missing_samples(find_model(backbone), samples_of(dataset, cache, rows), cache)
 
 
 def _rows_of_each_class(dataset: Dataset) -> list[Indices]:

@@ -9,9 +9,8 @@ import streamlit as st
 from hierviz.data.catalog.clutter import TAGGED_CLASS
 from hierviz.data.spec import SAMPLE, DataSpec
 from hierviz.hierarchy.builtin import builtin_tree
-from hierviz.hierarchy.clustering import cluster
+from hierviz.hierarchy.clustering import Dendrogram
 from hierviz.hierarchy.embeddings.projection import project
-from hierviz.hierarchy.embeddings.vectors import embed_labels
 from hierviz.metrics.confusion import confusion_matrix
 from hierviz.metrics.glossary import GLOSSARY
 from hierviz.metrics.metric import outcomes
@@ -29,6 +28,7 @@ from hierviz.runs.explaining.shortcut_lesson import (
     next_tagged,
     tagged_accuracy,
 )
+from hierviz.runs.name_sources import NameSources
 from hierviz.runs.train.prepare import plan_for
 from hierviz.ui.errors.matrix_component import drawing_of, still_matrix
 from hierviz.ui.session import workspace
@@ -124,11 +124,12 @@ def names_to_tree() -> None:
         chosen = st.radio("Names", list(_LISTS), format_func=_LISTS.__getitem__, horizontal=True)
         names = builtin_tree(chosen).classes
         coarse, fine = st.slider("Groups at two levels", 2, len(names) - 1, (2, 4), width=300)
-    vectors = embed_labels(names, cache=workspace().cache).vectors
-    tree = cluster(names, vectors, {coarse, fine})
+    sources = NameSources(names, workspace().cache).with_best()
+    vectors = sources.vectors().vectors
+    tree = Dendrogram.of(names, vectors).cut({coarse, fine}, sources.naming)
     numbers, picture, branches = st.columns([3, 4, 4])
     with numbers:
-        st.markdown(f"**Each name becomes {vectors.shape[1]} numbers**")
+        st.markdown(f"**Each name becomes {vectors.shape[1]:,} numbers**")
         starts = [", ".join(f"{x:z.2f}" for x in row[:_NUMBERS_SHOWN]) + ", …" for row in vectors]
         st.dataframe(pd.DataFrame({"Name": names, "Vector": starts}), hide_index=True)
     with picture:

@@ -51,6 +51,22 @@ def test_groups_of_one_kind_are_told_apart_but_their_parent_is_not():
     ]  # fmt: skip
 
 
+def test_the_rest_of_a_kind_is_named_as_that():
+    groups = {1: ["fox", "wolf"], 2: ["rat", "owl"], 3: ["fox", "wolf", "rat", "owl"]}
+    assert list(Naming(KINDS).names(groups).values()) == ["canine", "other animal", "animal"]
+
+
+def test_a_real_name_stays_as_classes_come_and_go_but_not_in_a_merge():
+    tree = tree_of({"canine": "fox wolf", "rodent": "mouse rat", "lamp & owl +1": "lamp owl bed"})
+    naming = Naming(KINDS).with_automatic(tree)
+    after, later = moved(tree, naming, "owl", beside="fox")
+    assert (group_of(after, "owl"), group_of(after, "bed")) == ("canine", "furniture")
+    after, _ = moved(after, later, "fox", beside="rat")
+    assert (group_of(after, "owl"), group_of(after, "fox")) == ("canine", "rodent")
+    merged, _ = naming.follow(tree, edits.merge(tree, [("canine",), ("rodent",)]))
+    assert group_of(merged, "rat") == "mammal"
+
+
 def test_a_tree_saved_with_no_record_of_names_loses_the_lamp_from_its_name():
     tree = tree_of({"lamp & pepper +1": "lamp pepper pear", "bed & chair": "bed chair"})
     after, _ = moved(tree, Naming.recognised_in(tree), "lamp", beside="bed")
@@ -58,16 +74,13 @@ def test_a_tree_saved_with_no_record_of_names_loses_the_lamp_from_its_name():
 
 
 def test_typed_names_stay_and_the_others_follow_after_a_save(workspace):
-    tree = tree_of({"canine": "fox wolf", "animal": "mouse rat owl", "furniture": "lamp bed"})
+    tree = tree_of({"fox & owl +1": "fox owl wolf", "rodent": "mouse rat", "things": "lamp bed"})
     naming = Naming(KINDS).with_automatic(tree)
-    tree, naming = moved(tree, naming, "owl", beside="fox")
-    assert (group_of(tree, "fox"), group_of(tree, "rat")) == ("animal", "rodent")
-
-    tree, naming = naming.follow(tree, edits.rename(tree, ("rodent",), "mammal"))
+    tree, naming = naming.follow(tree, edits.rename(tree, ("rodent",), "mouse & rat"))
     save_tree(workspace, "mine", tree, revision=None, naming=naming)
     saved = load_tree(workspace, "mine")
     tree, _ = moved(saved.hierarchy, saved.naming, "owl", beside="rat")
-    assert (group_of(tree, "fox"), group_of(tree, "owl")) == ("canine", "mammal")
+    assert (group_of(tree, "fox"), group_of(tree, "owl")) == ("canine", "mouse & rat")
 
 
 def test_a_new_group_is_named_unless_its_name_was_typed():

@@ -15,11 +15,18 @@ from hierviz.hierarchy.names import (
 )
 
 _CODE = re.compile(r"(class|label|cls|[a-z])?[\W_]*\d[\d\W_]*|[\W_]*", re.IGNORECASE)
+_STRAY_CODES = 0.05  # Among many words, one such as the tax form `w2` is a word too.
 
 
 def codes_among(class_names: Sequence[str]) -> list[str]:
     """The names, such as `7`, `class_3` or `n01440764`, that say nothing about their class."""
     return [name for name in class_names if _CODE.fullmatch(name)]
+
+
+def blocking_codes(class_names: Sequence[str]) -> list[str]:
+    """The codes, unless they are only a stray few."""
+    codes = codes_among(class_names)
+    return codes if len(codes) > _STRAY_CODES * len(class_names) else []
 
 
 def label_texts(
@@ -29,7 +36,7 @@ def label_texts(
     if "{}" not in template:
         raise InputError("The template needs {} where the name goes, as in 'a photo of a {}'.")
     described = {name: text.strip() for name, text in descriptions.items() if text.strip()}
-    if codes := codes_among([described.get(name, name) for name in class_names]):
+    if codes := blocking_codes([described.get(name, name) for name in class_names]):
         raise InputError(
             f"The labels {listing(codes)} are codes, not words, so they cannot be embedded. "
             "Give each a name as its description, or start from a tree file."

@@ -15,7 +15,7 @@ from hierviz.files.archives import stored_arrays
 from hierviz.files.atomic import atomic_path
 from hierviz.hierarchy.embeddings.sentences import encode_sentences, model_folder
 from hierviz.hierarchy.embeddings.sources import DEFAULT_SOURCE, Source, Vectors, find_source
-from hierviz.hierarchy.embeddings.texts import label_texts
+from hierviz.hierarchy.embeddings.texts import codes_among, label_texts
 from hierviz.hierarchy.embeddings.words import (
     average_words,
     fetch_word_file,
@@ -97,6 +97,13 @@ def is_stored(
     texts = label_texts(class_names, descriptions or {}, template or chosen.template)
     keys = texts if chosen.kind == "sentence" else words_to_look_up(texts)
     return set(keys) <= _stored(chosen, cache).keys()
+
+
+def ships(class_names: Sequence[str]) -> bool:
+    """Whether the default model's vectors of these names come with hierviz."""
+    if codes_among(class_names):
+        return False
+    return set(label_texts(class_names, {}, "{}")) <= read_store(SHIPPED).keys()
 
 
 def forget_vectors(cache: Path, file: Path) -> None:

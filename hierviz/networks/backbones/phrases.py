@@ -24,12 +24,17 @@ def name_vectors(
     model: ModelFiles, names: Sequence[str], cache: Path, progress: Progress = no_progress
 ) -> Features:
     """Where the backbone expects the samples of classes with these names or descriptions."""
-    caption = "{}" if model.takes_texts else _CAPTION
-    return phrase_vectors(model, [caption.format(_words(name)) for name in names], cache, progress)
+    return phrase_vectors(model, [_caption(model, name) for name in names], cache, progress)
 
 
-def _words(name: str) -> str:
-    return " ".join(name.replace("_", " ").replace("-", " ").split()).rstrip(".")
+def missing_names(model: ModelFiles, names: Sequence[str], cache: Path) -> int:
+    """How many `name_vectors` would compute."""
+    return missing_phrases(model, [_caption(model, name) for name in names], cache)
+
+
+def _caption(model: ModelFiles, name: str) -> str:
+    words = " ".join(name.replace("_", " ").replace("-", " ").split()).rstrip(".")
+    return words if model.takes_texts else _CAPTION.format(words)
 
 
 def phrase_vectors(

@@ -10,8 +10,8 @@ from hierviz.data.dataset import Dataset
 from hierviz.data.summary import sample_notes
 from hierviz.errors import InputError
 from hierviz.files.atomic import atomic_path
-from hierviz.hierarchy.clustering import cluster
-from hierviz.hierarchy.embeddings.vectors import LabelVectors, default_vectors, embed_labels
+from hierviz.hierarchy.clustering import Dendrogram
+from hierviz.hierarchy.embeddings.vectors import LabelVectors, default_vectors
 from hierviz.hierarchy.tree import Hierarchy
 from hierviz.hierarchy.vague_answers import with_vague
 from hierviz.networks.architecture import BackboneFacts
@@ -19,6 +19,7 @@ from hierviz.networks.backbones.locating import canonical_name, find_model
 from hierviz.networks.backbones.originals import needs_whole
 from hierviz.networks.backbones.samples import require_suited
 from hierviz.runs.data import as_trained_on, open_dataset
+from hierviz.runs.name_sources import NameSources
 from hierviz.training.methods import METHODS
 from hierviz.training.plans import Plan, build_plan
 from hierviz.training.settings import Recipe
@@ -47,8 +48,10 @@ def default_tree(
     if dataset.tree is not None:
         return NamedTree(dataset.tree, dataset.name, vectors=vectors)
     names = dataset.class_names
+    sources = NameSources(names, workspace.cache)
     try:
-        vectors = (vectors or embed_labels(names, cache=workspace.cache)).aligned_to(names)
+        sources = sources if vectors else sources.with_best(dataset.modality)
+        vectors = (vectors or sources.vectors()).aligned_to(names)
     except InputError as error:
         warning = (
             "The class names could not be clustered, so the tree is flat and every mistake counts "
@@ -56,7 +59,7 @@ def default_tree(
         )
         return NamedTree(Hierarchy.flat(names), "flat", notes=(warning,))
     counts = recipe.levels and [count for count in recipe.levels if count < len(names)]
-    clustered = cluster(names, vectors.vectors, counts or None)
+    clustered = Dendrogram.of(names, vectors.vectors).cut(counts or None, sources.naming)
     return NamedTree(clustered, "clustered names", vectors=vectors)
 
 
