@@ -1,5 +1,7 @@
 """Runs of the first release, on data whose files, pixels or split are now read otherwise."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -16,7 +18,7 @@ from hierviz.saliency.choices import MapChoice
 from hierviz.training.options import TrainingOptions
 from hierviz.workspace.migrations.readings import rules_of
 from hierviz.workspace.models.runs import RunSettings
-from tests.support.images import write_newly_readable
+from tests.support.images import write_class_folders, write_newly_readable
 from tests.support.runs import write_recipe
 
 # How the fingerprints start that the first release recorded for these very files.
@@ -51,3 +53,23 @@ def test_a_released_run_trains_and_explains_on_what_it_saw(workspace, tmp_path, 
         maps = RunMaps(done, lambda: again).maps(again.split.test, MapChoice())
         assert len(list(maps)) == len(then.split.test)
     assert then.fingerprint[:12] == RELEASED[name]
+
+
+@pytest.mark.parametrize("release", [1, 2, 3])
+@pytest.mark.parametrize("inner", [("Gala", "Fuji", "Milk", "Tea"), ("P1", "P2", "P3", "P4")])
+def test_a_run_on_the_top_folders_keeps_them_as_its_classes(workspace, tmp_path, release, inner):
+    folders = [f"{('fruit', 'drink')[at // 2]}/{name}" for at, name in enumerate(inner)]
+    spec = DataSpec(source=str(write_class_folders(tmp_path / "shop", folders)))
+    rules = replace(rules_of(release), nests_folders=False)
+    then = read_dataset(spec.model_copy(update={"rules": rules}), cache=workspace.cache)
+    settings = RunSettings(
+        data=spec, recipe=recipe_for(write_recipe(tmp_path), then), options=TrainingOptions("e2e")
+    )
+    run = create_run(workspace, settings, tree=Hierarchy.flat(then.class_names), dataset=then)
+    run = replace(run, record=run.record.model_copy(update={"format": release}))
+    if release == 1:
+        np.savez(run.folder / "split.npz", **{part: run.split_ids(part) for part in SPLIT_NAMES})
+    again = run_dataset(workspace, run)
+    assert (again.class_names, again.tree) == (("drink", "fruit"), None)
+    assert again.labels.tolist() == then.labels.tolist()
+    assert again.ids[again.split.test].tolist() == then.ids[then.split.test].tolist()
