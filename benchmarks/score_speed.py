@@ -101,7 +101,7 @@ def peak_megabytes(command: list[str]) -> float:
 
 
 def paired_table(first: Predictions, second: Predictions, tree: Hierarchy) -> pd.DataFrame:
-    matched = match([Side("first", first), Side("second", second)], strict=True)
+    matched = match([Side("first", first), Side("second", second)])
     one, other = (Graded.of(cases, tree) for cases in matched.cases)
     return comparison.metric_difference_table(one, other, ("first", "second"))
 

@@ -1,39 +1,29 @@
-"""The Compare page: studies, and single models side by side."""
+"""The Compare page: models side by side, and studies."""
 
-import streamlit as st
-
-from hierviz.ui.address import url_choice, url_tabs
+from hierviz.review.topics.comparison import TABS
+from hierviz.ui.address import select, selection, url_tabs
 from hierviz.ui.compare import models, setup, study
-from hierviz.ui.layout import next_step, page_header
+from hierviz.ui.layout import page_header
 from hierviz.ui.permissions import permissions
 from hierviz.ui.router import run_app
-from hierviz.ui.session import workspace
-from hierviz.workspace.models.studies import list_studies
+from hierviz.ui.selection_line import now_showing
 
-VIEWS = {"results": "Results", "new": "New study"}
-SINGLE_MODELS = ""
+_STUDY_TABS = {"study": "Studies", "new": "New study"}
 
 
 def render() -> None:
     page_header("Compare", "Is one model really better, or was it luck?")
-    if not permissions().run_studies:
-        models.render(st.container())
-    elif url_tabs(VIEWS, key="view") == "new":
-        setup.render()
-    else:
-        top, studies = st.container(), {each.name: each for each in list_studies(workspace())}
-        name = SINGLE_MODELS
-        if studies or st.query_params.get("study"):
-            name = url_choice(
-                "Study", [*studies, SINGLE_MODELS], key="study", clears=("test",),
-                format_func=lambda name: name or "No study: single models",
-                why_not=lambda name: f"There is no study '{name}'. Choose another, or start one.",
-            )  # fmt: skip
-        if name == SINGLE_MODELS:
-            models.render(top)
-        else:
-            study.render(studies[name], top)
-    next_step("errors", "see which mistakes a run makes")
+    now_showing(run=None)
+    tabs = TABS | _STUDY_TABS if permissions().run_studies else TABS
+    if selection("study") and selection("view") not in tabs:
+        select("view", "study")
+    match url_tabs(tabs, key="view"):
+        case "new":
+            setup.render()
+        case "study":
+            study.render()
+        case tab:
+            models.render(tab)
 
 
 if __name__ == "__main__":

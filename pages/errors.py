@@ -8,12 +8,11 @@ import streamlit as st
 from hierviz.review import topics
 from hierviz.review.review import Review
 from hierviz.ui.address import select, selection, url_tabs
-from hierviz.ui.errors.choices import choose_beside, choose_review
+from hierviz.ui.errors.choices import choose_review
 from hierviz.ui.errors.drawing import draw, page_view
 from hierviz.ui.errors.features import show_features
 from hierviz.ui.errors.report import show_report
 from hierviz.ui.errors.tree.view import show_tree
-from hierviz.ui.errors.two_models import show_two_models
 from hierviz.ui.layout import next_step, page_header, page_link, user_errors
 from hierviz.ui.router import run_app
 from hierviz.ui.session import workspace
@@ -22,15 +21,15 @@ from hierviz.workspace.models.results import list_results
 
 _PANELS: dict[str, tuple[str, Callable[[Any], None]]] = {
     "tree": ("Edit the tree", show_tree),
-    "pair": ("Two models", show_two_models),
     "map": ("Feature map", show_features),
-    "report": ("Report", show_report),
 }
 """The tabs that are tools. Every other tab is a topic."""
 _FIRST = ("findings", "overview", "tree", "severity", "gaps", "worst")
 
 
 def render() -> None:
+    if selection("view") == "pair":
+        _open_pair()
     page_header("Errors", "Which mistakes a model makes, which of them matter, and what to do.")
     results = list_results(workspace())
     if not results:
@@ -44,7 +43,7 @@ def render() -> None:
         # Notes on thresholds are in the views: up here, a change in them would move the curve.
         if notes := review.source_notes:
             st.container(key="review_notes").info(md(" ".join(notes)))
-    view = _choose_tab(review)
+    view = _choose_view(review)
     with user_errors():
         _show_tab(review, view)
     if review.result.run is not None:
@@ -52,6 +51,29 @@ def render() -> None:
     elif view != "report":
         st.divider()
         st.button("Next: make a report to share", on_click=select, args=("view", "report"))
+
+
+def _open_pair() -> None:
+    """Two models are compared on the Compare page."""
+    address = {key: st.query_params.get_all(key) for key in st.query_params}
+    address |= {"view": ["differences"], "test": ["1"]}
+    if "against" in address:
+        address["models"] = [*address.pop("against"), *address.get("run", ())]
+    st.switch_page("pages/compare.py", query_params=address)
+
+
+def _choose_view(review: Review) -> str:
+    """A tab, or the report, which is what all the tabs lead to."""
+    with st.container(horizontal=True, vertical_alignment="center", key="views"):
+        if selection("view") == "report":
+            back = ":material/arrow_back:"
+            st.button("Back to the mistakes", icon=back, on_click=select, args=("view", None))
+            return "report"
+        with st.container():
+            tab = _choose_tab(review)
+        page_link("compare", "Compare", run=review.result.id, test="1")
+        st.button("Report", icon=":material/description:", on_click=select, args=("view", "report"))
+        return tab
 
 
 def _choose_tab(review: Review) -> str:
@@ -66,11 +88,12 @@ def _choose_tab(review: Review) -> str:
 
 
 def _show_tab(review: Review, tab: str) -> None:
-    if tab in _PANELS:
+    if tab == "report":
+        show_report(review)
+    elif tab in _PANELS:
         _PANELS[tab][1](review)
-        return
-    view = page_view(review, choose_beside(review) if tab == "severity" else None)
-    draw(topics.tab_sections(view, tab), review)
+    else:
+        draw(topics.tab_sections(page_view(review), tab), review)
 
 
 if __name__ == "__main__":

@@ -3,13 +3,18 @@
 import io
 import json
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from hierviz.progress import Progress
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from hierviz.review.blocks import Section
 
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print one JSON value and nothing else.")]
 Json = Mapping[str, Any] | Sequence[Mapping[str, Any]]
@@ -78,3 +83,35 @@ def progress_bar(description: str) -> Iterator[Progress]:
     ) as bar:
         task = bar.add_task(description, total=None)
         yield lambda done, total: bar.update(task, completed=done, total=total)
+
+
+def print_sections(sections: "Iterable[Section]") -> None:
+    """Prints the texts, a sentence a line, and the tables. Their headers stand in for a title."""
+    from hierviz.review.blocks import Table, Text, still
+
+    for section in sections:
+        blocks = [each for each in still(section.blocks) if isinstance(each, Text | Table)]
+        if blocks and isinstance(blocks[0], Text):
+            print()
+            if section.title and not any(isinstance(each, Table) for each in blocks):
+                print(section.title)
+        for block in blocks:
+            if isinstance(block, Table):
+                _print_table(block.worded)
+            elif block.sentences:
+                print(*block.sentences, sep="\n")
+
+
+def _print_table(frame: "pd.DataFrame") -> None:
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for title in frame.columns:
+        table.add_column(title, no_wrap=title != "Meaning")
+    for row in frame.astype(str).itertuples(index=False):
+        table.add_row(*row)
+    # Explanations wrap to fit the terminal; a table of figures alone is never cut to fit.
+    width = None if "Meaning" in frame else 200
+    Console(markup=False, highlight=False, width=width).print("", table)

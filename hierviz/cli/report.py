@@ -74,7 +74,7 @@ def command(
     report = build_report(
         workspace,
         [first, *later],
-        [(first, other) for other in later],
+        [first, *later],
         include_cases=include_cases,
         images=partial(case_images, workspace),
         names=names,

@@ -1,4 +1,4 @@
-"""What `score` and `report` share: finding the predictions, and the tree to score them on."""
+"""What `score`, `compare` and `report` share: finding the predictions, and their tree."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -65,6 +65,7 @@ def open_reviews(
     classes: Path | None,
     *,
     saved: bool,
+    split: str = "test",
     truth: Path | None = None,
     sheet: str | None = None,
     threshold: float | None = None,
@@ -96,7 +97,7 @@ def open_reviews(
     changes = {name: value for name, value in changes.items() if value is not None}
     if "normal" in changes:
         changes["normal"] = hierarchy.classes[hierarchy.class_indices([changes["normal"]])[0]]
-    loaded = [load_answers(result) for result in results]
+    loaded = [load_answers(result, split) for result in results]
     for result, answers in zip(results, loaded, strict=True):
         kept = SavedSettings(workspace, result.id, hierarchy, answered_classes(answers))
         other_tree = chosen_tree(workspace, result.id) not in (None, named.reference)

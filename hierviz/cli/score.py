@@ -5,16 +5,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from hierviz.cli.data_options import with_flags
-from hierviz.cli.output import JsonFlag, note, print_json
+from hierviz.cli.output import JsonFlag, note, print_json, print_sections
 from hierviz.cli.result_options import RESULT_FLAGS, open_reviews
 from hierviz.errors import InputError
 
 if TYPE_CHECKING:
-    from collections.abc import Iterable
-
-    import pandas as pd
-
-    from hierviz.review.blocks import Section
     from hierviz.review.review import Review
 
 
@@ -77,7 +72,7 @@ def command(
     answers = f" {review.settings.decision} answers," if review.subject == "class" else ""
     print(f"{review.result.label},{answers} on the {tree_text(review.tree, review.tree_name)}.")
     print("Ranges in brackets are 95% intervals.")
-    _print_sections(topics.sections(view))
+    print_sections(topics.sections(view))
 
 
 def _has_saved_promise(review: "Review") -> bool:
@@ -92,35 +87,3 @@ def _has_saved_promise(review: "Review") -> bool:
         note(f"The promise that is saved in the app is left out. {error}")
         return False
     return True
-
-
-def _print_sections(sections: "Iterable[Section]") -> None:
-    """Prints the texts, a sentence a line, and the tables. Their headers stand in for a title."""
-    from hierviz.review.blocks import Table, Text, still
-
-    for section in sections:
-        blocks = [each for each in still(section.blocks) if isinstance(each, Text | Table)]
-        if blocks and isinstance(blocks[0], Text):
-            print()
-            if section.title and not any(isinstance(each, Table) for each in blocks):
-                print(section.title)
-        for block in blocks:
-            if isinstance(block, Table):
-                _print_table(block.worded)
-            elif block.sentences:
-                print(*block.sentences, sep="\n")
-
-
-def _print_table(frame: "pd.DataFrame") -> None:
-    from rich import box
-    from rich.console import Console
-    from rich.table import Table
-
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-    for title in frame.columns:
-        table.add_column(title, no_wrap=title != "Meaning")
-    for row in frame.astype(str).itertuples(index=False):
-        table.add_row(*row)
-    # Explanations wrap to fit the terminal; a table of figures alone is never cut to fit.
-    width = None if "Meaning" in frame else 200
-    Console(markup=False, highlight=False, width=width).print("", table)

@@ -41,8 +41,12 @@ def command(
     from hierviz.runs.studies.cluster import run_on_ray
     from hierviz.runs.studies.export import markdown_table
     from hierviz.runs.studies.local import run_here
-    from hierviz.runs.studies.results import finished_trials, result_rows, started_trials
-    from hierviz.runs.studies.side_by_side import named_warnings
+    from hierviz.runs.studies.results import (
+        finished_trials,
+        result_rows,
+        started_trials,
+        study_warnings,
+    )
     from hierviz.runs.studies.summary import (
         compute_warning,
         flat_tree_warning,
@@ -81,9 +85,9 @@ def command(
     summary = summarise(rows)
     if warning := compute_warning(rows):
         note(warning)
-    warn(*named_warnings([run for _, run in finished]))
+    warn(*study_warnings(finished))
     if out is not None:
-        caption = summary_caption(summary, split, record.tree_name, None)
+        caption = summary_caption(summary, split, record.tree_name)
         _write(out, rows, readable_summary(summary), caption)
     if as_json:
         tables = {"runs": _records(rows), "summary": _records(summary)}

@@ -5,18 +5,21 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+import numpy as np
 import pandas as pd
 
 from hierviz.metrics.glossary import FEW_CASES, GLOSSARY
-from hierviz.metrics.intervals import Estimate, Measured
+from hierviz.metrics.intervals import Estimate, Measured, weighted_sum
 from hierviz.metrics.metric import Graded
-from hierviz.metrics.ranking import Ranking, mean_auc
+from hierviz.metrics.ranking import Ranking
 from hierviz.metrics.registry import METRICS, headline_scores, of_findings
 from hierviz.metrics.wording import difference_text, level_name
 from hierviz.wording import NOT_DEFINED, percent
 
 NO_CLEAR_DIFFERENCE = "no clear difference"
 Rankings = Mapping[str, Ranking]
+Named = dict[tuple[str, str], Measured]
+"""Scores by their glossary key and their title."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,11 +31,17 @@ class Difference:
     title: str
     first: Measured
     second: Measured
+    over_seeds: Estimate | None = None
+    """The change, where repeats of the training give its interval in place of the cases."""
 
     @cached_property
     def change(self) -> Estimate:
         """Second minus first."""
-        return (self.second - self.first).estimate
+        change = self.second - self.first
+        if self.over_seeds is None:
+            return change.estimate
+        ends = np.clip([self.over_seeds.low, self.over_seeds.high], *change.limits)
+        return Estimate(self.over_seeds.value, *ends.tolist())
 
     @property
     def higher_is_better(self) -> bool:
@@ -71,44 +80,59 @@ class Difference:
         return [NOT_DEFINED if math.isnan(value) else format(value, style) for value in values]
 
 
-def differences(first: Graded, second: Graded) -> list[Difference]:
+def between(first: Named, second: Named) -> list[Difference]:
+    return [Difference(*name, score, second[name]) for name, score in first.items()]
+
+
+def headline_of(cases: Graded) -> Named:
     """The headline metrics that have any cases to rest on."""
-    before, after = headline_scores(first), headline_scores(second)
-    return [
-        Difference(key, GLOSSARY[key].title, score, after[key])
-        for key, score in before.items()
-        if score.cases
-    ]
+    scores = headline_scores(cases).items()
+    return {(key, GLOSSARY[key].title): score for key, score in scores if score.cases}
 
 
-def level_differences(first: Graded, second: Graded) -> list[Difference]:
+def levels_of(cases: Graded) -> Named:
     """The share of cases in the wrong group, level by level."""
-    found = []
-    for level, group in enumerate(first.tree.group_index):
-        one, other = (
-            each.mean(group[each.predicted] != group[each.true]) for each in (first, second)
-        )
-        found.append(Difference("error_per_level", level_name(first.tree, level), one, other))
-    return found
+    tree = cases.tree
+    return {
+        ("error_per_level", level_name(tree, at)): cases.mean(cases.distances >= tree.depth - at)
+        for at in range(tree.depth)
+    }
 
 
-def auc_differences(first: Rankings, second: Rankings) -> list[Difference]:
-    return [Difference("auc", name, first[name].auc, second[name].auc) for name in first]
+def aucs_of(rankings: Rankings) -> Named:
+    return {("auc", name): each.auc for name, each in rankings.items()}
 
 
-def mean_auc_difference(first: Rankings, second: Rankings) -> Difference:
-    return Difference("auc", "Mean AUC", mean_auc(first), mean_auc(second))
+def sensitivities_of(rankings: Rankings, specificity: float) -> Named:
+    """Where each ROC curve has `specificity`, whatever the saved thresholds."""
+    return {
+        ("finding_sensitivity", name): each.sensitivity_at(specificity)
+        for name, each in rankings.items()
+    }
 
 
-def sensitivity_differences(
-    first: Rankings, second: Rankings, specificity: float
-) -> list[Difference]:
-    """Where each model's own ROC curve has `specificity`, whatever its saved thresholds."""
-    found = []
-    for name in first:
-        one, other = (each[name].sensitivity_at(specificity) for each in (first, second))
-        found.append(Difference("finding_sensitivity", name, one, other))
-    return found
+def mean_scores(repeats: Sequence[Named]) -> Named:
+    """The means over some models' scores of the same cases."""
+    weights = [1 / len(repeats)] * len(repeats)
+    means = {name: weighted_sum([each[name] for each in repeats], weights) for name in repeats[0]}
+    return {
+        name: replace(repeats[0][name], value=mean.value, influence=mean.influence)
+        for name, mean in means.items()
+    }
+
+
+def paired_difference(differences: pd.Series, folds: int | None = None) -> Estimate:
+    """Student's 95% interval. Folds share training data, so their variance is widened as Nadeau
+    and Bengio (2003) advise. Equal differences, as a few cases give by chance, have no interval."""
+    from scipy.special import stdtrit
+
+    count = len(differences)
+    if count < 2 or np.ptp(differences) < 1e-12:
+        return Estimate(float(differences.mean()), math.nan, math.nan)
+    overlap = 1 / (folds - 1) if folds and folds > 1 else 0
+    mean, variance = float(differences.mean()), float(np.var(differences, ddof=1))
+    half = float(stdtrit(count - 1, 0.975)) * math.sqrt(variance * (1 / count + overlap))
+    return Estimate(mean, mean - half, mean + half)
 
 
 def difference_table(
@@ -123,9 +147,9 @@ def difference_table(
 
 def metric_difference_table(first: Graded, second: Graded, labels: tuple[str, str]) -> pd.DataFrame:
     """The headline differences and those of the levels above the classes, each explained."""
-    found = differences(first, second) + [
+    found = between(headline_of(first), headline_of(second)) + [
         replace(each, title=f"Wrong group at {each.title.lower()}")
-        for each in level_differences(first, second)[:-1]
+        for each in between(levels_of(first), levels_of(second))[:-1]
     ]
     meanings = [GLOSSARY[each.key].explanation for each in found]
     return difference_table(found, labels).assign(Meaning=meanings)

@@ -136,6 +136,8 @@ class Metric(Term):
     """Whether it opens a review, and is compared between groups and between models."""
     in_criteria: bool = True
     """Whether an acceptance criterion can bound it. A bound is from 0 to 1."""
+    is_rescaling: bool = False
+    """Whether it only restates another on a new scale, and so is shown only when asked for."""
 
     def applies(self, cases: Graded) -> bool:
         return self.needs is None or getattr(cases, self.needs) is not None

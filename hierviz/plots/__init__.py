@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from hierviz.plots import calibration as calibration
+    from hierviz.plots import comparison as comparison
     from hierviz.plots import confusion as confusion
     from hierviz.plots import findings as findings
     from hierviz.plots import severity as severity

@@ -16,12 +16,14 @@ from hierviz.plots.confusion import MATRIX_HEADROOM, fit_matrix, is_matrix
 
 FORMATS = ("svg", "pdf", "png")
 PAGE_WIDTH_MM = 170
+SLIDE_MM = 338.67
 WIDTHS_MM = (20, 1000)
 PNG_DOTS_PER_INCH = 300
 
 _MM_PER_INCH, _CSS_PIXELS_PER_INCH = 25.4, 96
 _LAYOUT_PIXELS_PER_MM = 4.5  # Plotly's 12-pixel text then prints at 7.5 points.
 _NARROWEST_LAYOUT = 480
+_SLIDE_LAYOUT = (864, 486)
 _OFFLINE = (
     "--disable-background-networking",
     "--no-proxy-server",
@@ -58,14 +60,24 @@ def save_figure(
 
 def export_figure(figure: go.Figure, format: str, width_mm: float = PAGE_WIDTH_MM) -> bytes:
     """Draw a Plotly figure, dark on white, with the Chrome, Chromium or Edge on this computer."""
-    format = format.lower()
-    if format not in FORMATS:
-        raise InputError(f"A figure cannot be saved as '{format}'. Choose {listing(FORMATS)}.")
     if not WIDTHS_MM[0] <= width_mm <= WIDTHS_MM[1]:
         raise InputError(
             f"A figure cannot be {width_mm:g} mm wide. Choose {WIDTHS_MM[0]} to {WIDTHS_MM[1]}."
         )
     paper = on_paper(figure, max(_NARROWEST_LAYOUT, round(width_mm * _LAYOUT_PIXELS_PER_MM)))
+    return _printed(paper, format.lower(), width_mm)
+
+
+def export_slide(figure: go.Figure, format: str) -> bytes:
+    """As `export_figure`, to fill a 16:9 slide, with its usual type at about 13 points."""
+    width, height = _SLIDE_LAYOUT
+    paper = on_paper(figure, height - MATRIX_HEADROOM if is_matrix(figure) else width)
+    return _printed(paper.update_layout(width=width, height=height), format.lower(), SLIDE_MM)
+
+
+def _printed(paper: go.Figure, format: str, width_mm: float) -> bytes:
+    if format not in FORMATS:
+        raise InputError(f"A figure cannot be saved as '{format}'. Choose {listing(FORMATS)}.")
     per_inch = PNG_DOTS_PER_INCH if format == "png" else _CSS_PIXELS_PER_INCH
     scale = round(width_mm / _MM_PER_INCH * per_inch) / paper.layout.width
     content = _draw(paper, format, scale)
@@ -79,7 +91,11 @@ def on_paper(figure: go.Figure, width: int) -> go.Figure:
     paper = go.Figure(figure)
     paper.layout.template = "plotly_white"
     paper.update_xaxes(title_font_size=12).update_yaxes(title_font_size=12)
-    aspect = (paper.layout.meta or {}).get("aspect")
+    meta = paper.layout.meta or {}
+    if heading := meta.get("heading"):  # On a page, the words around it say this.
+        place = {"x": 0.01, "y": 0.98, "yanchor": "top", "font_size": 13}
+        paper.update_layout(title={"text": heading, **place}, margin_t=paper.layout.margin.t + 30)
+    aspect = meta.get("aspect")
     height = round(aspect * width) if aspect else paper.layout.height or 450
     if is_matrix(paper):
         height = width + MATRIX_HEADROOM

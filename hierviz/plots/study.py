@@ -1,11 +1,10 @@
-"""A study's results: every repeat, the means, and the differences from a baseline."""
+"""A study's results: the differences from a baseline, and the trade-offs."""
 
 import pandas as pd
 import plotly.graph_objects as go
 
-from hierviz.hierarchy.tree import Hierarchy
 from hierviz.metrics.glossary import GLOSSARY
-from hierviz.metrics.wording import level_name, variant_names
+from hierviz.metrics.wording import variant_names
 from hierviz.plots.marks import error_bars, name_rows, tick_format
 from hierviz.plots.style import NEUTRAL, PALETTE, colour, plotly_text, styled
 
@@ -27,23 +26,6 @@ def _axis(metric: str, *, signed: bool = False) -> dict[str, object]:
     clips = {"clipmin": None if signed else -0.02, "clipmax": most}
     title, style = GLOSSARY[metric].title, tick_format(metric)
     return {"title": title, "tickformat": style, "autorangeoptions": clips}
-
-
-def repeats_figure(rows: pd.DataFrame, metric: str) -> go.Figure:
-    """A small dot per run, and the mean with one standard deviation either side."""
-    figure, series = go.Figure(layout={"showlegend": False}), _series(rows)
-    for index, runs in enumerate(series.values()):
-        figure.add_scatter(
-            x=runs[metric].tolist(), y=[index + 0.25] * len(runs), mode="markers",
-            marker=_marker(index, 6, 0.6), hoverinfo="x+text",
-            hovertext=[f"seed {seed}" for seed in runs["seed"]],
-        )  # fmt: skip
-        figure.add_scatter(
-            x=[runs[metric].mean()], y=[index], mode="markers", marker=_marker(index, 12),
-            error_x={"array": [runs[metric].std()], "color": colour(index)}, hoverinfo="x",
-        )  # fmt: skip
-    name_rows(figure, list(series))
-    return styled(figure.update_xaxes(_axis(metric)), height=140 + 34 * len(series))
 
 
 def change_figure(summary: pd.DataFrame, metric: str) -> go.Figure:
@@ -88,16 +70,3 @@ def scarcity_figure(summary: pd.DataFrame) -> go.Figure:
             )  # fmt: skip
     figure.update_xaxes(type="category", title="Training samples a class")
     return styled(figure.update_yaxes(_axis("severity")), height=420)
-
-
-def levels_figure(summary: pd.DataFrame, hierarchy: Hierarchy) -> go.Figure:
-    """The mean share of cases in the wrong group, level by level."""
-    figure = go.Figure(layout={"showlegend": True})
-    for index, (name, row) in enumerate(_series(summary).items()):
-        errors = row.filter(regex="^error_level_").iloc[0].tolist()
-        figure.add_scatter(y=errors, name=plotly_text(name), marker=_marker(index, 8))
-    levels = list(range(hierarchy.depth))
-    names = [level_name(hierarchy, level).replace(" (", "<br>(") for level in levels]
-    figure.update_xaxes(tickvals=levels, ticktext=names)
-    figure.update_yaxes(title="Cases in the wrong group", tickformat=".1~%", rangemode="tozero")
-    return styled(figure, height=420)

@@ -15,6 +15,7 @@ from hierviz.metrics.intervals import Estimate
 from hierviz.metrics.wording import estimate_columns, readable
 from hierviz.predictions.classes import Indices
 from hierviz.review.acceptance import Judgement
+from hierviz.review.review import Review
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
@@ -122,6 +123,8 @@ class Viewer:
     rows: Indices
     name: str
     remarks: Mapping[int, str] = field(default_factory=dict)
+    of: Review | None = None
+    """Another review than the page's, whose cases they are."""
 
 
 @dataclass(frozen=True)

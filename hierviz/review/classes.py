@@ -135,11 +135,7 @@ class ClassReview(Review):
         lines = {
             "Cases": f"{scores.samples:,}",
             "Accuracy": f"{percent(scores.accuracy)} (balanced {balanced})",
-            "Severity": (
-                f"{scores.severity:.4f} (catastrophic coefficient "
-                f"{scores.catastrophic_coefficient:.3f}, "
-                f"hierarchical F1 {scores.hierarchical_f1:.4f})"
-            ),
+            "Severity": f"{scores.severity:.4f}",
             "Wrong group per level": ", ".join(map(percent, scores.error_per_level)),
             "Mistake severity": NOT_DEFINED if of_mistakes is None else f"{of_mistakes:.3f}",
         }

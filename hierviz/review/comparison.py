@@ -1,300 +1,236 @@
-"""Two reviews on one tree, compared on the cases that they share."""
+"""Any number of models on one tree, one split and the cases that they all share.
 
-from abc import ABC, abstractmethod
+The Compare page, the report and `hierviz compare` draw what `topics.comparison` says of it.
+"""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
-import numpy as np
-import pandas as pd
-
-from hierviz.errors import InputError, listing
-from hierviz.hierarchy.names import match_names
-from hierviz.metrics.comparison import (
-    NO_CLEAR_DIFFERENCE,
-    Difference,
-    Rankings,
-    auc_differences,
-    difference_table,
-    differences,
-    level_differences,
-    mean_auc_difference,
-    metric_difference_table,
-    sensitivity_differences,
-)
+from hierviz.errors import InputError
+from hierviz.hierarchy.tree import Hierarchy
+from hierviz.metrics.comparison import Difference
 from hierviz.metrics.metric import Graded
-from hierviz.metrics.ranking import known_cells, rank_findings
+from hierviz.metrics.registry import METRICS
+from hierviz.metrics.scores import json_number
 from hierviz.metrics.wording import tree_text
-from hierviz.predictions.classes import Indices, Predictions
-from hierviz.predictions.findings import PRESENT, FindingScores
-from hierviz.review.classes import ClassReview
+from hierviz.review.compared_models import ClassRepeat, FindingRepeat, Model, Repeat
 from hierviz.review.findings import FindingReview
-from hierviz.review.matching import Matched, Side, match, on_same_data, shares_cases
-from hierviz.review.opening import answered_classes, load_answers
+from hierviz.review.matching import Side, match
+from hierviz.review.pairs import Pair
 from hierviz.review.retraining import on_latest_labels
 from hierviz.review.review import Review
-from hierviz.wording import counted
-from hierviz.workspace.models.results import Result
-from hierviz.workspace.models.runs import Run
+from hierviz.review.rivals import by_model
+from hierviz.wording import counted, percent
+from hierviz.workspace.models.imports import Import
+from hierviz.workspace.models.names import without_seed
 
-USUAL_SPECIFICITY = 0.9
-_MOST_NAMED = 5
-
-
-class Panel(NamedTuple):
-    """Some differences, to plot and to tabulate."""
-
-    name: str
-    plotted: list[Difference]
-    axis_title: str
-    caption: str
-    table: pd.DataFrame
-
-
-Changes = dict[str, dict[int, str]]
-"""For "fixed" and "broken": rows of the reviewed model, each with what the baseline said."""
+MOST_COMPUTE_RATIO = 1.1
+"""Beyond this, models were not trained at equal compute."""
 
 
 @dataclass(frozen=True, eq=False)
-class Comparison(ABC):
-    """Differences are `reviewed` minus `baseline`. Make one with `compare`."""
+class Comparison:
+    """Make one with `compare`. The first model is the baseline."""
 
-    baseline: Review
-    reviewed: Review
-    labels: tuple[str, str]
+    models: list[Model]
+    split: str
+    left_out: list[str]
+    """Which models, cases and findings were left out, without any id."""
+    details: list[str]
+    """Where the cases did not pair up. These quote ids."""
 
     @property
-    @abstractmethod
-    def sentences(self) -> list[str]: ...
+    def first(self) -> Repeat:
+        return self.models[0].first
 
     @property
+    def tree(self) -> Hierarchy:
+        return self.first.review.tree
+
+    @property
+    def scope(self) -> str:
+        return counted(len(self.first.rows), f"{self.split} case")
+
+    @property
+    def basis(self) -> str:
+        return f"On {self.scope} and the {tree_text(self.tree)}."
+
+    @property
+    def has_seeds(self) -> bool:
+        return any(len(model.repeats) > 1 for model in self.models)
+
+    @cached_property
+    def pairs(self) -> list[Pair]:
+        """Each later model against the baseline."""
+        return [Pair(self.models[0], model) for model in self.models[1:]]
+
+    @cached_property
+    def ranked(self) -> list[Model]:
+        """The best first: by severity, or with several findings by mean AUC."""
+        key = self.first.main_keys[-1]
+        is_high = METRICS[key].higher_is_better
+        return sorted(self.models, key=lambda model: _value(model, key), reverse=is_high)
+
+    @cached_property
+    def verdict(self) -> str:
+        """One sentence, which names the best model and tests it against each of the others."""
+        key, (best, *others) = self.first.main_keys[-1], self.ranked
+        if math.isnan(value := _value(best, key)):
+            return "No finding has both positive and negative cases here, so there is no AUC."
+        noun, most = ("mean AUC", "highest") if key == "auc" else ("severity", "lowest")
+        scores = f"{value:.3f}"
+        if key == "severity":
+            scores += f", at {percent(_value(best, 'accuracy'))} accuracy"
+        start = f"On {self.scope}, {best.name}"
+        if not others:
+            return f"{start} has a {noun} of {scores}, with nothing yet to compare it with."
+        if _value(others[0], key) == value:
+            return f"{start} and {others[0].name} tie for the {most} {noun} ({scores})."
+        lead = f"{start} has the {most} {noun} ({scores})"
+        gaps = {other.name: _difference(Pair(other, best), key) for other in others}
+        if any(gap.has_few_cases for gap in gaps.values()):
+            return f"{lead}, but its rarest finding has too few cases for a verdict."
+        if unclear := [name for name, gap in gaps.items() if gap.winner != 1]:
+            return f"{lead}, but its lead over {unclear[0]} could be luck."
+        return f"{lead}, clearly better than {'the others' if len(others) > 1 else others[0].name}."
+
+    @cached_property
     def notes(self) -> list[str]:
-        """What was left out, unless the sentences say so."""
-        return []
+        """What the scores rest on, and what makes the race unfair."""
+        reviews = {m.name: [each.review for each in m.repeats.values()] for m in self.models}
+        notes = attributed(
+            {name: [n for each in own for n in each.source_notes] for name, own in reviews.items()}
+        )
+        runs = (each.result.run for own in reviews.values() for each in own)
+        flops = [run.flops for run in runs if run and run.flops and not run.is_collected]
+        if flops and (ratio := max(flops) / min(flops)) > MOST_COMPUTE_RATIO:
+            notes.append(f"Training compute is unequal, by up to {ratio:.1f} times.")
+        if self.has_seeds:
+            notes.append("Scores are means over seeds. Matrices and cases are of the lowest seed.")
+        return notes
 
-    @property
-    @abstractmethod
-    def panels(self) -> list[Panel]: ...
+    def as_dict(self) -> dict[str, object]:
+        """As `hierviz compare --json` prints it."""
+        return {
+            "verdict": self.verdict,
+            "best": self.ranked[0].name,
+            "split": self.split,
+            "cases": len(self.first.rows),
+            "models": [
+                {"name": model.name, "runs": [r.review.result.id for r in model.repeats.values()]}
+                | {key: json_number(score.value) for (key, _), score in model.headline.items()}
+                for model in self.models
+            ],
+            "differences": [
+                {"baseline": pair.baseline.name, "model": pair.model.name, "measure": each.key}
+                | {"change": json_number(change.value), "verdict": each.verdict(pair.labels)}
+                | {"interval": [json_number(change.low), json_number(change.high)]}
+                for pair in self.pairs
+                for each in pair.headline
+                for change in [each.change]
+            ],
+        }
 
-    @abstractmethod
-    def changes(self, finding: str = "") -> Changes:
-        """The cases that only one of the two gets right. Scores per finding need a `finding`."""
+
+def _value(model: Model, key: str) -> float:
+    return next(score.value for (own, _), score in model.headline.items() if own == key)
+
+
+def _difference(pair: Pair, key: str) -> Difference:
+    return next(each for each in pair.headline if each.key == key)
+
+
+def attributed(notes: Mapping[str, Iterable[str]]) -> list[str]:
+    """Each note once, after the names of the models that it is about, unless it is about all."""
+    about: dict[str, list[str]] = {}
+    for name, own in notes.items():
+        for text in dict.fromkeys(own):
+            about.setdefault(text, []).append(name)
+    return [
+        text if len(names) == len(notes) else f"{', '.join(names)}: {text}"
+        for text, names in about.items()
+    ]
 
 
 def compare(
-    baseline: Review,
-    reviewed: Review,
-    labels: tuple[str, str] = ("First", "Second"),
-    specificity: float = USUAL_SPECIFICITY,
+    reviews: Sequence[Review],
+    names: Sequence[str] = (),
+    *,
+    split: str = "test",
+    left_out: Sequence[str] = (),
 ) -> Comparison:
-    """Per finding if both score findings, else by class. Refuses cases that cannot be matched.
+    """Compares reviews on one tree: per finding if all score findings, else by class.
 
-    Two runs on one data set are both scored on its later labels.
+    Runs that differ only in their seed are one model, unless there is no other. A model whose
+    cases do not pair up is left out with a note, or refused if that leaves nothing to compare.
+    `names` replace the results' own, and `left_out` says what could not even be reviewed.
     """
-    if labels[0] == labels[1]:
-        labels = f"{labels[0]} (1)", f"{labels[1]} (2)"
-    if isinstance(baseline, FindingReview) and isinstance(reviewed, FindingReview):
-        scored = zip(labels, (baseline, reviewed), strict=True)
-        sides = [Side(label, each.cases, each.result.run) for label, each in scored]
-        return FindingComparison(baseline, reviewed, labels, match(sides, strict=True), specificity)
-    one, other = on_latest_labels([baseline.as_classes(), reviewed.as_classes()])
-    answered = zip(labels, (one, other), strict=True)
-    answers = [Side(label, each.answers, each.result.run) for label, each in answered]
-    return ClassComparison(one, other, labels, match(answers, strict=True))
+    labels = list(names) or [each.result.label for each in reviews]
+    labels = [
+        label if labels.count(label) == 1 else f"{label} ({number})"
+        for number, label in enumerate(labels, start=1)
+    ]
+    scored = [each for each in reviews if isinstance(each, FindingReview)]
+    if len(scored) == len(reviews):
+        repeats, notes, details = _of_findings(dict(zip(labels, scored, strict=True)), left_out)
+    else:
+        repeats, notes, details = _of_classes(dict(zip(labels, reviews, strict=True)), left_out)
+    if len(repeats) == 1 < len(reviews):
+        raise InputError(" ".join(details))
+    return Comparison(_models(repeats, is_named=bool(names)), split, notes, details)
 
 
-@dataclass(frozen=True, eq=False)
-class ClassComparison(Comparison):
-    """By the normal class and the costs of `reviewed`."""
+_Matched = tuple[dict[str, Repeat], list[str], list[str]]
 
-    baseline: ClassReview
-    reviewed: ClassReview
-    matched: Matched[Predictions]
 
-    @cached_property
-    def graded(self) -> list[Graded]:
-        """With no normal class if either model cannot answer it."""
-        own = self.reviewed
-        normal = own.normal if self.baseline.normal == self.baseline.settings.normal else None
-        return [
-            Graded.of(each, own.tree, normal=normal, costs=own.costs) for each in self.matched.cases
-        ]
+def _of_findings(reviews: Mapping[str, FindingReview], left_out: Sequence[str]) -> _Matched:
+    matched = match(
+        [Side(label, each.cases, each.result.run) for label, each in reviews.items()], left_out
+    )
+    repeats: dict[str, Repeat] = {
+        side.label: FindingRepeat(reviews[side.label], rows, cases)
+        for side, rows, cases in zip(matched.sides, matched.rows, matched.cases, strict=True)
+    }
+    return repeats, matched.notes, matched.details
 
-    @cached_property
-    def sentences(self) -> list[str]:
-        first, second = self.labels
-        lead = f"Both answered the same {counted(len(self.matched), 'case')}."
-        if any(spare := self.matched.spare):
-            lead += (
-                f" Left out for want of a match: {spare[0]:,} only in {first} and "
-                f"{spare[1]:,} only in {second}."
-            )
-        verdicts = [
-            f"{each.title}: {each.verdict(self.labels)}. From {first} to {second} it changes by "
-            f"{each.change_text}."
-            for each in differences(*self.graded)
-            if each.key != "wrong_findings"
-        ]
-        fixed, broken = map(len, self._changed.values())
-        changed = (
-            f"{second} fixes {counted(fixed, 'case')} that {first} gets wrong, and breaks "
-            f"{broken:,} that it gets right."
+
+def _of_classes(given: Mapping[str, Review], left_out: Sequence[str]) -> _Matched:
+    """Runs on one data set are all scored on its latest labels, and by the last model's costs."""
+    latest = on_latest_labels([each.as_classes() for each in given.values()])
+    reviews = dict(zip(given, latest, strict=True))
+    matched = match(
+        [Side(label, each.answers, each.result.run) for label, each in reviews.items()], left_out
+    )
+    kept = {side.label: reviews[side.label] for side in matched.sides}
+    unable = [
+        f"Missed findings cannot be compared: {label} cannot answer '{each.settings.normal}'."
+        for label, each in kept.items()
+        if each.normal != each.settings.normal
+    ]
+    last = kept[matched.sides[-1].label]
+    normal = None if unable else last.normal
+    repeats: dict[str, Repeat] = {
+        label: ClassRepeat(
+            kept[label], rows, cases, Graded.of(cases, last.tree, normal=normal, costs=last.costs)
         )
-        unmeasured = [
-            f"Missed findings cannot be compared: {label} cannot answer '{each.settings.normal}'."
-            for each, label in zip((self.baseline, self.reviewed), self.labels, strict=True)
-            if each.normal != each.settings.normal
-        ]
-        return [lead, *verdicts, changed, *unmeasured]
-
-    @cached_property
-    def panels(self) -> list[Panel]:
-        tree, (first, second) = self.reviewed.tree, self.graded
-        title = f"Change in cases in the wrong group, in points, on the {tree_text(tree)}"
-        caption = (
-            "Grey intervals span zero: no clear difference. They allow for the choice of test "
-            "cases, not for the luck of one training run."
-        )
-        table = metric_difference_table(first, second, self.labels)
-        return [Panel("differences", level_differences(first, second), title, caption, table)]
-
-    def changes(self, finding: str = "") -> Changes:
-        """The largest change in distance comes first."""
-        tree, (first, second) = self.reviewed.tree, self.graded
-        changes, size = {}, np.abs(second.distances - first.distances)
-        for kind, at in self._changed.items():
-            order = at[np.argsort(-size[at], kind="stable")]
-            said = [f"{self.labels[0]} said {tree.classes[n]}" for n in first.predicted[order]]
-            changes[kind] = dict(zip(self.matched.rows[1][order].tolist(), said, strict=True))
-        return changes
-
-    @cached_property
-    def _changed(self) -> dict[str, Indices]:
-        was, now = (each.right for each in self.graded)
-        return {"fixed": np.flatnonzero(~was & now), "broken": np.flatnonzero(was & ~now)}
+        for label, rows, cases in zip(kept, matched.rows, matched.cases, strict=True)
+    }
+    return repeats, [*matched.notes, *unable], matched.details
 
 
-@dataclass(frozen=True, eq=False)
-class FindingComparison(Comparison):
-    """Each finding uses the cases that both models can be judged on."""
-
-    baseline: FindingReview
-    reviewed: FindingReview
-    matched: Matched[FindingScores]
-    specificity: float
-
-    @cached_property
-    def rankings(self) -> tuple[Rankings, Rankings]:
-        first, second = map(rank_findings, self.matched.cases)
-        return first, second
-
-    @cached_property
-    def sentences(self) -> list[str]:
-        first, second = self.labels
-        overall = mean_auc_difference(*self.rankings)
-        lead = f"Both scored the same {counted(len(self.matched), 'case')}."
-        if not np.isnan(overall.change.value):
-            lead += (
-                f" The mean AUC goes from {overall.first.value:.3f} for {first} to "
-                f"{overall.second.value:.3f} for {second}, a change of {overall.change_text}."
-            )
-        return [lead, *(self._winners(*each) for each in self._measures.items())]
-
-    @property
-    def notes(self) -> list[str]:
-        names, notes = match_names(self.baseline.classes, self.reviewed.classes), []
-        sides = zip(self.labels, self.matched.spare, (names.missing, names.unused), strict=True)
-        for label, spare, findings in sides:
-            if spare:
-                notes.append(f"Left out: {counted(spare, 'case')} that only {label} has.")
-            if findings:
-                notes.append(f"Not compared, as only {label} scores them: {listing(findings, 20)}.")
-        return notes
-
-    @cached_property
-    def panels(self) -> list[Panel]:
-        caption = (
-            "Grey is no clear difference. Each finding is judged on its own, so about one in "
-            "twenty will seem to differ by chance."
-        )
-        return [
-            Panel(
-                f"{measure.split()[0].lower()}-differences",
-                found,
-                f"Change in {measure}, in points",
-                caption,
-                difference_table(found, self.labels, "Finding"),
-            )
-            for measure, found in self._measures.items()
-        ]
-
-    @cached_property
-    def findings(self) -> dict[str, str]:
-        """The baseline's name for each shared finding, by the reviewed model's."""
-        shared = match_names(self.matched.cases[0].findings, self.reviewed.classes).positions
-        return {
-            self.reviewed.classes[shared[name]]: name
-            for name in sorted(shared, key=shared.__getitem__)
-        }
-
-    def changes(self, finding: str = "") -> Changes:
-        """Each model is at its own thresholds. The cases that have the finding come first."""
-        cases, (theirs, ours) = self.matched.cases[0], self.matched.rows
-        name, before, after = self.findings[finding], self.baseline, self.reviewed
-        was = before.assessment.reports.reported[theirs, before.classes.index(name)]
-        now = after.assessment.reports.reported[ours, after.classes.index(finding)]
-        column = cases.findings.index(name)
-        true = cases.truth[:, column] == PRESENT
-        order = np.argsort(~true, kind="stable")
-        changed = order[(known_cells(cases)[:, column] & (was != now))[order]]
-        changes: Changes = {"fixed": {}, "broken": {}}
-        for at in changed.tolist():
-            said = f"{self.labels[0]} {'reported' if was[at] else 'did not report'} {finding}."
-            changes["fixed" if now[at] == true[at] else "broken"][int(ours[at])] = said
-        return changes
-
-    @cached_property
-    def _measures(self) -> dict[str, list[Difference]]:
-        at = f"sensitivity at {100 * self.specificity:g}% specificity"
-        return {
-            "AUC": auc_differences(*self.rankings),
-            at: sensitivity_differences(*self.rankings, self.specificity),
-        }
-
-    def _winners(self, measure: str, found: list[Difference]) -> str:
-        by_verdict: dict[str, list[str]] = {}
-        for each in found:
-            by_verdict.setdefault(each.verdict(self.labels), []).append(each.title)
-        unclear = by_verdict.pop(NO_CLEAR_DIFFERENCE, [])
-        parts = [f"{verdict} for {_few(names)}" for verdict, names in by_verdict.items()]
-        if unclear:
-            parts.append(f"{NO_CLEAR_DIFFERENCE} for {counted(len(unclear), 'finding')}")
-        return f"In {measure}: {'; '.join(parts)}."
-
-
-def _few(findings: list[str]) -> str:
-    return ", ".join(findings) if len(findings) <= _MOST_NAMED else f"{len(findings):,} findings"
-
-
-def is_rival(other: Result, review: Review) -> bool:
-    """Whether the review's tree covers its classes, or the two share findings and cases.
-
-    A run on another data set is no rival, even if its classes have the same names.
-    """
-    if other.run and review.result.run and _on_other_data(other.run, review.result.run):
-        return False
-    if isinstance(review, FindingReview) and (scores := other.findings()) is not None:
-        common = match_names(review.classes, scores.findings).positions
-        return bool(common) and shares_cases(review.cases, scores)
-    own = other.tree.classes if other.run and other.tree else None
-    classes = own or answered_classes(load_answers(other))
-    try:
-        review.tree.class_indices(classes)
-    except InputError:
-        return False
-    return True
-
-
-def _on_other_data(one: Run, other: Run) -> bool:
-    """Data that has moved keeps its name, or is known by its samples."""
-    return one.record.data.name != other.record.data.name and not on_same_data(one, other)
+def _models(repeats: Mapping[str, Repeat], is_named: bool) -> list[Model]:
+    labels = {id(each.review.result): label for label, each in repeats.items()}
+    groups = by_model(each.review.result for each in repeats.values())
+    if len(groups) == 1 or len(labels) < len(repeats):
+        return [Model(label, {0: each}) for label, each in repeats.items()]
+    models: dict[str, Model] = {}
+    for group in groups:
+        first, *later = group.values()
+        name = labels[id(first)]
+        if later and not is_named:
+            shared = (isinstance(first, Import) and first.setup) or without_seed(name)
+            name = name if shared in (*models, *repeats) else shared
+        models[name] = Model(name, {s: repeats[labels[id(each)]] for s, each in group.items()})
+    return list(models.values())

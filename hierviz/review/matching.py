@@ -48,14 +48,8 @@ class Matched(Generic[Kind]):
     """Where the shared cases are among each model's own."""
     notes: list[str]
     """Which models, cases and findings were left out."""
-
-    def __len__(self) -> int:
-        return len(self.rows[0])
-
-    @property
-    def spare(self) -> list[int]:
-        """How many of each model's cases were left out."""
-        return [len(side.cases) - len(self) for side in self.sides]
+    details: list[str]
+    """Where the cases did not pair up. Unlike the notes, these quote ids."""
 
 
 class _MismatchError(InputError):
@@ -66,31 +60,29 @@ class _MismatchError(InputError):
         self.reason = reason
 
 
-def match(
-    sides: Sequence[Side[Kind]], *, strict: bool = False, notes: Sequence[str] = ()
-) -> Matched[Kind]:
+def match(sides: Sequence[Side[Kind]], notes: Sequence[str] = ()) -> Matched[Kind]:
     """The cases that all the models have, in the order of the first.
 
     A model that cannot be matched and a case whose truth is disputed are left out with a note.
-    With `strict`, either raises `InputError`. `notes` name the models left out beforehand.
+    `notes` name the models left out beforehand.
     """
     found: dict[Side[Kind], Indices] = {}
     kept: Indices = np.arange(0)
-    notes, disputed = list(notes), 0
+    notes, details, disputed = list(notes), list[str](), 0
     for side in sides:
         first = next(iter(found), side)
         try:
             places = _places(first, side)
             shared = kept[places[kept] >= 0] if found else places
-            kept = _agreed(first, side, shared, places[shared], strict)
+            kept, dispute = _agreed(first, side, shared, places[shared])
         except _MismatchError as mismatch:
-            if strict:
-                raise
             notes.append(f"Left out {side.label}: {mismatch.reason}.")
+            details.append(f"{first.label} and {side.label}: {mismatch}")
         else:
             found[side], disputed = places, disputed + len(shared) - len(kept)
+            details += [f"{first.label} and {side.label}: {dispute}"] if dispute else []
     if not found:
-        raise InputError(" ".join(notes))
+        raise InputError(" ".join(details))
     spare = {side: len(side.cases) - len(kept) for side in found}
     for count in sorted(set(spare.values()) - {0}, reverse=True):
         owners = listing([side.label for side in spare if spare[side] == count], 6)
@@ -101,7 +93,7 @@ def match(
     cases, unshared = _aligned([_taken(side, rows[side]) for side in found])
     if unshared:
         notes.append(f"Left out, as not every model scores them: {listing(unshared, 20)}.")
-    return Matched(list(found), cases, list(rows.values()), notes)
+    return Matched(list(found), cases, list(rows.values()), notes, details)
 
 
 def places_in(first: Side[Cases], other: Side[Cases]) -> Indices:
@@ -207,9 +199,9 @@ def _places(first: Side[Cases], side: Side[Cases]) -> Indices:
 
 
 def _agreed(
-    first: Side[Cases], side: Side[Cases], rows: Indices, other_rows: Indices, strict: bool
-) -> Indices:
-    """Those of the first model's `rows` that have the same truth in both. Most of them must."""
+    first: Side[Cases], side: Side[Cases], rows: Indices, other_rows: Indices
+) -> tuple[Indices, str]:
+    """The first model's `rows` that have one truth in both, as most must; and what differs."""
     one, other = first.cases, side.cases
     if len(rows) == 0:
         raise _MismatchError(
@@ -219,12 +211,12 @@ def _agreed(
         )
     disputes = _disputes(one, other, rows, other_rows)
     is_disputed = disputes.any(axis=1)
-    if is_disputed.any() and (strict or is_disputed.mean() >= 0.5):
-        raise _MismatchError(
-            "beside the others, it gives their cases another truth",
-            _dispute_message(one.subset(rows), other.subset(other_rows), disputes),
-        )
-    return rows[~is_disputed]
+    if not is_disputed.any():
+        return rows, ""
+    message = _dispute_message(one.subset(rows), other.subset(other_rows), disputes)
+    if is_disputed.mean() >= 0.5:
+        raise _MismatchError("beside the others, it gives their cases another truth", message)
+    return rows[~is_disputed], message
 
 
 def _disputes(one: Cases, other: Cases, rows: Indices, other_rows: Indices) -> NDArray[np.bool_]:

@@ -1,5 +1,6 @@
 """Making the review of a result, of whichever kind its answers are."""
 
+from hierviz.errors import InputError
 from hierviz.hierarchy.tree import Hierarchy
 from hierviz.metrics.findings.assessment import Evidence
 from hierviz.review.classes import ClassReview
@@ -10,12 +11,15 @@ from hierviz.workspace.models.results import Result
 from hierviz.workspace.reviews.settings import ReviewSettings
 
 
-def load_answers(result: Result) -> ModelOutput:
+def load_answers(result: Result, split: str = "test") -> ModelOutput:
     """The slow part, which reviews with other trees and settings can share."""
-    scores = result.findings()
-    return (
-        result.predictions() if scores is None else Evidence(scores, result.findings("validation"))
-    )
+    if (scores := result.findings(split)) is not None:
+        return Evidence(scores, result.findings("validation") if split == "test" else None)
+    if split == "test":
+        return result.predictions()
+    if not (cases := result.validation()):
+        raise InputError(f"{result.label} has no validation cases. Use the test cases.")
+    return cases
 
 
 def answered_classes(answers: ModelOutput) -> tuple[str, ...]:

@@ -33,6 +33,7 @@ from hierviz.metrics.wording import level_name
 from hierviz.predictions.cases import Cases
 from hierviz.review.acceptance import Judgement, judge_all
 from hierviz.review.blocks import Choice, Section
+from hierviz.review.comparison import Comparison
 from hierviz.review.review import Review
 from hierviz.review.subgroups import Subgroups, is_impersonal, masked_gaps, subgroups
 from hierviz.workspace.home import Workspace
@@ -67,6 +68,8 @@ class View:
     include_cases: bool = False
     """Whether a report may hold ids, images, notes, and the values of any column."""
     images: CaseImages | None = None
+    comparison: Comparison | None = None
+    """The models on show, on the cases that they share."""
 
     @property
     def is_page(self) -> bool:

@@ -31,7 +31,7 @@ def title_row(title: str) -> DeltaGenerator:
     return row
 
 
-def page_link(page: str, label: str, **selected: str) -> None:
+def page_link(page: str, label: str, **selected: str | list[str]) -> None:
     """Link to a page by its URL name, such as "train", with these URL parameters."""
     st.page_link(
         f"pages/{page}.py", label=label, icon=":material/arrow_forward:", query_params=selected

@@ -12,6 +12,7 @@ import streamlit as st
 from hierviz.files.paths import existing_file, user_path
 from hierviz.files.tables.reading import csv_bytes
 from hierviz.progress import Progress
+from hierviz.runs.studies.export import markdown_table
 from hierviz.ui.browsing import offer_browsing
 from hierviz.ui.kept import keep, kept, recall
 from hierviz.ui.layout import user_errors
@@ -34,7 +35,7 @@ def show_figure(figure: go.Figure, name: str, *, export: bool = True) -> None:
 
 
 def export_menu(make_figure: Callable[[], go.Figure], name: str) -> None:
-    """Offer SVG, PDF and PNG at a chosen width; the figure is only made on request."""
+    """Offer SVG, PDF and PNG, for a slide or for print. The figure is only made on request."""
     if not permissions().export_figures:
         return  # The figure's toolbar still saves SVG.
     menu = st.popover(
@@ -43,14 +44,22 @@ def export_menu(make_figure: Callable[[], go.Figure], name: str) -> None:
     )  # fmt: skip
     if not menu.open:
         return
-    from hierviz.plots.export import export_figure
+    from hierviz.plots.export import export_figure, export_slide
 
     with menu, user_errors():
         ending = st.radio("Format", ["svg", "pdf", "png"], format_func=str.upper, horizontal=True)
-        width = st.number_input("Width (mm)", 40, 600, 170, help="One journal column is about 85.")
+        is_slide = st.toggle("For a slide", help="16 to 9, with type that reads across a room.")
+        width = st.number_input(
+            "Width (mm)", 40, 600, 170, help="One journal column is about 85.", disabled=is_slide
+        )
         if st.button("Make the file"):
             with st.spinner("Drawing…"):
-                content = export_figure(make_figure(), ending, width)
+                figure = make_figure()
+                content = (
+                    export_slide(figure, ending)
+                    if is_slide
+                    else export_figure(figure, ending, width)
+                )
             download_button(f"Download {ending.upper()}", content, f"{name}.{ending}")
 
 
@@ -63,6 +72,16 @@ def show_table(frame: pd.DataFrame, name: str, **dataframe_options: Any) -> None
 def show_text_table(frame: pd.DataFrame) -> None:
     """A short table whose cells wrap, so that none is cut off."""
     st.table(frame.map(md).rename(columns=md), border="horizontal", hide_index=True)
+
+
+def offer_table(
+    name: str, caption: str, numbers: pd.DataFrame, text: pd.DataFrame, latex: str
+) -> None:
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.caption(md(caption))
+        download_button("CSV", csv_bytes(numbers), f"{name}.csv")
+        download_button("Markdown", markdown_table(text).encode(), f"{name}.md")
+        download_button("LaTeX", latex.encode(), f"{name}.tex")
 
 
 def download_button(label: str, content: bytes | Callable[[], bytes], file_name: str) -> None:

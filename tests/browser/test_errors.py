@@ -1,5 +1,4 @@
 import re
-from urllib.parse import parse_qs, urlsplit
 
 import pandas as pd
 import pytest
@@ -7,8 +6,8 @@ from playwright.sync_api import expect
 
 from hierviz.hierarchy.tree import Hierarchy
 from hierviz.workspace.home import Workspace
-from tests.support.actions import tree_node, type_in
-from tests.support.chest_predictions import FINDINGS, MISTAKES, chest_table, import_table
+from tests.support.actions import downloaded, tree_node, type_in
+from tests.support.chest_predictions import FINDINGS, chest_table, import_table
 from tests.support.server import settle
 from tests.support.settings import settings_of
 from tests.support.viewer import open_case
@@ -23,13 +22,6 @@ def click_cell(page, row, column, size):
     canvas = page.locator(f'.matrix canvas[data-size="{size}"]')
     cell = canvas.bounding_box()["width"] / size
     canvas.click(position={"x": (column + 0.5) * cell, "y": (row + 0.5) * cell})
-
-
-def downloaded(page, button):
-    settle(page)
-    with page.expect_download() as download:
-        page.get_by_role("button", name=button).click()
-    return download.value.path()
 
 
 def test_cells_of_the_cifar100_matrix_list_their_cases(
@@ -112,37 +104,12 @@ def test_a_clinician_goes_from_one_file_to_a_report(server, served, open_page, s
     screenshot(page, "errors-costs")
     assert settings_of(served, FINDINGS).load().costs[:2, :2].tolist() == [[0, 7], [15, 0]]
 
-    page.get_by_role("tab", name="Report").click()
+    page.get_by_test_id("stMain").get_by_role("button", name=re.compile("Report$")).click()
     page.get_by_role("button", name="Make the HTML file").click()
     html = downloaded(page, "Download the report").read_text(encoding="utf-8")
     assert "By your costs" in html
     assert "film-1" not in html
     assert "recall this patient" not in html
-
-
-def test_each_matrix_lists_its_own_cases_and_a_link_keeps_the_view(
-    server, served, open_page, screenshot
-):
-    old = import_table(served, chest_table({**MISTAKES, "film-7": "No Finding"}), "old")
-    new = import_table(served, chest_table(), "new")
-    page = open_page(f"{server.url}/errors?run={new}&view=pair", height=2400)
-    page.get_by_role("button", name="Level, zoom and colours").click()
-    page.get_by_role("radio", name="Row shares").click()
-    page.keyboard.press("Escape")
-    expect(page).to_have_url(re.compile("scale=shares"))
-    settle(page)
-    first = page.locator(".matrix canvas").first
-    cell = first.bounding_box()["width"] / 6
-    first.click(position={"x": 0.5 * cell, "y": 1.5 * cell})
-    sentence = "2 cases of Cardiomegaly were called No Finding"
-    expect(page.get_by_text(sentence)).to_be_visible()
-
-    import_table(served, chest_table(), "newest")
-    linked = open_page(page.url, height=2400)
-    expect(linked.get_by_text(sentence)).to_be_visible()
-    expect(linked.locator(".matrix .legend").first).to_contain_text("of a row")
-    assert parse_qs(urlsplit(linked.url).query)["against"] == [old]
-    screenshot(linked, "errors-two-models")
 
 
 def test_names_and_notes_stay_text(server, served, open_page):
@@ -169,7 +136,7 @@ def test_a_drag_moves_the_matrix_and_the_figures_on_one_screen(
     edema.click()
     expect(page.locator(".matrix .bands")).to_have_attribute("d", re.compile("^M"))
 
-    edema.drag_to(page.locator(".editor .classes", has_text="No Finding"))
+    edema.drag_to(page.locator(".editor .class", has_text="No Finding"))
     expect(page).to_have_url(re.compile("tree=saved"))
     expect(page.get_by_role("combobox", name="Tree")).to_have_value("chexpert (edited)")
     settle(page)

@@ -1,5 +1,7 @@
 """Back, Forward and reloads lose no choice and no text."""
 
+import re
+
 import pytest
 from playwright.sync_api import expect
 
@@ -46,7 +48,7 @@ def test_back_and_forward_take_one_press_for_each_action(errors_url, open_page):
 def test_text_still_in_its_box_is_sent_on_back_and_asked_about_on_reload(errors_url, open_page):
     page = open_page(errors_url.replace("/errors", "/learn"))
     go_to(page, "Errors")
-    page.get_by_role("tab", name="Report").click()
+    page.get_by_test_id("stMain").get_by_role("button", name=re.compile("Report$")).click()
     settle(page)
     note = page.get_by_label("Conclusion", exact=True)
     note.press_sequentially("blurred")

@@ -191,7 +191,7 @@ def test_the_costs_of_many_classes_are_stated_by_their_exceptions(report, worksp
 
 def test_two_models_are_compared_case_by_case(report, table):
     text = words(report(table, table[:50]))
-    assert "10 only in Model 1 and 0 only in Model 2" in text
+    assert "Left out 10 cases of 'Model 1'" in text
     assert "Severity: no clear difference" in text
     assert "not for diagnosis" in text
 

@@ -48,7 +48,7 @@ def test_people_get_sentences_intervals_and_the_trees_name(hierviz_command, bare
     printed = hierviz_command("score", bare_file, "--tree", tree_file).stdout
     assert "tree 'tree.csv' (2 / 4 / 6 groups)" in printed
     assert "exactly right in 1 of 2 cases: 50% (9 to 91)" in printed
-    assert "Catastrophic coefficient" in printed
+    assert ("Mistake severity" in printed, "Catastrophic" in printed) == (True, False)
 
 
 def test_a_run_is_scored_on_its_own_tree_or_another(hierviz_command, workspace, tmp_path):

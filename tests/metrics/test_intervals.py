@@ -6,7 +6,7 @@ from dataclasses import astuple
 import numpy as np
 import pytest
 
-from hierviz.metrics.comparison import differences
+from hierviz.metrics.comparison import between, headline_of
 from hierviz.metrics.findings.performance import performance
 from hierviz.metrics.intervals import mean, proportion
 from hierviz.metrics.metric import Graded
@@ -128,7 +128,9 @@ def test_equally_good_models_rarely_differ_clearly():
             predictions_of(true, np.where(hard, random.integers(6, size=200), true))
             for _ in range(2)
         )
-        return differences(Graded.of(first, CHEST), Graded.of(second, CHEST))[-1].change
+        return between(*(headline_of(Graded.of(each, CHEST)) for each in (first, second)))[
+            -1
+        ].change
 
     assert coverage(study, 0) == NOMINAL
 

@@ -22,7 +22,7 @@ from hierviz.plots.severity import (
     severity_per_level_figure,
 )
 from hierviz.plots.style import NEUTRAL, PALETTE
-from tests.support.comparing import compared
+from tests.support.comparing import paired
 from tests.support.predictions import (
     ATELECTASIS,
     CHEST,
@@ -72,8 +72,8 @@ def test_a_split_marks_the_values_with_few_cases():
 
 def test_only_a_clear_difference_is_coloured():
     mended = replace(MODEL, predicted=np.where(MODEL.predicted == NORMAL, NORMAL, EDEMA))
-    [panel] = compared(MODEL, mended, CHEST).panels
-    figure = difference_figure(panel.plotted, ("A", "B"), panel.axis_title)
+    [(measure, found)] = paired(MODEL, mended, CHEST).parts.items()
+    figure = difference_figure(found, ("A", "B"), measure)
     assert [dot.marker.color for dot in figure.data] == [NEUTRAL, NEUTRAL, PALETTE[0]]
     assert figure.data[2].x == pytest.approx([-30])
 

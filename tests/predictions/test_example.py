@@ -6,7 +6,7 @@ from hierviz.predictions.example import example_scores
 from hierviz.workspace.home import Workspace
 from hierviz.workspace.models.examples import example_import, offer_examples
 from hierviz.workspace.models.results import list_results
-from tests.support.comparing import compared
+from tests.support.comparing import paired, verdicts
 
 
 def test_the_example_is_a_fair_model_with_one_planted_fault():
@@ -27,8 +27,9 @@ def test_the_example_is_a_fair_model_with_one_planted_fault():
 
 def test_the_rival_is_what_its_notice_says():
     example, rival = example_scores(), example_scores(rival=True)
-    verdicts = compared(example, rival).panels[0].table.set_index("Finding")["Verdict"]
-    assert (verdicts["Pneumothorax"], verdicts["Nodule"]) == ("Second is better", "First is better")
+    pair = paired(example, rival)
+    found = verdicts(pair, pair.parts["AUC"])
+    assert (found["Pneumothorax"], found["Nodule"]) == ("Second is better", "First is better")
     gaps = [
         score_findings(
             each.truth, each.scores, each.findings, groups=each.groups, columns=each.columns,

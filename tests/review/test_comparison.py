@@ -5,8 +5,7 @@ import pytest
 
 from hierviz.errors import InputError
 from hierviz.hierarchy.tree import Hierarchy
-from hierviz.metrics.comparison import differences
-from tests.support.comparing import compared
+from tests.support.comparing import compared, paired, verdicts
 from tests.support.finding_simulations import simulated_study
 from tests.support.predictions import ATELECTASIS, CHEST, EDEMA, NORMAL, predictions_of, simulated
 
@@ -21,15 +20,18 @@ def test_cases_are_paired_by_id_whatever_the_order_of_rows_and_classes():
     first = with_ids("abcx", [EDEMA] * 4, [NORMAL, EDEMA, EDEMA, EDEMA])
     second = with_ids("yzcba", [EDEMA] * 5, [EDEMA, EDEMA, EDEMA, ATELECTASIS, EDEMA])
     both = compared(first, second.on(Hierarchy.from_paths(CHEST.paths[::-1])), CHEST, LABELS)
-    assert both.matched.cases[1].ids.tolist() == ["a", "b", "c"]
-    changes = both.changes()
+    [pair] = both.pairs
+    assert pair.model.first.cases.ids.tolist() == ["a", "b", "c"]
+    changes = pair.changes()
     assert [(second.ids[row], said) for row, said in changes["fixed"].items()] == [
         ("a", "old said No Finding")
     ]
-    assert [each.distances[0] for each in both.graded] == [3, 0]
+    assert [each.first.graded.distances[0] for each in both.models] == [3, 0]
     assert second.ids[list(changes["broken"])].tolist() == ["b"]
-    sentences = both.sentences
-    assert "1 only in old and 2 only in new" in sentences[0]
+    assert [note.partition(", which")[0] for note in both.left_out] == [
+        "Left out 2 cases of 'new'", "Left out 1 case of 'old'",
+    ]  # fmt: skip
+    sentences = pair.sentences
     assert sentences[-1] == "new fixes 1 case that old gets wrong, and breaks 1 that it gets right."
 
 
@@ -50,13 +52,13 @@ def test_the_verdict_follows_the_interval_and_the_metrics_direction():
     old = simulated(400)
     new = replace(old, predicted=np.where(np.arange(400) % 2, old.true, old.predicted))
 
-    def verdicts(first, second):
-        [panel] = compared(first, second, CHEST, LABELS, normal="No Finding").panels
-        return set(panel.table["Verdict"])
+    def all_verdicts(first, second):
+        pair = paired(first, second, CHEST, LABELS, normal="No Finding")
+        return set(verdicts(pair, [*pair.headline, *next(iter(pair.parts.values()))]).values())
 
-    assert verdicts(old, new) == {"new is better"}
-    assert verdicts(new, old) == {"old is better"}
-    assert verdicts(old, old) == {"no clear difference"}
+    assert all_verdicts(old, new) == {"new is better"}
+    assert all_verdicts(new, old) == {"old is better"}
+    assert all_verdicts(old, old) == {"no clear difference"}
 
 
 def test_a_gain_in_one_patient_is_no_clear_difference():
@@ -66,16 +68,14 @@ def test_a_gain_in_one_patient_is_no_clear_difference():
         predictions_of(true, true),
     )
     by_patient = replace(new, groups=np.repeat(np.arange(20), 20).astype(str))
-    assert "new is better" in compared(old, new, CHEST, LABELS).sentences[1]
-    assert "no clear difference" in compared(old, by_patient, CHEST, LABELS).sentences[1]
+    assert "new is better" in paired(old, new, CHEST, LABELS).sentences[0]
+    assert "no clear difference" in paired(old, by_patient, CHEST, LABELS).sentences[0]
 
 
 def test_swapping_the_models_mirrors_every_interval():
     one = simulated(300)
     other = replace(one, predicted=np.where(np.arange(300) % 4, one.predicted, EDEMA))
-    forth, back = (
-        differences(*compared(*both, CHEST).graded) for both in ((one, other), (other, one))
-    )
+    forth, back = (paired(*both, CHEST).headline for both in ((one, other), (other, one)))
     assert [each.change for each in forth] == [each.change.scaled(-1) for each in back]
 
 
@@ -83,12 +83,14 @@ def test_two_models_are_paired_by_id_and_finding():
     first = simulated_study(5, 300, 3)
     better = replace(first, scores=first.scores + first.truth * np.float32([1, 0, 0]))
     second = replace(better, findings=("finding_1", "Finding 2", "Other"))
-    both = compared(first, second.subset(np.arange(len(first))[:4:-1]), labels=("Old", "New"))
-    assert [panel.name for panel in both.panels] == ["auc-differences", "sensitivity-differences"]
-    for panel in both.panels:
-        assert panel.table["Verdict"].tolist() == ["New is better", "no clear difference"]
-    assert both.panels[0].plotted[1].change.value == 0
-    assert "5 cases that only Old has" in both.notes[0]
-    assert "only New scores them: 'Other'" in both.notes[-1]
+    tree = Hierarchy.flat([*first.findings, "Other"])
+    both = compared(first, second.subset(np.arange(len(first))[:4:-1]), tree, ("Old", "New"))
+    [pair] = both.pairs
+    assert list(pair.parts) == ["AUC", "sensitivity at 90% specificity"]
+    for found in pair.parts.values():
+        assert list(verdicts(pair, found).values()) == ["New is better", "no clear difference"]
+    assert pair.parts["AUC"][1].change.value == 0
+    assert "5 cases of 'Old'" in both.left_out[0]
+    assert "not every model scores them: 'Finding 3', 'Other'" in both.left_out[-1]
     with pytest.raises(InputError, match="disagree on whether"):
         compared(first, replace(first, truth=1 - first.truth))

@@ -7,14 +7,14 @@ import pytest
 
 from hierviz.cli.result_options import open_reviews
 from hierviz.data.spec import DataSpec
-from hierviz.review.comparison import compare, is_rival
 from hierviz.review.opening import open_review
 from hierviz.review.retraining import FAVOUR, is_retrained
-from hierviz.runs.studies.side_by_side import on_same_cases, side_by_side
+from hierviz.review.rivals import is_rival, usual_models
 from hierviz.workspace.models.runs import open_run
 from hierviz.workspace.reviews.marks import update_review
 from hierviz.workspace.reviews.reading_lists import VERDICT
 from hierviz.workspace.reviews.settings import ADJUDICATED
+from tests.support.comparing import side_by_side
 from tests.support.driving import open_app
 from tests.support.runs import TREE, write_table
 from tests.support.settings import settings_of
@@ -43,7 +43,7 @@ def shifted(train, tmp_path):
 
 
 def compared(one, other):
-    return compare(*(open_review(run, TREE, "tiny") for run in (one, other)), ("A", "B"))
+    return [model.first for model in side_by_side([one, other], TREE).models]
 
 
 def test_both_are_scored_on_the_corrected_labels(train, hierviz_command, tmp_path):
@@ -56,19 +56,19 @@ def test_both_are_scored_on_the_corrected_labels(train, hierviz_command, tmp_pat
     assert after.warnings == ("With corrections: 1 relabelled, 1 excluded.",)
     assert set(after.split_ids("test")) == set(before.split_ids("test")) - {gone}
     for pair in (compared(before, after), compared(after, before)):
-        for side in pair.matched.cases:
+        for side in (each.cases for each in pair):
             assert dict(zip(side.ids, side.true, strict=True))[wrong] == right
             assert len(side) == len(after.split_ids("test"))
     said = "1 label changed and 1 case left out"
-    for view, other in (("pair", "against"), ("severity", "beside")):
-        app = open_app("errors", run=after.id, view=view, **{other: before.id})
+    for view in ("models", "differences"):
+        app = open_app("compare", models=[before.id, after.id], view=view, test="1")
         captions = " ".join(each.value for each in app.caption).replace("\\", "")
         assert not app.error
         assert said in captions
         assert "favour that model" in captions
     assert hierviz_command("report", after.id, before.id, "--out", tmp_path / "r.html").status == 0
     report = html.unescape((tmp_path / "r.html").read_text("utf-8"))
-    assert report.count(said) >= 2
+    assert said in report
     assert FAVOUR in report
     assert "not compared case by case" not in report
 
@@ -76,19 +76,11 @@ def test_both_are_scored_on_the_corrected_labels(train, hierviz_command, tmp_pat
 def test_rows_that_shifted_are_paired_by_their_contents(shifted):
     before, after = shifted
     assert after.settings.data == DataSpec(source=before.settings.data.source)
-    pair = compared(before, after)
-    assert len(pair.matched) == len(after.split_ids("test"))
-    rows = pair.matched.rows[0]
-    assert (
-        pair.baseline.cases.ids[rows].astype(int) - 1 == pair.matched.cases[1].ids.astype(int)
-    ).all()
-    assert "1 case left out" in pair.baseline.basis[0]
-    assert FAVOUR not in pair.baseline.basis[0]
-
-
-def test_the_compare_page_pairs_shifted_rows_too(shifted):
-    before, after = shifted
-    assert side_by_side([before, after], TREE, "test").cases == len(after.split_ids("test"))
+    then, now = compared(before, after)
+    assert len(then.rows) == len(after.split_ids("test"))
+    assert (then.review.cases.ids[then.rows].astype(int) - 1 == now.cases.ids.astype(int)).all()
+    assert "1 case left out" in then.review.basis[0]
+    assert FAVOUR not in then.review.basis[0]
 
 
 def test_runs_are_paired_after_their_table_was_sorted_edited_and_renamed(train, tmp_path):
@@ -108,11 +100,11 @@ def test_runs_are_paired_after_their_table_was_sorted_edited_and_renamed(train, 
 
     review = open_review(after, TREE, "tiny")
     assert [is_rival(run, review) for run in (before, unrelated)] == [True, False]
-    assert on_same_cases(after, [before, unrelated]) == [after, before]
+    assert usual_models(after, [unrelated, after, before]) == [before, after]
     assert is_retrained(before, after)
     pair = compared(before, after)
-    assert len(pair.matched) == len(after.split_ids("test"))
-    then, now = (each.ids.astype(int) - 1 for each in pair.matched.cases)
+    assert len(pair[0].rows) == len(after.split_ids("test"))
+    then, now = (each.cases.ids.astype(int) - 1 for each in pair)
     assert edited.index[now].tolist() == then.tolist()
 
 

@@ -4,10 +4,10 @@ import pandas as pd
 import pytest
 from scipy import stats
 
+from hierviz.metrics.comparison import paired_difference
 from hierviz.runs.studies.export import latex_table, markdown_table, summary_latex
 from hierviz.runs.studies.summary import (
     compute_warning,
-    paired_difference,
     readable_summary,
     summarise,
     summary_caption,

@@ -51,3 +51,10 @@ def rename(node, name):
     node.locator(".name").dblclick()
     node.page.locator(".editor .renaming").fill(name)
     node.page.keyboard.press("Enter")
+
+
+def downloaded(page, button):
+    settle(page)
+    with page.expect_download() as download:
+        page.get_by_role("button", name=button).click()
+    return download.value.path()

@@ -1,4 +1,4 @@
-"""Comparisons of answers that are in no workspace."""
+"""Comparisons of results, and of answers that are in no workspace."""
 
 from hierviz.hierarchy.tree import Hierarchy
 from hierviz.predictions.files.classes import PredictionFile
@@ -18,4 +18,16 @@ def compared(first, second, tree=None, labels=("First", "Second"), **settings):
         own = tree or Hierarchy.flat(cases.findings)
         result = FileResult(label, label, content)
         reviews.append(open_review(result, own, "tree", ReviewSettings(**settings)))
-    return compare(*reviews, labels)
+    return compare(reviews)
+
+
+def paired(*arguments, **options):
+    return compared(*arguments, **options).pairs[0]
+
+
+def side_by_side(results, tree):
+    return compare([open_review(each, tree, "tree") for each in results])
+
+
+def verdicts(pair, differences):
+    return {each.title: each.verdict(pair.labels) for each in differences}

@@ -7,7 +7,7 @@ import pandas as pd
 from scipy.integrate import quad
 from scipy.stats import norm
 
-from hierviz.metrics.comparison import auc_differences, sensitivity_differences
+from hierviz.metrics.comparison import aucs_of, between, sensitivities_of
 from hierviz.metrics.findings.performance import performance
 from hierviz.metrics.findings.thresholds import PROPOSED
 from hierviz.metrics.gaps import scan_gaps
@@ -57,8 +57,10 @@ def coverage(studies, patients, prevalence=0.2):
             | found.rates
             | {
                 "ppv_at_5_percent": found.at_prevalence(0.05)[0],
-                "auc_difference": auc_differences(rankings, noisier)[0].change,
-                "sensitivity_difference": sensitivity_differences(rankings, noisier, 0.9)[0].change,
+                "auc_difference": between(aucs_of(rankings), aucs_of(noisier))[0].change,
+                "sensitivity_difference": between(
+                    sensitivities_of(rankings, 0.9), sensitivities_of(noisier, 0.9)
+                )[0].change,
             }
         )
         covered.append({k: estimates[k].low <= v <= estimates[k].high for k, v in truth.items()})

@@ -13,6 +13,7 @@ from hierviz.metrics.findings.assessment import Evidence
 from hierviz.predictions.classes import Predictions
 from hierviz.predictions.files.classes import PredictionFile
 from hierviz.review.matching import shares_cases
+from hierviz.ui.text import md
 from hierviz.workspace.models.imports import save_import
 from hierviz.workspace.reviews.marks import update_review
 from hierviz.workspace.reviews.reading_lists import MISTAKES, Reader, ReadingList, save_list
@@ -52,7 +53,7 @@ def test_classes(workspace, hierviz_command, tmp_path):
     correct(workspace, run, {"film-1": ("No Finding",), "film-6": ("Edema",)})
     app = adjudicate(run)
     assert any("95% (86 to 98)" in each.value.replace("\\", "") for each in app.markdown)
-    assert not open_app("errors", run=run, view="pair", against=other).error
+    assert md("95.0% accuracy") in open_app("compare", models=[other, run]).subheader[0].value
     saved = hierviz_command("score", run, "--saved", "--json")
     assert saved.json["accuracy"] == pytest.approx(57 / 60)
     assert "adjudicated truth" in saved.stderr
@@ -97,12 +98,15 @@ def test_corrections_do_not_pass_by_row_number_to_a_sorted_copy():
 def test_comparisons_say_whose_truth_and_rule_they_use(workspace, hierviz_command, tmp_path):
     run, other = (import_table(workspace, chest_table(), name) for name in ("new", "old"))
     correct(workspace, run, {"film-1": ("No Finding",)})
-    assert "original truth, without readers' corrections on 'new" in notes(
-        open_app("compare", run=run)
-    )
+    app = open_app("compare", run=run)
+    assert md("91.7% accuracy") in app.subheader[0].value
+    assert any(md("original truth, without the 1 label") in each.value for each in app.caption)
+    ran(labelled(app.toggle, "Score on the adjudicated").set_value(True))
+    assert "tie for the lowest severity" in app.subheader[0].value
+    assert md("93.3% accuracy") in app.subheader[0].value
     tree = builtin_tree("chexpert")
-    SavedSettings(workspace, run, tree, tree.classes).save(decision="min-risk", truth="adjudicated")
-    pair = report_text(hierviz_command, tmp_path / "report.html", run, other).split(" against ")
-    [section] = [each for each in pair if "Scored on min-risk answers, not" in each[:600]]
-    assert len(re.findall(r"new: Scored on min-risk", section[:600])) == 1
-    assert section[:600].count("adjudicated truth") == 1
+    SavedSettings(workspace, run, tree, tree.classes).save(decision="min-risk")
+    report = report_text(hierviz_command, tmp_path / "report.html", run, other)
+    section = report.partition("The verdict")[2].partition("<figure")[0]
+    assert section.count("new: The answers are those of least expected") == 1
+    assert section.count("adjudicated truth") == 1

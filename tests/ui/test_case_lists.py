@@ -44,12 +44,12 @@ def test_fixed_and_broken_findings_are_paired_by_id_and_name(workspace):
     truth = [[0], [1], [1], [0], [1]]
     old = scores_of(["Effusion"], truth, [[0.9], [0.1], [0.9], [0.1], [np.nan]])
     new = scores_of(["Pleural Effusion"], truth, [[0.1], [0.8], [0.2], [0.1], [0.9]])
-    pair = {"against": imported(workspace, old), "view": "pair"}
-    pair["run"] = imported(workspace, new.subset([4, 3, 0, 2, 1]))
-    assert tile_ids(errors_page(**pair)) == ["case-1", "case-0"]
-    broken = viewer_of(errors_page(**pair, changed="broken", list="changed-cases", case="case-2"))
+    models = [imported(workspace, old), imported(workspace, new.subset([4, 3, 0, 2, 1]))]
+    changes = partial(open_app, "compare", models=models, view="changes")
+    assert tile_ids(changes()) == ["case-1", "case-0"]
+    broken = viewer_of(changes(changed="broken", list="changed-cases", case="case-2"))
     [case] = broken["cases"]
-    assert case["remark"] == "Model A reported Pleural Effusion."
+    assert case["remark"].endswith(" reported Effusion.")
     assert [(line["text"], line["outcome"]) for line in case["lines"]] == [
         ("0.20 < 0.70", "missed")
     ]

@@ -5,14 +5,15 @@ import pytest
 
 from hierviz.predictions.files.classes import PredictionFile
 from hierviz.workspace.models import imports
+from hierviz.workspace.models.examples import example_import
 from hierviz.workspace.reviews.marks import update_review
-from tests.support.chest_predictions import FINDINGS, MISTAKES, chest_table, import_table
+from tests.support.chest_predictions import FINDINGS, chest_table, import_table
 from tests.support.driving import labelled, open_app, ran, tile_ids, viewer_of
 from tests.support.predictions import CHEST, simulated
 from tests.support.runs import TREE, tiny_run, write_table
 from tests.support.settings import settings_of
 
-VIEWS = ("overview", "severity", "worst", "remedies", "pair", "map", "report")
+VIEWS = ("overview", "severity", "worst", "remedies", "map", "report")
 
 
 errors_page = partial(open_app, "errors")
@@ -53,8 +54,8 @@ def test_naming_the_normal_class_puts_missed_findings_first(chest):
 def test_a_redraw_reads_no_predictions_however_many_models_there_are(workspace, monkeypatch):
     for number in range(80):
         imports.save_import(workspace, f"model {number}", PredictionFile(simulated(20)), CHEST)
-    app, read = errors_page(view="severity"), []
-    assert len(labelled(app.multiselect, "Beside").options) == 79
+    app, read = errors_page(view="report"), []
+    assert len(labelled(app.multiselect, "Also compare").options) == 79
     load = imports.load_predictions
     monkeypatch.setattr(imports, "load_predictions", lambda path: read.append(path) or load(path))
     ran(app)
@@ -155,25 +156,18 @@ def test_each_remedy_runs_or_says_that_it_needs_probabilities(workspace, has_pro
         assert ("needs the model's probability" in text(app)) != has_probabilities
 
 
-def test_two_models_are_paired_by_id(workspace, chest):
-    table = chest_table({**MISTAKES, "film-1": "Cardiomegaly", "film-3": "Edema"})
-    other = import_table(workspace, table.iloc[:-2].iloc[::-1], "other")
-    app = errors_page(run=other, against=chest, view="pair")
-    assert "same 58 cases" in text(app)
-    assert row_of(app, "Accuracy")["Verdict"] == "no clear difference"
-    assert tile_ids(app) == ["film-1"]
-    update_review(workspace, chest, "film-1", mark="harmful")
-    update_review(workspace, other, "film-1", mark="label right")
-    assert viewer_of(ran(app))["tiles"][0]["mark"] == "label right"
-    assert tile_ids(ran(app.segmented_control[-1].set_value("broken"))) == ["film-3"]
+@pytest.mark.parametrize("kind", ["classes", "findings"])
+def test_there_are_at_most_six_tabs(workspace, chest, kind):
+    run = chest if kind == "classes" else example_import(workspace).id
+    assert 4 < len(errors_page(run=run).tabs) <= 6
 
 
-def test_conflicting_truths_are_refused(workspace, chest):
-    table = chest_table()
-    table.loc[0, "true"] = "Edema"
-    app = errors_page(run=import_table(workspace, table), against=chest, view="pair")
-    assert "film" in app.error[0].value
-    assert not app.table
+def test_the_rescalings_of_severity_are_folded_away(chest):
+    app = errors_page(run=chest, view="severity")
+    app.session_state["conventions"] = True
+    [fold] = [each for each in ran(app).expander if "other conventions" in each.label]
+    assert fold.table[0].value["Metric"].tolist() == ["Catastrophic coefficient", "Hierarchical F1"]
+    assert "Hierarchical F1" not in app.table[0].value["Metric"].tolist()
 
 
 def test_a_missing_image_is_said_and_the_case_still_shows(workspace):

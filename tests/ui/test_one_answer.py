@@ -75,11 +75,17 @@ def test_every_setting_reaches_the_report_and_the_command(
     report = page_report(run=run, against=other)
     assert "To promise 80% correct" in report
     views = [{"view": view} for view in ("overview", "worst", "remedies", "pair")]
-    views += [{"view": "severity", "beside": other}, {"view": "remedies", "remedy": "back-off"}]
+    views += [{"view": "severity"}, {"view": "remedies", "remedy": "back-off"}]
     for view in views:
         shown = figures_on(open_app("errors", run=run, against=other, **view))
         assert len(shown) > 2
         assert [figure for figure in shown if figure not in report] == [], view
+
+    compared = plain(hierviz_command("compare", other, run).stdout)
+    for view in ("scores", "differences"):
+        shown = figures_on(open_app("compare", models=[other, run], view=view))
+        assert len(shown) > 2
+        assert [figure for figure in shown if figure not in report or figure not in compared] == []
 
     assert hierviz_command("report", other, run, "--out", tmp_path / "r.html").status == 0
     commanded = words_of((tmp_path / "r.html").read_text(encoding="utf-8"))

@@ -9,35 +9,41 @@ import jinja2
 from plotly.offline import get_plotlyjs
 
 import hierviz
+from hierviz.errors import InputError
 from hierviz.metrics.glossary import DISCLAIMER
 from hierviz.predictions.files.joining import matched_columns
 from hierviz.review.acceptance import Judgement
-from hierviz.review.blocks import Section
+from hierviz.review.blocks import Section, Text
+from hierviz.review.comparison import compare
 from hierviz.review.privacy import blanking, public_label
 from hierviz.review.report import closing, cover
 from hierviz.review.report.paper import CHART_SCALE, TEXT_PIXELS, Chapter, printable
 from hierviz.review.review import Review
 from hierviz.review.topic import CaseImages, View
-from hierviz.review.topics import agreement, costs, sections
-from hierviz.review.topics.comparison import side_by_side
+from hierviz.review.topics import agreement, comparison, costs, sections
 from hierviz.workspace.home import Workspace
 from hierviz.workspace.models.overlaps import latest_overlaps
 from hierviz.workspace.reviews.documents import DEFAULT_TITLE, load_document
 
 _IDENTIFYING = "It may identify people: share it only as you would the data."
+# In place of the error itself, which quotes ids that must not reach the report unasked.
+_UNPAIRED = (
+    "These models are not compared case by case: their cases do not pair up, or they disagree on "
+    "the truth. Choose them on the Compare page to see where."
+)
 _VALUE_AND_INTERVAL = re.compile(r"([^(]*) (\([-+\d.,]+ to [-+\d.,]+\))")
 
 
 def build_report(
     workspace: Workspace,
     reviews: Sequence[Review],
-    pairs: Sequence[tuple[Review, Review]],
+    compared: Sequence[Review] = (),
     *,
     include_cases: bool = False,
     images: CaseImages | None = None,
     names: Sequence[str] = (),
 ) -> str:
-    """Write out reviews on one tree, and compare each of `pairs`, whose baseline comes first.
+    """Write out reviews on one tree, and set those `compared` side by side, the baseline first.
 
     The first page, the texts and the signatures are those of the first review.
 
@@ -60,8 +66,8 @@ def build_report(
     subject = f"“{title}”, the report on {labels[first]} made by {made}"
 
     chapters = [Chapter(f"Results: {own.label}", list(sections(own)))]
-    if pairs:
-        chapters.append(Chapter("Side by side", list(side_by_side(labels, pairs))))
+    if len(compared) > 1:
+        chapters.append(Chapter(comparison.TOPIC.title, _side_by_side(own, compared)))
     chapters += [
         Chapter(f"Results: {view.label}", list(sections(view)), is_folded=True)
         for view in views[1:]
@@ -116,6 +122,14 @@ def _public_names(view: View) -> Iterator[str]:
     yield from (name for note in review.result.warnings for name in matched_columns(note))
     yield from (each.criterion.column or "" for each in view.judgements)
     yield from (str(value) for each in view.groups for value in each.values.categories)
+
+
+def _side_by_side(view: View, reviews: Sequence[Review]) -> list[Section]:
+    try:
+        compared = compare(reviews, [view.models[each] for each in reviews])
+    except InputError:
+        return [Section("The verdict", [Text([_UNPAIRED])])]
+    return list(sections(replace(view, comparison=compared), comparison.TOPIC.title))
 
 
 def _of_all(views: Sequence[View], chapter: str) -> list[Section]:

@@ -7,6 +7,7 @@ from hierviz.review.review import Review
 from hierviz.review.topic import RESULTS, Topic, View
 from hierviz.review.topics import (
     agreement,
+    comparison,
     confusions,
     costs,
     curves,
@@ -27,6 +28,7 @@ TOPICS: list[Topic] = [
     worst.TOPIC,
     agreement.TOPIC,
     costs.TOPIC,
+    comparison.TOPIC,
 ]
 """In the order of the report and the terminal."""
 

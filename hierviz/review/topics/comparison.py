@@ -1,160 +1,270 @@
-"""Several models side by side, and pairs of them case by case."""
+"""Models side by side: matrices, scores over seeds, paired differences and changed cases.
 
-from collections.abc import Iterator, Mapping, Sequence
+Its parts speak of `view.comparison`. Their tabs are those of the Compare page.
+"""
+
+from collections.abc import Callable, Iterator
 
 import numpy as np
 import pandas as pd
 
 from hierviz import plots
-from hierviz.errors import InputError
-from hierviz.metrics.glossary import INTERVALS
-from hierviz.metrics.wording import estimate_columns
-from hierviz.review.blocks import (
-    Beside,
-    Block,
-    Choice,
-    Plot,
-    Section,
-    Table,
-    Text,
-    Viewer,
-    note,
-    points,
-)
-from hierviz.review.classes import ClassReview
-from hierviz.review.comparison import Comparison, FindingComparison, Panel, compare
-from hierviz.review.retraining import on_latest_labels
+from hierviz.metrics.comparison import Difference, aucs_of, difference_table
+from hierviz.metrics.confusion import MATRIX_ROWS, Scale, finest_level, matrix_axis
+from hierviz.metrics.glossary import GLOSSARY
+from hierviz.metrics.intervals import Estimate
+from hierviz.metrics.wording import estimate_text
+from hierviz.review import blocks
+from hierviz.review.blocks import Beside, Block, Choice, Component, Plot, Section, Table, Text, note
+from hierviz.review.compared_models import Model
+from hierviz.review.comparison import Comparison, attributed
+from hierviz.review.pairs import USUAL_SPECIFICITY, Pair
 from hierviz.review.review import Review
-from hierviz.review.topic import View, named
-from hierviz.review.topics.severity import per_level_plot
+from hierviz.review.topic import EVERYWHERE, Medium, Topic, View, named
 from hierviz.review.topics.summary import training_effort
+from hierviz.saliency.overlap.scores import Scoring
+from hierviz.saliency.overlap.summary import mean_score
+from hierviz.workspace.models.overlaps import latest_overlaps
 
-# In place of the error itself, which quotes ids that must not reach the report unasked.
-UNPAIRED = (
-    "These two are not compared case by case: their cases do not pair up, or they disagree on the "
-    "truth of a case. Choose both on the Errors page to see where."
-)
-_MIN_RISK = "Scored on min-risk answers, not on the most probable class."
-SPECIFICITY = Choice(
+TOPIC = Topic("comparison", "Side by side")
+TABS = {
+    "models": TOPIC.title,
+    "scores": "Scores",
+    "differences": "Differences",
+    "changes": "Changed cases",
+}
+_GLANCE_HEIGHT, _LEGIBLE_ROWS, _LINEAR_ROWS = 190, 100, 20
+_SPECIFICITY = Choice(
     "specificity",
     "Compare sensitivity at a specificity of",
     {str(share): f"{share}%" for share in (70, 80, 90, 95, 99)},
-    ["90"],
+    [f"{100 * USUAL_SPECIFICITY:g}"],
     "buttons",
 )
+_Says = Callable[[Comparison, View], Iterator[Section]]
+_Spreads = dict[str, tuple[Estimate, list[float]]]
 
 
-def side_by_side(
-    labels: Mapping[Review, str], pairs: Sequence[tuple[Review, Review]]
-) -> Iterator[Section]:
-    """The report's chapter: an overview of each kind of model, then the pairs, baseline first."""
-    if of_classes := {r: label for r, label in labels.items() if isinstance(r, ClassReview)}:
-        yield _class_overview(of_classes)
-    if others := {r: label for r, label in labels.items() if r not in of_classes}:
-        own = note("Each model is on its own cases and findings here, and at its own thresholds.")
-        yield Section("Overview", [_headlines(others), own])
-    for one, other in pairs:
-        title = f"{labels[other]} against {labels[one]}"
-        try:
-            compared = compare(one, other, (labels[one], labels[other]))
-        except InputError:
-            yield Section(title, [Text([UNPAIRED])])
+def _part(*media: Medium, tab: str) -> Callable[[_Says], _Says]:
+    def add(say: _Says) -> _Says:
+        @TOPIC.part(*media, tab=tab, chapter=TOPIC.title)
+        def of_view(review: Review, view: View) -> Iterator[Section]:
+            return say(view.comparison, view) if view.comparison else iter(())
+
+        return say
+
+    return add
+
+
+@_part("page", tab="models")
+def _at_a_glance(compared: Comparison, view: View) -> Iterator[Section]:
+    scores = _scores_plot(compared, view, _GLANCE_HEIGHT)
+    below = Beside([[scores], [_parts_plot(compared, _GLANCE_HEIGHT)]])
+    yield Section("", [Component("matrices", (compared,)), below, note(*compared.notes)])
+
+
+@_part("report", "terminal", tab="models")
+def _verdict(compared: Comparison, view: View) -> Iterator[Section]:
+    said: list[Block] = [Text([compared.verdict]), note(*compared.left_out, *compared.notes)]
+    tree, findings = compared.tree, compared.first.matrix_findings
+    axis = matrix_axis(tree, level=finest_level(tree, _LEGIBLE_ROWS), findings=findings)
+    scale: Scale = "shares" if findings else "log" if axis.size > _LINEAR_ROWS else "counts"
+    if view.medium == "report" and axis.size <= MATRIX_ROWS.most:
+        matrices = {model.name: model.first.confusion(axis) for model in compared.models}
+        drawn = matrices, tree, scale, True, compared.basis
+        said.append(Plot(lambda: plots.comparison.matrices_figure(*drawn), "matrices"))
+    yield Section("The verdict", said)
+
+
+@_part(*EVERYWHERE, tab="scores")
+def _scores(compared: Comparison, view: View) -> Iterator[Section]:
+    table = _score_table(compared)
+    caption = f"{compared.basis} Ranges are 95% intervals"
+    caption += ", and ± is the standard deviation over seeds." if compared.has_seeds else "."
+    said: list[Block] = [Table(table, "scores", "text"), note(caption)]
+    if view.is_page:
+        shown = [[_scores_plot(compared, view, only=key)] for key in compared.first.main_keys]
+        said = [Beside(shown), Component("paper_table", (table, caption))]
+        said.append(note(*_overlaps(compared, view)[1]))
+    elif view.medium == "report":
+        said += [_scores_plot(compared, view), _parts_plot(compared)]
+    efforts = attributed({m.name: training_effort(m.first.review) for m in compared.models})
+    yield Section("" if view.is_page else "Scores", said)
+    if efforts:
+        yield Section("Training", [blocks.points(efforts)], fold="training")
+
+
+@_part(*EVERYWHERE, tab="differences")
+def _differences(compared: Comparison, view: View) -> Iterator[Section]:
+    if not view.is_page:
+        for pair in compared.pairs:
+            words, panels = _paired(pair)
+            title = f"{pair.model.name} against {pair.baseline.name}"
+            yield Section(title, [*words, Beside(panels)])
+    elif compared.pairs:
+        pair, choices = _chosen_pair(compared, view)
+        words, panels = _paired(pair)
+        hint = f"Blue is where {pair.model.name} does better, and orange where it does worse."
+        matrix: list[Block] = [note(hint), Component("difference_matrix", (compared, pair))]
+        said: list[Block] = [*choices]
+        if pair.model.first.rankings:
+            curves = Section("Both ROC curves", _curves(pair, view), fold="curves")
+            said += [Beside(panels), _SPECIFICITY, Beside([matrix, [*words, curves]])]
         else:
-            yield Section(title, [_bases(compared), *_differences(compared)])
+            said.append(Beside([matrix, [*words, *panels[0]]]))
+        yield Section("", [*said, note(*compared.notes)])
 
 
-def _bases(compared: Comparison) -> Text:
-    """What each model's scores rest on. What holds for both is said once."""
-    first, second = (
-        [*each.basis, *([_MIN_RISK] if each.settings.decision == "min-risk" else [])]
-        for each in (compared.baseline, compared.reviewed)
-    )
-    shared = [text for text in first if text in second]
-    sides = zip(compared.labels, (first, second), strict=True)
-    own = [f"{label}: {text}" for label, texts in sides for text in texts if text not in shared]
-    return note(*shared, *own)
-
-
-def on_the_page(compared: Comparison, view: View) -> Iterator[Block]:
-    """The differences as the report has them, with the choices that only a page can offer."""
-    rest_on = compared.baseline.source_notes, compared.reviewed.basis
-    for label, notes in zip(compared.labels, rest_on, strict=True):
-        if notes:
-            yield note(f"{label}:", *notes)
-    yield from _differences(compared)
-    yield note(INTERVALS)
-    if isinstance(compared, FindingComparison):
-        yield SPECIFICITY
-        yield Section("Both ROC curves", _both_curves(compared, view), fold="both_curves")
-
-
-def changed_cases(compared: Comparison, view: View) -> Section:
-    blocks: list[Block] = []
-    hint, finding = f"{compared.labels[1]}'s answers, the largest change first.", ""
-    if isinstance(compared, FindingComparison):
+@_part("page", tab="changes")
+def _changed_cases(compared: Comparison, view: View) -> Iterator[Section]:
+    if not compared.pairs:
+        return
+    (pair, said), finding = _chosen_pair(compared, view), ""
+    hint = f"The answers of {pair.model.name}, the largest change first."
+    if rankings := pair.model.first.rankings:
         hint = (
             "Each model is at its own thresholds here, so a lower threshold alone turns misses "
             "into false alarms. The cases that have the finding come first."
         )
-        findings = Choice("changed_finding", "On the finding", named(compared.findings))
+        findings = Choice("changed_finding", "On the finding", named(rankings))
         finding = view.value(findings)
-        sides = zip(compared.labels, (compared.baseline, compared.reviewed), strict=True)
-        blocks += [note(f"{label}.", *each.threshold_notes) for label, each in sides]
-        blocks.append(Beside([[findings], [], []]))
-    changes = compared.changes(finding)
+        thresholds = {m.name: m.first.review.threshold_notes for m in (pair.baseline, pair.model)}
+        said += [note(*attributed(thresholds)), Beside([[findings], [], []])]
+    changes = pair.changes(finding)
     titles = {
-        kind: f"{kind.title()} by {compared.labels[1]} ({len(rows):,})"
+        kind: f"{kind.title()} by {pair.model.name} ({len(rows):,})"
         for kind, rows in changes.items()
     }
     kinds = Choice("changed", "Cases", titles, form="buttons")
     remarks = changes[view.value(kinds)]
-    viewer = Viewer(np.array(list(remarks), np.intp), "changed-cases", remarks)
-    return Section("The cases that changed", [*blocks, kinds, viewer], hint)
+    rows = np.array(list(remarks), np.intp)
+    viewer = blocks.Viewer(rows, "changed-cases", remarks, pair.model.first.review)
+    yield Section("", [*said, kinds, note(hint), viewer])
 
 
-def _class_overview(given: Mapping[ClassReview, str]) -> Section:
-    labels = dict(zip(on_latest_labels([*given]), given.values(), strict=True))
-    changes = [
-        f"{label}: {each.basis[0]}"
-        for (each, label), before in zip(labels.items(), given, strict=True)
-        if each.basis != before.basis
-    ]
-    efforts = [f"{labels[each]}: {effort}" for each in labels for effort in training_effort(each)]
-    table = _headlines(dict(labels.items()))
-    return Section("Overview", [table, note(*changes, *efforts), per_level_plot(labels)])
+def _chosen_pair(compared: Comparison, view: View) -> tuple[Pair, list[Block]]:
+    """The baseline and the best of the others, unless the address chooses, and the choices."""
+    models = {model.id: model for model in compared.models}
+    names = {key: model.name for key, model in models.items()}
+    baselines = Choice("baseline", "Baseline", names, clears=("model",))
+    baseline = models.pop(view.value(baselines))
+    best = [model.id for model in compared.ranked if model is not baseline]
+    others = Choice("model", "Against it", {key: names[key] for key in models}, best[:1])
+    pair = Pair(baseline, models[view.value(others)], int(view.value(_SPECIFICITY)) / 100)
+    return pair, [Beside([[baselines], [others], []])] if len(names) > 2 else []
 
 
-def _headlines(labels: Mapping[Review, str]) -> Table:
-    rows = (
-        {"model": label, "cases": len(review.cases)} | estimate_columns(**review.headline)
-        for review, label in labels.items()
+def _score_table(compared: Comparison) -> pd.DataFrame:
+    rows = []
+    for model, pair in zip(compared.models, [None, *compared.pairs], strict=True):
+        row = {"Model": model.name}
+        if compared.has_seeds:
+            row["Seeds"] = str(len(model.repeats))
+        changes = {each.key: each.change_text for each in (pair.headline if pair else ())}
+        for (key, title), (mean, seeds) in _spreads(model).items():
+            row[title] = estimate_text(key, mean, exact=True)
+            if len(seeds) > 1:
+                sd = np.std(seeds, ddof=1)
+                spread = f"{100 * sd:.1f}" if GLOSSARY[key].is_share else f"{sd:.3f}"
+                row[title] = f"{row[title].partition(' ')[0]} ± {spread}"
+            if key in compared.first.main_keys and compared.pairs:
+                row[f"{title}, against the first"] = changes.get(key, "")
+        if model.first.rankings:
+            aucs = model.scores(lambda each: aucs_of(each.rankings))
+            row |= {name: f"{auc.value:.3f}".replace("nan", "") for (_, name), auc in aucs.items()}
+        rows.append(row)
+    return pd.DataFrame(rows)
+
+
+def _spreads(model: Model) -> dict[tuple[str, str], tuple[Estimate, list[float]]]:
+    return {
+        name: (score.estimate, [each.headline[name].value for each in model.repeats.values()])
+        for name, score in model.headline.items()
+    }
+
+
+def _scores_plot(compared: Comparison, view: View, height: int = 0, only: str = "") -> Plot:
+    """The main scores and the saliency overlap over seeds, or `only` one score."""
+    panels: dict[str, _Spreads] = {}
+    for model in compared.models:
+        for (key, title), spread in _spreads(model).items():
+            if key in ([only] if only else compared.first.main_keys):
+                panels.setdefault(title, {})[model.name] = spread
+    if not only and (overlaps := _overlaps(compared, view)[0]):
+        panels["Saliency overlap (IoU)"] = overlaps
+    caption = "Means with 95% intervals over the cases. Small dots are single seeds."
+    return Plot(
+        lambda: plots.comparison.scores_figure(panels, ["Accuracy"], compared.basis, height),
+        only or "scores-over-seeds",
+        "" if view.is_page else caption,
     )
-    return Table(pd.DataFrame(rows))
 
 
-def _differences(compared: Comparison) -> Iterator[Block]:
-    """A single panel leads with its table. Several stand side by side, plots first."""
-    yield points(compared.sentences)
-    yield note(*compared.notes)
-    drawn = [
-        (_plot(each, compared), Table(each.table, each.name, "text")) for each in compared.panels
-    ]
-    if len(drawn) == 1:
-        yield from reversed(drawn[0])
-    else:
-        yield Beside(
-            [[plot, Section("As a table", [table], fold=table.name)] for plot, table in drawn]
-        )
+def _overlaps(compared: Comparison, view: View) -> tuple[_Spreads, list[str]]:
+    """Each model's newest IoU on the regions that all were scored on, and notes on that."""
+    tables: dict[tuple[str, int], pd.DataFrame] = {}
+    how: dict[str, list[str]] = {model.name: [] for model in compared.models}
+    for model in compared.models:
+        for seed, each in model.repeats.items():
+            if found := latest_overlaps(view.workspace, each.review.result.id, compared.split):
+                tables[model.name, seed] = found.table(Scoring()).set_index(["id", "finding"])
+                how[model.name].append(f"IoU is of {found.description}.")
+    unscored = f"For IoU, score saliency on the {compared.split} cases on the Saliency page."
+    notes = attributed({name: own or [unscored] for name, own in how.items()})
+    if not tables:
+        return {}, notes
+    ious = pd.concat({key: own["iou"] for key, own in tables.items()}, axis=1, join="inner")
+    regions = next(iter(tables.values())).loc[ious.index]
+    spreads = {
+        name: (mean_score(regions.assign(iou=own.mean(axis=1)), "model", "iou"), [*own.mean()])
+        for name in how
+        if how[name]
+        for own in [ious.xs(name, axis=1, drop_level=False)]
+    }
+    return spreads, [*notes, f"Regions that all of these were scored on: {len(ious):,}."]
 
 
-def _plot(panel: Panel, compared: Comparison) -> Plot:
-    drawn = panel.plotted, compared.labels, panel.axis_title
-    return Plot(lambda: plots.findings.forests.difference_figure(*drawn), panel.name, panel.caption)
+def _parts_plot(compared: Comparison, height: int = 0) -> Plot:
+    measure = next(iter(compared.first.parts(USUAL_SPECIFICITY)))
+    scores = {
+        model.name: model.scores(lambda each: each.parts(USUAL_SPECIFICITY)[measure])
+        for model in compared.models
+    }
+    bars = {n: {title: s.estimate for (_, title), s in own.items()} for n, own in scores.items()}
+    is_level = compared.first.part == "level"
+    title = (
+        "Severity per level: the cases in the wrong group"
+        if is_level
+        else f"{measure} of each finding"
+    )
+    return Plot(
+        lambda: plots.comparison.parts_figure(bars, title, is_level, compared.basis, height),
+        "severity-per-level" if is_level else "auc-per-finding",
+    )
 
 
-def _both_curves(compared: FindingComparison, view: View) -> Iterator[Block]:
-    findings = Choice("finding", "Finding", named(compared.rankings[0]))
-    both = zip(compared.labels, compared.rankings, strict=True)
-    curves = {label: rankings[view.value(findings)] for label, rankings in both}
+def _paired(pair: Pair) -> tuple[list[Block], list[list[Block]]]:
+    """The headline differences, and a plot and table for each measure of the levels or findings."""
+    table = Table(difference_table(pair.headline, pair.labels), "differences", "text")
+    folded = Section("These as a table", [table], fold="headline")
+    words: list[Block] = [blocks.points(pair.sentences), note(pair.luck), folded]
+    return words, [[*_panel(pair, *each)] for each in pair.parts.items()]
+
+
+def _panel(pair: Pair, measure: str, found: list[Difference]) -> Iterator[Block]:
+    part, name = pair.model.first.part, f"{measure.split()[0].lower()}-differences"
+    caption = (
+        f"Grey is no clear difference. Each {part} is judged on its own, so about one in twenty "
+        "will seem to differ by chance."
+    )
+    drawn = found, pair.labels, f"Change in {measure}, in points"
+    yield Plot(lambda: plots.findings.forests.difference_figure(*drawn), name, caption)
+    table = Table(difference_table(found, pair.labels, part.title()), name, "text")
+    yield Section("As a table", [table], fold=name)
+
+
+def _curves(pair: Pair, view: View) -> Iterator[Block]:
+    findings = Choice("finding", "Finding", named(pair.model.first.rankings))
+    curves = {m.name: m.first.rankings[view.value(findings)] for m in (pair.baseline, pair.model)}
     yield findings
     yield Plot(lambda: plots.findings.curves.roc_figure(curves), "both-roc-curves")

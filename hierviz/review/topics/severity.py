@@ -1,14 +1,15 @@
 """How severe the mistakes are: overall, per level, per class or group, and per head."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
 import pandas as pd
 
 from hierviz import plots
 from hierviz.metrics.glossary import GLOSSARY
+from hierviz.metrics.registry import of_classes
 from hierviz.metrics.scores import head_severity
 from hierviz.metrics.wording import title_of
-from hierviz.review.blocks import Beside, Block, Choice, Plot, Section, Table, Text, note, stacked
+from hierviz.review.blocks import Beside, Block, Choice, Plot, Section, Table, Text, stacked
 from hierviz.review.classes import ClassReview
 from hierviz.review.findings import FindingReview
 from hierviz.review.review import Review
@@ -19,37 +20,25 @@ TOPIC = Topic("severity", "Severity")
 
 
 @TOPIC.part("page")
-def _beside_others(review: ClassReview, view: View) -> Iterator[Section]:
-    labels = {each.as_classes(): label for each, label in view.models.items()}
-    scores = {label: each.scores for each, label in labels.items()}
+def _per_level(review: ClassReview, view: View) -> Iterator[Section]:
     distances = Plot(
-        lambda: plots.severity.mistake_distance_figure(scores, review.tree),
+        lambda: plots.severity.mistake_distance_figure({view.label: review.scores}, review.tree),
         "mistakes-by-distance",
         f"Distance: {GLOSSARY['distance'].explanation}",
     )
-    blocks: list[Block] = [
-        note(*(f"{label}: {each.basis[0]}" for each, label in labels.items() if each.basis)),
-        Beside([[per_level_plot(labels)], [distances]], [3, 2]),
-    ]
-    if len({each.samples for each in scores.values()}) > 1:
-        unpaired = "These models were tested on different cases. 'Two models' pairs them fairly."
-        blocks.append(Text([unpaired], "caution"))
-    levels = stacked({label: each.levels for each, label in labels.items()}, "model")
-    table = Section("As a table", [Table(levels, "severity-per-level")], fold="levels")
+    table = Section("As a table", [Table(review.levels, "severity-per-level")], fold="levels")
     yield Section(
         "Severity per level",
-        [*blocks, table, scored_on(review)],
+        [Beside([[_per_level_plot(review, view)], [distances]], [3, 2]), table, scored_on(review)],
         "How often the answer is in the wrong group, from the broadest split down to the classes. "
         "Lower is better, and matters most on the left.",
     )
 
 
-def per_level_plot(labels: Mapping[ClassReview, str]) -> Plot:
+def _per_level_plot(review: ClassReview, view: View) -> Plot:
     return Plot(
         lambda: plots.severity.severity_per_level_figure(
-            {label: review.scores for review, label in labels.items()},
-            next(iter(labels)).tree,
-            level_tables={label: review.levels for review, label in labels.items()},
+            {view.label: review.scores}, review.tree, level_tables={view.label: review.levels}
         ),
         "severity-per-level",
         "Mistakes at each level of the tree. Severity is the mean of the bars.",
@@ -58,10 +47,17 @@ def per_level_plot(labels: Mapping[ClassReview, str]) -> Plot:
 
 @TOPIC.part(*EVERYWHERE)
 def _overall(review: ClassReview, view: View) -> Iterator[Section]:
-    blocks: list[Block] = [Table(review.metrics, "metrics", "text")]
+    rescalings = [each.title for each in of_classes().values() if each.is_rescaling]
+    is_rescaled = review.metrics["Metric"].isin(rescalings)
+    blocks: list[Block] = [Table(review.metrics[~is_rescaled], "metrics", "text")]
+    if view.is_page:
+        rescaled = Table(review.metrics[is_rescaled], "severity-rescaled", "text")
+        blocks.append(
+            Section("Severity in other conventions", iter([rescaled]), fold="conventions")
+        )
     if view.medium == "terminal" or (view.medium == "report" and review.tree.depth > 1):
-        blocks += [per_level_plot({review: view.label}), Table(review.levels)]
-    yield Section("How severe the mistakes are", blocks, "For the model at the top of the page.")
+        blocks += [_per_level_plot(review, view), Table(review.levels)]
+    yield Section("How severe the mistakes are", blocks)
 
 
 @TOPIC.part()

@@ -35,11 +35,7 @@ def markdown_table(table: pd.DataFrame) -> str:
 
 def summary_latex(table: pd.DataFrame, caption: str) -> str:
     """A `readable_summary` for a paper, without its timings or a column of one decision."""
-    idle = [
-        name for name in ("Decision", "Interval over") if len(set(table.get(name, ())) - {""}) < 2
-    ]
-    if "Interval over" in table and "Interval over" in idle:
-        caption += f" The intervals are over {max(table['Interval over'])}."
+    idle = ["Decision"] if table["Decision"].nunique() < 2 else []
     kept = table.drop(columns=[*idle, "Epochs", "Seconds"], errors="ignore")
     best = {"Accuracy %": max, "Severity": min, "Catastrophic coefficient": min}
     return latex_table(kept, caption, best, within=tuple(map(condition_title, CONDITIONS)))

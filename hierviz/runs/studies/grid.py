@@ -8,7 +8,7 @@ from typing import Any
 
 from hierviz.errors import InputError, listing
 from hierviz.runs.studies.spec import CLUSTERED, RANDOM, REFERENCE, StudySpec, Variant
-from hierviz.training.methods import NETWORK_METHODS, method_named
+from hierviz.training.methods import method_named
 from hierviz.training.settings import Recipe
 from hierviz.workspace.tree_references import FLAT
 
@@ -86,7 +86,7 @@ def ready_made_studies(depth: int) -> dict[str, ReadyMade]:
         "methods": ReadyMade(
             "The methods side by side",
             "Which method makes the mildest mistakes for the same compute?",
-            {"methods": list(NETWORK_METHODS)},
+            {"methods": ["e2e", "scl", "nscl"]},
         ),
         "semantics": ReadyMade(
             "With and without semantics",

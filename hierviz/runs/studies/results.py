@@ -11,8 +11,8 @@ from hierviz.metrics.decisions.calibration import fit_temperature
 from hierviz.metrics.decisions.rules import decide
 from hierviz.metrics.scores import score_predictions
 from hierviz.predictions.classes import Predictions
+from hierviz.review.comparison import attributed
 from hierviz.workspace.home import Workspace
-from hierviz.workspace.models.results import Result
 from hierviz.workspace.models.run_checks import can_be_compared
 from hierviz.workspace.models.runs import Run
 from hierviz.workspace.models.studies import StudyRecord, Trial, trial_run
@@ -27,6 +27,10 @@ def started_trials(workspace: Workspace, study: StudyRecord) -> Finished:
 
 def finished_trials(workspace: Workspace, study: StudyRecord) -> Finished:
     return [pair for pair in started_trials(workspace, study) if can_be_compared(pair[1])]
+
+
+def study_warnings(finished: Finished) -> list[str]:
+    return attributed({run.label: run.warnings for _, run in finished})
 
 
 def result_rows(
@@ -47,24 +51,19 @@ def result_rows(
                     | ({} if trial.per_class is None else {"per_class": str(trial.per_class)})
                     | exposure
                     | {"split": split}
-                    | score_row(part, tree)
-                    | effort(run)
+                    | _score_row(part, tree)
+                    | _effort(run)
                 )
     return pd.DataFrame(rows)
 
 
-def score_row(predictions: Predictions, tree: Hierarchy) -> dict[str, object]:
+def _score_row(predictions: Predictions, tree: Hierarchy) -> dict[str, object]:
     scores = score_predictions(predictions, tree).as_dict()
     errors = np.asarray(scores.pop("error_per_level")).tolist()
     return scores | {f"error_level_{level}": error for level, error in enumerate(errors, 1)}
 
 
-def effort(result: Result) -> dict[str, object]:
-    if (run := result.run) is None or run.is_collected:
-        return dict.fromkeys(("flops", "epochs", "seconds"), np.nan) | {
-            "plan": "",
-            "run": result.id,
-        }
+def _effort(run: Run) -> dict[str, object]:
     return {
         "flops": run.flops,
         "epochs": run.epochs,

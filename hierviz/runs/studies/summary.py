@@ -7,8 +7,10 @@ import numpy as np
 import pandas as pd
 
 from hierviz.hierarchy.tree import Hierarchy
+from hierviz.metrics.comparison import paired_difference
 from hierviz.metrics.intervals import UNDEFINED, Estimate
 from hierviz.metrics.wording import variant_names
+from hierviz.review.comparison import MOST_COMPUTE_RATIO
 from hierviz.review.privacy import public_tree_name
 from hierviz.wording import counted
 
@@ -17,7 +19,6 @@ CONDITIONS = ("per_class", "swapped", "exposure")
 """Columns that change the samples: rows are only ever compared within one condition."""
 REPEATS = ("fold", "draw", "seed")
 """From the widest source of luck to the narrowest."""
-_MOST_COMPUTE_RATIO = 1.1
 
 
 def present(rows: pd.DataFrame, columns: tuple[str, ...]) -> list[str]:
@@ -34,16 +35,16 @@ def baseline_decision(rows: pd.DataFrame) -> str:
     return "top1" if (rows["decision"] == "top1").any() else str(rows["decision"].iloc[0])
 
 
-def summarise(rows: pd.DataFrame, against: str | None = None) -> pd.DataFrame:
+def summarise(rows: pd.DataFrame) -> pd.DataFrame:
     """A row per variant, decision and condition. `*_sd` is the spread over the repeats.
 
-    Changes are from the variant named `against`, by default E2E.
+    Changes are from the first variant that trains E2E.
     """
     if rows.empty:
         return pd.DataFrame()
     conditions, repeats = present(rows, CONDITIONS), present(rows, REPEATS)
     keys = [*conditions, "method", "decision"]
-    against = against or baseline_name(rows)
+    against = baseline_name(rows)
     baseline = rows[(rows["method"] == against) & (rows["decision"] == baseline_decision(rows))]
     summary = []
     for values, group in rows.groupby(keys, sort=False):
@@ -81,20 +82,6 @@ def condition_title(column: str) -> str:
     return column.replace("_", " ").capitalize()
 
 
-def paired_difference(differences: pd.Series, folds: int | None = None) -> Estimate:
-    """Student's 95% interval. Folds share training data, so their variance is widened as Nadeau
-    and Bengio (2003) advise. Equal differences, as a few cases give by chance, have no interval."""
-    from scipy.special import stdtrit
-
-    count = len(differences)
-    if count < 2 or np.ptp(differences) < 1e-12:
-        return Estimate(float(differences.mean()), math.nan, math.nan)
-    overlap = 1 / (folds - 1) if folds and folds > 1 else 0
-    mean, variance = float(differences.mean()), float(np.var(differences, ddof=1))
-    half = float(stdtrit(count - 1, 0.975)) * math.sqrt(variance * (1 / count + overlap))
-    return Estimate(mean, mean - half, mean + half)
-
-
 def with_possible_changes(summary: pd.DataFrame) -> pd.DataFrame:
     """Intervals cut to the changes that can happen. One that rules none of them out is dropped."""
     table = summary.copy()
@@ -129,9 +116,7 @@ def verdict(summary: pd.DataFrame) -> str:
         is_clear, other = best["severity_change_high"] < 0, baselines.iloc[0]
     if not is_clear:
         return f"{lead}, but its lead over {other} could be luck."
-    by_cases = (ranked if best["is_baseline"] else ranked.iloc[:1]).get("interval_over", [])
-    scope = " on these cases" if "cases" in list(by_cases) else ""
-    return f"{lead}, clearly lower than {other}{scope}."
+    return f"{lead}, clearly lower than {other}."
 
 
 def _condition_text(row: pd.Series) -> str:
@@ -154,9 +139,9 @@ def compute_warning(rows: pd.DataFrame) -> str | None:
     same_data = present(rows, ("fold", "draw", "swapped", "per_class"))
     flops = rows.groupby(same_data)["flops"] if same_data else rows["flops"]
     ratio = float(np.max(flops.max() / flops.min()))
-    if ratio <= _MOST_COMPUTE_RATIO:
+    if ratio <= MOST_COMPUTE_RATIO:
         return None
-    return f"Training compute is unequal, by up to {ratio:.1f} times: see the TFLOP column."
+    return f"Training compute is unequal, by up to {ratio:.1f} times."
 
 
 def flat_tree_warning(tree: Hierarchy) -> str | None:
@@ -174,8 +159,8 @@ def readable_summary(summary: pd.DataFrame) -> pd.DataFrame:
     table = summary[[*present(summary, CONDITIONS), "method", "decision", "runs"]].astype(str)
     table.columns = list(map(condition_title, table.columns))
     second = "catastrophic_coefficient" if "exposure" in summary else "severity"
-    is_linear = summary["is_baseline"] & (summary["method"] == "linear")
-    against = "baseline" if "interval_over" in summary or is_linear.any() else "E2E"
+    is_linear = summary["is_baseline"] & (summary["method"].str.lower() == "linear")
+    against = "baseline" if is_linear.any() else "E2E"
     for metric, title, scale, digits in (
         ("accuracy", "Accuracy %", 100, 2),
         (second, condition_title(second), 1, 4 if second == "severity" else 3),
@@ -186,8 +171,7 @@ def readable_summary(summary: pd.DataFrame) -> pd.DataFrame:
             for mean, sd in numbers[[metric, f"{metric}_sd"]].to_numpy()
         ]
         changes = (Estimate(*change) for change in numbers.filter(like="_change").to_numpy())
-        table[f"{title.split()[0]} vs {against}"] = [change_text(one, digits) for one in changes]
-    table["Interval over"] = summary.get("interval_over", "")
+        table[f"{title.split()[0]} vs {against}"] = [_change_text(one, digits) for one in changes]
     for title, values, style in (
         ("TFLOP", summary["flops"] / 1e12, ".3g"),
         ("Epochs", summary["epochs"].round(2), "g"),
@@ -197,18 +181,17 @@ def readable_summary(summary: pd.DataFrame) -> pd.DataFrame:
     return table.loc[:, (table != "").any()]
 
 
-def change_text(change: Estimate, digits: int) -> str:
+def _change_text(change: Estimate, digits: int) -> str:
     if math.isnan(change.value):
         return ""
     value, low, high = (f"{end:+z.{digits}f}" for end in (change.value, change.low, change.high))
     return value if math.isnan(change.low) else f"{value} ({low} to {high})"
 
 
-def summary_caption(summary: pd.DataFrame, split: str, tree_name: str, cases: int | None) -> str:
+def summary_caption(summary: pd.DataFrame, split: str, tree_name: str) -> str:
     """What a reader of the table alone must know."""
-    shared = "" if cases is None else f", {counted(cases, 'case')}"
     tree = f"the tree '{tree_name}'" if public_tree_name(tree_name) else "a custom tree"
-    text = f"{split.capitalize()} split{shared}; severity on {tree}."
+    text = f"{split.capitalize()} split; severity on {tree}."
     if (summary["runs"] > 1).any():
         text += " Mean ± standard deviation over runs."
     if len(summary) > 1 and summary["is_baseline"].any():

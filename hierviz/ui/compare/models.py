@@ -1,145 +1,154 @@
-"""Single runs, collected models and imports side by side."""
+"""Choosing the models of a comparison, its tree, split and truth, and drawing one of its tabs."""
 
 from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
 
 import streamlit as st
-from streamlit.delta_generator import DeltaGenerator
 
-from hierviz.errors import listing
+from hierviz.errors import InputError, listing
+from hierviz.hierarchy.names import match_names
 from hierviz.hierarchy.tree import Hierarchy
-from hierviz.runs.studies.export import latex_table
-from hierviz.runs.studies.side_by_side import (
-    FindingTable,
-    SideBySide,
-    findings_side_by_side,
-    named_warnings,
-    on_same_cases,
-    side_by_side,
-)
-from hierviz.runs.studies.summary import summary_caption, verdict
-from hierviz.ui.address import selection, url_choices
-from hierviz.ui.cache import Shelf
-from hierviz.ui.compare import results
-from hierviz.ui.errors.cache import classes_of
+from hierviz.hierarchy.vague_answers import with_vague
+from hierviz.review import topics
+from hierviz.review.comparison import Comparison, compare
+from hierviz.review.rivals import MOST_MODELS, by_model, is_example, usual_models
+from hierviz.ui.address import select_many, selection, url_choice, url_choices
+from hierviz.ui.cache import Shelf, small
+from hierviz.ui.errors.cache import classes_of, review_of, truth_beside
 from hierviz.ui.errors.choices import trees_for
+from hierviz.ui.errors.drawing import draw, page_view
 from hierviz.ui.layout import page_link
-from hierviz.ui.selection_line import now_showing
+from hierviz.ui.reading import choose_truth
+from hierviz.ui.selection_line import name_downloads, now_showing
 from hierviz.ui.session import workspace
 from hierviz.ui.state import current_dataset
 from hierviz.ui.text import md
 from hierviz.ui.tree_choice import choose_tree
-from hierviz.wording import counted
 from hierviz.workspace.models.results import Result, list_results
 from hierviz.workspace.models.run_checks import can_be_compared
-from hierviz.workspace.reviews.adjudication import load_truth
+from hierviz.workspace.reviews.adjudication import Truth
+from hierviz.workspace.reviews.settings import SavedSettings
 
-_cached = Shelf(16, "Scoring…")
+_SPLITS = {"0": "validation", "1": "test"}
 
 
-def render(top: DeltaGenerator) -> None:
-    """The verdict goes on `top`."""
-    known = {one.id: one for one in list_results(workspace()) if _is_whole(one)}
-    single = [one for one in known.values() if not (one.run and one.run.settings.study)]
-    first = known.get(selection("run") or "") or _newest(single)
-    usual = _peers(first, single) if first else []
-    body = st.container()
-    with st.expander("Choose the models", expanded="models" in st.query_params):
-        ids = url_choices(
-            "Models", list(known), key="models", default=usual,
-            format_func=lambda key: known[key].label,
-        )  # fmt: skip
-    if not (chosen := [known[key] for key in ids]):
-        with body:
-            none_yet = "No run on this data has finished yet. Train a few, or start a new study."
-            st.info("Choose some models below." if usual else none_yet)
-            page_link("train", "Train")
+def render(tab: str) -> None:
+    row = st.container(horizontal=True, vertical_alignment="center", key="verdict")
+    sentence = row.container()
+    with row.popover("Models and tree", icon=":material/checklist:"):
+        chosen = _choose_models()
+        trees_place = st.container()
+    if not chosen:
+        sentence.info("Choose some models. If there are none on this data, train a few.")
+        page_link("train", "Train")
         return
     run = chosen[0].run
     now_showing(data=run.record.data.name if run else "imported predictions")
-    notes = named_warnings(chosen)
-    if "models" not in st.query_params and (others := [r for r in single if r.id not in ids]):
-        names = listing([result.label for result in others], 3)
-        notes.insert(0, f"Not shown, as they answered other cases: {names}.")
-    if reread := [each.label for each in chosen if _has_corrected_labels(each)]:
-        body.info(
-            f"Scored on the original truth, without readers' corrections on {md(listing(reread))}. "
-            "'Two models' on the Errors page can apply them."
+    with trees_place:
+        named = choose_tree(
+            trees_for(chosen[0]), classes_of(chosen[0])[-1], "All are scored on it."
         )
-    if all(result.findings() for result in chosen):
-        with body:
-            _findings(chosen, notes, top)
-        return
-    tree = choose_tree(trees_for(chosen[0]), classes_of(chosen[0])[-1], "All are scored on it.")
-    now_showing(tree=tree.name)
-    with body:
-        split = results.choose_split(_usual_split(chosen))
-        compared = _side_by_side(chosen, tree.hierarchy, split)
-        results.show_verdict(verdict(compared.summary), top)
-        _show_left_out(compared.notes)
-        caption = summary_caption(compared.summary, split, tree.name, compared.cases)
-        results.show_differences(compared.rows, compared.summary)
-        results.show_summary(compared.summary, compared.rows, tree.hierarchy, caption, notes)
-    results.show_trade_offs(compared.rows, compared.summary, tree.hierarchy)
-    results.show_rows(compared.rows)
+    now_showing(tree=named.name)
+    with row:
+        split = choose_split(all(each.run and not each.run.is_collected for each in chosen))
+    name_downloads("comparison", split)
+    tree = named.hierarchy
+    for each in chosen:
+        with suppress(InputError):  # It answers with a group that the tree lacks, so is left out.
+            tree = with_vague(tree, classes_of(each)[-1])
+    saved = [SavedSettings(workspace(), each.id, tree, classes_of(each)[-1]) for each in chosen]
+    settings = [(each.stamp, each.truth()) for each in saved]
+    compared = _comparison(chosen, tree, named.name, split, settings)
+    sentence.subheader(md(compared.verdict), anchor=False)
+    if judges := _corrected(chosen, [truth for _, truth in settings]):
+        choose_truth(review_of(judges[0][0], tree, named.name))
+    if compared.left_out:
+        st.container(key="review_notes").info(md(" ".join(compared.left_out + compared.details)))
+    if tab in ("differences", "changes") and not compared.pairs:
+        st.info("Choose a second model under Models and tree.")
+    view = replace(page_view(compared.first.review), comparison=compared)
+    with st.container(key=f"compared_{tab}", gap="xsmall" if tab == "models" else "small"):
+        draw(topics.tab_sections(view, tab), view.review)
 
 
-def _findings(chosen: list[Result], notes: list[str], top: DeltaGenerator) -> None:
-    split = results.choose_split(_usual_split(chosen))
-    compared = _findings_side_by_side(chosen, split)
-    results.show_verdict(compared.verdict, top)
-    _show_left_out(compared.notes)
-    table, name = compared.table, f"auc-{split}"
-    caption = (
-        f"{split.capitalize()} split, {counted(compared.cases, 'case')}: the area under the ROC"
-        " curve (AUC) of each finding. Differences in the mean are paired with the first row, and"
-        " have 95% intervals."
+def choose_split(is_held_back: bool) -> str:
+    """Test cases are held back only among models trained here, whose settings may still change."""
+    chosen = url_choice(
+        "Cases", list(_SPLITS), key="test", default="0" if is_held_back else "1",
+        format_func=lambda key: f"{_SPLITS[key].title()} cases", widget=st.segmented_control,
+        label_visibility="collapsed",
+    )  # fmt: skip
+    return _SPLITS[chosen]
+
+
+def _choose_models() -> list[Result]:
+    whole = (r for r in list_results(workspace()) if r.run is None or can_be_compared(r.run))
+    known = {result.id: result for result in whole}
+    first = known.get(selection("run") or "") or _newest(list(known.values()))
+    is_usual = first is not None and "models" not in st.query_params
+    ids = url_choices(
+        "Models", list(known), key="models", format_func=lambda key: known[key].label,
+        default=_usual(first, list(known.values())) if first and is_usual else [],
+        help="The first is the baseline. Those that differ only in their seed count as one.",
+    )  # fmt: skip
+    st.caption(
+        "Choose settings on the validation cases, and look at the test cases once they are "
+        "settled: a choice made on those flatters the winner."
     )
-    st.dataframe(table, hide_index=True, height="content")
-    results.show_notes(caption, notes)
-    best = dict.fromkeys(table.columns.drop(["Model", "Difference"]), max)
-    results.offer_table(name, table, table, latex_table(table, caption, best))
+    if is_usual and not any(is_example(known[key]) for key in ids):
+        select_many("models", ids)  # A link keeps them. Examples give way to the user's own.
+    return [known[key] for key in dict.fromkeys(ids)]
 
 
-def _show_left_out(notes: Sequence[str]) -> None:
-    if notes:
-        st.info(md(" ".join(notes)))
-
-
-def _usual_split(chosen: Sequence[Result]) -> str:
-    """Test cases are held back only among runs trained here, whose settings may still change."""
-    is_ours = all(result.run and not result.run.is_collected for result in chosen)
-    return "validation" if is_ours else "test"
-
-
-def _has_corrected_labels(result: Result) -> bool:
-    return bool(load_truth(workspace(), result.id, adjudicated=True, judged=()).corrections)
-
-
-def _is_whole(result: Result) -> bool:
-    return result.run is None or can_be_compared(result.run)
-
-
-def _newest(single: list[Result]) -> Result | None:
-    """Of the runs on the data that the address names, if it names any."""
+def _newest(results: list[Result]) -> Result | None:
+    """The user's own before any example, and on the data that the address names, if any."""
+    results = sorted(results, key=is_example)
     if selection("data") is None:
-        return next(iter(single), None)
-    dataset = current_dataset()
-    source = dataset.spec.resolved().source
-    runs = (result.run for result in single if result.run)
-    on_it = [run for run in runs if run.settings.data.resolved().source == source]
-    return max(on_it, key=lambda run: run.settings.data == dataset.spec, default=None)
+        return next(iter(results), None)
+    spec = current_dataset().spec
+    runs = (result.run for result in results if result.run)
+    on_it = [run for run in runs if run.settings.data.resolved().source == spec.resolved().source]
+    return max(on_it, key=lambda run: (not run.is_example, run.settings.data == spec), default=None)
 
 
-@_cached
-def _peers(first: Result, others: list[Result]) -> list[str]:
-    return [result.id for result in on_same_cases(first, others)]
+@small
+def _usual(first: Result, results: list[Result]) -> list[str]:
+    return [result.id for result in usual_models(first, results)]
 
 
-@_cached
-def _side_by_side(chosen: list[Result], tree: Hierarchy, split: str) -> SideBySide:
-    return side_by_side(chosen, tree, split)
+def _corrected(results: Sequence[Result], truths: Sequence[Truth]) -> list[tuple[Result, Truth]]:
+    """The models on which readers have corrected labels. The first one's truth holds for all."""
+    found = [each for each in zip(results, truths, strict=True) if each[1].corrections]
+    return sorted(found, key=lambda each: not each[1].adjudicated)
 
 
-@_cached
-def _findings_side_by_side(chosen: list[Result], split: str) -> FindingTable:
-    return findings_side_by_side(chosen, split)
+@Shelf(4, "Comparing…")
+def _comparison(
+    chosen: list[Result],
+    tree: Hierarchy,
+    name: str,
+    split: str,
+    settings: Sequence[tuple[object, Truth]],
+) -> Comparison:
+    """`settings` has each model's stamp and truth."""
+    reviews, notes, models = [], [], by_model(chosen)
+    if len(models) == 1:
+        models = [{0: result} for result in chosen]
+    if spare := [each.label for repeats in models[MOST_MODELS:] for each in repeats.values()]:
+        notes.append(f"Left out, as {MOST_MODELS} models fit side by side: {listing(spare, 4)}.")
+    judges = _corrected(chosen, [truth for _, truth in settings])
+    if len(judges) > 1 and judges[0][1].adjudicated:
+        notes.append(f"Only the corrections that were made on {judges[0][0].label} are applied.")
+    for result in (each for repeats in models[:MOST_MODELS] for each in repeats.values()):
+        if match_names(classes_of(result)[-1], tree.classes).missing:
+            notes.append(f"Left out {result.label}: this tree lacks some of its classes.")
+            continue
+        try:
+            truth = truth_beside(result, *judges[0]) if judges else None
+            reviews.append(review_of(result, tree, name, truth, split))
+        except InputError as error:
+            notes.append(f"Left out: {error}")
+    if not reviews:
+        raise InputError(" ".join(notes))
+    return compare(reviews, split=split, left_out=notes)

@@ -42,7 +42,9 @@ def render() -> None:
     dataset.require_one_class("A study")
     classes = dataset.class_names
     trees = data_trees(dataset)
-    named = choose_tree([*trees, flat_tree(classes)], classes, "Every run is scored on this tree.")
+    named = choose_tree(
+        [*trees, flat_tree(classes)], classes, "Every model is scored on this tree."
+    )
     if not trees:
         st.info("This data has no tree yet, so every mistake counts alike.")
         page_link("hierarchy", "Make a tree")
@@ -55,7 +57,9 @@ def render() -> None:
         # The superclasses become the classes, and need groups above them.
         named = stored_tree(workspace(), "builtin:cifar100-deep", tree.classes, prune=True)
         tree = named.hierarchy
-    st.caption(f"{offered[kind].question} Every run is scored on this tree: **{md(named.name)}**.")
+    st.caption(
+        f"{offered[kind].question} Every model is scored on this tree: **{md(named.name)}**."
+    )
     axes = offered[kind].axes
     with user_errors():
         table = {
@@ -130,7 +134,7 @@ def _scarcity(usual: list[object], dataset: Dataset) -> Table:
     left, right = st.columns(2)
     counts = left.text_input(
         "Training samples a class", " ".join(map(str, usual)),
-        help=f"In the tail, classes have from 1 to {TAIL_HEAD} samples. Every run keeps all "
+        help=f"In the tail, classes have from 1 to {TAIL_HEAD} samples. Every model keeps all "
         f"{len(dataset.split.validation):,} validation samples.",
     )  # fmt: skip
     table: Table = {"per_class": counts.replace(",", " ").split()}
@@ -205,7 +209,8 @@ def _start(spec: StudySpec) -> None:
         with st.spinner("Checking every run's settings…"):
             queue_study(workspace(), spec)
         select("study", spec.name)
-        select("view", "results")
+        select("view", "study")
+        select("models", None)
         st.rerun()
     with st.expander("As a file, for `hierviz study`"):
         st.code(spec.as_toml(), "toml")

@@ -8,9 +8,14 @@ import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
 from hierviz.hierarchy.tree import Hierarchy
-from hierviz.plots.study import (
-    scarcity_figure,
-)
+from hierviz.metrics.glossary import GLOSSARY
+from hierviz.metrics.intervals import Estimate
+from hierviz.metrics.wording import level_name, tree_text, variant_names
+from hierviz.plots.comparison import parts_figure, scores_figure
+from hierviz.plots.study import change_figure, scarcity_figure, trade_off_figure
+from hierviz.review.blocks import note
+from hierviz.review.rivals import MOST_MODELS
+from hierviz.runs.studies.export import summary_latex
 from hierviz.runs.studies.grid import MOST_TRIALS
 from hierviz.runs.studies.jobs import queue_study, study_job
 from hierviz.runs.studies.planning import changed_sources
@@ -19,37 +24,60 @@ from hierviz.runs.studies.results import (
     finished_trials,
     result_rows,
     started_trials,
+    study_warnings,
     unseen_subpopulations,
 )
-from hierviz.runs.studies.side_by_side import named_warnings
 from hierviz.runs.studies.spec import study_from
 from hierviz.runs.studies.summary import (
     CONDITIONS,
+    METRICS,
+    compute_warning,
     condition_title,
+    flat_tree_warning,
     in_order,
     present,
+    readable_summary,
     summarise,
     summary_caption,
     verdict,
+    with_possible_changes,
 )
+from hierviz.ui.address import url_choice
 from hierviz.ui.cache import Shelf
-from hierviz.ui.compare import results
+from hierviz.ui.compare.models import choose_split
 from hierviz.ui.deleting import confirm_delete
+from hierviz.ui.errors.display import show_text
 from hierviz.ui.jobs import jobs_panel
-from hierviz.ui.layout import user_errors
-from hierviz.ui.selection_line import now_showing
+from hierviz.ui.layout import page_link, user_errors
+from hierviz.ui.selection_line import name_downloads, now_showing
 from hierviz.ui.session import workspace
 from hierviz.ui.text import md
-from hierviz.ui.widgets import show_figure, show_table
+from hierviz.ui.widgets import (
+    offer_table,
+    show_figure,
+    show_table,
+    show_text_table,
+)
+from hierviz.workspace.models.names import variant_name
 from hierviz.workspace.models.runs import Run
-from hierviz.workspace.models.studies import StudyRecord, Trial, delete_study
+from hierviz.workspace.models.studies import StudyRecord, Trial, delete_study, list_studies
 
 
-def render(study: StudyRecord, top: DeltaGenerator) -> None:
-    """The verdict goes on `top`."""
+def render() -> None:
+    studies = {each.name: each for each in list_studies(workspace())}
+    if not studies:
+        st.info("A study repeats some methods over seeds. There is none yet: start a new one.")
+        return
+    top = st.container(horizontal=True, vertical_alignment="center", key="verdict")
+    name = url_choice(
+        "Study", list(studies), key="study", clears=("test",),
+        why_not=lambda name: f"There is no study '{name}'. Choose another, or start one.",
+    )  # fmt: skip
+    study = studies[name]
     jobs_panel(watch=lambda: len(finished_trials(workspace(), study)))
     started = started_trials(workspace(), study)
-    now_showing(tree=study.tree_name, run=f"the study {study.name}")
+    now_showing(tree=study.tree_name)
+    name_downloads(study.name)
     if started:
         now_showing(data=started[0][1].record.data.name)
     for sentence in changed_sources(workspace(), study):
@@ -78,25 +106,74 @@ def _show_status(study: StudyRecord, started: Finished) -> None:
 
 
 def _show_results(study: StudyRecord, finished: Finished, top: DeltaGenerator) -> None:
+    """The verdict goes on `top`."""
     tree, decisions = Hierarchy.from_paths(study.tree), study.spec.get("decisions", ["top1"])
-    split, shifted = results.choose_split(), finished[0][1].settings.shift is not None
+    sentence, shifted = top.container(), finished[0][1].settings.shift is not None
+    with top:
+        split = choose_split(is_held_back=True)
     if shifted and split != "test":
-        st.info("Unseen subpopulations are only in the test split, so only test figures have them.")
+        st.info("Unseen subpopulations are only among the test cases.")
     parts = [_run_rows(trial, run, tree, split, decisions) for trial, run in finished]
     rows = pd.concat(parts, ignore_index=True)
+    rows["method"] = rows["method"].map(variant_name)
     summary = summarise(rows)
     if "per_class" in rows and rows["per_class"].nunique() > 1 and not shifted:
         show_figure(scarcity_figure(summary), "severity-by-samples-a-class")
     condition = _choose_condition(rows)
-    results.show_verdict(verdict(_where(summary, condition)), top)
-    caption = summary_caption(summary, split, study.tree_name, None)
-    notes = named_warnings([run for _, run in finished])
-    results.show_differences(_where(rows, condition), _where(summary, condition))
-    results.show_summary(summary, rows, tree, caption, notes)
-    results.show_trade_offs(_where(rows, condition), _where(summary, condition), tree)
+    sentence.subheader(md(verdict(_where(summary, condition))), anchor=False)
+    _show_plots(_where(rows, condition), _where(summary, condition), tree)
+    _show_summary(summary, summary_caption(summary, split, study.tree_name), split)
+    for warning in filter(None, [flat_tree_warning(tree), compute_warning(rows)]):
+        st.warning(warning)
+    show_text(note(*study_warnings(finished)))
     if shifted and split == "test":
         _unseen(finished, tree, bool(condition["swapped"]))
-    results.show_rows(rows)
+    with st.expander("Details of every training"):
+        show_table(rows, f"runs-{split}")
+
+
+def _show_plots(rows: pd.DataFrame, summary: pd.DataFrame, tree: Hierarchy) -> None:
+    """Of one condition. Only a shift study has the rescaling of severity that its paper uses."""
+    metrics = METRICS if "exposure" in rows else METRICS[:2]
+    variants = dict(iter(rows.groupby(variant_names(rows), sort=False)))
+    panels = {
+        GLOSSARY[key].title: {n: (_spread(own[key]), [*own[key]]) for n, own in variants.items()}
+        for key in metrics
+    }
+    scope = f"On the {rows['split'].iloc[0]} cases and the {tree_text(tree)}."
+    show_figure(scores_figure(panels, ["Accuracy"], scope), "scores-over-seeds")
+    st.caption("Each training is a small dot. Bars are one standard deviation about the mean.")
+    if "fold" not in rows and "draw" not in rows:
+        ids = rows["run"][rows["method"].isin(rows["method"].unique()[:MOST_MODELS])].unique()
+        page_link("compare", "See their matrices and cases side by side", models=ids.tolist())
+    levels = {f"error_level_{at + 1}": level_name(tree, at) for at in range(tree.depth)}
+    bars = {
+        name: {title: _spread(own[key]) for key, title in levels.items()}
+        for name, own in variants.items()
+    }
+    left, right = st.columns(2)
+    with left:
+        show_figure(
+            parts_figure(bars, "Severity per level", True, scope, 420), "severity-per-level"
+        )
+    with right:
+        show_figure(trade_off_figure(rows), "accuracy-against-severity")
+    if summary["is_baseline"].any():
+        for key, place in zip(metrics, st.columns(len(metrics)), strict=True):
+            with place:
+                show_figure(change_figure(with_possible_changes(summary), key), f"{key}-change")
+
+
+def _spread(scores: pd.Series) -> Estimate:
+    mean, spread = scores.mean(), scores.std()
+    return Estimate(mean, mean - spread, mean + spread)
+
+
+def _show_summary(summary: pd.DataFrame, caption: str, split: str) -> None:
+    table = readable_summary(summary)
+    shown = table.drop(columns=["Decision", "TFLOP", "Epochs", "Seconds"], errors="ignore")
+    show_text_table(shown.assign(Method=variant_names(summary)))
+    offer_table(f"summary-{split}", caption, summary, table, summary_latex(table, caption))
 
 
 @Shelf(MOST_TRIALS)
@@ -126,6 +203,8 @@ def _where(table: pd.DataFrame, condition: dict[str, object]) -> pd.DataFrame:
 def _unseen(finished: Finished, tree: Hierarchy, swapped: bool) -> None:
     st.subheader("Which unseen subpopulations fail", anchor=False)
     among = [pair for pair in finished if pair[0].swapped == swapped]
-    variant = st.selectbox("Method", dict.fromkeys(trial.variant for trial, _ in among))
+    variant = st.selectbox(
+        "Method", dict.fromkeys(trial.variant for trial, _ in among), format_func=variant_name
+    )
     chosen = [pair for pair in among if pair[0].variant == variant]
     show_table(unseen_subpopulations(chosen, tree), "unseen-subpopulations")

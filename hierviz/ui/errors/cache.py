@@ -41,8 +41,12 @@ def drawn_for(review: Review, key: Hashable, draw: Callable[[], T]) -> T:
 
 
 @large
+def _answers(result: Result, split: str) -> ModelOutput:
+    return load_answers(result, split)
+
+
 def answers_of(result: Result) -> ModelOutput:
-    return load_answers(result)
+    return _answers(result, "test")
 
 
 @small
@@ -54,18 +58,18 @@ def classes_of(result: Result) -> list[tuple[str, ...]]:
 
 
 def review_of(
-    result: Result, tree: Hierarchy, tree_name: str, truth: Truth | None = None
+    result: Result, tree: Hierarchy, tree_name: str, truth: Truth | None = None, split: str = "test"
 ) -> Review:
     """The review of a result by its saved settings, on their truth unless another is given."""
     saved = SavedSettings(workspace(), result.id, tree, answered_classes(answers_of(result)))
-    return _review(result, tree, tree_name, truth or saved.truth(), saved.stamp)
+    return _review(result, tree, tree_name, truth or saved.truth(), split, saved.stamp)
 
 
 @large
 def _review(
-    result: Result, tree: Hierarchy, tree_name: str, truth: Truth, settings_stamp: object
+    result: Result, tree: Hierarchy, tree_name: str, truth: Truth, split: str, stamp: object
 ) -> Review:
-    answers = answers_of(result)
+    answers = _answers(result, split)
     saved = SavedSettings(workspace(), result.id, tree, answered_classes(answers))
     settings = replace(saved.load(), truth=truth)
     return open_review(result, tree, tree_name, settings, answers=answers, may_propose=True)
@@ -73,9 +77,13 @@ def _review(
 
 def review_beside(other: Result, review: Review) -> Review:
     """Another model on the review's tree, and on its truth too if they share their cases."""
-    shared = _share_cases(review.result, other)
-    truth = carried_truth(review.settings.truth, review.result, other) if shared else None
+    truth = truth_beside(other, review.result, review.settings.truth)
     return review_of(other, review.tree, review.tree_name, truth)
+
+
+def truth_beside(other: Result, result: Result, truth: Truth) -> Truth | None:
+    """A result's truth as it holds for another. None if the two share no cases."""
+    return carried_truth(truth, result, other) if _share_cases(result, other) else None
 
 
 @small

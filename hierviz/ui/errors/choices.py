@@ -10,18 +10,15 @@ import streamlit as st
 from hierviz.hierarchy.names import match_names
 from hierviz.hierarchy.tree import Hierarchy
 from hierviz.hierarchy.vague_answers import real_classes
-from hierviz.metrics.findings.assessment import Evidence
 from hierviz.predictions.normal import likely_normal_class
 from hierviz.review.classes import ClassReview
-from hierviz.review.comparison import is_rival
 from hierviz.review.findings import FindingReview
-from hierviz.review.retraining import on_latest_labels
 from hierviz.review.review import Review
+from hierviz.review.rivals import is_rival
 from hierviz.review.topic import level_choice
 from hierviz.ui.address import select, selection, url_choice, url_choices
-from hierviz.ui.cache import identity, large, small
+from hierviz.ui.cache import identity, small
 from hierviz.ui.errors.cache import (
-    answers_of,
     change_settings,
     classes_of,
     review_beside,
@@ -99,27 +96,10 @@ def choose_others(label: str, review: Review, *, key: str, default: Sequence[str
     return reviews
 
 
-def choose_beside(review: Review) -> dict[Review, str]:
-    """The review and those chosen to stand beside it, on the same labels, each with its name."""
-    newest = comparable_results(review)[:3]
-    alike = [result.id for result in newest if not isinstance(answers_of(result), Evidence)]
-    others = choose_others("Beside these models", review, key="beside", default=alike)
-    labels: dict[Review, str] = {}
-    for each in _side_by_side(review, *others):
-        label = each.result.label
-        labels[each] = f"{label} ({each.result.id})" if label in labels.values() else label
-    return labels
-
-
-@large
-def _side_by_side(*reviews: Review) -> list[ClassReview]:
-    return on_latest_labels([each.as_classes() for each in reviews])
-
-
 def choose_review(results: Sequence[Result]) -> Review:
     model_column, tree_column, last_column = st.columns(3, vertical_alignment="bottom")
     with model_column:
-        result = choose_result("Model", results, key="run", clears=("against", "beside", "also"))
+        result = choose_result("Model", results, key="run", clears=("against", "also"))
     trees = trees_for(result)
     with tree_column:
         tree = choose_tree(

@@ -3,6 +3,7 @@
 from collections import Counter
 from functools import partial
 
+import pandas as pd
 import streamlit as st
 
 from hierviz.metrics.confusion import SHARED_MISSES
@@ -11,6 +12,7 @@ from hierviz.review.case_table import marked_cases_csv, marked_rows
 from hierviz.review.classes import ClassReview
 from hierviz.review.findings import FindingReview
 from hierviz.review.review import Review
+from hierviz.runs.studies.export import latex_table
 from hierviz.ui.errors.cache import drawn_for, setting_widget
 from hierviz.ui.errors.cases import show_cases, show_cell_cases
 from hierviz.ui.errors.display import show_estimate, show_tiles
@@ -27,7 +29,7 @@ from hierviz.ui.layout import user_errors
 from hierviz.ui.reader import current_reader
 from hierviz.ui.session import workspace
 from hierviz.ui.text import md
-from hierviz.ui.widgets import download_button
+from hierviz.ui.widgets import download_button, offer_table, show_text_table
 from hierviz.wording import counted
 from hierviz.workspace.reviews.marks import MARKS, shown_reviews
 
@@ -87,6 +89,16 @@ def _show_progress(review: Review) -> Indices | None:
             "Download the reviews", lambda: marked_cases_csv(home, review, reader), "reviews.csv"
         )
     return rows if only and len(rows) else None
+
+
+def paper_table(review: Review, table: pd.DataFrame, caption: str) -> None:
+    """A comparison's scores, also for a paper. In LaTeX the titles have the units."""
+    plain = table.replace("%| points", "", regex=True).assign(Model=table["Model"])
+    shares = [title for title in plain.columns[1:] if (plain[title] != table[title]).any()]
+    plain = plain.rename(columns={title: f"{title} %" for title in shares})
+    best = {"Accuracy %": max, "Severity": min, "Mean AUC": max}
+    show_text_table(table)
+    offer_table("scores", caption, table, table, latex_table(plain, caption, best))
 
 
 def other_prevalence(review: FindingReview, finding: str) -> None:

@@ -1,6 +1,6 @@
 """Draws a review's blocks on the page."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import streamlit as st
@@ -9,7 +9,7 @@ from hierviz.files.tables.reading import csv_bytes
 from hierviz.review import blocks
 from hierviz.review.review import Review
 from hierviz.review.topic import View
-from hierviz.ui.errors import components
+from hierviz.ui.errors import components, matrices
 from hierviz.ui.errors.cases import show_cases
 from hierviz.ui.errors.cost_editor import edit_costs
 from hierviz.ui.errors.curve import draggable_curve
@@ -22,6 +22,9 @@ from hierviz.ui.widgets import download_button, export_menu, show_figure
 
 COMPONENTS: dict[str, Callable[..., Any]] = {
     "matrix": components.matrix_with_cases,
+    "matrices": matrices.side_by_side,
+    "difference_matrix": matrices.difference_matrix,
+    "paper_table": components.paper_table,
     "worst_cases": components.worst_cases,
     "curve": draggable_curve,
     "threshold": set_one_threshold,
@@ -35,10 +38,10 @@ COMPONENTS: dict[str, Callable[..., Any]] = {
 """Each takes the review, and then the arguments of its `Component`."""
 
 
-def page_view(review: Review, models: Mapping[Review, str] | None = None) -> View:
-    """A review with what the address has chosen. `models` are those beside it, and itself."""
+def page_view(review: Review) -> View:
+    """A review with what the address has chosen."""
     label, address = review.result.label, {k: st.query_params.get_all(k) for k in st.query_params}
-    return View(review, "page", workspace(), label, address, models or {review: label})
+    return View(review, "page", workspace(), label, address, {review: label})
 
 
 def draw(said: Iterable[blocks.Block], review: Review) -> None:
@@ -63,7 +66,7 @@ def _draw(block: blocks.Block, review: Review) -> None:
         case blocks.Choice():
             show_choice(block)
         case blocks.Viewer():
-            show_cases(review, block.rows, name=block.name, remarks=block.remarks)
+            show_cases(block.of or review, block.rows, name=block.name, remarks=block.remarks)
         case blocks.Download(label, table, name):
             download_button(label, lambda: csv_bytes(table()), f"{name}.csv")
         case blocks.Component(name, arguments):

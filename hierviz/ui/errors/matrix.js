@@ -6,6 +6,7 @@ const STRIP_WIDTH = 5;
 const TITLE_WIDTH = 18;
 const SMALLEST_WIDTH = 240;
 const LEAST_HEIGHT = 340;
+const LEAST_SHARED_HEIGHT = 280;
 const LEGEND_HEIGHT = 30;
 const LARGEST_CELL = 76;
 const SMALLEST_NUMBERED_CELL = 17;
@@ -74,8 +75,10 @@ function layOut(data, width, mostHeight) {
 }
 
 // A matrix on the first screen ends on it; any other fits on one screen when scrolled to.
-function heightFor(root) {
+// Several side by side share a legend and the screen with what the page puts below them.
+function heightFor(root, roomBelow) {
   const top = root.getBoundingClientRect().top + (document.querySelector(".stMain")?.scrollTop ?? 0);
+  if (roomBelow) return Math.max(LEAST_SHARED_HEIGHT, innerHeight - top - roomBelow);
   const room = innerHeight - top - LEGEND_HEIGHT;
   return Math.max(LEAST_HEIGHT, room > 0.75 * LEAST_HEIGHT ? room : innerHeight - 160);
 }
@@ -326,11 +329,12 @@ export default function ({ data, parentElement, setTriggerValue }) {
   const root = parentElement.querySelector(".matrix");
   const send = (kind, target) => setTriggerValue("action", { kind, target });
   root.classList.toggle("is-still", Boolean(data.isStill));
+  root.querySelector(".legend").style.display = data.roomBelow ? "none" : "";
 
   // Where only the selection has changed, nothing is drawn again.
   function update() {
     if (root.clientWidth < SMALLEST_WIDTH) return;
-    const height = Math.round(heightFor(root));
+    const height = Math.round(heightFor(root, Number(data.roomBelow)));
     const wanted = `${data.id} at ${root.clientWidth} by ${height}`;
     if (root.drawn !== wanted) {
       const drawing = { ...JSON.parse(data.json), isStill: data.isStill };

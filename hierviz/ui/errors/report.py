@@ -91,7 +91,7 @@ def _offer_files(review: Review) -> None:
             html = build_report(
                 workspace(),
                 reviews,
-                [(other, review) for other in others],
+                [*others, review],
                 include_cases=include_cases,
                 images=partial(case_images, workspace()),
                 names=names,

@@ -61,8 +61,10 @@ def load_overlaps(path: Path, label: str) -> OverlapScores | None:
         return None
 
 
-def latest_overlaps(workspace: Workspace, result_id: str) -> OverlapScores | None:
-    """The newest scores on test images for a run, or for maps tied to imported predictions."""
+def latest_overlaps(
+    workspace: Workspace, result_id: str, split: str = "test"
+) -> OverlapScores | None:
+    """The newest scores on a split's images for a run, or for maps tied to imported predictions."""
     owners = [
         (imported.folder, imported.label)
         for imported in list_imported_maps(workspace)
@@ -74,6 +76,6 @@ def latest_overlaps(workspace: Workspace, result_id: str) -> OverlapScores | Non
     stored = [
         (path.stat().st_mtime_ns, path, label)
         for folder, label in owners
-        for path in (folder / _FOLDER).glob("test-*.npz")
+        for path in (folder / _FOLDER).glob(f"{split}-*.npz")
     ]
     return load_overlaps(*max(stored)[1:]) if stored else None

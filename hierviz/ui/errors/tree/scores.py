@@ -67,7 +67,7 @@ def show_every_tree(scorers: Mapping[str, Scorer], trees: Mapping[str, Hierarchy
     table = severity_table(scorers, trees)
     section("Does the conclusion depend on the tree?", md(order_sentence(table)))
     if len({scorer.cases for scorer in scorers.values()}) > 1:
-        st.caption("These models were tested on different cases. 'Two models' pairs them fairly.")
+        st.caption("These models were tested on different cases. Compare pairs them fairly.")
     order = ranks(table)
     rows = [(md(model), *map(_ranked, table.loc[model], order.loc[model])) for model in table.index]
     _table(("Severity (rank)", *map(md, table.columns)), rows)
