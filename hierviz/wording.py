@@ -1,4 +1,4 @@
-"""Shares, counts, durations and sizes as people read them."""
+"""Shares, counts, durations, sizes and long texts as people read them."""
 
 import math
 from collections.abc import Sequence
@@ -43,6 +43,17 @@ def compute(flops: float) -> str:
 def joined(names: Sequence[str]) -> str:
     """`E2E, SCL and NSCL`"""
     return " and ".join(filter(None, (", ".join(names[:-1]), *names[-1:])))
+
+
+def shortened(text: str, most: int = 160) -> str:
+    """On one line. Past `most` characters: `It began… (and 340 more words)`"""
+    words = text.split()
+    if len(line := " ".join(words)) <= most:
+        return line
+    start = line[: most + 1].rpartition(" ")[0]
+    if len(start) < most / 2:  # Not every script has spaces.
+        return f"{line[:most]}… (and {counted(len(line) - most, 'more character')})"
+    return f"{start}… (and {counted(len(words) - len(start.split()), 'more word')})"
 
 
 def megabytes(size: int) -> str:

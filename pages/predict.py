@@ -1,4 +1,4 @@
-"""The Predict page: a finished run answers new photos or rows."""
+"""The Predict page: a finished run answers new photos, rows or texts."""
 
 import streamlit as st
 
@@ -17,7 +17,9 @@ from hierviz.workspace.models.runs import list_runs
 
 
 def render() -> None:
-    page_header("Predict", "Give a model new photos or rows, and see what it answers and why.")
+    page_header(
+        "Predict", "Give a model new photos, rows or texts, and see what it answers and why."
+    )
     runs = {run.id: run for run in list_runs(workspace()) if run.status == "done"}
     if not runs:
         if asked := selection("run"):

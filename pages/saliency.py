@@ -9,7 +9,7 @@ from hierviz.ui.jobs import jobs_panel
 from hierviz.ui.layout import next_step, page_header, page_link, user_errors
 from hierviz.ui.permissions import permissions
 from hierviz.ui.router import run_app
-from hierviz.ui.saliency import columns, own_maps, scores, viewer
+from hierviz.ui.saliency import columns, own_maps, scores, viewer, words
 from hierviz.ui.saliency.cases import carry_case
 from hierviz.ui.saliency.controls import choose_view, follow_linked_case
 from hierviz.ui.saliency.regions import choose_regions
@@ -60,9 +60,9 @@ def _explain(first: MapSource, known: dict[str, MapSource], top: DeltaGenerator)
     with row:
         sources = [first, *choose_beside(first, known)]
     view = choose_view(sources, top, row)
-    if not first.dataset.modality.has_pictures:
+    if not (modality := first.dataset.modality).has_pictures:
         with body:
-            columns.render(sources, view)
+            (words if modality.has_texts else columns).render(sources, view)
         return
     with region_line:
         regions = choose_regions(first.dataset)

@@ -81,6 +81,7 @@ def _table(
     table = with_original_labels(review, pd.DataFrame({"id": cases.ids, **shown}))
     table = table.join(_marks(marks))
     for name, values in {
+        "text": cases.texts,
         "group": cases.groups,
         "path": None if hide_answer else cases.paths,
     }.items():

@@ -58,7 +58,8 @@ def load_table(path: Path, spec: DataSpec, chosen: Sequence[str] | None = None) 
     if features.empty:
         raise InputError(
             " ".join([f"{path.name} has no column to learn from.", *column_notes])
-            + " Add features beside the target, or drop fewer columns."
+            + " Add features beside the target, or drop fewer columns. If a column holds texts to "
+            "classify, choose it as the text (--text)."
         )
 
     links, digests = read_links(roles, frame, spec), value_digests(features)

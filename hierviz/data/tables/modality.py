@@ -49,7 +49,7 @@ def _read_rows(source: object, encoder: TableEncoder) -> NewSamples:
 
     What a row lacks is named in a warning, and the row is still answered.
     """
-    rows = _table(source)
+    rows = given_table(source, _NOT_ROWS)
     subject = rows.attrs.get("source", "The table")
     if rows.empty:
         raise InputError(f"{subject} has no rows below its header. Add some.")
@@ -61,7 +61,7 @@ def _read_rows(source: object, encoder: TableEncoder) -> NewSamples:
     warnings = list(rows.attrs.get("notes", ()))
     if missing:
         warnings.append(f"{lacks}. Every row is answered without them, and so less reliably.")
-    id_column, id_like = _id_column(rows.drop(columns=list(names.values())))
+    id_column, id_like = id_column_of(rows.drop(columns=list(names.values())))
     if id_column is None and isinstance(source, Path):
         rows = with_empty_rows(rows, source)  # Only its place tells which row an answer is for.
     if id_column is None and id_like:
@@ -93,7 +93,7 @@ def _read_rows(source: object, encoder: TableEncoder) -> NewSamples:
     return NewSamples.held(ids, values, warnings)
 
 
-def _id_column(others: pd.DataFrame) -> tuple[str | None, list[str]]:
+def id_column_of(others: pd.DataFrame) -> tuple[str | None, list[str]]:
     """The first column that is named as an id and tells all rows apart, and all so named."""
     usual = [name for key in ID_NAMES for name in others if column_key(name) == key]
     named = list(dict.fromkeys([*usual, *filter(is_id_name, others)]))
@@ -103,10 +103,11 @@ def _id_column(others: pd.DataFrame) -> tuple[str | None, list[str]]:
     return None, named
 
 
-def _table(source: object) -> pd.DataFrame:
+def given_table(source: object, refusal: str) -> pd.DataFrame:
+    """From a path or a Python value. `refusal` is what to say of anything that is no table."""
     if isinstance(source, Path):
         if source.is_dir() or is_image(source):
-            raise InputError(_NOT_ROWS)
+            raise InputError(refusal)
         return read_table(source)
     is_one_row = isinstance(source, pd.Series) or (
         isinstance(source, dict) and not any(map(pd.api.types.is_list_like, source.values()))
@@ -114,7 +115,7 @@ def _table(source: object) -> pd.DataFrame:
     try:
         frame = pd.DataFrame([source] if is_one_row else source)
     except (TypeError, ValueError) as error:
-        raise InputError(_NOT_ROWS) from error
+        raise InputError(refusal) from error
     if frame.columns.has_duplicates:
         repeated = listing(frame.columns[frame.columns.duplicated()].unique())
         raise InputError(f"The table has more than one column named {repeated}. Remove one.")

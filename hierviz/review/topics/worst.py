@@ -1,7 +1,7 @@
 """The worst cases, and what readers have made of them.
 
-In a report, ids, images and the text of notes appear only with `include_cases`. Readers' names,
-and images that declare burned-in text, never do.
+In a report, ids, images, the cases' texts and notes appear only with `include_cases`. Readers'
+names, and images that declare burned-in text, never do.
 """
 
 from collections import Counter
@@ -17,7 +17,7 @@ from hierviz.review.classes import ClassReview
 from hierviz.review.pictures import picture_address
 from hierviz.review.review import Review
 from hierviz.review.topic import CaseImages, Topic, View
-from hierviz.wording import counted
+from hierviz.wording import counted, shortened
 from hierviz.workspace.models.image_stamps import image_changes
 from hierviz.workspace.reviews.marks import MARKS, CaseReview, shown_reviews
 from hierviz.workspace.reviews.reading_lists import VERDICT, Reader
@@ -27,6 +27,7 @@ Marks = Mapping[str, Mapping[Reader, CaseReview]]
 TOPIC = Topic("worst", "Worst cases")
 
 WORST_CASES = 12
+_TEXT_LENGTH = 400
 
 
 @TOPIC.part("page")
@@ -58,6 +59,8 @@ def _listed(review: Review, view: View) -> Iterator[Section]:
         for case in table["id"]
     ]
     shown = table if view.include_cases else table.drop(columns="id")
+    if view.include_cases and (texts := review.cases.texts) is not None:
+        shown = table.assign(text=[shortened(texts[row], _TEXT_LENGTH) for row in table.index])
     blocks: list[Block] = [Table(shown.assign(mark=marks) if any(marks) else shown)]
     if view.include_cases and view.images is not None:
         blocks += _pictures(review, table, view.images)

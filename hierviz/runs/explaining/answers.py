@@ -12,7 +12,7 @@ from hierviz.saliency.choices import FEWEST_CELLS, MapChoice
 from hierviz.saliency.masks import Heatmap
 
 if TYPE_CHECKING:
-    from hierviz.saliency.methods.explainer import Explainer
+    from hierviz.saliency.methods.explainer import Explainer, Members
 
 _SIDE = 320
 
@@ -24,12 +24,16 @@ def picture(answers: Answers, row: int, heatmap: Heatmap | None = None) -> Image
     return overlay(original, heatmap, layers=["Heatmap"], side=_SIDE)
 
 
+def answered_classes(answers: Answers, row: int) -> "Members":
+    """For "not sure" it is the most probable class, and for findings the highest."""
+    groups = answers.card.rule.tree.group_index[answers.decided.levels[row] - 1]
+    return np.asarray(groups == groups[answers.decided.classes[row]])[None]
+
+
 def answer_map(explainer: "Explainer", answers: Answers, row: int) -> Image.Image:
-    """For "not sure" it shows the most probable class, and for findings the highest."""
-    card, decided, images = answers.card, answers.decided, answers.images
+    card, images = answers.card, answers.images
     assert images is not None
-    groups = card.rule.tree.group_index[decided.levels[row] - 1]
-    members, place = (groups == groups[decided.classes[row]])[None], answers.places[row]
+    members, place = answered_classes(answers, row), answers.places[row]
     choice = MapChoice()
     if card.preprocessing is None:
         grid = explainer.grid(choice, card.input_shape)

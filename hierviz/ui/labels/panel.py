@@ -9,7 +9,7 @@ from hierviz.data.dataset import Dataset
 from hierviz.data.images.cache import file_stamp
 from hierviz.data.summary import correction_counts
 from hierviz.errors import InputError
-from hierviz.networks.backbones.catalog import SHORT_LIST, title_of
+from hierviz.networks.backbones.catalog import short_list, title_of
 from hierviz.runs.label_check import PIXELS, run_check, usual_backbone
 from hierviz.ui.address import select, selection, url_choice
 from hierviz.ui.cache import large, small
@@ -130,7 +130,7 @@ def _offer_check(known: KnownData, label: str, *, primary: bool) -> None:
     """The button that checks the labels in the background, with what that will take."""
     dataset = known.dataset
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        backbone = _choose_backbone(dataset) if dataset.modality.has_pictures else None
+        backbone = _choose_backbone(dataset) if short_list(dataset.modality) else None
         clicked = st.button(
             label, type="primary" if primary else "secondary", icon=":material/fact_check:"
         )
@@ -145,7 +145,7 @@ def _offer_check(known: KnownData, label: str, *, primary: bool) -> None:
             if cost.new_images
             else "Its features are ready."
         )
-    elif backbone:
+    elif backbone and dataset.modality.has_pictures:
         st.caption(
             "Pixels are quick, and suit plain, centred objects. Photographs need a backbone."
         )
@@ -159,14 +159,17 @@ def _offer_check(known: KnownData, label: str, *, primary: bool) -> None:
 def _choose_backbone(dataset: Dataset) -> str:
     if not may_use_backbones():
         return PIXELS
-    used = [run.settings.network.backbone for run in list_runs(workspace())]
-    names = dict.fromkeys([*(entry.name for entry in SHORT_LIST), *filter(None, used), PIXELS])
+    modality, runs = dataset.modality, list_runs(workspace())
+    used = [run.settings.network.backbone for run in runs if run.record.data.modality is modality]
+    listed = [entry.name for entry in short_list(modality)]
+    names = dict.fromkeys([*listed, *filter(None, used), PIXELS])
+    own = f"Their {modality.contents.removeprefix('the ')}"
     return url_choice(
-        "Judge images by",
+        f"Judge {modality.noun}s by",
         list(names),
         key="backbone",
         default=_usual_backbone(dataset, job_queue().ended_stamp(str(workspace().root))),
-        format_func=lambda name: "Their pixels" if name == PIXELS else title_of(name),
+        format_func=lambda name: own if name == PIXELS else title_of(name),
         width=240,
     )
 

@@ -67,6 +67,7 @@ def show_samples(
         filters,
         orders or {},
         caption=caption,
+        texts=None if dataset.texts is None else dataset.texts[chosen].tolist(),
         source=str(known.stem),
         lasting_names=known.names[chosen].tolist(),
     )
@@ -83,10 +84,10 @@ def _sheet(dataset: Dataset, row: int, part: str, opinion: Opinion) -> Sheet:
         facts.append(("Group", str(dataset.groups[row])))
     if dataset.lines is not None:
         facts.append(("Line in the file", str(dataset.lines[row])))
-    if dataset.columns is not None:
-        cells = dataset.columns.iloc[[row], :_MOST_FACTS].astype(object).fillna("").iloc[0]
+    if (columns := dataset.facts) is not None:
+        cells = columns.iloc[[row], :_MOST_FACTS].astype(object).fillna("").iloc[0]
         facts += [(str(column), str(value)) for column, value in cells.items()]
-        if (more := dataset.columns.shape[1] - _MOST_FACTS) > 0:
+        if (more := columns.shape[1] - _MOST_FACTS) > 0:
             facts.append(("Further columns", f"{more:,}"))
     sheet = Sheet(
         {"Label": own} | ({"Suggested": str(opinion.suggested)} if has_other else {}),

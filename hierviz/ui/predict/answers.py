@@ -1,6 +1,7 @@
-"""The answers: a card for each picture, or a table of rows. Until it is asked, some examples."""
+"""The answers: a card for each picture or typed text, or a table. Until then, some examples."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 import streamlit as st
@@ -12,15 +13,16 @@ from hierviz.predictions.findings import FindingScores
 from hierviz.runs.answering.predictor import Answers
 from hierviz.runs.answering.rule import CLOSE_ODDS, SURE_FROM, Decided, DecisionRule
 from hierviz.runs.cases.images import CaseImages, thumbnail
-from hierviz.runs.explaining.answers import answer_map, picture
+from hierviz.runs.explaining.answers import answer_map, answered_classes, picture
 from hierviz.ui.address import select, selection, url_choice, url_toggle
 from hierviz.ui.cache import small
 from hierviz.ui.layout import user_errors
 from hierviz.ui.predict.asking import Asked
+from hierviz.ui.saliency.words import COLOURS, show_words
 from hierviz.ui.state import run_data
 from hierviz.ui.text import md
 from hierviz.ui.widgets import download_button
-from hierviz.wording import counted, percent
+from hierviz.wording import counted, percent, shortened
 from hierviz.workspace.models.runs import Run
 
 _ACROSS, _CARDS, _MOST_ROWS, _MOST_WARNINGS, _MOST_SCORES = 2, 8, 1000, 3, 4
@@ -59,6 +61,8 @@ def show_answers(asked: Asked) -> None:
     rows = np.flatnonzero(filters[shown])
     if len(rows) == 0:
         st.info(f"No case is {shown}.")
+    elif answers.texts is not None and len(answers.ids) <= _CARDS:
+        _text_cards(asked, answers.texts, rows)
     elif answers.images is None:
         _table(answers, rows)
     else:
@@ -71,7 +75,9 @@ def show_answers(asked: Asked) -> None:
 
 def _table(answers: Answers, rows: Indices) -> None:
     first = rows[:_MOST_ROWS]
-    table = answers.table.iloc[first].filter(regex="^(id$|answer$|answer_p|unfamiliar|unsure)")
+    table = answers.table.iloc[first].filter(
+        regex="^(id$|text$|answer$|answer_p|unfamiliar|unsure)"
+    )
     paths = (" → ".join(_steps(answers.card.rule, answers.decided, row)) for row in first)
     bar = st.column_config.ProgressColumn("probability", format="percent", min_value=0, max_value=1)
     st.dataframe(
@@ -96,6 +102,21 @@ def _gallery(asked: Asked, rows: Indices, with_maps: bool) -> None:
             cells = st.columns(_ACROSS)
         with cells[place % _ACROSS].container(border=True, key=f"answer_{place}"):
             _card(asked, row, with_maps)
+
+
+def _text_cards(asked: Asked, texts: Sequence[str], rows: Indices) -> None:
+    answers = asked.answers
+    for row in rows.tolist():
+        with st.container(border=True, key=f"answer_{row}", gap="xsmall"), user_errors():
+            if row not in asked.words:
+                members = answered_classes(answers, row)
+                asked.words[row] = asked.word_explainer.words(texts[row], members)
+            show_words(texts[row], asked.words[row], size="1.2em")
+            rule, is_unfamiliar = answers.card.rule, bool(answers.unfamiliar[row])
+            st.markdown(
+                _answer_text(rule, answers.decided, answers.probabilities, row, is_unfamiliar)
+            )
+    st.caption(f"The colours explain the answer. {COLOURS}")
 
 
 def _answer_text(
@@ -148,7 +169,10 @@ def show_examples(run: Run, rule: DecisionRule) -> None:
     sources = [images.source(cases, row) for row in range(len(cases))]
     with st.container(horizontal=True, key="examples"):
         for row, source in enumerate(sources):
-            with st.container(width=_EXAMPLE_SIDE, border=source is None, gap="xxsmall"):
+            width = _EXAMPLE_SIDE if cases.texts is None else 2 * _EXAMPLE_SIDE
+            with st.container(width=width, border=source is None, gap="xxsmall"):
+                if cases.texts is not None:
+                    st.text(shortened(cases.texts[row]))
                 if source is not None:
                     picture = overlay(thumbnail(source), side=_EXAMPLE_SIDE)
                     st.image(picture, alt=f"Test image {cases.ids[row]}")

@@ -5,15 +5,17 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import pandas as pd
 import streamlit as st
 from PIL import Image
 
-from hierviz.runs.answering.loading import onnx_bytes, run_predictor
+from hierviz.runs.answering.loading import NO_TOKENIZER, onnx_bytes, run_predictor
 from hierviz.runs.answering.predictor import Answers, Predictor, answer
 from hierviz.runs.answering.rule import DecisionRule
 from hierviz.runs.backbone import load_model, needs_download
-from hierviz.ui.address import select
+from hierviz.ui.address import select, url_choice
 from hierviz.ui.cache import Shelf, Unkeyed, identity
+from hierviz.ui.kept import kept
 from hierviz.ui.layout import user_errors
 from hierviz.ui.permissions import permissions
 from hierviz.ui.session import workspace
@@ -22,10 +24,12 @@ from hierviz.ui.widgets import download_button, path_or_upload, progress_bar
 from hierviz.workspace.models.runs import Run
 
 if TYPE_CHECKING:
+    from hierviz.runs.explaining.words import WordExplainer
     from hierviz.saliency.methods.explainer import Explainer
 
 _LAST = "predict_asked"
 _MADE = "predict_onnx"
+_WAYS = {"typed": "Type", "file": "From a file"}
 
 
 @dataclass(eq=False)
@@ -36,6 +40,7 @@ class Asked:
     run: Run
     answers: Answers
     maps: dict[int, Image.Image] = field(default_factory=dict)
+    words: dict[int, pd.Series] = field(default_factory=dict)
 
     @cached_property
     def explainer(self) -> "Explainer":
@@ -43,15 +48,31 @@ class Asked:
 
         return Explainer(load_model(self.run), self.run.tree)
 
+    @cached_property
+    def word_explainer(self) -> "WordExplainer":
+        from hierviz.runs.explaining.words import WordExplainer
 
-def ask_for_cases(run: Run) -> Path | None:
+        return WordExplainer.of(self.run)
+
+
+def ask_for_cases(run: Run) -> Path | list[str] | None:
+    """A file or a folder, or the texts that were typed."""
     modality, key = run.record.data.modality, f"new_{run.record.data.kind}"
+    if modality.has_texts:
+        way = url_choice(
+            "Give it", list(_WAYS), key="give", format_func=_WAYS.__getitem__,
+            widget=st.segmented_control, label_visibility="collapsed",
+        )  # fmt: skip
+        if way == "typed":
+            typed = kept(st.text_area, "Your texts, one a line", key="new_typed")
+            st.button("Predict", type="primary")  # Leaving the box is what sends it.
+            return [line for line in typed.splitlines() if line.strip()] or None
     return path_or_upload(modality.asked_for, key=key, photos=modality.has_pictures)
 
 
-def answered(run: Run, rule: DecisionRule, source: Path) -> Asked | None:
+def answered(run: Run, rule: DecisionRule, source: Path | list[str]) -> Asked | None:
     """None while the run's backbone waits to be downloaded."""
-    key = (identity(run), source, source_stamp(source))
+    key = (identity(run), source, isinstance(source, Path) and source_stamp(source))
     last: Asked | None = st.session_state.get(_LAST)
     if last is None or last.key != key:
         fetch = permissions().fetch_models and needs_download(run)
@@ -69,6 +90,7 @@ def answered(run: Run, rule: DecisionRule, source: Path) -> Asked | None:
     if (card := last.answers.card).rule.model_dump() != rule.model_dump():
         last.answers = replace(last.answers, card=card.model_copy(update={"rule": rule}))
         last.maps.clear()
+        last.words.clear()
     return last
 
 
@@ -82,6 +104,9 @@ def export_panel(run: Run, rule: DecisionRule) -> None:
     with st.expander("Take the model away", key="take_away"), user_errors():
         example = run.record.data.modality.example
         st.code(f'import hierviz\nmodel = hierviz.load("{run.id}")\nmodel.predict("{example}")')
+        if run.record.data.modality.has_texts:
+            st.caption(NO_TOKENIZER)
+            return
         if not permissions().unlimited_work:
             return
         st.caption(

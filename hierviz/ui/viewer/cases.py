@@ -60,6 +60,8 @@ class CaseSet:
     nearest: Callable[[int], Nearest] | None = None
     find_nearest: Callable[[], object] = lambda: None
     """Starts the work that `Nearest.can_be_found` offers."""
+    texts: Sequence[str] | None = None
+    """One for each id, shown where a picture would be, and searched."""
     source: str = ""
     """What the ids belong to, such as a result's id. It keeps apart two sets with the same ids."""
     lasting_names: Sequence[str] | None = None
@@ -135,7 +137,10 @@ class View:
         if self.where in cases.filters:
             kept &= cases.filters[self.where]()
         if wanted := self.find.strip().casefold():
-            kept &= np.array([wanted in case.casefold() for case in cases.ids], bool)
+            searched = zip(cases.ids, cases.texts or cases.ids, strict=True)
+            kept &= np.array(
+                [wanted in f"{case}\n{text}".casefold() for case, text in searched], bool
+            )
         positions = np.flatnonzero(kept)
         if 0 < self.sample < len(positions):
             random = np.random.default_rng(self.seed)

@@ -194,6 +194,7 @@ def _contents(
         "filters": list(cases.filters),
         "orders": list(cases.orders),
         "hasRegions": cases.regions is not None,
+        "hasTexts": bool(cases.texts),
         "hasMaps": cases.maps is not None,
         "tagging": marking.tags and {"names": marking.tags.names(), "tag": selection("tag")},
         "actions": [asdict(each) for each in marking.actions],
@@ -225,6 +226,7 @@ def _entry(
     others = {each.reader: each for each in changes if each.reader != marking.reader}
     return asdict(sheet) | {
         "id": case,
+        "text": cases.texts and cases.texts[at],
         "headline": list(sheet.headline.items()),
         "mine": _mine(reviews, case),
         "others": [(str(e.reader), str(e)) for e in others.values() if e.mark or e.note] + tagged,

@@ -149,6 +149,7 @@ def _case_set(listed: CaseList, remarks: Mapping[int, str], with_training: bool 
         changes=lambda at: image_changes(result, cases.subset([rows[at]])),
         nearest=(lambda at: nearest_cases(review, images, rows[at])) if with_training else None,
         find_nearest=partial(queue_features, result),
+        texts=None if cases.texts is None else cases.texts[rows].tolist(),
         source=result.id,
     )
 

@@ -23,6 +23,7 @@ from hierviz.runs.cases.images import original, thumbnail
 from hierviz.saliency.masks import is_empty
 from hierviz.ui.permissions import permissions
 from hierviz.ui.viewer.cases import CaseSet, Maps
+from hierviz.wording import shortened
 
 _SLOTS = 4
 _THUMBNAIL_SECONDS = 0.2
@@ -177,7 +178,7 @@ def _nearest(cases: CaseSet, at: int) -> dict[str, Any]:
 
 
 def _thumbnail(cases: CaseSet, at: int) -> dict[str, Any]:
-    made: dict[str, Any] = {}
+    made: dict[str, Any] = {"text": shortened(cases.texts[at])} if cases.texts else {}
     with _failure(made):
         if (source := cases.image(at)) is not None:
             made["picture"] = _data_url(thumbnail(source))

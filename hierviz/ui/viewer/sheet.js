@@ -37,10 +37,13 @@ function pairs(entries) {
   return node("dl", "", ...entries.flatMap(([name, value]) => [node("dt", "", name), node("dd", "", value)]));
 }
 
-function verdictOf({ headline, paths, badges, remark }) {
-  const said = (title, text) => node("span", "", node("b", "", text), paths[title] ? node("small", "path", `in ${paths[title]}`) : null);
+const passage = (tag, text) => Object.assign(node(tag, "passage", text), { dir: "auto" });
+
+function verdictOf({ text, headline, paths, badges, remark }) {
+  const said = (title, name) => node("span", "", node("b", "", name), paths[title] ? node("small", "path", `in ${paths[title]}`) : null);
   return [
-    pairs(headline.map(([title, text]) => [title, said(title, text)])),
+    text && passage("p", text),
+    pairs(headline.map(([title, name]) => [title, said(title, name)])),
     badges.length && node("p", "badges", ...badges.map((badge) => node("span", "badge", badge))),
     remark && node("p", "", remark),
   ];
@@ -75,12 +78,13 @@ function nearestOf({ text, tiles, canFind }) {
   ];
 }
 
-function tileOf({ id, words, mark, tags = [], picture, error, warning, isComing }) {
+function tileOf({ id, text, words, mark, tags = [], picture, error, warning, isComing }) {
   const flag = (text, className = "") => node("span", `badge ${className}`, text);
   const tile = node(
     "button",
     "tile",
     picture && Object.assign(new Image(), { src: picture, alt: "" }),
+    text && passage("span", text),
     (error || isComing) && node("span", "absent", error ? "No image" : ""),
     node("span", "flags", mark && flag(capitalised(mark)), ...tags.map((tag) => flag(tag, "tag")), warning && flag("Changed?", "warning")),
     node("span", "caption", id),

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import pandas as pd
 import streamlit as st
 
 from hierviz.review.case_sheet import Sheet
@@ -88,10 +89,15 @@ def _case_set(
     def label(at: int) -> str:
         return ", ".join(samples.true_names(rows[at]))
 
+    ids, texts = samples.ids[list(rows)].tolist(), None
+    if (run := result.run) and run.record.data.modality.has_texts:
+        dataset = images.dataset(run)
+        texts = dataset.inputs[pd.Index(dataset.ids).get_indexer(ids)].tolist()
     return CaseSet(
-        samples.ids[list(rows)].tolist(),
+        ids,
         lambda at: Sheet({"Label": label(at)}),
         lambda at: images.source(samples, rows[at]),
         caption=label,
+        texts=texts,
         source=f"{result.id} samples",
     )

@@ -200,6 +200,7 @@ class Viewer {
     fillSelect(control("where"), [["", "Every case"], ...data.filters.map(same)], view.where);
     fillSelect(control("sort"), [["", "As listed"], ...orders], view.sort);
     for (const name of ["find", "sample"]) if (!control(name).matches(":focus")) control(name).value = view[name] || "";
+    control("find").placeholder = control("find").ariaLabel = data.hasTexts ? "Find a word or an id" : "Find an id";
     this.part("[data-action=again]").hidden = !view.sample;
     const narrowed = data.shown < data.total && `Showing ${count(data.shown)} of ${count(data.total)} cases.`;
     if (narrowed && !this.wasNarrowed) this.part("details").open = true;
