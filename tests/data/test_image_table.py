@@ -149,6 +149,7 @@ def test_a_column_called_subset_need_not_be_the_split(rows, load_rows):
 def test_one_hot_columns_are_the_classes(rows, load_rows):
     marks = pd.get_dummies(rows, columns=["label"], prefix="", prefix_sep="", dtype=float)
     assert load_rows(marks.assign(unused=0)).fingerprint == load_rows(rows).fingerprint
+    assert load_rows(marks.replace({0: "0,0", 1: "1,0"})).class_names == ("cat", "dog", "NA")
     assert sorted(load_rows(marks, target="cat").class_counts().values()) == [10, 20]
     with pytest.raises(InputError, match="10 of 30 images have several or none"):
         load_rows(marks.assign(furry=marks["cat"]))
@@ -157,3 +158,11 @@ def test_one_hot_columns_are_the_classes(rows, load_rows):
             load_rows(doubtful)
         chosen = load_rows(doubtful, columns=["truth=cat", "truth=dog"])
         assert chosen.class_counts() == {"cat": 10, "dog": 10}
+
+
+def test_old_line_ends_and_a_column_that_never_varies_change_nothing(rows, load_rows, tmp_path):
+    expected = load_rows(rows).fingerprint
+    other = rows.rename(columns={"label": "choice"}).assign(annotator=1)
+    other.to_csv(tmp_path / "set" / "labels.csv", index=False, lineterminator="\r")
+    dataset = load(tmp_path / "set" / "labels.csv")
+    assert (dataset.fingerprint, dataset.target) == (expected, "choice")

@@ -57,7 +57,7 @@ def test_ids_in_front_are_no_level_and_tell_namesakes_apart(tmp_path):
     rows = [*paths("common_name"), ("Owls", "", "Owl"), ("Waders", "Auks", "Auk")]
     rows += [("Waders", "Plovers", "Barn Owl"), ("Waders", "", "Wader")]
     lines = [";".join([str(uuid.UUID(int=n)), *row]) for n, row in enumerate(rows)]
-    (tmp_path / "taxonomy.txt").write_text("\n".join(lines))
+    (tmp_path / "taxonomy.txt").write_text("\n".join(["# Exported: today", *lines]))
     found = read_graph(tmp_path / "taxonomy.txt").paths()
     assert found[0] == ("Owls", "Barn owls", f"Barn Owl ({uuid.UUID(int=0)})")
     assert found[1:7] == paths("common_name")[1:]

@@ -111,7 +111,7 @@ def locate_listed(written: Sequence[str], table: Path) -> list[str]:
 
 def _starts_with_an_image(path: Path) -> bool:
     with path.open("rb") as file:
-        line = file.readline(1000).decode(errors="ignore").replace("\0", "")
+        line = re.split(rb"[\r\n]", file.read(1000))[0].decode(errors="ignore").replace("\0", "")
     return re.search(rf"(?i)({_ENDINGS})[\s,;]+\S", line) is not None
 
 

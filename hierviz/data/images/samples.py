@@ -92,6 +92,7 @@ def image_dataset(
         if (origins := samples.origins) is not None:
             links = linked(origins, identifiers(origins, labels), labels, links, spec)
     left_out = {**samples.left_out, UNREADABLE: len(images.failures)}
+    truth = samples.roles.all("truth") if samples.roles else []
     return Dataset(
         name=name,
         kind="images",
@@ -116,6 +117,7 @@ def image_dataset(
         presence=samples.presence,
         is_numbered=samples.paths is None,
         roles=samples.roles,
+        target=truth[0] if len(truth) == 1 and not spec.multi_label else None,
         dropped=samples.dropped,
         reading=samples.reading,
     )

@@ -35,7 +35,6 @@ from hierviz.files.tables.columns import (
 )
 from hierviz.files.tables.numbers import cell_error, require_even_lengths
 from hierviz.files.tables.roles import CLASS_NAMES, ColumnRoles, RolesNeeded, flag_for, nests
-from hierviz.hierarchy.label_columns import whole_numbers
 from hierviz.predictions.files.truth import read_presence
 from hierviz.predictions.findings import PRESENT
 
@@ -79,16 +78,19 @@ def image_roles(table: pd.DataFrame, spec: DataSpec, folder: Path) -> ColumnRole
 def with_labels(roles: ColumnRoles, table: pd.DataFrame) -> ColumnRoles:
     """With the truth: a column of classes, or one of 0 and 1 for each. Coarse labels are levels."""
     is_listed = not table.attrs["header"]
-    if not roles.all("truth"):
-        free = [name for name in roles.free if column_key(name) not in _LINKS]
+    free = [name for name in roles.free if column_key(name) not in _LINKS]
+    if not roles.all("truth") and not recognise_column(free, CLASS_NAMES):
         flags = [name for name in free if _is_flag(table[name])]
-        rest = table[[name for name in free if name not in flags]]
-        fine = [name for name in free if is_listed or column_key(name).startswith("fine")]
-        if len(flags) > 1 and not recognise_column(free, CLASS_NAMES):
-            roles = _with_flags(roles, table[flags], guess_target(rest) if rest.size else None)
-        elif fine and not recognise_column(free, CLASS_NAMES):
+        varied = [name for name in free if table[name].nunique() > 1]
+        fine = [name for name in varied if is_listed or column_key(name).startswith("fine")]
+        if len(flags) > 1:
+            rival = guess_target(table[[name for name in varied if name not in flags]])
+            roles = _with_flags(roles, table[flags], rival)
+        elif fine:  # A column that differs in every row is no label.
             finest = max(fine, key=lambda name: table[name].nunique() % len(table))
             roles = roles.given("truth", finest)
+        elif guess := guess_target(table[varied]):
+            roles = roles.given("truth", guess)
     if len(roles.all("truth")) > 1:
         return roles
     roles = with_target(roles, table)
@@ -104,10 +106,10 @@ def with_labels(roles: ColumnRoles, table: pd.DataFrame) -> ColumnRoles:
 
 
 def _is_flag(column: pd.Series) -> bool:
-    values = {value.lower() for value in column.unique()} - {""}
-    return bool(values) and (
-        values <= {"true", "false"} or set(whole_numbers(values) or [2]) <= {0, 1}
-    )
+    """A stray cell does not change that, so that it can be pointed out."""
+    cells = column[column != ""].str.lower().replace({"true": "1", "false": "0"})
+    numbers = pd.to_numeric(cells.str.replace(",", "."), errors="coerce")
+    return bool(numbers.isin((0, 1)).mean() >= _LEAST_MARKED)
 
 
 def _marks(flags: pd.DataFrame) -> pd.DataFrame:

@@ -116,7 +116,8 @@ def _keys(table: pd.DataFrame) -> list[str]:
 def _class_column(table: pd.DataFrame, keys: Sequence[str], roles: ColumnRoles) -> str | None:
     keys = [name for name in keys if name in roles.all("level")] or keys
     headed = [name for name in keys if is_class_heading(name)]
-    headed = headed or [name for name in keys if "name" in column_key(name)]
+    for word in ("scientific", "name"):
+        headed = headed or [name for name in keys if word in column_key(name)]
     if headed or not keys:
         return next(iter(headed), None)
     if len(keys) < table.shape[1] and {table.columns[0], table.columns[-1]} <= set(keys):

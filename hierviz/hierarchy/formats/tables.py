@@ -91,6 +91,9 @@ def read_path_table(frame: pd.DataFrame, columns: Choices, classes: Sequence[str
     graph = Graph(source, "a path table")
     if not frame.empty and is_class_heading(last := frame.columns[-1]) and not frame[last].any():
         raise InputError(f"{source} has nothing under '{last}'. Fill in the classes.")
+    if remarks := int(_are_remarks(frame).cummin().sum()):
+        graph.notes.append(f"The first {remarks} row(s) start with #, and were read as remarks.")
+        frame = frame.iloc[remarks:]
     roles = graph.roles = tree_roles(frame, columns, classes)
     graph.notes.append(roles.sentence)
     table = frame[roles.all("level", "truth")].drop_duplicates()
@@ -110,6 +113,12 @@ def read_path_table(frame: pd.DataFrame, columns: Choices, classes: Sequence[str
             f"Rows with gaps: {len(short):,}, from line {short[0]}. Each ends in its class."
         )
     return add_paths(graph, rows)
+
+
+def _are_remarks(frame: pd.DataFrame) -> pd.Series:
+    """Such as export details above a table that has no header to mark its start."""
+    cells = frame.iloc[:, :1].sum(axis=1).astype(str)
+    return cells.str.startswith("# ") & ((frame != "").sum(axis=1) < frame.shape[1])
 
 
 def _refuse_ditto(table: pd.DataFrame, source: str) -> None:
