@@ -84,6 +84,7 @@ def open_reviews(
     from hierviz.review.matching import shares_cases
     from hierviz.review.opening import answered_classes, load_answers, open_review
     from hierviz.review.retraining import carried_truth, is_retrained
+    from hierviz.review.tags import with_tags
     from hierviz.workspace.models.results import FileResult
     from hierviz.workspace.reviews.settings import ReviewSettings, SavedSettings
     from hierviz.workspace.scoring import chosen_tree, open_on_tree
@@ -111,11 +112,10 @@ def open_reviews(
         if rule is not None:
             settings = replace(settings, thresholds=dict.fromkeys(kept.classes, rule))
         as_in_app = saved and not isinstance(result, FileResult)
-        reviews.append(
-            open_review(
-                result, hierarchy, named.name, settings, answers=answers, may_propose=as_in_app
-            )
+        review = open_review(
+            result, hierarchy, named.name, settings, answers=answers, may_propose=as_in_app
         )
+        reviews.append(with_tags(review, workspace))
     if rule is not None and not any(isinstance(each, FindingReview) for each in reviews):
         raise InputError(
             f"Thresholds are for a score per finding, and {results[0].label} answers one class a "

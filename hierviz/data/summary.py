@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from hierviz.data.dataset import ACTIONS, Correction, Dataset
+from hierviz.data.dataset import ACTIONS, MERGE, SEPARATE, Correction, Dataset
 from hierviz.errors import listing
 from hierviz.wording import counted
 
@@ -51,7 +51,13 @@ def reading_notes(dataset: Dataset) -> list[str]:
 def sample_notes(dataset: Dataset) -> tuple[str, ...]:
     """How the samples differ from a first load of their files."""
     counts = correction_counts(dataset.corrections)
-    return tuple(filter(None, [counts and f"With corrections: {counts}.", dataset.split_note]))
+    notes = [counts and f"With corrections: {counts}.", dataset.split_note]
+    if any(each.action in (SEPARATE, MERGE) for each in dataset.corrections):
+        notes.append(
+            "Classes were separated or merged. If that followed from a slice or a confusion found "
+            "on the test cases, these flatter the gain: confirm it on new cases."
+        )
+    return tuple(filter(None, notes))
 
 
 def first_samples(dataset: Dataset, count: int = 100) -> pd.DataFrame:

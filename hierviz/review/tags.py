@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
+from datetime import datetime
 from functools import lru_cache
 from pathlib import PureWindowsPath
 from typing import TypeVar
@@ -40,6 +41,11 @@ YES, NO = "yes", "no"
 ONLY_MISTAKES = (
     "Tagging only mistakes proves nothing: the right answers may have the tag as often. A random "
     "sample is fair."
+)
+FLATTERS = (
+    "A slice that was found on these cases flatters any gain: it was picked for one model's "
+    "mistakes, so another tends to do better on it even if nothing was mended. Confirm the gain "
+    "on new cases."
 )
 _AGREEING = 0.9
 _BY_CHANCE = 0.01
@@ -97,6 +103,15 @@ class Tags:
                 found.setdefault(names.get(key, key), {}).setdefault(case, {})[reader] = has
         return found
 
+    def has_earlier_slice(self) -> bool:
+        """Whether a slice of these cases was saved before the model was made, to guide it."""
+        made: datetime | None = getattr(self.result, "created", None)
+        return made is not None and any(
+            datetime.fromisoformat(each.created) < made and link.ours.keys() & set(each.cases)
+            for store, link in self.links().items()
+            for each in store.slices()
+        )
+
     def say(self, tag: str, case: str, reader: Reader, has: bool | None) -> None:
         """Set what one person says of a case. None takes it back."""
         entry = Tagged(checked_name(tag, "tag"), case, reader, has)
@@ -127,7 +142,8 @@ def _link(store: TagStore, stamp: str, known: FileResult | str) -> Link:
     result = stored_result(store.workspace, known) if isinstance(known, str) else known
     then = store.identity()
     if store == TagStore.of(store.workspace, result.id):
-        ours = {case: case for case in then.cases.ids.tolist()}
+        held_out = result.findings("validation") or result.validation()
+        ours = {case: case for each in (then.cases, held_out) if each for case in each.ids.tolist()}
     else:
         ours = _same_cases(then, Identity.of(result))
     return Link(ours, {own: case for case, own in ours.items()})
@@ -166,14 +182,19 @@ def _places(then: Cases, now: Cases) -> Indices:
     matched = match(sides) if len(shared) else None
     if matched is None or len(matched.sides) < 2:
         return none
+    agreed = len(matched.rows[0])
     if pd.Series(then.ids[shared]).astype(str).str.fullmatch(r"\d+|.* #\d+").any():
-        return places if len(matched) == len(shared) and type(then) is type(now) else none
-    return places if len(matched) >= _AGREEING * len(shared) else none
+        return places if agreed == len(shared) and type(then) is type(now) else none
+    return places if agreed >= _AGREEING * len(shared) else none
 
 
 def with_tags(review: Review, workspace: Workspace) -> Review:
     """The review with a column for each tag, and notes on which cases those rest on."""
-    opinions = Tags(workspace, review.result).opinions()
+    tags = Tags(workspace, review.result)
+    if tags.has_earlier_slice():
+        note = f"A slice of these cases was saved before this model was made. {FLATTERS}"
+        review = replace(review, basis=(*review.basis, note))
+    opinions = tags.opinions()
     columns = {tag: _column(review.cases, said) for tag, said in opinions.items()}
     if not (columns := {tag: each for tag, each in columns.items() if each.notna().any()}):
         return review
@@ -211,6 +232,28 @@ def favours_mistakes(review: Review, seen: Mask) -> bool:
     return not seen.all() and bool(
         is_all_wrong or min(chances, default=1) * len(chances) < _BY_CHANCE
     )
+
+
+def random_cases(review: Review, subject: str = "") -> Indices:
+    """All cases, or those of one class or finding, in an order that only their ids decide.
+
+    So a sample stays the same while it is tagged, for every model, and a larger one extends it.
+    """
+    rows = np.arange(len(review.cases))
+    if subject:
+        rows = next(each.rows for each in review.subjects if each.name == subject)
+    return rows[np.argsort(pd.util.hash_array(review.cases.ids[rows].astype(object)))]
+
+
+def tags_table(tags: Tags) -> pd.DataFrame:
+    """A row for what each person says of each case."""
+    rows = [
+        (case, tag, YES if has else NO, str(reader))
+        for tag, opinions in tags.opinions().items()
+        for case, said in opinions.items()
+        for reader, has in said.items()
+    ]
+    return pd.DataFrame(rows, columns=["id", "tag", "has", "reader"])
 
 
 def _column(cases: Cases, opinions: Opinions) -> pd.Series:

@@ -4,6 +4,7 @@ import shutil
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -11,11 +12,13 @@ from hierviz.data.spec import DataSpec
 from hierviz.errors import InputError
 from hierviz.hierarchy.tree import Hierarchy
 from hierviz.metrics.criteria import Criterion
+from hierviz.metrics.slices.search import judge_cases
 from hierviz.review.acceptance import judge
 from hierviz.review.case_sheet import fact_columns
 from hierviz.review.case_table import case_table
+from hierviz.review.following import followed_slices, save_slice
 from hierviz.review.opening import answered_classes, load_answers, open_review
-from hierviz.review.tags import ONLY_MISTAKES, Tags, with_tags
+from hierviz.review.tags import FLATTERS, ONLY_MISTAKES, Tags, random_cases, with_tags
 from hierviz.runs.train.execute import execute_run
 from hierviz.runs.train.prepare import create_run
 from hierviz.training.recipes import load_recipe
@@ -175,3 +178,32 @@ def test_damaged_identities_are_named_and_stop_no_review(workspace, tmp_path):
 def test_a_tag_needs_a_short_name(tags, name):
     with pytest.raises(InputError, match="needs a name"):
         tags.say(name, "film-1", ANN, True)
+
+
+def test_a_random_sample_is_the_same_for_every_model_and_keeps_to_its_class(workspace, tags):
+    reviews = [
+        tagged(workspace, each)
+        for each in (tags.result, imported(workspace, chest_table({})[::-1]))
+    ]
+    first, second = (each.cases.ids[random_cases(each)].tolist() for each in reviews)
+    assert first == second != sorted(first)
+    assert {reviews[0].truth_text(row) for row in random_cases(reviews[0], "Edema")} == {"Edema"}
+
+
+def test_a_saved_slice_is_followed_and_said_to_flatter_a_later_model(workspace, tags):
+    review = tagged(workspace, tags.result)
+    inside = np.isin(review.cases.ids, ["film-2", "film-8", "film-14", "film-20"])
+    [found] = judge_cases(review.subjects, None, inside, "on a hunch")
+    save_slice(workspace, review, found, "hunch", ANN)
+    with pytest.raises(InputError, match="already a slice"):
+        save_slice(workspace, review, found, "Hunch", BO)
+    later = imported(workspace, chest_table({"film-8": "No Finding"}).drop(20)[::-1])
+    [followed] = followed_slices(workspace, later)
+    table = followed.table([review, tagged(workspace, later)])
+    assert table["Cases"].tolist() == ["4 of 4", "3 of 4"]
+    assert table["Mistakes in the slice"].str[:3].tolist() == ["50%", "33%"]
+    assert table["Mistakes in the others"].str[:2].tolist() == ["0%", "0%"]
+    assert FLATTERS in tagged(workspace, later).notes[0]
+    assert not tagged(workspace, tags.result).notes
+    followed.store.delete_slice(followed.saved)
+    assert not followed_slices(workspace, later)

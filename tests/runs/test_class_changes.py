@@ -97,6 +97,7 @@ def test_a_separated_class_is_trained_on_with_the_tree_and_can_be_undone(shop):
     assert groups(after.tree) == groups(load_tree(shop.workspace, tree).hierarchy) == wanted
     later = shop.train()
     assert groups(later.tree) == wanted
+    assert "flatter the gain" in " ".join(later.notes)
     assert run_dataset(shop.workspace, shop.review.result).class_names == before.class_names
     assert undo_corrections(shop.known) == 50
     assert (shop.data.fingerprint, shop.data.tree) == (before.fingerprint, before.tree)

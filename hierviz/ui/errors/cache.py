@@ -14,6 +14,7 @@ from hierviz.review.matching import shares_cases
 from hierviz.review.opening import answered_classes, load_answers, open_review
 from hierviz.review.retraining import carried_truth, is_retrained
 from hierviz.review.review import Review
+from hierviz.review.tags import with_tags
 from hierviz.review.tree_effects import Scorer, scorer_of
 from hierviz.review.truth import ModelOutput
 from hierviz.runs.answering.kept_rule import keep_rule, threshold_rule
@@ -24,6 +25,7 @@ from hierviz.ui.session import workspace
 from hierviz.workspace.models.results import Result, class_lists
 from hierviz.workspace.reviews.adjudication import Truth
 from hierviz.workspace.reviews.settings import SavedSettings
+from hierviz.workspace.reviews.tags import tags_stamp
 
 T = TypeVar("T")
 _MOST_DRAWINGS = 8
@@ -62,7 +64,8 @@ def review_of(
 ) -> Review:
     """The review of a result by its saved settings, on their truth unless another is given."""
     saved = SavedSettings(workspace(), result.id, tree, answered_classes(answers_of(result)))
-    return _review(result, tree, tree_name, truth or saved.truth(), split, saved.stamp)
+    stamp = saved.stamp, tags_stamp(workspace())
+    return _review(result, tree, tree_name, truth or saved.truth(), split, stamp)
 
 
 @large
@@ -72,7 +75,8 @@ def _review(
     answers = _answers(result, split)
     saved = SavedSettings(workspace(), result.id, tree, answered_classes(answers))
     settings = replace(saved.load(), truth=truth)
-    return open_review(result, tree, tree_name, settings, answers=answers, may_propose=True)
+    review = open_review(result, tree, tree_name, settings, answers=answers, may_propose=True)
+    return with_tags(review, workspace())
 
 
 def review_beside(other: Result, review: Review) -> Review:
