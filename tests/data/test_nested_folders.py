@@ -45,6 +45,17 @@ def test_patients_and_sessions_are_no_classes_and_stay_in_one_split(tmp_path, in
     assert sum(len({i.split("/")[1] for i in dataset.ids[rows]}) for rows in parts) == 10
 
 
+def test_one_class_may_have_sessions_where_the_others_have_kinds(tmp_path):
+    dataset = load(write_class_folders(tmp_path, [*SHOP, "Bread/day1", "Bread/day2"], count=3))
+    assert dataset.class_names == ("Banana", "Bread", "Fuji", "Gala", "Milk", "Tea")
+
+
+def test_patients_above_the_classes_stay_in_one_split(tmp_path):
+    folders = [f"patient{n}/{name}" for n in range(10) for name in ("ill", "well")]
+    dataset = load(write_class_folders(tmp_path, folders, count=2), class_levels=[2])
+    assert (dataset.class_names, len(set(dataset.groups))) == (("ill", "well"), 10)
+
+
 def test_folders_that_the_splits_do_not_share_are_no_classes(tmp_path):
     write_class_folders(tmp_path / "train", ["cat/Tom", "cat/Kit", "dog/Rex", "dog/Fido"], 4)
     write_class_folders(tmp_path / "test", ["cat/Felix", "dog/Lassie"], 4)

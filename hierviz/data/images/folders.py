@@ -53,14 +53,16 @@ def class_folder_samples(folder: Path, spec: DataSpec) -> ImageSamples:
         chains = [plain[chain] for chain in chains]
     else:
         chains = [chain[:1] for chain in chains]
-    classes, depth = nesting(chains, splits, spec.class_levels)
+    classes, within = nesting(chains, splits, spec.class_levels)
     rows = [row for row, chain in enumerate(chains) if chain in classes]
     left_out[_NO_CLASS] += len(chains) - len(rows)
     chains = [chains[row] for row in rows]
     labels, warnings = one_spelling([classes[chain][-1] for chain in chains])
     ids = np.array(["/".join(files[row]) for row in rows], np.str_)
     tree = _tree([classes[chain][:-1] for chain in chains], labels.tolist())
-    below = [next(filter(None, chain[depth:]), "") for chain in chains]
+    below = [within[chain] for chain in chains]
+    # Folders above the classes that make no tree, as in `patient7/ill`, are sources too.
+    sources = below if any(below) or tree else ["/".join(classes[c][:-1]) for c in chains]
     return ImageSamples(
         ids=ids,
         labels=labels,
@@ -71,7 +73,7 @@ def class_folder_samples(folder: Path, spec: DataSpec) -> ImageSamples:
         tree=tree,
         warnings=warnings,
         left_out=left_out,
-        origins=_origins(below) if any(below) and not spec.group_pattern else None,
+        origins=_origins(sources) if any(sources) and not spec.group_pattern else None,
         reading=_reading(tree, below),
     )
 
@@ -146,7 +148,7 @@ def _tree(groups: Sequence[Chain], labels: Sequence[str]) -> Hierarchy | None:
 
 
 def _origins(folders: Sequence[str]) -> pd.DataFrame:
-    """The folders below the classes as a column, so that each is kept in one split."""
+    """The folders of patients or sessions as a column, so that each is kept in one split."""
     unit = unit_named(max(folders))
     return pd.DataFrame({"folder id" if unit == "source" else unit: folders})
 

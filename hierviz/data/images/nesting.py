@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from statistics import median
 from typing import NamedTuple
 
@@ -33,8 +33,8 @@ _FEWEST_IMAGES = 3
 class Nesting(NamedTuple):
     classes: dict[Chain, Chain]
     """For each chain, the groups and then the class. Chains that are in no class are missing."""
-    depth: int
-    """The level of the classes, from 1. Folders below it belong to them."""
+    within: dict[Chain, str]
+    """For each chain, the first of its folders below its class's, if it has one."""
 
 
 def without_containers(chains: Collection[Chain]) -> dict[Chain, Chain]:
@@ -68,8 +68,10 @@ def nesting(
         raise InputError(
             f"There is no folder level {wrong[0]}. Give a class level from 1 to {deepest}."
         )
-    depth = max(levels) if levels else _class_depth(counts, set(zip(chains, splits, strict=True)))
-    paths = {chain: _named(chain[:depth]) for chain in counts}
+    tops = {chain: chain for chain in counts} if levels else _above_sources(counts)
+    placed = [(tops[chain], split) for chain, split in zip(chains, splits, strict=True)]
+    depth = max(levels) if levels else _class_depth(Counter(top for top, _ in placed), set(placed))
+    paths = {chain: _named(top[:depth]) for chain, top in tops.items()}
     groups = {path[:end] for path in paths.values() for end in range(1, len(path))}
     # A stray picture beside the classes' folders, such as a cover, makes no class of its group.
     strays = [c for c, path in paths.items() if path in groups and counts[c] < _FEWEST_IMAGES]
@@ -83,7 +85,23 @@ def nesting(
             apart = {_fullest(other, namesakes[path[-1]]) for other in namesakes[path[-1]]}
             name = path[-1] if levels or len(apart) == 1 else _telling_name(path, apart)
         classes[chain] = (*(path if path in groups else path[:-1]), name)
-    return Nesting(classes, depth)
+    within = {c: next(filter(None, c[len(top[:depth]) :]), "") for c, top in tops.items()}
+    return Nesting(classes, within)
+
+
+def _above_sources(chains: Collection[Chain]) -> dict[Chain, Chain]:
+    """Each chain, as far as the first folder that is mostly divided into patients or sessions."""
+    folders = {chain[:end] for chain in chains for end in range(2, len(chain) + 1)}
+    inside = _by_parent(folder for folder in folders if folder[-1] and any(folder[:-1]))
+    ends = {top for top, names in inside.items() if _most([bool(_SOURCE.search(n)) for n in names])}
+    return {c: next((c[:end] for end in range(len(c)) if c[:end] in ends), c) for c in chains}
+
+
+def _by_parent(folders: Iterable[Chain]) -> dict[Chain, list[str]]:
+    names = defaultdict(list)
+    for folder in folders:
+        names[folder[:-1]].append(folder[-1])
+    return names
 
 
 def _class_depth(counts: Mapping[Chain, int], placed: Collection[tuple[Chain, str | None]]) -> int:
@@ -101,8 +119,7 @@ def _class_depth(counts: Mapping[Chain, int], placed: Collection[tuple[Chain, st
                 for is_training in (True, False)
             )  # fmt: skip
             is_split = bool(trained and held_out)
-            are_sources = _most([bool(_SOURCE.search(folder[-1])) for folder in sizes])
-            if are_sources or (is_split and 2 * len(trained & held_out) < len(held_out)):
+            if is_split and 2 * len(trained & held_out) < len(held_out):
                 break
             if doubt := _doubt(sizes, counts, is_split=is_split):
                 raise _question(sizes, depth, level, doubt)
@@ -112,12 +129,13 @@ def _class_depth(counts: Mapping[Chain, int], placed: Collection[tuple[Chain, st
 
 def _doubt(sizes: Mapping[Chain, int], counts: Mapping[Chain, int], *, is_split: bool) -> str:
     """Why these folders may be no classes. `is_split` says that each split has the same ones."""
-    names, parents = Counter(folder[-1] for folder in sizes), {folder[:-1] for folder in sizes}
-    if _most([_is_code(folder[-1]) for folder in sizes]):
+    names, parents = Counter(folder[-1] for folder in sizes), _by_parent(sizes)
+    has_only_codes = (len(inner) > 1 and all(map(_is_code, inner)) for inner in parents.values())
+    if any(has_only_codes) or _most([_is_code(folder[-1]) for folder in sizes]):
         return "are named by codes, as patients or sessions are"
     if _most([names[folder[-1]] > 1 for folder in sizes]):
         return "have the same names in several folders, as views or sites do"
-    if any(count >= _FEWEST_IMAGES and _named(c) in parents for c, count in counts.items()):
+    if any(count >= _FEWEST_IMAGES and c in parents for c, count in counts.items()):
         return "lie beside images that are in none of them"
     if not is_split and median(sizes.values()) < _FEWEST_IMAGES:
         return "hold very few images each, as patients or sessions do"
