@@ -1,64 +1,79 @@
-"""The Hierarchy page: get a first tree, then correct it."""
+"""The Hierarchy page: the tree as a dendrogram to edit, and the way on to training."""
 
 from contextlib import suppress
 
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
+from hierviz.data.dataset import Dataset
 from hierviz.errors import InputError, listing
 from hierviz.hierarchy.names import match_names
 from hierviz.ui.address import selection, showing
 from hierviz.ui.hierarchy.draft import Draft, Proposal, current_draft, open_tree
 from hierviz.ui.hierarchy.editing import editing_section
 from hierviz.ui.hierarchy.start import Classes, choose_start, data_classes
-from hierviz.ui.layout import next_step, page_header, page_link
+from hierviz.ui.hierarchy.views import name_vectors, offer_embedding
+from hierviz.ui.layout import page_header, page_link, user_errors
 from hierviz.ui.router import run_app
 from hierviz.ui.selection_line import now_showing
 from hierviz.ui.session import workspace
 from hierviz.ui.state import current_dataset
 from hierviz.ui.text import md
+from hierviz.ui.train.three import offer_three
 from hierviz.ui.tree_choice import current_tree
 from hierviz.workspace.tree_references import SAVED, NamedTree, stored_tree
 from hierviz.workspace.trees import load_tree, tree_names
+
+_OPENED = "hierarchy_start_opened"
 
 
 def render() -> None:
     page_header("Hierarchy", "The further apart two classes are, the worse it is to mix them up.")
     asked = selection("tree")
-    is_saved = asked is not None and asked.removeprefix(SAVED) in tree_names(workspace())
-    start_open = st.session_state.setdefault("hierarchy_start_open", not is_saved)
-    # Side by side, so that the editor is on the first screen. The layout holds for the session.
-    first, second = (
-        st.columns([2, 3], gap="medium") if start_open else (st.container(), st.container())
-    )
-    with first.container(key="first_tree").expander("**1. Get a first tree**", expanded=start_open):
+    first, saved = st.columns([4, 1])
+    is_opened = st.session_state.get(_OPENED, False)
+    with first.container(key="first_tree").expander("Start from another tree", is_opened):
         classes, proposal = choose_start()
         if asked is not None and proposal is not None:
             st.button(
                 "Edit this tree instead", on_click=open_tree, args=(None,),
                 help="The tree that is open below stays as it is.",
             )  # fmt: skip
+    # The ways to start are folded away, unless they wait for the user or have something to say.
+    needs_user = proposal is None or (proposal.vectors is not None and proposal.vectors.notes)
+    if asked is None and needs_user and not is_opened:
+        st.session_state[_OPENED] = True
+        st.rerun()
     if classes and classes.imported:
         now_showing(data="imported predictions")
-    with second:
-        _correct(asked, classes, proposal)
+    _edit(asked, classes, proposal, saved)
 
 
-def _correct(asked: str | None, classes: Classes | None, proposal: Proposal | None) -> None:
-    heading = st.container(horizontal=True, vertical_alignment="center")
-    heading.subheader("2. Correct it", anchor=False)
+def _edit(
+    asked: str | None, classes: Classes | None, proposal: Proposal | None, corner: DeltaGenerator
+) -> None:
     draft = None
     try:
         draft = _draft(asked, classes, proposal)
     except InputError as error:
         st.error(md(f"The chosen tree cannot be opened. {error}"))
         st.button("Start a new tree", on_click=open_tree, args=(None,))
-    with heading:
+    with corner:
         _saved_tree_chooser(draft.name if draft and draft.saved else None)
-    if draft is not None:
-        editing_section(proposal, asked)
-        _use(draft, classes if classes and classes.imported else data_classes())
-    elif asked is None:
-        st.info("Choose a way to start, and the tree appears here.")
+    if draft is None:
+        return
+    imported, dataset = classes if classes and classes.imported else None, None
+    with suppress(InputError, OSError):  # It is reported below the editor.
+        dataset = None if imported else current_dataset()
+    vectors = name_vectors(draft)
+
+    def onward(edited: Draft) -> None:
+        with st.container(horizontal=True, vertical_alignment="center"):
+            _use(edited, imported or data_classes(), dataset)
+            if vectors is None:
+                offer_embedding(edited)
+
+    editing_section(proposal, asked, vectors=vectors, dataset=dataset, onward=onward)
 
 
 def _draft(asked: str | None, classes: Classes | None, proposal: Proposal | None) -> Draft | None:
@@ -83,23 +98,38 @@ def _named_tree(asked: str, classes: Classes | None) -> NamedTree | None:
     return stored_tree(workspace(), asked)
 
 
-def _use(draft: Draft, classes: Classes) -> None:
-    """Lead on to the next page with this very tree, or say why not."""
+def _use(draft: Draft, classes: Classes, dataset: Dataset | None) -> None:
+    """Lead on with this very tree, or say why not."""
     page, step = ("errors", "review the errors") if classes.imported else ("train", "train")
-    chosen = {"run": classes.imported} if classes.imported else {}
     if missing := match_names(classes.names, draft.tree.classes).missing:
         st.warning(
             f"You cannot {step} on this tree with **{md(classes.subject)}**, since it lacks "
             f"{md(listing(missing, 3))}. Start from those classes, or choose other data."
         )
         page_link("data", "Choose or add data")
-    elif draft.saved:
-        next_step(page, f"{step} on this tree", tree=SAVED + draft.name, **chosen)
-    elif st.button(f"**Next:** save this tree and {step} on it", icon=":material/arrow_forward:"):
+        return
+
+    def go_to(page: str, **chosen: str | list[str]) -> None:
+        st.switch_page(f"pages/{page}.py", query_params={"tree": SAVED + draft.name, **chosen})
+
+    if dataset is not None and not dataset.spec.multi_label:
+        with user_errors():
+            tree = NamedTree(draft.tree.aligned_to(dataset.class_names), draft.name)
+            if runs := offer_three(dataset, tree, lambda: _reference(draft), primary=True):
+                go_to("train", watch=runs)
+    label = "Review the errors on it" if classes.imported else "Train another model on it"
+    if st.button(label, icon=":material/arrow_forward:", type="tertiary", key="use_tree"):
+        _reference(draft)
+        go_to(page, **{"run": classes.imported} if classes.imported else {"watch": ""})
+
+
+def _reference(draft: Draft) -> str:
+    """Saves the tree if it is not yet saved."""
+    if draft.saved is None:
         draft.save_as(draft.name)
         if draft.problem:
             raise InputError(draft.problem)
-        st.switch_page(f"pages/{page}.py", query_params={"tree": SAVED + draft.name, **chosen})
+    return SAVED + draft.name
 
 
 def _saved_tree_chooser(opened: str | None) -> None:
@@ -107,7 +137,7 @@ def _saved_tree_chooser(opened: str | None) -> None:
         # With the tree in its key, a request from before an edit cannot open the one before it.
         st.selectbox(
             "Open a saved tree", names, index=None, placeholder="Open a saved tree",
-            label_visibility="collapsed", width=300,
+            label_visibility="collapsed",
             **showing(f"hierarchy_opened_{opened}", opened, open_tree),
         )  # fmt: skip
 

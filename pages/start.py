@@ -1,4 +1,4 @@
-"""The start page: the idea or the user's recent work, and three ways in."""
+"""The start page: the idea or the user's recent work, and the ways in."""
 
 from dataclasses import dataclass, field
 
@@ -21,7 +21,14 @@ class Way:
 
 
 _LEARN = Way("Teach or learn", "school", "The idea in five live steps, for a projector.", "learn")
+_TRY = Way(
+    "Shape a tree and train",
+    "account_tree",
+    "Edit a dendrogram, train three ways and compare.",
+    "hierarchy",
+)
 OWN_WAYS = (
+    _TRY,
     Way(
         "Review a model",
         "fact_check",
@@ -39,8 +46,8 @@ OWN_WAYS = (
     _LEARN,
 )
 CLASSROOM_WAYS = (
+    _TRY,
     Way("Review a model", "fact_check", "See which of its mistakes matter.", "errors"),
-    Way("Train on the sample", "model_training", "Small pictures of clothes.", "train"),
     _LEARN,
 )
 

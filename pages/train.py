@@ -6,6 +6,7 @@ from hierviz.ui.layout import next_step, page_header, user_errors
 from hierviz.ui.router import run_app
 from hierviz.ui.train.monitor import runs_panel
 from hierviz.ui.train.setup import setup_panel
+from hierviz.ui.train.watching import watch_panel
 
 
 def render() -> None:
@@ -13,6 +14,9 @@ def render() -> None:
         "Train",
         "Train the best model for your data, or see whether the tree helps a network learn.",
     )
+    with st.container():
+        if watch_panel():
+            return
     new_runs, runs = st.columns(2, gap="large")
     with new_runs, user_errors():
         setup_panel()

@@ -33,7 +33,7 @@ _GROUP_FONT = 10
 MATRIX_HEADROOM = 80
 """How many pixels taller than wide a figure must be for the matrix to fill its width."""
 # The faintest cell stays visible beside an empty one.
-_COLOUR_SCALE = [
+COLOUR_SCALE = [
     [0, f"rgba({GOOD}, 1)"], [0.5, f"rgba({GOOD}, 0.12)"],
     [0.5, f"rgba({BAD}, 0.12)"], [1, f"rgba({BAD}, 1)"],
 ]  # fmt: skip
@@ -172,7 +172,7 @@ def _heatmap(confusion: Confusion, scale: Scale, diagonal: bool, peak: float) ->
     good, bad, strength = legend_text(confusion, scale, peak)
     return go.Heatmap(
         z=np.where(tones == 0, np.nan, tones).astype(np.float32),
-        x0=0.5, dx=1, y0=0.5, dy=1, zmin=-1, zmax=1, colorscale=_COLOUR_SCALE, hoverinfo="skip",
+        x0=0.5, dx=1, y0=0.5, dy=1, zmin=-1, zmax=1, colorscale=COLOUR_SCALE, hoverinfo="skip",
         colorbar={
             "orientation": "h", "thickness": 8, "len": 0.4, "y": 1, "yanchor": "bottom",
             "tickvals": [-1, 1], "ticktext": [good, bad],

@@ -7,6 +7,7 @@ import plotly.graph_objects as go
 from numpy.typing import NDArray
 
 from hierviz.hierarchy.tree import Hierarchy, Indices
+from hierviz.plots.dendrogram import dendrogram_figure
 from hierviz.plots.style import NEUTRAL, group_colours, plotly_text, styled
 
 _MOST_LEGEND_ENTRIES = 24
@@ -20,6 +21,26 @@ def label_map(points: NDArray[np.float64], hierarchy: Hierarchy, level: int = 0)
     classes = np.arange(len(hierarchy.classes))
     written = len(classes) <= _MOST_WRITTEN_NAMES
     return scatter_map(points, classes, hierarchy, level, texts=hierarchy.classes, written=written)
+
+
+def tree_and_map(points: NDArray[np.float64], hierarchy: Hierarchy, level: int = 0) -> go.Figure:
+    """The dendrogram, with the map of its classes on its right."""
+    figure, mapped = dendrogram_figure(hierarchy), label_map(points, hierarchy, level)
+    figure.update_traces(showlegend=False)
+    if points.shape[1] == 2:
+        mapped.update_traces(cliponaxis=False, selector={"type": "scatter"})
+        mapped.update_traces(xaxis="x2", yaxis="y2")
+    figure.add_traces(mapped.data)
+    right = [0.64, 0.97]
+    return figure.update_layout(
+        xaxis={"domain": [0, 0.58]},
+        xaxis2={"domain": right, "visible": False},
+        yaxis2={"anchor": "x2", "visible": False},
+        scene={**mapped.layout.scene.to_plotly_json(), "domain": {"x": right}},
+        showlegend=True,
+        legend={"x": right[0], "y": -0.02, "yanchor": "top"},
+        height=max(figure.layout.height, 480),
+    )
 
 
 def small_label_map(points: NDArray[np.float64], hierarchy: Hierarchy) -> go.Figure:

@@ -3,6 +3,9 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+import numpy as np
+from numpy.typing import NDArray
+
 from hierviz.progress import Progress, no_progress
 
 
@@ -37,6 +40,8 @@ class Watcher:
     """After each of a network's steps. It counts FLOPs, whose share is about that of the time."""
     on_epoch: Callable[[EpochRecord], None] = lambda record: None
     """Fitting a head counts as one epoch."""
+    on_answers: Callable[[int, NDArray[np.int64], NDArray[np.int64]], None] = lambda *_: None
+    """After a network's epoch: its level, and each validation row's true and predicted group."""
     on_choice: Callable[..., None] = lambda **choices: None
     """With what training chose, such as the device, by its name in a run's state."""
     should_stop: Callable[[], bool] = lambda: False

@@ -94,14 +94,14 @@ class Learner:
         return [total / max(batches, 1) for total in sums]
 
     @torch.no_grad()
-    def validate(self, samples: Samples) -> tuple[float | None, float | None]:
-        """The stage's loss and accuracy on the validation rows."""
+    def validate(self, samples: Samples) -> tuple[float | None, float | None, Tensor | None]:
+        """The stage's loss and accuracy on the validation rows, and its last head's answers."""
         data, hardware, objective = self._data, self._hardware, self._objective
         if not len(data.validation_rows):
-            return None, None
+            return None, None, None
         rows = torch.tensor(data.validation_rows, device=samples.index_device)
         labels = torch.tensor(data.truth[data.validation_rows], device=hardware.device).long()
-        totals = torch.zeros_like(self.totals)
+        totals, answers = torch.zeros_like(self.totals), []
         self._network.eval()
         for span in chunks(len(rows), self._plan.network, on_gpu=hardware.is_cuda):
             inputs, truth = self._network.prepare(samples.take(rows[span])), labels[span]
@@ -112,10 +112,11 @@ class Learner:
                 for heads in self._stage.updates
             ]
             totals += len(truth) * _tally(losses, objective.shares(outputs, truth))
+            answers.append(outputs[-1].logits.argmax(1))
         self._set_modes()
         loss, accuracy = (totals[1:3] / len(rows)).tolist()
         self._check_finite(loss)
-        return loss, accuracy
+        return loss, accuracy, torch.cat(answers)
 
     def _set_modes(self) -> None:
         """Frozen blocks stay in evaluation mode, so their batch-norm statistics stay too."""

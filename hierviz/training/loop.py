@@ -102,11 +102,15 @@ class _Run:
         plan = self.plan
         loss, accuracy, *reach = learner.epoch_means()
         learner.totals.zero_()
-        validation_loss, validation_accuracy = learner.validate(self.samples)
+        validation_loss, validation_accuracy, answers = learner.validate(self.samples)
+        level, data = plan.stages[index].level, self.data
+        if answers is not None and data.presence is None:
+            truth = plan.hierarchy.group_index[level, data.labels[data.validation_rows]]
+            self.watcher.on_answers(level, truth, answers.cpu().numpy())
         steps_before = sum(stage.steps for stage in plan.stages[:index])
         return EpochRecord(
             stage=index,
-            level=plan.stages[index].level,
+            level=level,
             epoch=(done - 1) // plan.steps_per_epoch + 1,
             loss=loss,
             accuracy=accuracy,

@@ -5,7 +5,7 @@ from functools import partial
 
 import streamlit as st
 
-from hierviz.runs.train.background import stop_run
+from hierviz.runs.train.background import job_of, stop_run
 from hierviz.ui.layout import user_errors
 from hierviz.ui.permissions import permissions
 from hierviz.ui.session import workspace
@@ -42,13 +42,20 @@ def jobs_panel(
             text = _pace(control.fraction, control.seconds_left, control.activity, ahead)
             _row(job.key, job.label, control.fraction, text, stop, control.should_stop())
         for run in elsewhere():
-            now, stop = run.state, partial(stop_run, run)
-            text = _pace(now.fraction, now.seconds_left, now.activity)
-            _row(run.id, run.label, run.state.fraction, text, stop, run.stop_request_path.exists())
+            run_row(run, run.label)
         if active:
             st.caption("This goes on if you reload or close the tab.")
 
     panel()
+
+
+def run_row(run: Run, label: str) -> None:
+    """An active run's progress and Stop, whichever process trains it."""
+    now, job = run.state, job_of(run)
+    ahead = job_queue().jobs_ahead_of(job) if job else 0
+    text = _pace(now.fraction, now.seconds_left, now.activity, ahead)
+    stop = partial(stop_run, run)
+    _row(run.id, label, now.fraction, text, stop, run.stop_request_path.exists())
 
 
 def _active_jobs() -> list[Job]:

@@ -48,9 +48,11 @@ def open_page(browser):
     """
     pages, requested = [], []
 
-    def open_url(url, *, dark=False, width=1280, height=900):
+    def open_url(url, *, dark=False, width=1280, height=900, touch=False):
         context = browser.new_context(
-            viewport={"width": width, "height": height}, color_scheme="dark" if dark else "light"
+            viewport={"width": width, "height": height},
+            color_scheme="dark" if dark else "light",
+            has_touch=touch,
         )
         context.set_default_timeout(PATIENCE_MS)
         context.on("request", lambda sent: requested.append(sent.url))

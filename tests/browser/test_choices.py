@@ -137,6 +137,5 @@ def test_data_is_moved_renamed_edited_and_trained_on_as_it_is(server, served, op
     go_to(page, "Train")
     write_images(moved.parent, seed=1)
     press(page, "Train all three")
-    expect(page.get_by_text("See its errors")).to_be_visible()
-    expect(page.get_by_role("progressbar")).to_have_count(0)
+    expect(page.get_by_role("button", name="Compare them")).to_be_enabled()
     assert [one.status for one in list_runs(served)] == ["done", "done", "done", "stopped"]

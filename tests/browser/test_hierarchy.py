@@ -10,6 +10,7 @@ from hierviz.workspace.models.examples import OFFERED_MARKER
 from hierviz.workspace.trees import load_tree, save_tree
 from tests.support.actions import choose, open_section, rename, type_in
 from tests.support.actions import tree_node as node
+from tests.support.dragging import drawn_paths
 from tests.support.server import app_server, settle
 
 
@@ -18,39 +19,28 @@ def open_saved(server, open_page, name, tree=None, **options):
     return open_page(f"{server.url}/hierarchy?tree={name}", **options)
 
 
-def test_opens_clustered_and_a_dragged_cut_changes_the_tree(server, open_page, screenshot):
+def test_opens_clustered_and_its_first_edit_saves_it(server, open_page, screenshot):
     page = open_page(f"{server.url}/hierarchy", height=1300)
     expect(page.locator(".editor .class")).to_have_count(10)
     screenshot(page, "hierarchy")
-    page.get_by_role("textbox", name="Groups per level").fill("2, 3")
-    page.keyboard.press("Enter")
-    expect(page.locator(".head").nth(1)).to_have_text("Level 2 (3)")
+    open_section(page, "Start from another tree")
+    type_in(page, "Groups per level", "2, 3")
+    expect(page.locator(".cut .count")).to_have_text(["2 groups", "3 groups"])
 
-    cut = page.get_by_role("slider").nth(1)
-    cut.hover()
-    page.mouse.down()
-    page.mouse.move(600, cut.bounding_box()["y"] + 70, steps=4)
-    count = cut.get_attribute("aria-valuenow")
-    page.mouse.up()
-    assert 3 < int(count) < 10
-    expect(page.locator(".head").nth(1)).to_have_text(f"Level 2 ({count})")
-    expect(page.get_by_role("textbox", name="Groups per level")).to_have_value(f"2, {count}, 10")
-
-    # The same cuts lie at other heights with another linkage, also when drawn afresh.
-    ward_height = cut.evaluate("line => line.style.top")
+    ward = drawn_paths(page)
     choose(page, "Linkage", "Single")
-    single_height = cut.evaluate("line => line.style.top")
-    assert single_height != ward_height
+    single = drawn_paths(page)
+    assert single != ward
     page.reload()
-    expect(page.locator(".head").nth(1)).to_have_text(f"Level 2 ({count})")
-    assert cut.evaluate("line => line.style.top") == single_height
+    settle(page)
+    assert drawn_paths(page) == single
 
     top = json.loads(page.locator(".editor .group").first.get_attribute("data-key"))
     rename(node(page, *top), "mine")
     expect(page).to_have_url(re.compile("tree=saved%3Afashion"))
     page.reload()
     expect(node(page, "mine")).to_be_visible()
-    page.get_by_role("link", name="train on this tree").click()
+    page.get_by_role("button", name="Train another model on it").click()
     expect(page.get_by_role("combobox", name=re.compile("Tree$"))).to_have_value("fashion tree")
 
 
@@ -88,7 +78,7 @@ def test_groups_are_split_off_merged_and_removed(server, open_page):
     page.get_by_role("button", name="New group").click()
     node(page, "clothing", "Pullover & Coat").drag_to(node(page, "shoes and bags", "bags"))
     expect(node(page, "shoes and bags", "bags", "Coat")).to_be_visible()
-    node(page, "shoes and bags", "bags").click()
+    node(page, "shoes and bags", "bags").locator(".name").click()
     page.get_by_role("button", name="Remove group").click()
     expect(node(page, "shoes and bags", "Coat", "Coat")).to_be_visible()
 
@@ -114,7 +104,7 @@ def test_markup_in_names_stays_text(server, open_page):
     expect(page.locator(".editor .class")).to_have_count(4)
     assert sorted(page.locator(".editor .class").all_inner_texts()) == sorted(names)
     page.get_by_role("tab", name="Figure and files").click()
-    expect(page.locator(".textpoint", has_text="<img src=x>")).to_be_visible()
+    expect(page.locator(".textpoint", has_text="<img src=x>").first).to_be_visible()
     settle(page)
     assert page.get_by_test_id("stMain").locator("img").count() == 0
 
@@ -145,6 +135,7 @@ def test_edits_wait_for_a_restarted_server_and_are_applied_once(tmp_path, open_p
 
 def test_pasted_names_outlast_a_reload_in_their_own_browser_only(server, open_page):
     page = open_page(f"{server.url}/hierarchy")
+    open_section(page, "Start from another tree")
     page.get_by_role("radio", name="Pasted").click()
     page.get_by_role("textbox", name="Class names").fill("oak_red\noak_pin\nelm_wych")
     page.get_by_role("radio", name="Name prefix").click()
@@ -155,24 +146,18 @@ def test_pasted_names_outlast_a_reload_in_their_own_browser_only(server, open_pa
     expect(open_page(page.url).locator(".editor .class")).to_have_count(10)
 
 
-def test_a_refused_form_keeps_its_input_beside_the_reason(server, open_page, screenshot):
+def test_a_refused_name_is_explained_and_changes_nothing(server, open_page):
     page = open_saved(server, open_page, "typed")
-    open_section(page, "Edit with the keyboard")
-    choose(page, "Edit", "Rename a group")
-    type_in(page, "New name", "shoes and bags")
-    form = page.get_by_test_id("stForm").filter(has_text="New name")
-    expect(form.get_by_role("alert")).to_be_in_viewport()
-    expect(form.get_by_label("New name")).to_have_value("shoes and bags")
-    screenshot(page, "hierarchy-form")
-    type_in(page, "New name", "worn")
-    expect(node(page, "worn")).to_be_attached()
-    expect(form.get_by_label("New name")).to_have_value("")
+    rename(node(page, "clothing"), "shoes and bags")
+    expect(page.get_by_role("alert")).to_contain_text("There is already")
+    assert drawn_paths(page) == set(builtin_tree("fashion").paths)
 
 
 def test_wordnets_names_follow_a_drag_and_a_changed_sense_outlasts_a_reload(
     server, open_page, screenshot, wordnet, shared_data
 ):
     page = open_page(f"{server.url}/hierarchy", width=1440)
+    open_section(page, "Start from another tree")
     page.get_by_role("radio", name="Pasted").click()
     page.get_by_role("textbox", name="Class names").fill(
         "bear\nhorse\nwhale\nviolin\ntrumpet\norgan"

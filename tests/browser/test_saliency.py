@@ -63,7 +63,7 @@ def test_a_chexpert_folder_goes_from_the_data_page_to_overlap_scores(
     click(page, "Load$")
     go_to(page, "Train")
     click(page, "Train all three")
-    expect(page.get_by_role("button", name=re.compile(r"\bStop$"))).to_have_count(0)
+    expect(page.get_by_role("button", name="Compare them")).to_be_enabled()
     runs = list_runs(workspace)
     assert {run.status for run in runs} == {"done"}
     rename_run(runs[0], HOSTILE)

@@ -18,6 +18,7 @@ def test_labels_to_tree_to_training_to_errors(open_page, screenshot, tmp_path):
 
         page.get_by_role("link", name="Next:").click()
         expect(page.locator(".editor .class")).to_have_count(10)
+        open_section(page, "Start from another tree")
         type_in(page, "Groups per level", "2")
         expect(page.locator(".editor .group")).to_have_count(2)
         groups = page.locator(".editor .group")
@@ -56,7 +57,7 @@ def test_labels_to_tree_to_training_to_errors(open_page, screenshot, tmp_path):
         expect(page.locator(".matrix canvas")).to_have_attribute("data-size", "10")
         expect(page.locator('circle[data-group="second"]').first).to_be_visible()
         screenshot(page, "story-errors")
-        page.get_by_role("tab", name="Severity").click()
+        page.goto(f"{server.url}/compare?{'&'.join(f'models={run.id}' for run in runs)}")
         settle(page)
         for run in runs:
             expect(page.locator(".st-key-figure_severity-per-level")).to_contain_text(run.label)

@@ -129,7 +129,7 @@ def test_a_classroom_refuses_a_long_run_and_offers_a_short_one(open_page, screen
         page = open_page(f"{server.url}/train?custom=1")
         open_section(page, "Settings")
         type_in(page, "Compute, in epochs of a flat model", 50)
-        expect(page.get_by_role("alert")).to_contain_text("A classroom allows 8 epochs at most")
+        expect(page.get_by_text("A classroom allows 8 epochs at most")).to_have_count(2)
         expect(button(page, "Train E2E, SCL and NSCL")).to_have_count(0)
         screenshot(page, "train-classroom")
         type_in(page, "Compute, in epochs of a flat model", 1)

@@ -179,6 +179,19 @@ def test_projections_keep_the_distances_of_flat_data(count, dimensions):
     np.testing.assert_allclose(pdist(placed), pdist(points), rtol=1e-4)
 
 
+def test_umap_keeps_neighbours_that_two_principal_axes_lose():
+    random, cluster = np.random.default_rng(0), np.arange(200) // 10
+    points = random.normal(size=(20, 50))[cluster] + 0.6 * random.normal(size=(200, 50))
+
+    def share_beside_their_own(placed):
+        distances = np.linalg.norm(placed[:, None] - placed, axis=2) + 1e9 * np.eye(200)
+        return np.mean(cluster[distances.argmin(axis=1)] == cluster)
+
+    placed = project(points, "umap")
+    assert share_beside_their_own(placed) > 0.98 > 0.8 > share_beside_their_own(project(points))
+    assert np.array_equal(placed, project(points, "umap"))
+
+
 def test_umap_refuses_too_few_points():
     with pytest.raises(InputError, match="at least 6"):
         project(np.eye(2), "umap")

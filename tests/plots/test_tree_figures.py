@@ -3,7 +3,7 @@ import pytest
 
 from hierviz.hierarchy.tree import Hierarchy
 from hierviz.plots.dendrogram import dendrogram_figure
-from hierviz.plots.label_map import label_map
+from hierviz.plots.label_map import label_map, tree_and_map
 
 TREE = Hierarchy.from_paths([("x", "<b>1"), ("y", "2"), ("x", "3"), ("y", "4")])
 
@@ -25,3 +25,6 @@ def test_the_map_has_a_colour_for_each_group(dimensions, kind):
     x, y = label_map(points, TREE).data
     assert (x.type, x.name, list(x.x), x.text) == (kind, "x", [0, 2], ("&lt;b&gt;1", "3"))
     assert x.marker.color != y.marker.color
+    both = tree_and_map(points, TREE)
+    assert [trace.name for trace in both.data if trace.showlegend] == ["x", "y"]
+    assert both.data[2].text == dendrogram_figure(TREE).data[2].text

@@ -9,7 +9,7 @@ from hierviz.workspace.models.results import list_results, read_result_file
 from hierviz.workspace.queue import job_queue
 from hierviz.workspace.trees import load_tree, save_tree, tree_names
 from tests.support.backbones import hub_of_one_tiny_model
-from tests.support.driving import labelled, open_app, ran
+from tests.support.driving import edit_tree, labelled, open_app, ran
 
 FASHION = builtin_tree("fashion")
 
@@ -62,16 +62,15 @@ def test_the_samples_clustering_is_saved_with_its_vectors(workspace):
     assert load_tree(workspace, "fashion tree 2").hierarchy.same_tree(FASHION)
 
 
-def test_edits_from_the_keyboard_are_saved_and_undone(workspace):
+def test_edits_are_saved_and_undone(workspace):
     save_tree(workspace, "mine", FASHION, revision=None)
-    page = Page(tree="mine").open(hierarchy_forms=True)
-    page.widget("multiselect", "Classes or groups").set_value([("clothing", "tops", "Coat")])
-    page.widget("selectbox", "Into").set_value(("shoes and bags", "bags"))
-    page.click("Apply")
-    assert ("shoes and bags", "bags", "Coat") in load_tree(workspace, "mine").hierarchy.paths
-    page.set("selectbox", "Edit", "Drop a level").click("Apply")
+    page = Page(tree="mine")
+    coat, bags = ("clothing", "tops", "Coat"), ("shoes and bags", "bags")
+    edit_tree(page.app, "move", nodes=[coat], parent=bags)
+    assert (*bags, "Coat") in load_tree(workspace, "mine").hierarchy.paths
+    page.click("Drop it")
     assert load_tree(workspace, "mine").hierarchy.group_counts == (4, 10)
-    page.set("selectbox", "Edit", "Collapse two levels").click("Apply")
+    page.click("Collapse it")
     assert "classes always stay" in page.said("error")
     page.click("Undo").click("Undo")
     assert load_tree(workspace, "mine").hierarchy == FASHION
@@ -89,7 +88,7 @@ def test_a_tree_is_renamed_and_deleted(workspace):
 
 def test_a_graph_is_imported_with_a_chosen_parent_and_a_near_match(workspace, tmp_path):
     (tmp_path / "g.csv").write_text("parent,child\npet,cat\npet,ferrets\nwild,ferrets\nwild,owl\n")
-    page = Page().start("File").paste("Cat", "ferret", "owl")
+    page = Page().paste("Cat", "ferret", "owl").start("File")
     page.set("text_input", "Tree file", str(tmp_path / "g.csv"))
     assert "lacks some of your classes" in page.said("warning")
     page.set("checkbox", "Take the nearest", True).set("selectbox", "ferrets", "wild").click("Save")
@@ -109,7 +108,7 @@ def test_a_random_tree_is_compared_and_mapped(workspace):
     levels, moved = (table.value for table in page.app.dataframe)
     assert levels["agreement"].max() < 0.5
     assert len(moved) > 2
-    assert len(page.open(hierarchy_view="Map").app.get("plotly_chart")) == 1
+    assert len(page.open(hierarchy_view="Figure and files").app.get("plotly_chart")) == 1
 
 
 def test_a_classroom_offers_no_files_or_other_models(monkeypatch, tmp_path):
@@ -158,20 +157,20 @@ def test_a_runs_tree_is_copied_and_trained_on(workspace):
     run = list_results(workspace)[0]
     page = Page(tree=f"run:{run.id}")
     assert "(as trained)" in page.said("markdown")
-    page.click("**Next:** save this tree and train")
+    page.click("Train another model")
     assert load_tree(workspace, "fashion tree").hierarchy == run.tree
     assert page.widget("selectbox", "Tree").value == "saved:fashion tree"
 
 
 def test_an_edit_that_cannot_be_saved_is_not_shown_as_made(workspace, monkeypatch):
     save_tree(workspace, "mine", FASHION, revision=None)
-    page = Page(tree="mine").open(hierarchy_forms=True).set("selectbox", "Edit", "Drop a level")
+    page = Page(tree="mine")
 
     def full_disk(path, record):
         raise OSError("No space left on device")
 
     monkeypatch.setattr("hierviz.workspace.trees.write_record", full_disk)
-    assert "not done" in page.click("Apply").said("error")
+    assert "not done" in page.click("Drop it").said("error")
     assert page.app.session_state["hierarchy_draft"].tree == FASHION
 
 

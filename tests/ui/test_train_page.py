@@ -108,7 +108,7 @@ def test_a_wrong_setting_and_a_damaged_run_leave_the_other_runs_in_view(workspac
     ran(labelled(app.number_input, "Learning rate").set_value(0.0))
     assert "above 0" in app.error[0].value
     assert damaged.id in app.warning[0].value.replace("\\", "")
-    assert labelled(app.selectbox, "Run").value == sound.id
+    assert labelled(app.selectbox, "Model").value == sound.id
 
 
 def test_the_chosen_run_is_kept_in_the_url(workspace, tmp_path):
@@ -117,8 +117,8 @@ def test_the_chosen_run_is_kept_in_the_url(workspace, tmp_path):
     assert "No runs yet on this data" in app.info[0].value
     ran(labelled(app.toggle, "Also offer").set_value(True))
     for run in (older, newer, older):
-        ran(labelled(app.selectbox, "Run").set_value(run.id))
-        assert labelled(app.selectbox, "Run").value == run.id
+        ran(labelled(app.selectbox, "Model").set_value(run.id))
+        assert labelled(app.selectbox, "Model").value == run.id
         assert run.id in app.query_params["run"]
 
 
@@ -140,7 +140,7 @@ def test_a_classroom_offers_no_files_and_no_long_runs(workspace, tmp_path, monke
     app = open_app("train", custom="1")
     assert "Pretrained backbone" not in [box.label for box in app.selectbox]
     assert labelled(app.selectbox, "Recipe").options == ["fitted to the data", "small"]
-    assert labelled(app.selectbox, "Run").options[0].endswith("(example)")
+    assert labelled(app.selectbox, "Model").options[0].endswith("(example)")
     assert [field.label for field in app.text_input] == ["Name"]
     ran(labelled(app.number_input, "Compute").set_value(50.0))
     assert "8 epochs at most" in app.error[0].value

@@ -16,7 +16,7 @@ from hierviz.workspace.models.runs import list_runs, open_run
 from hierviz.workspace.reviews.settings import SavedSettings
 from hierviz.workspace.trees import load_tree, save_tree, tree_names
 from tests.support.chest_predictions import FINDINGS, chest_table, import_table
-from tests.support.driving import labelled, open_app, ran
+from tests.support.driving import edit_tree, labelled, open_app, ran
 from tests.support.runs import tiny_run
 
 CHEST = builtin_tree("chexpert").aligned_to(FINDINGS)
@@ -31,12 +31,7 @@ def move(app, name, beside):
     """What a drag of one class to the group of another does."""
     draft = app.session_state["hierarchy_draft"]
     paths = {path[-1]: path for path in draft.tree.paths}
-    app.session_state["hierarchy_forms"] = True
-    ran(app)
-    labelled(app.multiselect, "Classes or groups").set_value([paths[name]])
-    labelled(app.selectbox, "Into").set_value(paths[beside][:-1])
-    app.session_state["hierarchy_forms"] = True
-    return ran(labelled(app.button, "Apply").click())
+    return edit_tree(app, "move", nodes=[paths[name]], parent=paths[beside][:-1])
 
 
 @pytest.mark.parametrize("decision", ["top1", "min-risk"])

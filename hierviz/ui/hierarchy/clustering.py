@@ -1,8 +1,7 @@
 """Starting from a clustering: embedding the names, and cutting the dendrogram."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -29,13 +28,11 @@ from hierviz.hierarchy.embeddings.vectors import (
 from hierviz.hierarchy.naming import Naming
 from hierviz.hierarchy.tree import Hierarchy
 from hierviz.hierarchy.wordnet.senses import Meanings
-from hierviz.plots.style import group_colours
 from hierviz.ui.address import url_choice
 from hierviz.ui.cache import Shelf
 from hierviz.ui.hierarchy.draft import Proposal
 from hierviz.ui.hierarchy.evidence import class_image_vectors, wordnet_meanings
 from hierviz.ui.kept import keep, kept, recall
-from hierviz.ui.outbox import Event, mount
 from hierviz.ui.permissions import permissions
 from hierviz.ui.session import workspace
 from hierviz.ui.text import md
@@ -59,7 +56,7 @@ def from_names(names: Sequence[str], images: Dataset | None = None) -> Proposal 
     with linkage_column:
         linkage = _linkage()
     with counts_column:
-        counts_key = _counts_input(names)
+        typed_counts = _counts_input(names)
     with st.container(horizontal=True, vertical_alignment="center"):
         asks_wordnet = kept(
             st.toggle, "Look the names up in WordNet", key="hierarchy_wordnet",
@@ -81,9 +78,11 @@ def from_names(names: Sequence[str], images: Dataset | None = None) -> Proposal 
     for note in vectors.notes:
         st.warning(md(note))
     naming = Naming(meanings.kinds() if meanings else {})
-    tree = _cut(vectors, linkage, counts_key, naming)
+    tree, dendrogram = _cut(vectors, linkage, typed_counts, naming)
     origin = f"Clustered from {vectors.source} with {linkage} linkage"
-    return Proposal(tree, origin, vectors, naming=naming.with_automatic(tree))
+    return Proposal(
+        tree, origin, vectors, naming=naming.with_automatic(tree), clustering=dendrogram
+    )
 
 
 def _text_vectors(
@@ -101,7 +100,7 @@ def _text_vectors(
         )  # fmt: skip
     if meanings:
         descriptions = described_by_wordnet(descriptions, meanings)
-    return _embed(names, source, descriptions, template, meanings)
+    return embedded(names, source, descriptions, template, meanings)
 
 
 def from_confusions() -> Proposal | None:
@@ -120,7 +119,7 @@ def from_confusions() -> Proposal | None:
     with linkage_column:
         linkage = _linkage()
     with counts_column:
-        counts_key = _counts_input(predictions.class_names)
+        typed_counts = _counts_input(predictions.class_names)
     st.warning(
         f"This tree groups what the model confuses on its {'validation' if validation else 'test'} "
         "cases. Scoring that model on it is circular: its mistakes will look mild by construction."
@@ -131,8 +130,8 @@ def from_confusions() -> Proposal | None:
     origin = (
         f"Clustered from the confusions of {result.label}; scoring that model on it is circular"
     )
-    tree = _cut(vectors, linkage, counts_key, Naming())
-    return Proposal(tree, origin, naming=Naming().with_automatic(tree))
+    tree, dendrogram = _cut(vectors, linkage, typed_counts, Naming())
+    return Proposal(tree, origin, naming=Naming().with_automatic(tree), clustering=dendrogram)
 
 
 def _describe(option: str) -> str:
@@ -171,12 +170,13 @@ def _descriptions(names: Sequence[str]) -> dict[str, str]:
     return typed
 
 
-def _embed(
+def embedded(
     names: Sequence[str],
-    source: str,
-    descriptions: dict[str, str],
-    template: str,
-    meanings: Meanings | None,
+    source: str = DEFAULT_SOURCE,
+    descriptions: dict[str, str] | None = None,
+    template: str | None = None,
+    meanings: Meanings | None = None,
+    key: str | None = None,
 ) -> LabelVectors | None:
     """At once if the vectors are stored. Loading or fetching a model waits for a click."""
     cache = workspace().cache
@@ -192,7 +192,7 @@ def _embed(
             f"Download {chosen.name} ({chosen.size}) and embed" if download else "Embed the names"
         )
         place = st.empty()
-        if not place.button(md(label), type="primary"):
+        if not place.button(md(label), key, type="primary"):
             return None
         place.empty()
     with st.spinner("Embedding the names…"), progress_bar("Embedding") as progress:
@@ -219,44 +219,23 @@ def _linkage() -> str:
 
 
 def _counts_input(names: Sequence[str]) -> str:
-    key = f"hierarchy_counts_{len(names)}"
-    kept(
-        st.text_input, "Groups per level", key=key, placeholder="Suggested",
+    typed: str = kept(
+        st.text_input, "Groups per level", key=f"hierarchy_counts_{len(names)}",
+        placeholder="Suggested",
         help="Such as 2, 4, 8. Leave it empty for the cuts with the widest gaps.",
     )  # fmt: skip
-    return key
+    return typed.strip()
 
 
-def _cut(vectors: LabelVectors, linkage: str, counts_key: str, naming: Naming) -> Hierarchy:
-    def set_counts(event: Event) -> None:
-        st.session_state[counts_key] = ", ".join(map(str, [*event["counts"], len(vectors.names)]))
-
-    dendrogram = _dendrogram(vectors.names, vectors.vectors, linkage)
-    typed = st.session_state[counts_key].strip()
-    tree = dendrogram.cut(parse_counts(typed) if typed else None, naming)
-    _show_dendrogram(dendrogram, tree, set_counts)
-    st.caption(
-        "Each dashed line is a level. Drag one to move it, or off the top to remove it; "
-        "double-click to add one."
-    )
-    return tree
+def _cut(
+    vectors: LabelVectors, linkage: str, counts: str, naming: Naming
+) -> tuple[Hierarchy, Dendrogram]:
+    dendrogram = clustered(vectors.names, vectors.vectors, linkage)
+    return dendrogram.cut(parse_counts(counts) if counts else None, naming), dendrogram
 
 
 @Shelf(8, "Clustering…")
-def _dendrogram(names: tuple[str, ...], vectors: NDArray[np.float32], linkage: str) -> Dendrogram:
+def clustered(
+    names: tuple[str, ...], vectors: NDArray[np.float32], linkage: str = LINKAGES[0]
+) -> Dendrogram:
     return Dendrogram.of(names, vectors, linkage)
-
-
-def _show_dendrogram(
-    dendrogram: Dendrogram, tree: Hierarchy, on_cuts: Callable[[Event], None]
-) -> None:
-    """`tree` is the present cut. `on_cuts` gets `{"counts": [...]}`."""
-    colours = group_colours(tree, 0)
-    data = {
-        "names": dendrogram.names,
-        "order": dendrogram.leaf_order().tolist(),
-        "merges": dendrogram.merges[:, :3].tolist(),
-        "colours": [colours[group] for group in tree.group_index[0]],
-        "cuts": tree.group_counts[:-1],
-    }
-    mount(Path(__file__).with_name("dendrogram"), data, "cuts", on_cuts, key="hierarchy_dendrogram")

@@ -1,7 +1,7 @@
 """The tree being edited in this tab. Its first edit saves it, and every later one does too."""
 
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import count
@@ -9,6 +9,8 @@ from itertools import count
 import streamlit as st
 
 from hierviz.errors import InputError
+from hierviz.hierarchy.branching import Branching
+from hierviz.hierarchy.clustering import Dendrogram
 from hierviz.hierarchy.embeddings.vectors import LabelVectors
 from hierviz.hierarchy.naming import Naming
 from hierviz.hierarchy.tree import Hierarchy
@@ -37,6 +39,8 @@ class Proposal:
     vectors: LabelVectors | None = None
     before: EarlierTree | None = None
     naming: Naming | None = None
+    clustering: Dendrogram | None = None
+    """What it was cut from."""
 
 
 @dataclass
@@ -49,12 +53,15 @@ class Draft:
     """Its saved name, or else the one that it will get."""
     saved: SavedTree | None = None
     before: EarlierTree | None = None
+    clustering: Dendrogram | None = None
+    """Of the tree's classes. With it the cuts can be moved."""
     earlier: deque[Hierarchy] = field(default_factory=lambda: deque(maxlen=_MOST_UNDOS))
     later: list[Hierarchy] = field(default_factory=list)
     problem: str | None = None
     """Why the last action failed."""
     copy_of: str | None = None
     """The tree that was changed elsewhere, so that these edits went to a copy."""
+    _branched: tuple[Hierarchy, Branching] | None = None
 
     @property
     def proposed(self) -> tuple[Hierarchy, str]:
@@ -66,6 +73,25 @@ class Draft:
             if changed != self.tree:
                 self.earlier.append(self._become(changed))
                 self.later.clear()
+
+    def branching(self) -> Branching | None:
+        if self.clustering is None:
+            return None
+        if self._branched is None or self._branched[0] != self.tree:
+            self._branched = self.tree, Branching.of(self.tree, self.clustering)
+        return self._branched[1]
+
+    def cut(self, group_counts: Sequence[int]) -> None:
+        """The branches stay as they are, so a cut that is moved back finds its groups again."""
+        if (branching := self.branching()) is None:
+            return
+
+        def change(_: Hierarchy) -> Hierarchy:
+            tree, self.naming = branching.cut(group_counts, self.naming)
+            return tree
+
+        self.edit(change)
+        self._branched = self.tree, branching
 
     def undo(self) -> None:
         with self._reporting():
@@ -152,10 +178,13 @@ def current_draft(saved: SavedTree | None, proposal: Proposal | None, name: str)
         name = _unused_name(name)
         naming = proposal.naming or Naming.recognised_in(proposal.tree)
         draft = Draft(
-            proposal.tree, proposal.origin, proposal.vectors, naming, name, None, proposal.before
-        )
+            proposal.tree, proposal.origin, proposal.vectors, naming, name, None, proposal.before,
+            proposal.clustering,
+        )  # fmt: skip
     else:
         draft.vectors = proposal.vectors
+        if proposal.clustering not in (None, draft.clustering):
+            draft.clustering, draft._branched = proposal.clustering, None
     st.session_state[_KEY] = draft
     return draft
 

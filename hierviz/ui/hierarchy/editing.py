@@ -1,14 +1,15 @@
-"""The editor, by mouse and by keyboard, with its tools for undoing and saving."""
+"""The editor, with its tools for undoing and saving, and the views beside it."""
 
 import hashlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 import streamlit as st
 
+from hierviz.data.dataset import Dataset
 from hierviz.hierarchy import edits
 from hierviz.hierarchy.comparison import steady_order
-from hierviz.hierarchy.levelling import NamePath
+from hierviz.hierarchy.embeddings.vectors import LabelVectors
 from hierviz.hierarchy.tree import Hierarchy
 from hierviz.metrics.wording import level_name
 from hierviz.plots.style import group_colours
@@ -19,67 +20,78 @@ from hierviz.ui.layout import user_errors
 from hierviz.ui.outbox import Event, mount
 from hierviz.ui.selection_line import name_downloads
 from hierviz.ui.text import md
+from hierviz.ui.train.three import stages_by_level
 
-Change = Callable[[Hierarchy], Hierarchy]
+_PARTS = ("elements.js", "boxes.js", "dendrogram.js", "map.js", "dragging.js")
+_LEVEL_EDITS: dict[str, Callable[[Hierarchy, int], Hierarchy]] = {
+    "Add a copy above it": edits.add_level,
+    "Drop it": edits.drop_level,
+    "Collapse it with the next": edits.collapse_level,
+}
 
 
 @st.fragment
-def editing_section(proposal: Proposal | None, selected: str | None) -> None:
-    """An edit redraws only this, unless it changes which tree is `selected`."""
+def editing_section(
+    proposal: Proposal | None,
+    selected: str | None,
+    *,
+    vectors: LabelVectors | None,
+    dataset: Dataset | None,
+    onward: Callable[[Draft], None],
+    pictures: Mapping[str, Sequence[str]] | None = None,
+) -> None:
+    """An edit redraws only this, unless it changes which tree is `selected`.
+
+    The `vectors` make the map, and the cuts show the stages of a cascade on the `dataset`. `onward`
+    draws what can be done with the tree. A class's `pictures` are addresses, shown on hover.
+    """
     follow_tree()
     if selection("tree") != selected:
         st.rerun()
     draft = present_draft()
     name_downloads(draft.name)
-    if draft.saved is None:
-        status = "**Not saved yet.** An edit saves it under a new name."
-    else:
-        status = f"Saved as **{md(draft.name)}**."
-    draft_tools(draft, f"{status}  \n:gray[{md(draft.origin)}]")
-    with st.container():  # Always there, so that a message does not remount the editor below.
-        draft_problem(draft)
-    edit, label_map, compare, export = st.tabs(
-        ["Edit", "Map", "Compare", "Figure and files"], key="hierarchy_view", on_change="rerun"
-    )
+    status = f"Saved as **{md(draft.name)}**." if draft.saved else "**Not saved yet.**"
+    with st.container(gap="xxsmall"):
+        draft_tools(draft, f"{status} :gray[{md(draft.origin)}]")
+        with st.container():  # Always there, so that a message does not remount the editor below.
+            draft_problem(draft)
+        edit, compare, export = st.tabs(
+            ["Edit", "Compare", "Figure and files"], key="hierarchy_view", on_change="rerun"
+        )
     if edit.open:
         with edit:
-            draft_editor(draft)
-            st.caption(
-                "Drag a class or a group into another group, or onto the heading for the top "
-                "level. Double-click to rename. Ctrl-click selects several."
+            draft_editor(
+                draft,
+                stages=stages_by_level(dataset, draft.tree) if dataset else [],
+                map=vectors and views.map_of(vectors),
+                pictures=list((pictures or {}).items()),
             )
-            keyboard_edits(draft)
-    if label_map.open:
-        with label_map, user_errors():
-            views.map_view(draft)
     if compare.open:
         with compare, user_errors():
             views.compare_view(draft, proposal)
     if export.open:
         with export, user_errors():
-            views.export_view(draft)
+            views.export_view(draft, vectors)
+    with st.container(key="below_editor"), user_errors():
+        onward(draft)
 
 
-def draft_editor(draft: Draft) -> None:
+def draft_editor(draft: Draft, **extras: object) -> None:
     """The drag editor. It sends an action, the version of the tree it was made on, and retries."""
     tree, before = draft.tree, draft.before.hierarchy if draft.before else None
+    branching = draft.branching()
     data = {
         "version": _version(tree),
         "paths": [tree.paths[index] for index in steady_order(tree, before)],
         "counts": tree.group_counts,
         "colours": list(zip(tree.group_names(0), group_colours(tree, 0), strict=True)),
+        "merges": branching.forks() if branching else [],
         "saved": draft.saved is not None,
+        "stages": [],
+        **extras,
     }
-    mount(Path(__file__).with_name("editor"), data, "edit", _apply, key="hierarchy_editor")
-
-
-def keyboard_edits(draft: Draft) -> None:
-    forms = st.expander(
-        "Edit with the keyboard, or change the levels", key="hierarchy_forms", on_change="rerun"
-    )
-    if forms.open:
-        with forms:
-            _edit_form(draft)
+    source = Path(__file__).with_name("editor")
+    mount(source, data, "edit", _apply, key="hierarchy_editor", scripts=_PARTS)
 
 
 def _apply(event: Event) -> None:
@@ -97,6 +109,8 @@ def _apply(event: Event) -> None:
             draft.undo()
         case "redo":
             draft.redo()
+        case "cut":
+            draft.cut(event["counts"])
         case "move":
             draft.edit(lambda tree: edits.move(tree, nodes, tuple(event["parent"])))
         case "rename":
@@ -114,8 +128,10 @@ def draft_tools(draft: Draft, status: str) -> None:
         st.markdown(status, width="stretch")
         st.button("Undo", icon=":material/undo:", on_click=draft.undo, disabled=not draft.earlier)
         st.button("Redo", icon=":material/redo:", on_click=draft.redo, disabled=not draft.later)
+        with st.popover("Levels"):
+            _level_edits(draft)
         if draft.saved is None:
-            st.button("Save", type="primary", on_click=draft.save_as, args=(draft.name,))
+            st.button("Save", on_click=draft.save_as, args=(draft.name,))
         with st.popover("Save as"), st.form("hierarchy_name", border=False):
             st.text_input("Name of the tree", key="hierarchy_new_name", placeholder=draft.name)
             with st.container(horizontal=True):
@@ -156,95 +172,16 @@ def _version(tree: Hierarchy) -> str:
     return hashlib.sha256(repr(tree.paths).encode()).hexdigest()
 
 
-def _edit_form(draft: Draft) -> None:
-    forms: dict[str, Callable[[Hierarchy], Change]] = {
-        "Move": _move,
-        "Rename a group": _rename,
-        "Merge groups": _merge,
-        "Add or split off a group": _add_group,
-        "Remove a group": _remove_group,
-        "Add a level": _add_level,
-        "Drop a level": _drop_level,
-        "Collapse two levels": _collapse_levels,
-        "Drop repeated levels": lambda _: Hierarchy.without_repeated_levels,
-    }
-    action_column, form_column = st.columns([1, 4])
-    action = action_column.selectbox("Edit", forms, key="hierarchy_action")
-    # The form is a new, empty one only once the tree has changed.
-    with form_column, st.form(f"hierarchy_form_{action}_{hash(draft.tree)}", border=False):
-        with st.container(horizontal=True, vertical_alignment="bottom"):
-            change = forms[action](draft.tree)
-            applied = st.form_submit_button("Apply")
-        if applied:
-            draft.edit(change)
-            if draft.problem is None:
-                st.rerun()
-            st.error(md(draft.problem))
-            draft.problem = None
+def _level_edits(draft: Draft) -> None:
+    tree = draft.tree
+    level = st.selectbox("Level", range(tree.depth), format_func=lambda at: level_name(tree, at))
 
+    def apply(edit: Callable[[Hierarchy, int], Hierarchy]) -> None:
+        draft.edit(lambda now: edit(now, level))
 
-def _move(tree: Hierarchy) -> Change:
-    nodes = _several("Classes or groups", _groups(tree, classes=True))
-    parent = _one("Into", [*_groups(tree), ()])
-    return lambda tree: edits.move(tree, nodes, parent)
-
-
-def _rename(tree: Hierarchy) -> Change:
-    group, name = _one("Group", _groups(tree)), st.text_input("New name")
-    return lambda tree: edits.rename(tree, group, name)
-
-
-def _merge(tree: Hierarchy) -> Change:
-    groups = _several("Groups of one level", _groups(tree))
-    name = st.text_input("Name", placeholder="The first group's")
-    return lambda tree: edits.merge(tree, groups, name)
-
-
-def _add_group(tree: Hierarchy) -> Change:
-    members = _several("Members", _groups(tree, classes=True))
-    name = st.text_input("Name", placeholder="After its members")
-    return lambda tree: edits.add_group(tree, members, name)
-
-
-def _remove_group(tree: Hierarchy) -> Change:
-    group = _one("Group, whose members stay", _groups(tree))
-    return lambda tree: edits.remove_group(tree, group)
-
-
-def _add_level(tree: Hierarchy) -> Change:
-    level = _level("As a copy above", tree, tree.depth)
-    return lambda tree: edits.add_level(tree, level)
-
-
-def _drop_level(tree: Hierarchy) -> Change:
-    level = _level("Level", tree, tree.depth - 1)
-    return lambda tree: edits.drop_level(tree, level)
-
-
-def _collapse_levels(tree: Hierarchy) -> Change:
-    level = _level("Join this level with the next", tree, tree.depth - 2)
-    return lambda tree: edits.collapse_level(tree, level)
-
-
-def _groups(tree: Hierarchy, *, classes: bool = False) -> list[NamePath]:
-    groups = [group for level in range(tree.depth - 1) for group in tree.groups(level)]
-    return [*tree.paths, *groups] if classes else groups
-
-
-def _written(path: NamePath) -> str:
-    """The name first, so that typing it finds it."""
-    if len(path) < 2:
-        return path[0] if path else "(the top level)"
-    return f"{path[-1]}  (in {' > '.join(path[:-1])})"
-
-
-def _one(label: str, paths: Sequence[NamePath]) -> NamePath:
-    return st.selectbox(label, paths, format_func=_written) or ()
-
-
-def _several(label: str, paths: Sequence[NamePath]) -> list[NamePath]:
-    return st.multiselect(label, paths, format_func=_written)
-
-
-def _level(label: str, tree: Hierarchy, count: int) -> int:
-    return st.selectbox(label, range(count), format_func=lambda at: level_name(tree, at)) or 0
+    for label, edit in _LEVEL_EDITS.items():
+        st.button(label, on_click=apply, args=(edit,), type="tertiary")
+    st.button(
+        "Drop all repeated levels", on_click=draft.edit,
+        args=(Hierarchy.without_repeated_levels,), type="tertiary",
+    )  # fmt: skip

@@ -1,19 +1,29 @@
-"""Other views of the tree being edited: its map, a comparison, and its files."""
+"""What stands beside the tree being edited: its names' map, a comparison, and its files."""
 
 from functools import partial
 
+import numpy as np
 import streamlit as st
+from numpy.typing import NDArray
 
 from hierviz.errors import listing
 from hierviz.hierarchy.comparison import compare_trees
-from hierviz.hierarchy.embeddings.projection import METHODS, project
+from hierviz.hierarchy.embeddings.projection import (
+    FEWEST_UMAP_POINTS,
+    METHODS,
+    MOST_QUICK_POINTS,
+    project,
+)
 from hierviz.hierarchy.embeddings.texts import codes_among
 from hierviz.hierarchy.embeddings.vectors import LabelVectors, embed_labels, is_stored
 from hierviz.hierarchy.formats.writing import FORMATS
 from hierviz.metrics.wording import level_name
 from hierviz.plots.dendrogram import dendrogram_figure
-from hierviz.plots.label_map import label_map
+from hierviz.plots.label_map import tree_and_map
+from hierviz.ui.cache import Shelf
+from hierviz.ui.hierarchy.clustering import clustered, embedded
 from hierviz.ui.hierarchy.draft import Draft, Proposal
+from hierviz.ui.permissions import permissions
 from hierviz.ui.session import workspace
 from hierviz.ui.text import md
 from hierviz.ui.widgets import download_button, show_figure, show_table
@@ -24,34 +34,51 @@ _PROJECTIONS = (
     "Principal component analysis (PCA) keeps the widest spread, and uniform manifold "
     "approximation and projection (UMAP) the neighbours."
 )
-_project = st.cache_data(max_entries=8, show_spinner=False)(project)
 
 
-def map_view(draft: Draft) -> None:
-    tree, vectors = draft.tree, draft.vectors or _stored_vectors(draft)
-    if vectors is None:
-        st.info("The map needs vectors for these names. Embed them under *Cluster the names*.")
-        return
-    with st.container(horizontal=True, gap="large"):
-        method = st.radio(
-            "Projection", METHODS, format_func=str.upper, horizontal=True, help=_PROJECTIONS
-        )
-        dimensions = st.radio("Dimensions", [2, 3], horizontal=True)
-        level = st.selectbox(
-            "Colour by", range(tree.depth), format_func=partial(level_name, tree), width=260
-        )
-    waiting = "UMAP's first use takes a minute or two…" if method == "umap" else "Projecting…"
-    with st.spinner(waiting, show_time=True):
-        points = _project(vectors.vectors, method, dimensions)
-    show_figure(label_map(points, tree, level), "label-map")
-    st.caption(f"Names that {md(vectors.source)} finds alike lie close; the axes mean nothing.")
+def name_vectors(draft: Draft) -> LabelVectors | None:
+    """The tree's own, else its names' if they are stored. They also give the draft its branches."""
+    names, vectors = draft.tree.classes, draft.vectors
+    if len(names) > MOST_QUICK_POINTS:
+        draft.clustering = None  # Each edit would wait for it.
+    elif vectors is None and not codes_among(names) and is_stored(names, cache=workspace().cache):
+        vectors = embed_labels(names, cache=workspace().cache)
+    vectors = vectors and vectors.aligned_to(names)
+    if vectors and draft.clustering is None and len(names) <= MOST_QUICK_POINTS:
+        draft.clustering = clustered(names, vectors.vectors)
+    return vectors
 
 
-def _stored_vectors(draft: Draft) -> LabelVectors | None:
-    names, cache = draft.tree.classes, workspace().cache
-    if codes_among(names) or not is_stored(names, cache=cache):
+def offer_embedding(draft: Draft) -> None:
+    """For a tree whose names have no vectors yet."""
+    names = draft.tree.classes
+    if permissions().fetch_models and len(names) <= MOST_QUICK_POINTS and not codes_among(names):
+        with st.popover("Map the names", icon=":material/scatter_plot:"):
+            st.markdown("A text model places the names on a map, and lets you move the cuts.")
+            if embedded(names, key="hierarchy_embed"):
+                st.rerun()
+
+
+def map_of(vectors: LabelVectors) -> dict[str, object] | None:
+    """What the editor draws: each name with its place, from 0 to 1 across and down."""
+    if len(vectors.names) > MOST_QUICK_POINTS:
         return None
-    return embed_labels(names, cache=cache)
+    method = _usual_method(vectors)
+    points = _projected(vectors.vectors, method, 2)
+    places = (points - points.min(axis=0)) / np.ptp(points, axis=0).clip(min=1e-9)
+    return {
+        "points": list(zip(vectors.names, *places.round(3).T.tolist(), strict=True)),
+        "caption": f"Names that mean alike lie close ({method.upper()}).",
+    }
+
+
+def _usual_method(vectors: LabelVectors) -> str:
+    return "umap" if FEWEST_UMAP_POINTS <= len(vectors.names) <= MOST_QUICK_POINTS else "pca"
+
+
+@Shelf(8, "Placing the names…")
+def _projected(vectors: NDArray[np.float32], method: str, dimensions: int) -> NDArray[np.float64]:
+    return project(vectors, method, dimensions)
 
 
 def compare_view(draft: Draft, proposal: Proposal | None) -> None:
@@ -81,9 +108,20 @@ def compare_view(draft: Draft, proposal: Proposal | None) -> None:
         show_table(comparison.moved, "moved-classes")
 
 
-def export_view(draft: Draft) -> None:
-    with st.container(horizontal=True, gap="medium"):
+def export_view(draft: Draft, vectors: LabelVectors | None) -> None:
+    tree = draft.tree
+    with st.container(horizontal=True, gap="medium", vertical_alignment="center"):
         for form in FORMATS.values():
-            content = partial(form.content, draft.tree.paths)
-            download_button(form.title, content, f"tree{form.endings[0]}")
-    show_figure(dendrogram_figure(draft.tree), "tree")
+            download_button(form.title, partial(form.content, tree.paths), f"tree{form.endings[0]}")
+        options = st.popover("Map options", type="tertiary") if vectors else None
+    if vectors is None or options is None:
+        show_figure(dendrogram_figure(tree), "tree")
+        return
+    with options:
+        usual = METHODS.index(_usual_method(vectors))
+        method = st.radio("Projection", METHODS, usual, format_func=str.upper, help=_PROJECTIONS)
+        dimensions = st.radio("Dimensions", [2, 3], horizontal=True)
+        level = st.selectbox("Colour by", range(tree.depth), format_func=partial(level_name, tree))
+    points = _projected(vectors.vectors, method, dimensions)
+    show_figure(tree_and_map(points, tree, level), "dendrogram-and-map")
+    st.caption(f"Names that {md(vectors.source)} finds alike lie close; the axes mean nothing.")

@@ -33,6 +33,7 @@ from hierviz.ui.train.offer import (
     Offer,
     may_use_backbones,
 )
+from hierviz.ui.train.three import budget_field
 from hierviz.ui.widgets import path_or_upload
 from hierviz.wording import compute, duration, joined, megabytes
 
@@ -226,7 +227,7 @@ def _length(recipe: Recipe) -> dict[str, Any]:
         help="A cascade trains for longer than its last stage, so only equal compute is fair.",
     )
     if mode == _EQUAL:
-        budget = _number("Compute, in epochs of a flat model", schedule.epochs)
+        budget = budget_field("Compute, in epochs of a flat model", schedule.epochs)
         return {
             "budget": schedule.epochs if budget is None and not schedule.equal_compute else budget
         }

@@ -98,7 +98,7 @@ def _chosen_run(runs: Sequence[Run]) -> None:
     _run_actions(shown)
     for run in runs[:_RECENT_RUNS]:
         if run.id != shown.id:
-            _failure(run)
+            show_failure(run)
 
 
 def _latest(run: Run) -> Run:
@@ -117,7 +117,7 @@ def _choose_run(runs: Sequence[Run]) -> Run:
     # Unless the user has chosen one, follow the queue.
     followed = next((run for run in reversed(runs) if run.is_active), runs[0])
     chosen = url_choice(
-        "Run",
+        "Model",
         list(by_id),
         key="run",
         default=followed.id,
@@ -140,7 +140,7 @@ def _details(run: Run) -> None:
     badge = f":{_STATUS_COLOURS[run.status]}-badge[{run.status}]"
     method = run.method_facts.label
     st.markdown(f"{badge} &nbsp; **{method}** &nbsp; :small[{md(' · '.join(facts))}]")
-    _failure(run)
+    show_failure(run)
     if run.state.device_note:
         st.warning(md(run.state.device_note))
     if run.status == "done":
@@ -169,7 +169,7 @@ def _verdict(run: Run) -> None:
         st.caption(md(warning))
 
 
-def _failure(run: Run) -> None:
+def show_failure(run: Run) -> None:
     # On a full disk or at the time limit, only the queue knows the cause.
     job = job_of(run) if run.status == "stopped" else None
     if error := run.error or (job and job.error):
@@ -181,7 +181,7 @@ def _validation_accuracy(run: Run) -> float | None:
 
 
 def _all_runs(runs: Sequence[Run]) -> None:
-    section = st.expander("All runs", key="runs_table", on_change="rerun")
+    section = st.expander("All models", key="runs_table", on_change="rerun")
     if not section.open:
         return
     with section:
@@ -189,7 +189,7 @@ def _all_runs(runs: Sequence[Run]) -> None:
             runs = [run for run in runs if not run.settings.study]
         rows = [
             {
-                "Run": run.label,
+                "Model": run.label,
                 "Status": run.status,
                 "Validation accuracy": _validation_accuracy(run),
                 "Seed": run.settings.options.seed,
@@ -213,7 +213,7 @@ def _run_actions(run: Run) -> None:
             page_link("errors", "**See its errors**", run=run.id)
             page_link("predict", "Predict on new data", run=run.id)
         elif not run.is_active:
-            _resume(run)
+            offer_resuming(run)
         _rename(run)
         if not run.is_active:
             download_button("Export run", lambda: _bundle(run), f"{run.id}.zip")
@@ -237,7 +237,7 @@ def _import_panel() -> None:
             st.rerun()
 
 
-def _resume(run: Run) -> None:
+def offer_resuming(run: Run) -> None:
     fetch = permissions().fetch_models and needs_download(run)
     label = "Download its backbone and resume" if fetch else "Resume"
     if st.button(label, f"resume_{run.id}", type="primary", icon=":material/resume:"):

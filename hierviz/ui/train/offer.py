@@ -1,6 +1,6 @@
 """A button that starts some runs, with what they will cost, within a classroom's limits."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
@@ -27,7 +27,7 @@ from hierviz.ui.state import current_dataset, forget_datasets
 from hierviz.ui.text import md
 from hierviz.wording import counted, duration, megabytes
 from hierviz.workspace.home import Workspace
-from hierviz.workspace.models.runs import list_runs
+from hierviz.workspace.models.runs import Run, list_runs
 from hierviz.workspace.queue import job_queue
 from hierviz.workspace.tree_references import NamedTree
 
@@ -75,7 +75,15 @@ class Offer:
     def seconds(self, plan: Plan) -> float:
         return training_seconds(plan, len(self._dataset), self._cost, app_threads())
 
-    def button(self, label: str, *, key: str, primary: bool = False) -> None:
+    def button(
+        self,
+        label: str,
+        *,
+        key: str,
+        primary: bool = False,
+        reference: Callable[[], str | None] | None = None,
+    ) -> list[Run] | None:
+        """Once it is clicked, the new runs. `reference` then names the requests' tree."""
         clicked = st.button(
             label, key, type="primary" if primary else "secondary", icon=":material/play_arrow:"
         )
@@ -85,7 +93,11 @@ class Offer:
         )
         if clicked:
             with user_errors(), st.spinner("Queueing…" if self._tree else "Clustering the names…"):
-                self._start()
+                if reference:
+                    tree = reference()
+                    self.requests = [replace(one, tree=tree) for one in self.requests]
+                return self._start()
+        return None
 
     def _price(self) -> str:
         cost = self._cost
@@ -100,7 +112,7 @@ class Offer:
             return f"{text}. Later runs on these {counted(cost.new_images, 'image')} take seconds."
         return f"{text}."
 
-    def _start(self) -> None:
+    def _start(self) -> list[Run]:
         dataset, requests = self._dataset, self.requests
         if not permissions().unlimited_work:
             check_classroom_space(workspace(), len(requests))
@@ -109,8 +121,10 @@ class Offer:
             dataset = current_dataset()
         tree = tree_for(workspace(), requests[0], dataset)
         select("run", None)
-        if len(queue_requests(workspace(), requests, dataset, tree)) < len(requests):
+        runs = queue_requests(workspace(), requests, dataset, tree)
+        if len(runs) < len(requests):
             st.caption("What is in the queue already was not added again.")
+        return runs
 
 
 def cost_of_features(name: str, fine_tune: bool, dataset: Dataset) -> BackboneCost:

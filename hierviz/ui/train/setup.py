@@ -13,28 +13,18 @@ from hierviz.runs.train.request import RunRequest
 from hierviz.training.methods import METHODS
 from hierviz.training.options import TrainingOptions
 from hierviz.training.recipes import best_options
-from hierviz.ui.address import select, selection
+from hierviz.ui.address import select, select_many, selection
 from hierviz.ui.layout import page_link, user_errors
 from hierviz.ui.state import choose_data, current_dataset
 from hierviz.ui.text import md
 from hierviz.ui.train.custom import custom_panel
 from hierviz.ui.train.offer import Offer, may_use_backbones, ready_tree
+from hierviz.ui.train.three import HOW_IT_LEARNS, offer_three, three
 from hierviz.ui.tree_choice import choose_tree, data_trees
 from hierviz.wording import counted
 from hierviz.workspace.tree_references import NamedTree
 
 _CUSTOM = "train_custom"
-_COMPARED = {
-    "e2e": ("Flat", "learns the classes at once, with no tree"),
-    "scl": ("Frozen", "learns coarse groups first, and locks what it learned"),
-    "nscl": ("Nested", "learns coarse groups first, and keeps refining"),
-}
-# An image with several findings has no one place in the tree to learn.
-_COMPARED_BY_FINDING = {
-    "e2e": ("Flat", "trains all its blocks at once"),
-    "cl": ("Frozen", "adds one block at a time, and locks what it learned"),
-    "ncl": ("Nested", "adds one block at a time, and keeps refining"),
-}
 
 
 def setup_panel() -> None:
@@ -98,12 +88,9 @@ def _best_model(common: RunRequest, dataset: Dataset, tree: NamedTree | None) ->
 
 def _comparison(common: RunRequest, dataset: Dataset, tree: NamedTree | None) -> None:
     by_finding = dataset.spec.multi_label
-    compared = _COMPARED_BY_FINDING if by_finding else _COMPARED
     st.subheader("Do stages help?" if by_finding else "Does the tree help?", anchor=False)
-    lines = [
-        f"**{name}** ({METHODS[method].label}) {words}."
-        for method, (name, words) in compared.items()
-    ]
+    lines = [f"**{METHODS[method].label}** {HOW_IT_LEARNS[method]}." for method in three(dataset)]
     st.markdown("  \n".join(["One new network, three ways, at equal compute:", *lines]))
-    requests = [replace(common, options=TrainingOptions(method)) for method in compared]
-    Offer(requests, dataset, tree).button("Train all three", key="train_three")
+    if runs := offer_three(dataset, tree, lambda: common.tree):
+        select_many("watch", runs)
+        st.rerun()

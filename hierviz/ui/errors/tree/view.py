@@ -28,7 +28,7 @@ from hierviz.ui.errors.matrix_view import (
 from hierviz.ui.errors.tree.retrain import offer_retraining
 from hierviz.ui.errors.tree.scores import show_every_tree, show_ranking, show_tree_scores
 from hierviz.ui.hierarchy.draft import Draft, Proposal, current_draft, present_draft
-from hierviz.ui.hierarchy.editing import draft_editor, draft_problem, draft_tools, keyboard_edits
+from hierviz.ui.hierarchy.editing import draft_editor, draft_problem, draft_tools
 from hierviz.ui.layout import user_errors
 from hierviz.ui.session import workspace
 from hierviz.ui.text import md
@@ -91,7 +91,6 @@ def _screen(
         with st.container():  # Always there, so that a message does not remount the editor.
             draft_problem(draft)
         draft_editor(draft)
-    keyboard_edits(draft)
     below = st.container(key="every_tree")
     with matrix.container(gap="xsmall"), user_errors():
         review = drawn_for(opened, (draft.tree, name), partial(on_tree, opened, draft.tree, name))

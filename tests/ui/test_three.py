@@ -1,0 +1,50 @@
+"""One button trains three ways, within its budget, and their matrices are watched."""
+
+import numpy as np
+import pytest
+
+from hierviz.data.spec import DataSpec
+from hierviz.hierarchy.tree import Hierarchy
+from hierviz.plots.blocks import block_figure
+from hierviz.runs.train.background import job_of
+from hierviz.workspace.data.listed import save_spec
+from hierviz.workspace.models.runs import list_runs, open_run
+from hierviz.workspace.trees import load_tree, save_tree
+from tests.support.driving import labelled, open_app, ran
+from tests.support.runs import TREE, write_table
+
+
+@pytest.mark.parametrize("page", ["hierarchy", "train"])
+def test_the_three_train_on_the_tree_within_the_budget(workspace, tmp_path, page):
+    save_spec(workspace, "rows", DataSpec(source=str(write_table(tmp_path)), target="target"))
+    save_tree(workspace, "mine", TREE, revision=None)
+    custom = open_app("train", data="rows", tree="saved:mine", custom="1")
+    ran(labelled(custom.number_input, "Compute").set_value(3.0))
+    app = open_app(page, data="rows", tree="saved:mine")
+    assert labelled(app.number_input, "Budget").value == 3
+    ran(labelled(app.number_input, "Budget").set_value(2.0))
+    ran(labelled(app.button, "Train all three").click())
+
+    runs = [run for run in reversed(list_runs(workspace)) if not run.is_example]
+    assert [run.method for run in runs] == ["e2e", "scl", "nscl"]
+    assert {run.settings.options.budget for run in runs} == {2}
+    assert all(run.tree.same_tree(load_tree(workspace, "mine").hierarchy) for run in runs)
+    assert list(app.query_params["watch"]) == [run.id for run in runs]
+
+    assert job_of(runs[-1]).wait(120)
+    watched = open_app("train", data="rows", watch=[run.id for run in runs])
+    final = open_run(workspace, runs[0].id).validation()
+    said = " ".join(each.value for each in watched.markdown)
+    assert f"4 classes **{np.mean(final.true == final.predicted):.1%}**" in said
+    ran(labelled(watched.button, "Compare them").click())
+    assert list(watched.query_params["models"]) == [run.id for run in runs]
+
+
+def test_a_group_is_a_block_as_wide_as_its_classes():
+    tree = Hierarchy.from_paths(zip("xyxx", "abcd", strict=True))
+    coarse = block_figure(tree, 0, np.array([0, 0, 0, 0, 1]), np.array([0, 0, 0, 1, 1])).data[0]
+    assert list(coarse.x) == [0, 3, 4]
+    assert coarse.text.tolist() == [["3", "1"], ["", "1"]]
+    fine = block_figure(tree, 1, np.array([1]), np.array([2]))
+    assert fine.layout.yaxis.ticktext == tuple("acdb")
+    assert np.argwhere(fine.data[0].z > 0).tolist() == [[3, 1]]
