@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from hierviz.runs.answering.loading import load, split
     from hierviz.runs.estimator import CascadeClassifier, severity_scorer
     from hierviz.runs.outside.own_model import collect
+    from hierviz.runs.train.adding import add_class
     from hierviz.saliency.methods.own_model import saliency_maps
 
 __version__ = "0.1.0"
@@ -21,6 +22,7 @@ __all__ = [
     "Hierarchy",
     "InputError",
     "Scores",
+    "add_class",
     "collect",
     "load",
     "plot_confusion",
@@ -39,6 +41,7 @@ _HOMES = {
     "Hierarchy": "hierviz.hierarchy.tree",
     "InputError": "hierviz.errors",
     "Scores": "hierviz.metrics.scores",
+    "add_class": "hierviz.runs.train.adding",
     "collect": "hierviz.runs.outside.own_model",
     "load": "hierviz.runs.answering.loading",
     "plot_confusion": "hierviz.review.plotting",

@@ -46,6 +46,7 @@ TOYS = {
         "--data cifar10.npz --draws 1", {"PHOTOS": 100, "WRONG": 5, "INVERSE_PENALTIES": [1]}
     ),
     "many_models": Toy("--cases 100 --models 3"),
+    "names": Toy(f"{CIFAR} --backbone dual --sizes 0 2 --seeds 1", writes="names.csv"),
     "promise": Toy(". --splits 1 --calibration-cases 150"),
     "score_speed": Toy(
         "--samples 200 --classes 40 --review-cases 200 --repeats 1", {"IMAGENET_21K_CLASSES": 50}

@@ -33,6 +33,7 @@ SIGNATURES = {
         "samples accuracy balanced_accuracy severity error_per_level mistake_severity"
         " catastrophic_coefficient hierarchical_f1"
     ),
+    "add_class": "run name * group=None description=None",
     "collect": (
         "model loader class_names * out=None name=None tree=None features=False groups=None"
         " outputs=None multi_label=None setup=None seed=None"
@@ -93,7 +94,7 @@ FLAGS = {
         " --step-per-head --frozen-random --cache-frozen --cache-megabytes --device --precision"
         " --threads --group --drop --hierarchy-column --group-pattern --finding --frontal-only"
         " --image-size --split-seed=0 --download --json --backbone --fine-tune"
-        " --multi-label --uncertain=ignore --corrections"
+        " --names --descriptions --multi-label --uncertain=ignore --corrections"
     ),
     "score": (
         "--tree --decision --saved --calibrate --heads --classes --json"
@@ -101,6 +102,7 @@ FLAGS = {
     ),
     "overlap": "--maps --regions --threshold --json",
     "runs": "--rename --stop --data --export --import --delete --yes --json",
+    "add-class": "--group --description --json",
     "resume": "--json --download",
     "predict": "--out --download --correctness",
     "export": "--out --download --correctness",

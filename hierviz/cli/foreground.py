@@ -47,9 +47,16 @@ def train_in_foreground(
 
 
 def _print_scores(run: Run, as_json: bool) -> None:
+    if not run.settings.has_samples:
+        if as_json:
+            print_json({"run": run.id, "samples": 0, "notes": [verdict(run).sentence]})
+        else:
+            print(f"Run {run.id} is ready: hierviz predict {run.id} FOLDER --out answers.csv")
+        return
     review = open_review(run, run.tree, run.tree_name)
     if as_json:
-        print_json({"run": run.id, **review.as_dict()})
+        controls = run.state.model_dump(include={"controls"}, exclude_defaults=True)
+        print_json({"run": run.id, **review.as_dict(), **controls})
         return
     lines = [*review.brief, *review.without_leaks.notes]
     print(f"Run {run.id}, on the test split:", *lines, sep="\n")

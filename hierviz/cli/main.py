@@ -14,12 +14,12 @@ from hierviz.workspace.damage import forget_damage, found_damage
 # Each module has a `command` function, and imports heavy libraries only inside it.
 COMMANDS = (
     "app", "data", "labels", "tree", "train", "score", "compare", "overlap", "runs", "resume",
-    "predict", "export", "collect", "report", "study",
+    "predict", "add-class", "export", "collect", "report", "study",
 )  # fmt: skip
 
 cli = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 for _name in COMMANDS:
-    cli.command(_name)(import_module(f"hierviz.cli.{_name}").command)
+    cli.command(_name)(import_module(f"hierviz.cli.{_name.replace('-', '_')}").command)
 
 
 @cli.callback(invoke_without_command=True)

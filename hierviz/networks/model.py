@@ -2,6 +2,7 @@
 
 import copy
 import math
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, Protocol, TypeVar
 
@@ -9,7 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from hierviz.data.images.preprocessing import Preprocessing
+from hierviz.data.images.preprocessing import PairedPreprocessing, Preprocessing
 from hierviz.networks.architecture import HeadSpec
 from hierviz.networks.backbones.backbone import Backbone
 from hierviz.networks.layers import HeadOutput
@@ -51,11 +52,16 @@ class Model(Protocol):
 
 
 class BackboneWithHead(nn.Module):
-    """A frozen backbone, and a model that was trained on its features."""
+    """A frozen backbone, and a model that was trained on its features.
 
-    def __init__(self, backbone: Backbone, head: Model) -> None:
+    `joined` adds to them any others that the model was trained on.
+    """
+
+    def __init__(
+        self, backbone: Backbone, head: Model, joined: Callable[[Tensor], Tensor] = lambda own: own
+    ) -> None:
         super().__init__()
-        self.backbone, self.head = backbone, head
+        self.backbone, self.head, self._joined = backbone, head, joined
 
     @property
     def preprocessing(self) -> Preprocessing:
@@ -68,8 +74,11 @@ class BackboneWithHead(nn.Module):
         return self.outputs(batch).logits
 
     def outputs(self, batch: Tensor) -> HeadOutput:
-        features = functional.normalize(self.backbone(batch))
+        features = self.features(batch)
         return HeadOutput(self.head(self.head.prepare(features)), features)
+
+    def features(self, batch: Tensor) -> Tensor:
+        return self._joined(functional.normalize(self.backbone(batch)))
 
     @property
     def head_specs(self) -> tuple[HeadSpec, ...]:
@@ -81,7 +90,51 @@ class BackboneWithHead(nn.Module):
 
     def with_random_weights(self, seed: int) -> "BackboneWithHead":
         backbone = randomise(copy.deepcopy(self.backbone), seed)
-        return type(self)(backbone, self.head.with_random_weights(seed))
+        return BackboneWithHead(backbone, self.head.with_random_weights(seed))
+
+
+class TwoBackbonesWithHead(BackboneWithHead):
+    """Takes both backbones' crops of an image as bytes, and joins their features."""
+
+    def __init__(self, backbone: Backbone, second: Backbone, head: Model) -> None:
+        super().__init__(backbone, head)
+        self.second = second
+        self._steps = PairedPreprocessing.of(backbone.preprocessing, second.preprocessing)
+        self._places = self._steps.places
+
+    @property
+    def preprocessing(self) -> Preprocessing:
+        return self._steps
+
+    def prepare(self, inputs: Tensor) -> Tensor:
+        return inputs.to(next(self.backbone.parameters()).device)
+
+    def features(self, batch: Tensor) -> Tensor:
+        return torch.cat(self._each(batch), dim=1)
+
+    def _each(self, batch: Tensor) -> list[Tensor]:
+        return [
+            functional.normalize(backbone(backbone.normalise(batch[:, *place])))
+            for backbone, place in zip((self.backbone, self.second), self._places, strict=True)
+        ]
+
+    @torch.no_grad()
+    def apart(self, pixels: Tensor) -> list[BackboneWithHead]:
+        """For one image, the model as a function of each backbone's input, the other's held."""
+        first, second = self._each(self.prepare(pixels[None]))
+        return [
+            BackboneWithHead(self.backbone, self.head, lambda own: _beside(own, second)),
+            BackboneWithHead(self.second, self.head, lambda own: _beside(first, own)),
+        ]
+
+    def with_random_weights(self, seed: int) -> "TwoBackbonesWithHead":
+        backbone, second = (randomise(copy.deepcopy(b), seed) for b in (self.backbone, self.second))
+        return TwoBackbonesWithHead(backbone, second, self.head.with_random_weights(seed))
+
+
+def _beside(*features: Tensor) -> Tensor:
+    rows = max(map(len, features))
+    return torch.cat([part.expand(rows, -1) for part in features], dim=1)
 
 
 @torch.no_grad()

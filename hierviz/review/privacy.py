@@ -12,8 +12,8 @@ from pathlib import Path
 import hierviz
 from hierviz.files.tables.reading import table_name
 from hierviz.hierarchy.builtin import BUILTINS
-from hierviz.networks.backbones.catalog import title_of
 from hierviz.workspace.models.imports import Import
+from hierviz.workspace.models.names import backbone_phrase
 from hierviz.workspace.models.results import Result
 
 BLANK = "[…]"
@@ -57,10 +57,9 @@ def public_label(result: Result, unnamed: str) -> str:
     if (run := result.run) is not None:
         if run.settings.name or run.is_example:
             return run.label
-        model, backbone = run.method_facts.label, run.settings.network.backbone
-        if backbone and not Path(backbone).is_absolute():
-            tuned = "fine-tuned " if run.settings.network.fine_tune else ""
-            model += f" with {tuned}{title_of(backbone)}"
+        model, backbones = run.method_facts.label, run.settings.backbones
+        if backbones and not any(Path(name).is_absolute() for name in backbones):
+            model += backbone_phrase(run.settings)
         return model
     if not isinstance(result, Import):
         return unnamed

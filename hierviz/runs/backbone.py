@@ -1,7 +1,9 @@
 """A run's backbone, found again, the images as it is given them, and the run as a model."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import zip_longest
 from typing import TYPE_CHECKING, Any
 
 from hierviz.data.dataset import Dataset, Indices
@@ -31,7 +33,7 @@ def find_backbone(
     workspace: Workspace,
     settings: RunSettings,
     *,
-    revision: str | None = None,
+    revisions: Sequence[str | None] = (),
     download: bool = False,
     progress: Progress = no_progress,
 ) -> Pretrained | None:
@@ -39,18 +41,27 @@ def find_backbone(
     network, options = settings.network, settings.options
     if network.backbone is None:
         return None
-    files = locate(network.backbone, download=download, revision=revision, progress=progress)
-    files = replace(files, as_classifier=settings.collected is not None)
-    return Pretrained(files, network.fine_tune, workspace.cache, options.device, options.precision)
+    first, *second = (
+        locate(name, download=download, revision=revision, progress=progress)
+        for name, revision in zip_longest(settings.backbones, revisions)
+    )
+    return Pretrained(
+        replace(first, as_classifier=settings.collected is not None),
+        network.fine_tune,
+        workspace.cache,
+        options.device,
+        options.precision,
+        second=next(iter(second), None),
+    )
 
 
 def run_backbone(
     run: Run, *, download: bool = False, progress: Progress = no_progress
 ) -> Pretrained | None:
     """The run's backbone, at its recorded revision if that is here, else at the one that is."""
-    revision = run.record.backbone_revision
+    revisions = run.record.revisions
     return find_backbone(
-        run.workspace, run.settings, revision=revision, download=download, progress=progress
+        run.workspace, run.settings, revisions=revisions, download=download, progress=progress
     )
 
 
@@ -64,10 +75,9 @@ def measured_facts(workspace: Workspace, settings: RunSettings) -> BackboneFacts
 
 
 def needs_download(run: Run) -> bool:
-    """Whether its backbone is on the hub and not here."""
+    """Whether a backbone of its is on the hub and not here."""
     with suppress(InputError):
-        name = run.settings.network.backbone
-        return name is not None and find_model(name, run.record.backbone_revision) is None
+        return not all(map(find_model, run.settings.backbones, run.record.revisions))
     return False
 
 
@@ -84,16 +94,17 @@ def unchanged_backbone(
 ) -> Pretrained | None:
     """The run's backbone, which is refused if it is not the revision that the run recorded."""
     backbone = run_backbone(run, download=download, progress=progress)
-    then = run.record.backbone_revision
-    if backbone is None or then in (None, backbone.files.revision):
-        return backbone
-    old, new = (
-        str(one).removeprefix("sha256:")[:_SHOWN_DIGITS] for one in (then, backbone.files.revision)
-    )
-    raise InputError(
-        f"{backbone.files.name} has changed since run {run.id} was made, from revision {old} to "
-        f"{new}, so their answers together cannot be trusted. Restore it, or train a new run."
-    )
+    for model, then in zip(backbone.models if backbone else (), run.record.revisions, strict=True):
+        if then not in (None, model.revision):
+            old, new = (
+                str(one).removeprefix("sha256:")[:_SHOWN_DIGITS] for one in (then, model.revision)
+            )
+            raise InputError(
+                f"{model.name} has changed since run {run.id} was made, from revision {old} to "
+                f"{new}, so their answers together cannot be trusted. Restore it, or train a new "
+                "run."
+            )
+    return backbone
 
 
 def run_originals(run: Run, dataset: Dataset, rows: Indices | None = None) -> Originals:
@@ -129,7 +140,7 @@ def dicom_release(run: Run) -> int | None:
 def load_model(run: Run, device: str = "cpu") -> "Model":
     """A private copy of a finished run, from images, rows or texts' features to logits."""
     from hierviz.networks.backbones.backbone import load_backbone
-    from hierviz.networks.model import BackboneWithHead
+    from hierviz.networks.model import BackboneWithHead, TwoBackbonesWithHead
     from hierviz.networks.outside import CollectedModel, MatchedOutputs
     from hierviz.networks.storage import load_network
 
@@ -146,4 +157,7 @@ def load_model(run: Run, device: str = "cpu") -> "Model":
         framed(network.backbone)
     if backbone is None or backbone.fine_tune or backbone.files.takes_texts:
         return network
-    return BackboneWithHead(framed(load_backbone(backbone.files)).to(device), network)
+    first = framed(load_backbone(backbone.files)).to(device)
+    if backbone.second is None:
+        return BackboneWithHead(first, network)
+    return TwoBackbonesWithHead(first, framed(load_backbone(backbone.second)).to(device), network)

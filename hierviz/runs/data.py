@@ -4,7 +4,7 @@ A new run gets it in its remembered split, with its corrections. A stored run ge
 that it recorded, rebuilt and checked.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import lru_cache, partial
 from pathlib import Path
@@ -15,6 +15,7 @@ from hierviz.data.corrections import corrected
 from hierviz.data.dataset import Dataset, Split
 from hierviz.data.images.pixels import ImageShape
 from hierviz.data.load import checked, read_dataset
+from hierviz.data.modality import MODALITIES, modality_named
 from hierviz.data.roster import ABSENT, Roster
 from hierviz.data.scarcity import with_fewer
 from hierviz.data.shift import apply_shift
@@ -23,6 +24,7 @@ from hierviz.data.summary import correction_counts
 from hierviz.errors import InputError, listing
 from hierviz.hierarchy.vague_answers import without_vague
 from hierviz.progress import Progress, no_progress
+from hierviz.training.methods import METHODS
 from hierviz.wording import counted
 from hierviz.workspace.data.corrections import (
     correction_count,
@@ -38,6 +40,7 @@ from hierviz.workspace.data.uploads import check_upload
 from hierviz.workspace.home import Workspace
 from hierviz.workspace.migrations.readings import read_as_trained
 from hierviz.workspace.models.imported_maps import list_imported_maps, relink_maps
+from hierviz.workspace.models.run_records import NO_SAMPLES
 from hierviz.workspace.models.run_samples import run_samples
 from hierviz.workspace.models.runs import Run, RunSettings, list_runs, update_settings
 from hierviz.workspace.models.studies import relink_studies
@@ -64,6 +67,24 @@ def know_data(
     check_upload(workspace, Path(spec.source))
     read = partial(read_dataset, cache=workspace.cache)
     return recognised(workspace, read(spec, progress=progress, download=download), read)
+
+
+def without_samples(name: str, classes: Sequence[str], *, of_texts: bool = False) -> Dataset:
+    """Data that has nothing but the names of its classes, of images or of texts."""
+    wanted = "has_texts" if of_texts else "has_pictures"
+    rows, ids = np.zeros(0, np.int64), np.zeros(0, np.str_)
+    return Dataset(
+        name=name,
+        kind=next(kind for kind in MODALITIES if getattr(modality_named(kind), wanted)),
+        spec=DataSpec(source=NO_SAMPLES),
+        inputs=np.zeros(0, object) if of_texts else np.zeros((0, 1, 1, 3), np.uint8),
+        labels=rows,
+        class_names=tuple(classes),
+        ids=ids,
+        split=Split(rows, rows, rows),
+        digests=rows.astype(np.uint64),
+        paths=None if of_texts else ids,
+    )
 
 
 def with_corrections(known: KnownData) -> Dataset:
@@ -99,6 +120,9 @@ def as_trained_on(dataset: Dataset, settings: RunSettings) -> Dataset:
         return replace(dataset, split=Split(train[:0], validation, np.union1d(train, test)))
     if settings.shift is not None:
         dataset = apply_shift(dataset, settings.shift)
+    if not METHODS[settings.options.method].learns:
+        split = dataset.split
+        return replace(dataset, split=replace(split, train=split.train[:0]))
     if settings.per_class is not None:
         dataset = with_fewer(dataset, settings.per_class, settings.options.seed)
     return dataset
@@ -117,6 +141,9 @@ def run_dataset(
     `dataset` is `run.settings.data`, already loaded. `read` stands in for `read_dataset`, to share
     one reading among runs.
     """
+    if not run.settings.has_samples:
+        data = run.record.data
+        return without_samples(data.name, run.tree.classes, of_texts=data.modality.has_texts)
     if dataset is not None and dataset.fingerprint == run.record.data.fingerprint:
         return _rebuilt(run, dataset)
     return _load(run, run.settings.data, read or _reader(workspace, progress))

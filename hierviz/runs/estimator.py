@@ -25,6 +25,7 @@ from hierviz.networks.inference import Inputs, predict
 from hierviz.training.data import TrainingData
 from hierviz.training.fit import fit
 from hierviz.training.history import EpochRecord, Watcher
+from hierviz.training.naming import names_for
 from hierviz.training.options import TrainingOptions
 from hierviz.training.plans import build_plan
 from hierviz.training.recipes import default_recipe, load_recipe
@@ -160,6 +161,7 @@ class CascadeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         inputs, rows = _as_inputs(checked, np.float32), np.arange(len(labels))
 
         options, shape = self._options(), inputs.shape[1:]
+        options = replace(options, method=self.method or options.method)
         recipe = self.recipe or default_recipe(shape, len(rows), len(names), options)
         recipe = recipe if isinstance(recipe, Recipe) else load_recipe(recipe)
         options = replace(options, method=self.method or recipe.method)
@@ -172,10 +174,12 @@ class CascadeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             inputs = self.backbone_.inputs(ImageArrays(inputs, whole=self.whole_images_))
             plan = build_plan(recipe, options, tree, shape, len(rows), self.backbone_.facts)
         vectors = self._vectors(tree) if plan.method.uses_vectors else None
-        data, history = (
-            TrainingData(inputs, labels, rows, rows[:0], tree, vectors),
-            list[EpochRecord](),
-        )
+        data = TrainingData(
+            inputs, labels, rows, rows[:0], tree, vectors,
+            names=names_for(options, self.backbone_, tree, {}),
+            widths=self.backbone_.widths if self.backbone_ else (),
+        )  # fmt: skip
+        history = list[EpochRecord]()
         network = fit(plan, data, Watcher(on_epoch=history.append)).network.cpu()
         # In double precision a row's probabilities do not depend on the rows predicted with it.
         self.network_ = network.double() if inputs.ndim == 2 else network

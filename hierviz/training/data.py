@@ -23,6 +23,8 @@ class TrainingData:
     class_vectors: NDArray[np.float32] | None = None  # for the methods that use them
     presence: NDArray[np.int8] | None = None  # N x classes, for several a sample; -1 is left out
     groups: NDArray[Any] | None = None  # such as patients, which a head's folds keep whole
+    names: NDArray[np.float32] | None = None  # each class's name, in the space of the inputs
+    widths: tuple[int, ...] = ()  # of each frozen backbone's share of the inputs
 
     @property
     def truth(self) -> NDArray[Any]:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 from scipy.special import expit, log_softmax
@@ -18,7 +18,14 @@ from hierviz.networks.inference import Outputs, Rows, predict
 from hierviz.networks.threads import torch_threads
 from hierviz.progress import Progress, no_progress
 from hierviz.training.data import TrainingData
-from hierviz.training.heads.choosing import LinearHead, binary_loss, choose_head
+from hierviz.training.heads.choosing import (
+    Candidates,
+    LinearHead,
+    binary_loss,
+    calibrated,
+    choose_head,
+)
+from hierviz.training.heads.mixing import best_mixed
 from hierviz.training.history import EpochRecord, Watcher
 from hierviz.training.methods import Head
 from hierviz.training.plans import Plan
@@ -131,30 +138,45 @@ def _fit_head(kind: Head, plan: Plan, data: TrainingData, watcher: Watcher) -> _
             assert kind.findings is not None
             found: LinearHead = resolve_name(kind.findings)(features, truth, judged_on, progress)
             return found
-        vectors = {"vectors": data.class_vectors} if plan.method.uses_vectors else {}
-        return choose_head(
-            partial(resolve_name(kind.candidates), tree=plan.hierarchy, **vectors),
-            features,
-            truth,
-            plan.hierarchy,
+        candidates = _candidates(kind, plan, data)
+        if not kind.learns:
+            return calibrated(next(candidates(features, truth)), judged_on)
+        choose = partial(
+            choose_head,
+            features=features,
+            labels=truth,
+            tree=plan.hierarchy,
             validation=judged_on,
             groups=None if data.groups is None else data.groups[rows],
             seed=plan.options.seed,
             progress=progress,
         )
+        if len(data.widths) == 2:
+            candidates = best_mixed(candidates, data.widths[0], choose)
+        return choose(candidates)
 
     first = head = fit_on(train, validation)
-    on_train = _loss_and_accuracy(first, data, train)
+    on_train = _loss_and_accuracy(first, data, train) if len(train) else (0.0, 0.0)
     loss, accuracy = (
         _loss_and_accuracy(first, data, validation) if len(validation) else (None, None)
     )
     unlearned = ~np.isin(data.labels[validation], data.labels[train])
-    if unlearned.any() and data.presence is None:
+    if unlearned.any() and data.presence is None and kind.learns:
         head = fit_on(np.concatenate([train, validation[unlearned]]), validation[~unlearned])
     level, seconds = plan.hierarchy.depth - 1, time.perf_counter() - began
     watcher.on_epoch(EpochRecord(0, level, 1, *on_train, loss, accuracy, seconds, epochs_done=1.0))
     watcher.on_choice(chosen=head.settings)
     return _FittedHead(plan, data, head, first)
+
+
+def _candidates(kind: Head, plan: Plan, data: TrainingData) -> Candidates:
+    offered: dict[str, tuple[bool, Any]] = {
+        "vectors": (plan.method.uses_vectors, data.class_vectors),
+        "names": (kind.uses_names, data.names),
+        "refine": (kind.refines, bool(data.widths)),
+    }
+    given = {key: value for key, (is_taken, value) in offered.items() if is_taken}
+    return partial(resolve_name(kind.candidates), tree=plan.hierarchy, **given)
 
 
 def _loss_and_accuracy(head: LinearHead, data: TrainingData, rows: Rows) -> tuple[float, float]:

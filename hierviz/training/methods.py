@@ -24,6 +24,12 @@ class Head:
     findings: str | None = None
     """Fits a score for each finding, as `fit_findings` does. None if the head cannot."""
     uses_tree: bool = False
+    uses_names: bool = False
+    """Whether `candidates` takes `names`: the classes' names, as the backbone reads them."""
+    refines: bool = False
+    """Whether it takes `refine`, which asks for a head that was tuned for a backbone's features."""
+    learns: bool = True
+    """If not, it is given no training rows, and its first candidate stands."""
 
 
 @dataclass(frozen=True)
@@ -51,6 +57,16 @@ class Method:
             return self.head.uses_tree
         by_level = self.coarse_to_fine or self.layout in ("conditional", "branch")
         return by_level or self.criterion is not None
+
+    @property
+    def uses_names(self) -> bool:
+        """Whether the classes' names teach it, if its backbone can read them."""
+        return self.head is not None and self.head.uses_names
+
+    @property
+    def learns(self) -> bool:
+        """Whether it needs training samples."""
+        return self.head is None or self.head.learns
 
     @property
     def takes_findings(self) -> bool:
@@ -138,8 +154,23 @@ METHODS = {
     ),
     "prior": head_method(
         "Tree prior",
-        "One layer, fitted in seconds, in which related classes lend each other evidence.",
-        Head("hierviz.training.heads.prior:prior_candidates", uses_tree=True),
+        "One layer, fitted in seconds, to which names and related classes lend evidence.",
+        Head(
+            "hierviz.training.heads.prior:prior_candidates",
+            uses_tree=True,
+            uses_names=True,
+            refines=True,
+        ),
+    ),
+    "names": head_method(
+        "Names alone",
+        "Answers with the class whose name fits best. It learns from no samples.",
+        Head(
+            "hierviz.training.heads.names:names_candidates",
+            uses_tree=True,
+            uses_names=True,
+            learns=False,
+        ),
     ),
     "linear": head_method(
         "Linear head",

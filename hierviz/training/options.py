@@ -128,6 +128,12 @@ class TrainingOptions(Settings):
         "and data with regions.",
         applies=_always,
     )
+    names: bool | None = _option(
+        "prior: start from the classes' names. By default it does if the backbone can read them.",
+        applies=lambda m: m.uses_names,
+    )
+    second_backbone: str | None = None
+    """Its features are joined to the first one's. The command takes it as a second --backbone."""
 
     def __post_init__(self) -> None:
         method_named(self.method)
@@ -145,6 +151,14 @@ class TrainingOptions(Settings):
         require(
             self.device is None or bool(re.fullmatch(r"cpu|mps|cuda(:\d+)?", self.device)),
             f"There is no device '{self.device}'. Choose cpu, cuda, cuda:N or mps.",
+        )
+        require(
+            self.names is not False or method_named(self.method).learns,
+            "The method 'names' has nothing but the names to go by. Leave --no-names out.",
+        )
+        require(
+            self.second_backbone is None or not self.fine_tune,
+            "Two backbones stay frozen. Leave out fine-tuning, or one of them.",
         )
         self._tables(Recipe(), "schedule", "loss", "stages")  # each checks its own values
 

@@ -108,6 +108,10 @@ def build_plan(
     input_shape = tuple(map(int, input_shape))
     _check_sizes(recipe)
     _check_data(recipe, hierarchy, input_shape, n_train)
+    require(
+        options.second_backbone is None or len(input_shape) == 3,
+        "Only images can be given two backbones. Leave one out.",
+    )
     if recipe.network.backbone:
         backbone = backbone or assumed_backbone(recipe.network)
         input_shape = backbone.input_shape
@@ -186,7 +190,7 @@ def _check_data(recipe: Recipe, hierarchy: Hierarchy, input_shape: Shape, n_trai
         f"Inputs of shape {input_shape} are too small for the recipe '{recipe.name}'.",
     )
     require(len(hierarchy.classes) >= 2, "Training needs two classes or more.")
-    require(n_train >= 2, "Training needs two samples or more.")
+    require(n_train >= 2 or not method.learns, "Training needs two samples or more.")
 
 
 def _architecture(recipe: Recipe, method: Method) -> Architecture:

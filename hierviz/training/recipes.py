@@ -13,8 +13,9 @@ from hierviz.errors import InputError
 from hierviz.files.paths import existing_file, user_path
 from hierviz.files.text import read_toml
 from hierviz.networks.architecture import NetworkSpec, Shape, require
-from hierviz.networks.backbones.catalog import DEFAULT_BACKBONE, SENTENCE_MODELS
+from hierviz.networks.backbones.catalog import DEFAULT_BACKBONE, READING_BACKBONE, SENTENCE_MODELS
 from hierviz.networks.geometry import block_geometry
+from hierviz.training.methods import METHODS
 from hierviz.training.options import TrainingOptions
 from hierviz.training.plans import assumed_backbone
 from hierviz.training.settings import Augmentation, Recipe
@@ -106,11 +107,12 @@ def default_recipe(
     name = options and _backbone_recipe(options.backbone, options.fine_tune)
     if name == FINE_TUNED:
         return load_recipe(name)
-    if name == FROZEN or not input_shape:
+    by_names = options is not None and not METHODS[options.method].learns
+    if name == FROZEN or by_names or not input_shape:
         recipe = load_recipe(FROZEN)
-        if not input_shape:  # Texts, which only a backbone can read.
-            network = replace(recipe.network, backbone=SENTENCE_MODELS[0].name)
-            recipe = replace(recipe, network=network)
+        if by_names or not input_shape:  # Only a backbone with a text side reads names or texts.
+            reader = READING_BACKBONE if input_shape else SENTENCE_MODELS[0].name
+            recipe = replace(recipe, network=replace(recipe.network, backbone=reader))
         input_shape = assumed_backbone(recipe.network).input_shape
     else:
         recipe = (

@@ -63,7 +63,7 @@ def assert_predicts_as_stored(run, source):
 
 
 def test_every_method_learns_from_features(workspace, files):
-    for method in METHODS:
+    for method in (name for name, facts in METHODS.items() if facts.learns):
         assert accuracy(trained(workspace, files, method, budget=12)) > 0.7, method
 
 

@@ -58,7 +58,8 @@ def test_the_equivalent_command_makes_the_same_run(
 def test_every_option_has_its_flag():
     train = typer.main.get_command(cli).commands["train"]
     flags = {flag for parameter in train.params for flag in parameter.opts}
-    assert {"--" + field.name.replace("_", "-") for field in fields(TrainingOptions)} <= flags
+    options = {field.name.removeprefix("second_") for field in fields(TrainingOptions)}
+    assert {"--" + name.replace("_", "-") for name in options} <= flags
     spec = DataSpec(
         source="x", target="x", group="x", drop=("x",), hierarchy_columns=("x",), findings=("x",),
         group_pattern="x", frontal_only=True, image_size=8, split_seed=1,

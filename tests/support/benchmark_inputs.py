@@ -8,7 +8,7 @@ import pandas as pd
 
 from hierviz.hierarchy.builtin import builtin_tree
 from hierviz.networks.backbones.catalog import DEFAULT_BACKBONE
-from tests.support.backbones import tiny_vit
+from tests.support.backbones import tiny_dual, tiny_vit
 from tests.support.runs import write_photos, write_recipe
 
 
@@ -23,6 +23,7 @@ def write_inputs(folder: Path) -> Path:
     _probabilities(folder, tree.classes, random)
     _chest(folder / "chest", random)
     _hub_cache(folder / "hub")
+    tiny_dual(folder / "dual")
     write_photos(folder / "photos", each=80)
     write_recipe(folder)
     return folder

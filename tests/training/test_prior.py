@@ -10,6 +10,8 @@ from hierviz.errors import InputError
 from hierviz.hierarchy.tree import Hierarchy
 from hierviz.training.heads.choosing import choose_head
 from hierviz.training.heads.linear import linear_candidates
+from hierviz.training.heads.mixing import best_mixed
+from hierviz.training.heads.names import expected_means
 from hierviz.training.heads.prior import posterior_means, prior_candidates, sibling_residuals
 
 TREE = Hierarchy.from_paths((f"a{n // 12}", f"b{n // 4}", f"c{n}") for n in range(24))
@@ -147,3 +149,74 @@ def test_bad_input_is_refused():
         fit_prior(features[:2], labels[:2], TREE)
     with pytest.raises(InputError, match="missing or infinite"):
         fit_prior(features, labels, TREE, validation=(features * np.nan, labels))
+
+
+def vague_names(seed=3):
+    """Each class's true mean, seen through as much noise again, at another scale and centre."""
+    means = world(1, noise=0)[0]
+    return 0.1 * (means + np.random.default_rng(seed).normal(0, 1.7, means.shape)) + 5
+
+
+def fit_named(names, features, labels, **options):
+    candidates = partial(prior_candidates, names=names, refine=True)
+    return fitted(candidates, features, labels, TREE, **options)
+
+
+def test_names_help_most_with_few_samples_and_more_samples_never_hurt():
+    test = world(60, seed=1)
+    named, unnamed = (
+        [accuracy(fit_named(names, *world(count)), *test) for count in (1, 2, 5, 20)]
+        for names in (vague_names(), None)
+    )
+    assert named == sorted(named)
+    assert named[0] > unnamed[0] + 0.1
+    assert named[-1] == pytest.approx(unnamed[-1], abs=0.02)
+
+
+@pytest.mark.parametrize("count", [1, 5])
+def test_shuffled_names_do_no_harm(count):
+    test, shuffled = world(60, seed=1), np.random.default_rng(0).permutation(vague_names())
+    head = fit_named(shuffled, *world(count))
+    assert head.settings["names_explain"] < 0.01
+    assert accuracy(head, *test) > accuracy(fit_named(None, *world(count)), *test) - 0.01
+
+
+def test_a_name_gives_the_least_squares_guess_of_its_mean_and_a_code_gives_none():
+    means = np.array([[2.0, 0], [-1, 1], [-1, -1], [0, 0]])
+    names = np.array([[7.0, 1], [4, 1], [0, 0], [5.5, 3]])
+    expected, explained = expected_means(names, means, np.array([1, 1, 1, 0]))
+    np.testing.assert_allclose(expected, [[1.5, 0], [-1.5, 0], [0, 0], [0, 2]])
+    assert explained == pytest.approx(4.5 / 8)
+
+
+def test_the_discriminative_head_takes_over_where_classes_are_not_alike_in_shape():
+    tree = Hierarchy.flat("abc")
+
+    def lopsided(seed):
+        """A fifth of the first class lies far out, and drags its mean from the boundary."""
+        random, labels = np.random.default_rng(seed), np.arange(3).repeat(200)
+        points = np.array([[0.0, 0], [2, 0], [2, 2]])[labels] + random.normal(0, 0.3, (600, 2))
+        points[:40, 0] -= 20
+        return points.astype(np.float32), labels
+
+    plain, head = (
+        fitted(partial(prior_candidates, refine=refine), *lopsided(0), tree)
+        for refine in (False, True)
+    )
+    assert head.settings["form"] == "discriminative"
+    assert accuracy(head, *lopsided(1)) > max(0.95, accuracy(plain, *lopsided(1)) + 0.1)
+
+
+@pytest.mark.parametrize("useful_first", [True, False])
+def test_the_mix_leans_to_the_backbone_that_tells_the_classes_apart(useful_first):
+    def joined(count, seed):
+        useful, labels = world(count, seed=seed)
+        noise = 100 * np.random.default_rng(seed + 9).normal(size=useful.shape).astype(np.float32)
+        return np.hstack([useful, noise] if useful_first else [noise, useful]), labels
+
+    features, labels = joined(3, 0)
+    choose = partial(choose_head, features=features, labels=labels, tree=TREE)
+    head = choose(best_mixed(partial(prior_candidates, tree=TREE), 30, choose))
+    assert head.settings["mix"] == (0.9 if useful_first else 0.1)
+    alone = accuracy(fit_prior(*world(3), TREE), *world(60, seed=1))
+    assert accuracy(head, *joined(60, 1)) > alone - 0.03

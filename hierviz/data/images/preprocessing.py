@@ -93,3 +93,41 @@ class Preprocessing(BaseModel):
 
     def _half(self, margin: int) -> int:
         return round(margin / 2) if self.crop_rounding == "even" and margin > 0 else int(margin / 2)
+
+
+class PairedPreprocessing(Preprocessing):
+    """The steps of two backbones. Their crops of an image stand side by side, level at the top."""
+
+    second: Preprocessing
+
+    @classmethod
+    def of(cls, first: Preprocessing, second: Preprocessing) -> "PairedPreprocessing":
+        return cls(**first.model_dump(), second=second)
+
+    @property
+    def first(self) -> Preprocessing:
+        return Preprocessing(**self.model_dump(exclude={"second"}))
+
+    @property
+    def needed_side(self) -> int:
+        return max(*self.resize, *self.second.resize)
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        heights, widths, channels = zip(self.first.shape, self.second.shape, strict=True)
+        return max(heights), sum(widths), max(channels)
+
+    @property
+    def places(self) -> list[tuple[slice, ...]]:
+        """Where each backbone's crop lies in H x W x C pixels."""
+        starts = ((0, self.first.shape), (self.crop[1], self.second.shape))
+        return [np.s_[:tall, left : left + wide, :deep] for left, (tall, wide, deep) in starts]
+
+    def framed(self, whole: bool) -> "PairedPreprocessing":
+        return self.of(self.first.framed(whole), self.second.framed(whole))
+
+    def pixels(self, original: Pixels) -> Pixels:
+        both = np.zeros(self.shape, np.uint8)
+        for place, steps in zip(self.places, (self.first, self.second), strict=True):
+            both[place] = steps.pixels(original)
+        return both

@@ -39,16 +39,29 @@ class Pretrained:
     device: str | None = None
     precision: str | None = None
     threads: int | None = None
+    second: ModelFiles | None = None
+    """Another frozen backbone, whose features follow the first one's."""
+
+    @property
+    def models(self) -> list[ModelFiles]:
+        return [self.files, *filter(None, [self.second])]
+
+    @cached_property
+    def widths(self) -> tuple[int, ...]:
+        """Of each model's features."""
+        return tuple(
+            phrase_vectors(model, [""], self.cache).shape[1]
+            if model.takes_texts
+            else describe(model, self.cache).width
+            for model in self.models
+        )
 
     @cached_property
     def facts(self) -> BackboneFacts:
-        revision = self.files.revision
-        if self.files.takes_texts:
-            return BackboneFacts(revision, phrase_vectors(self.files, [""], self.cache)[0].shape)
-        described = describe(self.files, self.cache)
-        if self.fine_tune:
-            return BackboneFacts(revision, described.preprocessing.shape, self._measured())
-        return BackboneFacts(revision, (described.width,))
+        if not self.fine_tune:
+            return BackboneFacts(self.files.revision, (sum(self.widths),))
+        shape = describe(self.files, self.cache).preprocessing.shape
+        return BackboneFacts(self.files.revision, shape, self._measured())
 
     def inputs(self, samples: Samples, progress: Progress = no_progress) -> Inputs:
         if self.fine_tune and not isinstance(samples, list):
@@ -58,8 +71,10 @@ class Pretrained:
             "device": self.device,
             "precision": self.precision,
             "threads": self.threads,
+            "progress": progress,
         }
-        return sample_features(self.files, samples, self.cache, progress=progress, **options)
+        each = [sample_features(model, samples, self.cache, **options) for model in self.models]
+        return np.hstack(each) if self.second else each[0]
 
     @property
     def blocks_file(self) -> Path:

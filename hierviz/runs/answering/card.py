@@ -5,7 +5,7 @@ from typing import Any
 from pydantic import BaseModel, SerializeAsAny, model_validator
 
 from hierviz.data.encoding import Column, Encoder
-from hierviz.data.images.preprocessing import Preprocessing
+from hierviz.data.images.preprocessing import PairedPreprocessing, Preprocessing
 from hierviz.data.modality import Modality, ModalityName, ModelInput, known_kind, modality_named
 from hierviz.hierarchy.levelling import NamePath
 from hierviz.runs.answering.rule import DecisionRule
@@ -24,12 +24,14 @@ class Card(BaseModel, frozen=True):
     kind: ModalityName
     input_shape: tuple[int, ...]
     """Of one input: height, width and channels, or the number of columns or features."""
-    preprocessing: Preprocessing | None = None
+    preprocessing: PairedPreprocessing | Preprocessing | None = None
     """A backbone's own steps. Without them, an image is stretched to `input_shape`."""
     dicom_release: int | None = 2
     """The `ReadingRules.version` of the DICOM files that it learned. Cards that omit it had 2."""
     encoder: SerializeAsAny[Encoder] | None = None
     knows_familiar: bool
+    is_measured: bool = True
+    """False for a model that was made from names alone."""
 
     @model_validator(mode="before")
     @classmethod

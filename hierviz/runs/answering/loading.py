@@ -193,6 +193,7 @@ def _scorer(
         dicom_release=dicom_release(run),
         encoder=encoder,
         knows_familiar=familiar is not None,
+        is_measured=run.settings.has_samples,
     )
     return Scorer(model, card, familiar), card
 
@@ -219,6 +220,8 @@ def run_familiar(run: Run) -> Familiar | None:
             return (
                 FamiliarRows(**arrays) if encoder and encoder.columns else FamiliarImages(**arrays)
             )
+    if not run.settings.has_samples:
+        return None
     cases = run.validation()
     if encoder and encoder.columns and cases.columns is not None:
         return fit_rows(encoder, encoder.transform(cases.columns), cases.groups)

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from pydantic import ValidationError
 
 from hierviz.data.encoding import CategoryColumn
+from hierviz.data.images.preprocessing import PairedPreprocessing
 from hierviz.errors import InputError
 from hierviz.files.atomic import write_bytes
 from hierviz.metrics.decisions.promise import NOT_SURE
@@ -140,7 +141,12 @@ def _metadata(card: Card) -> dict[str, object]:
             for column in card.columns
         }
     elif steps is not None:
-        described |= steps.model_dump(include={"resize", "fit", "interpolation", "crop_rounding"})
+        keys = {"resize", "fit", "interpolation", "crop_rounding"}
+        if isinstance(steps, PairedPreprocessing):
+            both = (steps.first, steps.second)
+            described["side_by_side"] = [one.model_dump(include={"crop", *keys}) for one in both]
+        else:
+            described |= steps.model_dump(include=keys)
         described["jpeg_draft"] = steps.needed_side and 2 * steps.needed_side
     elif card.modality.has_pictures:
         described |= {"resize": card.input_shape[:2], "fit": "stretch", "interpolation": "bilinear"}

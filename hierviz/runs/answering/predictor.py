@@ -29,6 +29,10 @@ NO_FAMILIAR = (
     "This model had too few training or validation cases to tell what is unfamiliar, so that "
     "column is empty. Train it on more."
 )
+UNMEASURED = (
+    "This model is unmeasured: it was made from names alone, so nobody knows how often it is "
+    "right, and it cannot tell what is unfamiliar. Check its answers."
+)
 _DECIMALS = 6
 
 
@@ -175,7 +179,9 @@ def answer(
     notes = [f"{samples.ids[at]} was left out: {cause}" for at, cause in failures.items()]
     if samples.texts is not None:
         notes += predictor.text_notes(samples.texts)
-    if not card.knows_familiar:
+    if not card.is_measured:
+        notes.insert(0, UNMEASURED)
+    elif not card.knows_familiar:
         notes.append(NO_FAMILIAR)
     places = [at for at in range(count) if at not in failures]
     ids, warned = [samples.ids[at] for at in places], (*samples.warnings, *notes)

@@ -271,7 +271,7 @@ class RunMaps(MapSource):
 
 
 @lru_cache(maxsize=32)
-def _found_grids(run_folder: Path) -> dict[tuple[int | None, int], "Grid"]:
+def _found_grids(run_folder: Path) -> dict[object, "Grid"]:
     """Shared by the copies of a run's model, as finding a grid takes longer than making a map."""
     return {}
 

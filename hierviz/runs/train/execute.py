@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, partial
 from importlib.metadata import version
 
 import numpy as np
@@ -30,10 +30,12 @@ from hierviz.progress import Progress, no_progress
 from hierviz.runs.backbone import backbone_samples, run_originals, unchanged_backbone
 from hierviz.runs.data import run_dataset
 from hierviz.runs.sample_features import keep_features
+from hierviz.runs.train.controls import measure_controls
 from hierviz.runs.train.prepare import plan_for
 from hierviz.training.data import TrainingData
 from hierviz.training.fit import fit
 from hierviz.training.history import EpochRecord, Stopped, Watcher
+from hierviz.training.naming import names_for
 from hierviz.workspace.home import Workspace
 from hierviz.workspace.models import claims
 from hierviz.workspace.models.predictions import save_answers
@@ -184,7 +186,8 @@ def _train(
     plan = plan_for(run.settings, run.tree, dataset, backbone.facts if backbone else None)
     if backbone:
         cut = [] if dataset.texts is None else cut_notes(backbone.files, dataset.texts.tolist())
-        recorded = record_backbone(run, backbone.files.revision, plan.flops, cut)
+        revisions = [model.revision for model in backbone.models]
+        recorded = record_backbone(run, revisions, plan.flops, cut)
         tracker.run = replace(tracker.run, record=recorded.record)
     vectors, presence = (
         None if run.vectors is None else run.vectors.vectors,
@@ -194,8 +197,21 @@ def _train(
         inputs, dataset.labels, split.train, split.validation, run.tree, vectors, presence,
         dataset.units,
     )  # fmt: skip
+    names_on = partial(
+        names_for,
+        plan.options,
+        backbone,
+        descriptions=run.settings.descriptions,
+        progress=tracker.reporting("Reading the names"),
+    )
+    if backbone and not plan.method.iterates:
+        data = replace(data, names=names_on(run.tree), widths=backbone.widths)
     fitted = fit(plan, data, tracker.watcher, threads=threads, checkpoint=run.checkpoint_path)
     test, validation = fitted.outputs(split.test, progress), fitted.validation_outputs(progress)
+    if data.widths and len(split.test) and not run.settings.study:  # A study has its own controls.
+        watcher = Watcher(reporting=lambda _: tracker.reporting("Fitting the controls"))
+        answers = test.probabilities.argmax(axis=1)
+        tracker.store(controls=measure_controls(plan, data, dataset, answers, names_on, watcher))
     if inputs.ndim == 2:
         familiar = fit_inputs(dataset, inputs)
     else:
@@ -204,7 +220,7 @@ def _train(
         features = fitted.outputs(rows, progress).features
         familiar = fit_images(features, dataset.labels[rows], held_out=validation.features)
     # Fine-tuning is short, so another pass would be much of its time. A study has many runs.
-    if run.settings.study is None and not (backbone and backbone.fine_tune):
+    if len(dataset) and run.settings.study is None and not (backbone and backbone.fine_tune):
         keep_features(run, dataset, lambda rows: fitted.outputs(rows).features, progress)
     fitted.save(run.weights_path)
     return test, validation, familiar
@@ -215,13 +231,14 @@ def _backbone_inputs(tracker: _Tracker, dataset: Dataset, backbone: Pretrained) 
         samples = backbone_samples(tracker.run, dataset, rows)
         return model.inputs(samples, tracker.reporting("Computing features"))
 
-    if backbone.fine_tune or backbone.precision != "bfloat16":
-        return inputs_of(backbone)
-    # The stored answers must be those of the finished model, which runs in float32.
     train, held_out = dataset.split.train, np.union1d(dataset.split.validation, dataset.split.test)
-    exact = inputs_of(replace(backbone, precision=None), held_out)
-    inputs = np.zeros((len(dataset), exact.shape[1]), np.float32)
-    inputs[held_out], inputs[train] = exact, inputs_of(backbone, train)
+    if backbone.fine_tune or (backbone.precision != "bfloat16" and len(train)):
+        return inputs_of(backbone)
+    inputs = np.zeros((len(dataset), sum(backbone.widths)), np.float32)
+    # The stored answers must be those of the finished model, which runs in float32.
+    for rows, model in ((held_out, replace(backbone, precision=None)), (train, backbone)):
+        if len(rows):
+            inputs[rows] = inputs_of(model, rows)
     return inputs
 
 

@@ -21,6 +21,7 @@ from hierviz.networks.backbones.samples import require_suited
 from hierviz.runs.data import as_trained_on, open_dataset
 from hierviz.runs.name_sources import NameSources
 from hierviz.training.methods import METHODS
+from hierviz.training.naming import require_readable_names
 from hierviz.training.plans import Plan, build_plan
 from hierviz.training.settings import Recipe
 from hierviz.workspace.data.regions import region_paths
@@ -34,6 +35,7 @@ from hierviz.workspace.models.run_records import (
     RunRecord,
     RunSettings,
     RunState,
+    revision_fields,
     write_stored,
 )
 from hierviz.workspace.models.run_samples import save_samples
@@ -69,9 +71,10 @@ def plan_for(
     # A collected model may have no training split, and its plan only describes its head.
     samples = len(dataset if settings.collected else dataset.split.train)
     recipe, options = settings.recipe, settings.options
-    if settings.network.backbone:
-        require_suited(settings.network.backbone, dataset)
+    for name in settings.backbones:
+        require_suited(name, dataset)
     plan = build_plan(recipe, options, tree, dataset.input_shape, samples, backbone)
+    require_readable_names(options, settings.backbones, tree, settings.descriptions)
     criterion = plan.recipe.loss.criterion if plan.method.iterates else "cross-entropy"
     is_usable = plan.method.takes_findings
     if settings.data.multi_label and not (is_usable and criterion == "cross-entropy"):
@@ -114,19 +117,22 @@ def create_run(
         vectors = default_vectors(tree, cache=workspace.cache)
 
     tidied: dict[str, object] = {"data": settings.data.resolved(), "name": tidy_name(settings.name)}
-    files, backbone = None, settings.network.backbone
-    if backbone:
-        files = find_model(backbone)
-        tidied["options"] = replace(settings.options, backbone=canonical_name(backbone))
+    if backbones := [canonical_name(name) for name in settings.backbones]:
+        second = next(iter(backbones[1:]), None)
+        if second == backbones[0]:
+            raise InputError(f"The backbone {second} is given twice. Leave one out.")
+        tidied["options"] = replace(settings.options, backbone=backbones[0], second_backbone=second)
     record = RunRecord(
         settings=settings.model_copy(update=tidied),
         data=_summary(dataset),
         tree=tree.paths,
         tree_name=tree_name or "given",
         vectors_source=None if vectors is None else vectors.source,
-        flops=0 if backbone else plan.flops,
-        backbone_revision=files.revision if files else None,
+        flops=0 if backbones else plan.flops,
         whole_images=_sees_whole(workspace, settings, dataset),
+        **revision_fields(
+            [files.revision if files else None for files in map(find_model, backbones)]
+        ),
     )
     run_id = new_run_id(workspace, settings.method)
     run = Run(workspace, run_id, record, RunState(status="queued"))
@@ -148,8 +154,8 @@ def _sees_whole(workspace: Workspace, settings: RunSettings, dataset: Dataset) -
         if asked is False:
             raise InputError("Only a backbone crops images. Add one, or leave whole-images out.")
         return False
-    if asked is not None:
-        return asked
+    if asked is not None or not settings.has_samples:
+        return bool(asked)
     return needs_whole(dataset) or bool(region_paths(workspace, settings.data.resolved()))
 
 

@@ -15,19 +15,24 @@ from hierviz.data.corrections import carried_tree
 from hierviz.data.dataset import Dataset
 from hierviz.data.spec import DataSpec
 from hierviz.errors import InputError
+from hierviz.files.paths import user_path
+from hierviz.hierarchy.embeddings.texts import read_descriptions
 from hierviz.hierarchy.embeddings.vectors import (
     FROM_TREE,
     LabelVectors,
     embed_labels,
     vectors_from_tree,
 )
+from hierviz.networks.backbones.locating import has_text_side
+from hierviz.runs.train.named_classes import with_empty_folders
 from hierviz.runs.train.prepare import create_run, default_tree
+from hierviz.training.naming import wants_names
 from hierviz.training.options import TrainingOptions
 from hierviz.training.recipes import default_recipe, load_recipe
 from hierviz.training.settings import Recipe
 from hierviz.workspace.home import Workspace
 from hierviz.workspace.models.runs import Run, RunSettings
-from hierviz.workspace.tree_references import NamedTree, resolve_tree
+from hierviz.workspace.tree_references import COMPLETED, PRUNED, NamedTree, resolve_tree
 
 # Flags that repeat are named in the singular.
 _FLAG_NAMES = {
@@ -35,6 +40,7 @@ _FLAG_NAMES = {
     "hierarchy_columns": "hierarchy-column",
     "findings": "finding",
     "columns": "column",
+    "second_backbone": "backbone",
     "class_levels": "class-level",
 }
 
@@ -50,11 +56,14 @@ class RunRequest:
     name: str | None = None
     download: bool = False
     """Whether the backbone may be fetched."""
+    descriptions: str | None = None
+    """A file of what to read in place of the classes' names."""
 
     def arguments(self) -> list[str]:
         """What follows `hierviz` on the command line."""
         values = self.data.model_dump(exclude_defaults=True)
         values |= {"tree": self.tree, "vectors": self.vectors, "model": self.model}
+        values |= {"descriptions": self.descriptions}
         arguments = ["train"]
         for key, value in values.items():
             for one in value if isinstance(value, tuple) else [value]:
@@ -89,14 +98,17 @@ def tree_for(
 
     `embed` makes the vectors that are asked for by name; by default it downloads nothing.
     """
-    vectors = None
+    vectors, with_samples, dataset = None, dataset, _as_requested(request, dataset)
     if request.vectors is not None and request.vectors != FROM_TREE:
         embed = embed or partial(embed_labels, cache=workspace.cache)
         vectors = embed(dataset.class_names, request.vectors)
     if request.tree is None:
         tree = default_tree(workspace, dataset, recipe_for(request.model, dataset), vectors)
     else:
-        tree = _named_tree(workspace, request.tree, dataset)
+        tree = _named_tree(workspace, request.tree, with_samples)
+        if dataset is not with_samples:  # The tree need not have a class that has no samples yet.
+            completed = COMPLETED + request.tree.removeprefix(PRUNED).removeprefix(COMPLETED)
+            tree = _named_tree(workspace, completed, dataset)
     hierarchy = tree.hierarchy.aligned_to(dataset.class_names)
     if request.vectors == FROM_TREE:
         vectors = vectors_from_tree(hierarchy)
@@ -118,13 +130,27 @@ def _named_tree(workspace: Workspace, reference: str, dataset: Dataset) -> Named
     return replace(tree, hierarchy=hierarchy, vectors=None, notes=(*tree.notes, *notes))
 
 
+def _as_requested(request: RunRequest, dataset: Dataset) -> Dataset:
+    """With the classes whose folders are still empty, if the run can answer them by name."""
+    if not wants_names(options := request.options):
+        return dataset
+    named = options.applied_to(recipe_for(request.model, dataset, options)).network.backbone
+    backbones = filter(None, [named, options.second_backbone])
+    return with_empty_folders(dataset) if any(map(has_text_side, backbones)) else dataset
+
+
 def settings_for(request: RunRequest, dataset: Dataset) -> RunSettings:
+    descriptions = {}
+    if request.descriptions is not None:
+        classes = _as_requested(request, dataset).class_names
+        descriptions = read_descriptions(user_path(request.descriptions), classes)
     return RunSettings(
         data=request.data,
         recipe=recipe_for(request.model, dataset, request.options),
         options=request.options,
         threads=request.threads,
         name=request.name,
+        descriptions=descriptions,
     )
 
 
@@ -137,7 +163,7 @@ def create_requested(
         tree=tree.hierarchy,
         tree_name=tree.name,
         vectors=tree.vectors,
-        dataset=dataset,
+        dataset=_as_requested(request, dataset),
     )
 
 

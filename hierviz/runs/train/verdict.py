@@ -1,18 +1,22 @@
 """How good a finished run is against the simplest guess, and what would help.
 
 It goes by the validation split, so that acting on it does not tune on the test split. The test
-score is given only where it contradicts the validation score.
+score is given only where it contradicts the validation score, and for the controls.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from hierviz.data.splits import TEST
+from hierviz.errors import listing
 from hierviz.metrics.intervals import Estimate, proportion
 from hierviz.metrics.ranking import mean_auc, rank_findings
+from hierviz.training.heads.choosing import BORNE_OUT, NAMES_EXPLAIN
 from hierviz.training.recipes import FEW_A_CLASS, PLENTY_A_CLASS
 from hierviz.wording import counted, percent
+from hierviz.workspace.models.run_samples import RunSamples, run_samples
 from hierviz.workspace.models.runs import Run
 
 _ENOUGH_TO_JUDGE = 10
@@ -47,6 +51,42 @@ class _Standing:
 
 
 def verdict(run: Run) -> Verdict:
+    if not run.settings.has_samples:
+        sentence = "It is unmeasured: it was made from names alone, with no cases to judge it on."
+        return Verdict(sentence, ("Even one labelled sample a class would teach it more.",), False)
+    judged = _against_guessing(run)
+    return replace(judged, advice=(*_what_was_added(run), *judged.advice))
+
+
+def _what_was_added(run: Run) -> Iterator[str]:
+    """What the names and the tree each did, and which classes rest on a name alone."""
+    noun = run.record.data.modality.noun
+    for lacking, control in run.state.controls.items():
+        (before, after), (right_before, right) = control.severities, control.accuracies
+        change = f"{'lowered' if after < before else 'raised'} severity"
+        effect = change if control.is_clear else "made no clear difference"
+        yield (
+            f"The {lacking} {effect}: {after:.3f} on the test {noun}s, with {percent(right)} "
+            f"right, against {before:.3f} and {percent(right_before)} without "
+            f"{'them' if lacking == 'names' else 'it'}."
+        )
+    if (explained := run.state.chosen.get(NAMES_EXPLAIN)) is None:
+        return
+    if explained <= BORNE_OUT:
+        yield f"The {noun}s did not bear out their classes' names. Descriptions might do better."
+    elif named := _without_samples(run):
+        yield f"With no {noun}s to learn from, it knows {listing(named)} by name alone."
+
+
+def _without_samples(run: Run) -> list[str]:
+    seen = run_samples(run)
+    if not isinstance(seen, RunSamples):
+        return []
+    learned = {seen.class_names[label] for label in np.unique(seen.labels[seen.parts != TEST])}
+    return [name for name in seen.class_names if name not in learned]
+
+
+def _against_guessing(run: Run) -> Verdict:
     own, noun = _standing(run, "validation"), run.record.data.modality.noun
     cases, score = counted(own.count, f"validation {noun}"), own.text(own.score.value)
     if own.count < _ENOUGH_TO_JUDGE or np.isnan(own.score.value):
@@ -104,6 +144,8 @@ def _advice(run: Run, accuracy: float | None, noun: str) -> Iterator[str]:
             return
         if len(stage) == 1 or held_out[-1] > max(held_out[:-1]) + _STILL_RISING:
             yield "It was still improving when it ended. Longer training may help."
-    if each < FEW_A_CLASS:
+    if not run.method_facts.learns:
+        yield f"It learned from no {noun}s. The tree prior starts from the names, and adds them."
+    elif each < FEW_A_CLASS:
         about = counted(max(round(each), 1), noun)
         yield f"It learned from about {about} a class. More {noun}s would help."

@@ -14,9 +14,9 @@ from torch import nn
 from hierviz.data.images.sets import Originals
 from hierviz.errors import InputError
 from hierviz.hierarchy.tree import Hierarchy
-from hierviz.networks.model import Model
+from hierviz.networks.model import Model, TwoBackbonesWithHead
 from hierviz.saliency.choices import MapChoice
-from hierviz.saliency.masks import Heatmap
+from hierviz.saliency.masks import Heatmap, resize
 from hierviz.saliency.methods.framing import Window
 from hierviz.saliency.methods.grids import Grid, find_grid
 from hierviz.saliency.methods.maps import (
@@ -41,8 +41,10 @@ class Explainer:
     tree: Hierarchy
     """The tree that the heads were trained on."""
     is_untrained: bool = False
-    grids: dict[tuple[int | None, int], Grid] = field(default_factory=dict)
-    """Those found so far, by block and head. Copies of one model may share them."""
+    grids: dict[object, Grid] = field(default_factory=dict)
+    """Those found so far. Copies of one model may share them."""
+    side: int = 0
+    """Of a model with two backbones, the one that `model` reads."""
 
     def __post_init__(self) -> None:
         # Grad-CAM then records a graph only from its block onwards.
@@ -54,10 +56,14 @@ class Explainer:
         return replace(self, model=self.model.with_random_weights(seed), is_untrained=True)
 
     def grid(self, choice: MapChoice, image_shape: Sequence[int]) -> Grid:
-        """The layer that Grad-CAM reads. `image_shape` is the data's, H x W x C."""
-        model, place = self.model, self._place(choice)
-        if place not in self.grids:
-            block, head = place
+        """The layer that Grad-CAM reads. `image_shape` is the data's, H x W x C.
+
+        With two backbones it is the first one's.
+        """
+        model, (block, head) = self.model, self._place(choice)
+        if (place := (self.side, block, head)) not in self.grids:
+            if isinstance(model, TwoBackbonesWithHead):
+                model = model.apart(torch.zeros(model.preprocessing.shape, dtype=torch.uint8))[0]
             shape = model.preprocessing.shape if model.preprocessing else image_shape
             self.grids[place] = find_grid(
                 cast(nn.Module, model),
@@ -97,9 +103,26 @@ class Explainer:
         assert steps is not None
         for row, wanted in zip(rows.tolist(), members, strict=True):
             original = images.read(row, steps.needed_side)
-            first, last = np.reshape(steps.window(*original.shape[:2]), (2, 2))
-            [heatmap] = self._maps(steps.pixels(original)[None], wanted[None], choice)
-            yield Window(first, last - first, steps.crop).in_whole_image(heatmap)
+            if not isinstance(self.model, TwoBackbonesWithHead):
+                yield self._in_whole_image(original, wanted, choice)[0]
+                continue
+            both = [
+                replace(self, model=part, side=side)._in_whole_image(original, wanted, choice)
+                for side, part in enumerate(self.model.apart(torch.tensor(steps.pixels(original))))
+            ]
+            height, width = np.max([heatmap.shape for heatmap, _ in both], axis=0)
+            # A backbone with more cells spreads the same evidence more thinly.
+            yield np.sum([resize(one, (height, width)) * cells for one, cells in both], axis=0)
+
+    def _in_whole_image(
+        self, original: NDArray[np.uint8], members: Members, choice: MapChoice
+    ) -> tuple[Heatmap, int]:
+        """The map, and how many cells it was made of."""
+        steps = self.model.preprocessing
+        assert steps is not None
+        first, last = np.reshape(steps.window(*original.shape[:2]), (2, 2))
+        [heatmap] = self._maps(steps.pixels(original)[None], members[None], choice)
+        return Window(first, last - first, steps.crop).in_whole_image(heatmap), heatmap.size
 
     def _maps(
         self, pixels: NDArray[np.uint8], members: Members, choice: MapChoice

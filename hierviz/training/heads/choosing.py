@@ -22,6 +22,11 @@ ENOUGH_VALIDATION_ROWS = 500
 """With fewer, settings are judged on cross-validated training rows as well."""
 FREQUENCY_POWERS = (0.0, 0.5, 1.0)
 """A class's prior is its training count to one of these powers."""
+NAMES_EXPLAIN = "names_explain"
+"""The setting that holds the share of the class means that their names account for."""
+BORNE_OUT = 0.01
+"""Names that explain more than this can speak for a class with no samples."""
+_ENOUGH_TO_CALIBRATE = 30
 _SCORED_LOGITS = 300_000
 # Between the calibrated probabilities, which judge calibration too, and the noisy hard answers.
 _DECISIVENESS = 3.0
@@ -65,8 +70,6 @@ def choose_head(
     """
     _check(features, labels, validation)
     counts = np.bincount(labels, minlength=len(tree.classes))
-    # A class with no sample is as likely as one more sample among all of them.
-    unseen = np.where(counts, 0, -math.log(len(labels))).astype(np.float32)
     log_counts = np.log(np.maximum(counts, 1), dtype=np.float32)
     trials = _trials(features, labels, validation, groups, seed, len(counts))
     fits = [candidates(features[trial.kept], labels[trial.kept]) for trial in trials]
@@ -78,22 +81,41 @@ def choose_head(
             pairs = zip(heads, trials, strict=True)
             logits = np.concatenate([one.logits(trial.features) for one, trial in pairs])
             scale = _sharpness(logits.astype(np.float32), truth, judge.weights)
-            logits = (scale * logits + unseen).astype(np.float32)
+            logits = (scale * logits + _unseen(heads[0], counts)).astype(np.float32)
             if judge.prefers(logits):
                 best = heads[0], scale, logits
         assert best is not None
         (head, sharpness, logits), judge = best, _Judge(truth, tree)
         power = [one for one in FREQUENCY_POWERS if judge.prefers(logits + one * log_counts)][-1]
     else:
-        head, power, some = next(fits[0]), 0.0, slice(_most_rows(len(counts)))
-        equal = np.full(len(labels[some]), 1 / len(labels[some]))
-        sharpness = _sharpness(head.logits(features[some]), labels[some], equal)
+        head, power = next(fits[0]), 0.0
+        sharpness = _sharpness_on(head, (features, labels))
     chosen = {"temperature": 1 / sharpness, "frequency_power": power, "held_out_rows": len(truth)}
     return LinearHead(
         (sharpness * head.weights).astype(np.float32),
-        (sharpness * head.bias + unseen + power * log_counts).astype(np.float32),
+        (sharpness * head.bias + _unseen(head, counts) + power * log_counts).astype(np.float32),
         head.settings | chosen,
     )
+
+
+def calibrated(head: LinearHead, validation: Labelled) -> LinearHead:
+    """The head at the temperature that suits the validation rows, or as it is with too few."""
+    rows = len(validation[1]) if len(validation[1]) >= _ENOUGH_TO_CALIBRATE else 0
+    sharpness = _sharpness_on(head, validation) if rows else 1.0
+    chosen = {"temperature": 1 / sharpness, "held_out_rows": rows}
+    return LinearHead(sharpness * head.weights, sharpness * head.bias, head.settings | chosen)
+
+
+def _sharpness_on(head: LinearHead, rows: Labelled) -> float:
+    some = slice(None, None, math.ceil(len(rows[1]) / _most_rows(len(head.bias))))
+    features, labels = rows[0][some], rows[1][some]
+    return _sharpness(head.logits(features), labels, np.full(len(labels), 1 / len(labels)))
+
+
+def _unseen(head: LinearHead, counts: Indices) -> Floats:
+    """Unless its name speaks for it, a class with no sample is as likely as one more among all."""
+    is_known = (counts > 0) | (head.settings.get(NAMES_EXPLAIN, 0) > BORNE_OUT)
+    return np.where(is_known, 0, -math.log(counts.sum())).astype(np.float32)
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,4 +1,4 @@
-"""`prior`: linear discriminant analysis in which related classes lend each other evidence."""
+"""`prior`: linear discriminant analysis, to which names and related classes lend evidence."""
 
 from collections.abc import Iterator
 from itertools import chain
@@ -8,17 +8,32 @@ from scipy import sparse
 
 from hierviz.data.dataset import Indices
 from hierviz.hierarchy.tree import Hierarchy
-from hierviz.training.heads.choosing import Floats, LinearHead
+from hierviz.training.heads.choosing import BORNE_OUT, NAMES_EXPLAIN, Floats, LinearHead
+from hierviz.training.heads.names import expected_means
+from hierviz.training.heads.refining import refined
 
 RHOS = (1.0, 0.3, 3.0, 0.1)
 """A sample's variance about its class's mean, over that of the class means. The default first."""
 SHRINKAGES = (0.7, 0.9, 0.4, 0.1, 0.001)
 """How far the covariance is pulled to a sphere. The small values serve tables with many rows."""
+_NAMED_GAIN = 1.06
+"""A name foresees only part of a class's mean, so a class with no samples would win too seldom."""
 _ROWS_AT_ONCE = 4096
 
 
-def prior_candidates(features: Floats, labels: Indices, tree: Hierarchy) -> Iterator[LinearHead]:
-    """A head for each `rho`, `shrinkage` and form. With a flat tree it is the flat control."""
+def prior_candidates(
+    features: Floats,
+    labels: Indices,
+    tree: Hierarchy,
+    names: Floats | None = None,
+    *,
+    refine: bool = False,
+) -> Iterator[LinearHead]:
+    """A head for each `rho`, `shrinkage` and form, and with `refine` a discriminative one.
+
+    `names` holds each class's name in the features' space. Without them, or with a flat tree, it
+    is a control.
+    """
     counts = np.bincount(labels, minlength=len(tree.classes))
     members = sparse.csr_array(
         (np.ones(len(labels), features.dtype), (labels, np.arange(len(labels)))),
@@ -26,23 +41,32 @@ def prior_candidates(features: Floats, labels: Indices, tree: Hierarchy) -> Iter
     )
     centre = features.mean(axis=0, dtype=np.float64)
     means = (members @ features - counts[:, None] * centre) / np.maximum(counts, 1)[:, None]
-    surprises = sibling_residuals(means, counts, 1.0, tree)[counts > 0]
+    expected, explained = (0.0, 0.0) if names is None else expected_means(names, means, counts)
+    surprises = sibling_residuals(means - expected, counts, 1.0, tree)[counts > 0]
     variances, axes = _noise(features, labels, means + centre, surprises)
-    del features  # A fold's copy need not outlive its statistics.
+    trust = {} if names is None else {NAMES_EXPLAIN: explained}
+    gains = np.where((counts == 0) & (explained > BORNE_OUT), _NAMED_GAIN, 1)
+
+    def shrunk_means(rho: float) -> Floats:
+        return expected + posterior_means(means - expected, counts, rho, tree)[0]
+
     for rho in RHOS:
-        shrunk = posterior_means(means, counts, rho, tree)[0]
+        shrunk = shrunk_means(rho)
         along_axes = shrunk @ axes
         for shrinkage in SHRINKAGES:
             # The shrunk covariance is `shrinkage` in every direction but `axes`.
             corrections = 1 / ((1 - shrinkage) * variances + shrinkage) - 1 / shrinkage
             weights = shrunk / shrinkage + (along_axes * corrections) @ axes.T
-            squares, offsets = (weights * shrunk).sum(axis=1), -weights @ centre
-            settings = {"rho": rho, "shrinkage": shrinkage}
+            squares = (weights * shrunk).sum(axis=1)
+            weights *= gains[:, None]
+            offsets, settings = -weights @ centre, {"rho": rho, "shrinkage": shrinkage} | trust
             yield LinearHead(weights, offsets - squares / 2, settings | {"form": "distance"})
             lengths = np.sqrt(np.where(squares > 0, squares, 1))
             yield LinearHead(
                 weights / lengths[:, None], offsets / lengths, settings | {"form": "angle"}
             )
+    if refine:
+        yield refined(features, labels, shrunk_means(RHOS[0]), {"form": "discriminative", **trust})
 
 
 def _noise(

@@ -12,7 +12,7 @@ from hierviz.errors import InputError
 from hierviz.files.paths import path_stamp
 from hierviz.networks.backbones.catalog import title_of
 from hierviz.training.methods import COLLECTED, METHODS
-from hierviz.workspace.models.run_records import RECORD_FILE, RunRecord, read_stored
+from hierviz.workspace.models.run_records import RECORD_FILE, RunRecord, RunSettings, read_stored
 from hierviz.workspace.records import open_record
 
 IMPORT_FILE = "import.json"
@@ -30,11 +30,18 @@ def run_name(record: RunRecord) -> str:
     if network.backbone and settings.collected:
         model = title_of(network.backbone)
     elif network.backbone:
-        model += f" with {'fine-tuned ' if network.fine_tune else ''}{title_of(network.backbone)}"
+        model += backbone_phrase(settings)
     name = settings.name or f"{model} on {record.data.name}{f', seed {seed}' if seed else ''}"
     if settings.study:
         name = variant_name(name)
     return f"{name} (example)" if record.is_example else name
+
+
+def backbone_phrase(settings: RunSettings) -> str:
+    """Such as " with SigLIP and DINOv2-small", to follow a method's name."""
+    tuned = "fine-tuned " if settings.network.fine_tune else ""
+    unnamed = " (no names)" if settings.options.names is False else ""
+    return f" with {tuned}{' and '.join(map(title_of, settings.backbones))}{unnamed}"
 
 
 def variant_name(variant: str) -> str:

@@ -94,7 +94,8 @@ def class_lists(predictions: Predictions, findings: FindingScores | None) -> lis
 
 def list_results(workspace: Workspace) -> list[Result]:
     """Finished runs and imports, newest first."""
-    finished = [run for run in list_runs(workspace) if run.status == "done"]
+    runs = list_runs(workspace)
+    finished = [run for run in runs if run.status == "done" and run.settings.has_samples]
     created: list[tuple[datetime, Result]] = [(run.created, run) for run in finished]
     created += [(imported.created, imported) for imported in list_imports(workspace)]
     return [result for _, result in sorted(created, key=lambda pair: pair[0], reverse=True)]
@@ -106,7 +107,7 @@ def stored_result(workspace: Workspace, result_id: str) -> Result:
         return open_import(workspace, result_id)
     if has_run(workspace, result_id):
         run = open_run(workspace, result_id)
-        run.require_done()
+        run.require_measured()
         return run
     known = listing(result.id for result in list_results(workspace))
     raise InputError(

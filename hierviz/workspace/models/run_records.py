@@ -1,6 +1,7 @@
 """What a run keeps as JSON: what was asked for (`run.json`) and how far it got (`state.json`)."""
 
 import json
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -28,6 +29,8 @@ if TYPE_CHECKING:
 
 RECORD_FILE = "run.json"
 STATE_FILE = "state.json"
+NO_SAMPLES = "(names alone)"
+"""In place of the data's source."""
 
 
 class _Frozen(BaseModel):
@@ -59,6 +62,8 @@ class RunSettings(_Frozen):
     name: str | None = None
     study: str | None = None
     collected: Collected | None = None
+    descriptions: dict[str, str] = {}
+    """By class, what a backbone's text side reads in place of the name."""
 
     @property
     def method(self) -> str:
@@ -68,6 +73,15 @@ class RunSettings(_Frozen):
     def network(self) -> Architecture:
         """The recipe's, with the options' backbone."""
         return self.options.applied_to(self.recipe).network
+
+    @property
+    def backbones(self) -> list[str]:
+        return list(filter(None, [self.network.backbone, self.options.second_backbone]))
+
+    @property
+    def has_samples(self) -> bool:
+        """False for a model that was made from a list of names."""
+        return self.data.source != NO_SAMPLES
 
 
 class DataSummary(_Frozen):
@@ -102,13 +116,32 @@ class RunRecord(_Frozen):
     flops: float
     is_example: bool = False
     backbone_revision: str | None = None
+    second_revision: str | None = None
     whole_images: bool = False
     """Whether its backbone is given each image whole, in place of its own centre crop."""
+
+    @property
+    def revisions(self) -> tuple[str | None, ...]:
+        """One for each of the settings' backbones. It is None until that has been fetched."""
+        return (self.backbone_revision, self.second_revision)[: len(self.settings.backbones)]
 
     @field_validator("tree")
     @classmethod
     def _is_a_tree(cls, paths: tuple[NamePath, ...]) -> tuple[NamePath, ...]:
         return Hierarchy(paths).paths
+
+
+class Control(_Frozen):
+    """The test scores of a head that was fitted without something, and then the run's own."""
+
+    accuracies: tuple[float, float]
+    severities: tuple[float, float]
+    is_clear: bool
+    """Whether the severities differ by more than chance."""
+
+
+def revision_fields(revisions: Sequence[str | None]) -> dict[str, Any]:
+    return dict(zip(("backbone_revision", "second_revision"), revisions, strict=False))
 
 
 class RunState(_Frozen):
@@ -128,6 +161,8 @@ class RunState(_Frozen):
     """What `fraction` measures, if that is not the training itself."""
     chosen: dict[str, Any] = {}
     """The settings that a closed-form method chose."""
+    controls: dict[str, Control] = {}
+    """By what each lacks: "names" or "tree"."""
 
 
 Stored = TypeVar("Stored", bound=BaseModel)

@@ -21,6 +21,7 @@ from hierviz.predictions.classes import Predictions
 from hierviz.predictions.findings import FindingScores
 from hierviz.training.history import EpochRecord
 from hierviz.training.methods import COLLECTED, METHODS, Method
+from hierviz.wording import joined
 from hierviz.workspace.damage import Damaged, note_damage, reading
 from hierviz.workspace.folders import delete_folder, folder_names
 from hierviz.workspace.home import Workspace
@@ -33,6 +34,7 @@ from hierviz.workspace.models.run_records import (
     RunRecord,
     RunState,
     read_stored,
+    revision_fields,
     write_stored,
 )
 from hierviz.workspace.models.run_records import RunSettings as RunSettings
@@ -99,11 +101,13 @@ class Run:
         if collected is not None:
             leak = "This model was trained elsewhere. If on these images, its scores are too good."
             return (*self.record.data.notes, *collected.notes, leak)
-        if not (source := network.backbone or network.pretrained):
+        sources = self.settings.backbones or list(filter(None, [network.pretrained]))
+        if not (sources and self.settings.has_samples):
             return self.record.data.notes
         return (
             *self.record.data.notes,
-            f"This model builds on {title_of(source)}, which was pretrained on other data. If that "
+            f"This model builds on {joined(list(map(title_of, sources)))}, which "
+            f"{'were' if sources[1:] else 'was'} pretrained on other data. If that "
             f"included your test {self.record.data.modality.noun}s, as it may for public ones, "
             "these scores are too good.",
         )
@@ -184,7 +188,7 @@ class Run:
         return self._array(SPLIT_FILE, split)
 
     def predictions(self, split: str = "test") -> Predictions:
-        self.require_done()
+        self.require_measured()
         return load_predictions(self.folder / PREDICTION_FILES[split])
 
     def validation(self) -> Predictions:
@@ -197,6 +201,14 @@ class Run:
         if self.status != "done":
             remedy = "Wait for it" if self.is_active else f"Finish it: hierviz resume {self.id}"
             raise InputError(f"Run {self.id} is not done ({self.status}). {remedy}.")
+
+    def require_measured(self) -> None:
+        self.require_done()
+        if not self.settings.has_samples:
+            raise InputError(
+                f"{self.label} was made from names alone, so it has no cases to be judged on. "
+                "Use it on the Predict page, or train the method 'names' on labelled data."
+            )
 
     def _array(self, file_name: str, key: str) -> NDArray[Any]:
         path = self.folder / file_name
@@ -287,11 +299,13 @@ def tidy_name(name: str | None) -> str | None:
     return tidy or None
 
 
-def record_backbone(run: Run, revision: str, flops: float, notes: Sequence[str] = ()) -> Run:
+def record_backbone(
+    run: Run, revisions: Sequence[str], flops: float, notes: Sequence[str] = ()
+) -> Run:
     """Store what is known only once the backbone is here. `notes` say how it reads the data."""
     data = run.record.data
     data = data.model_copy(update={"notes": tuple(dict.fromkeys([*data.notes, *notes]))})
-    known = {"backbone_revision": revision, "flops": flops, "data": data}
+    known = revision_fields(revisions) | {"flops": flops, "data": data}
     return _update_record(run, lambda _: known)
 
 

@@ -1,0 +1,242 @@
+"""Runs that start from their classes' names, and runs on two backbones."""
+
+import shutil
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import hierviz
+from hierviz.data.images.sets import ImageFiles
+from hierviz.errors import InputError
+from hierviz.hierarchy.tree import Hierarchy
+from hierviz.networks.backbones import class_names
+from hierviz.networks.backbones.class_names import class_phrases
+from hierviz.networks.backbones.features import image_features
+from hierviz.networks.backbones.locating import locate
+from hierviz.runs.backbone import load_model, run_originals
+from hierviz.runs.data import run_dataset
+from hierviz.runs.train.named_classes import listed_names
+from hierviz.runs.train.request import RunRequest
+from hierviz.runs.train.verdict import verdict
+from hierviz.saliency.choices import MapChoice
+from hierviz.saliency.methods.explainer import Explainer
+from hierviz.training.options import TrainingOptions
+from hierviz.workspace.models.results import list_results
+from hierviz.workspace.models.runs import open_run
+from tests.support.backbones import tiny_dual, tiny_timm
+from tests.support.names import COLOURS, coloured_photos, read_colours
+
+
+@pytest.fixture(scope="module")
+def dual(tmp_path_factory):
+    return str(tiny_dual(tmp_path_factory.mktemp("models") / "dual"))
+
+
+@pytest.fixture(scope="module")
+def plain(tmp_path_factory):
+    return str(tiny_timm(tmp_path_factory.mktemp("models") / "plain"))
+
+
+@pytest.fixture
+def photos(tmp_path, dual, monkeypatch):
+    """Photos in six colours, and a backbone that knows the colours' names."""
+    monkeypatch.setattr(class_names, "phrase_vectors", read_colours)
+    return coloured_photos(tmp_path / "photos")
+
+
+@pytest.fixture
+def train(hierviz_command, workspace, dual):
+    def run(*arguments):
+        ended = hierviz_command("train", "--backbone", dual, *arguments, "--json")
+        return open_run(workspace, ended.json["run"])
+
+    return run
+
+
+def accuracy(run, name=None):
+    cases = run.predictions()
+    rows = [name in (None, cases.class_names[label]) for label in cases.true]
+    return (cases.true == cases.predicted)[rows].mean()
+
+
+def test_a_class_is_read_with_its_group_or_its_description_and_a_code_not_at_all():
+    tree = Hierarchy.from_paths(
+        [
+            ("Fruit", "Pear", "Kaiser"),
+            ("Fruit", "Pear", "A17"),
+            ("Fruit", "passion_fruit"),
+            ("Kale & Leek +3", "B2"),
+            ("mostly dairy: Milk & Egg", "Milk"),
+            ("Rice",),
+        ]
+    )
+    assert class_phrases(tree, {"B2": "green leek."}, of_texts=False) == [
+        ("Kaiser", "a photo of a Kaiser, a type of Pear."),
+        (),
+        ("passion fruit", "a photo of a passion fruit, a type of Fruit."),
+        ("green leek", "a photo of a green leek."),
+        ("Milk", "a photo of a Milk, a type of dairy."),
+        ("Rice", "a photo of a Rice."),
+    ]
+
+
+def test_the_method_names_reads_no_training_image(photos, train, workspace, dual):
+    run = train("--data", photos, "--method", "names")
+    assert accuracy(run) == 1
+    assert len(run.split_ids("train")) == 0
+    held_out = set(run.split_ids("validation").tolist())
+    unread = [
+        p for p in photos.glob("train/*/*/*") if p.relative_to(photos).as_posix() not in held_out
+    ]
+    totals = []
+    image_features(
+        locate(dual), ImageFiles(unread), workspace.cache, progress=lambda _, n: totals.append(n)
+    )
+    assert totals[-1] == len(unread)
+
+
+def test_prior_answers_a_class_with_no_training_images_unless_names_are_off(photos, train):
+    shutil.rmtree(photos / "train" / "cool" / "green")
+    named, unnamed = train("--data", photos), train("--data", photos, "--no-names")
+    assert (accuracy(named, "green"), accuracy(unnamed, "green")) == (1, 0)
+    control = named.state.controls["names"]
+    assert control.accuracies == pytest.approx((accuracy(unnamed), accuracy(named)))
+    assert control.is_clear
+    said = " ".join(verdict(named).advice)
+    assert "The names lowered severity: 0.000 on the test images, with 100" in said
+    assert "knows 'green' by name alone" in said
+    assert set(unnamed.state.controls) == {"tree"}
+    assert unnamed.label.endswith("(no names) on photos")
+
+
+@pytest.mark.parametrize("how", ["empty folder", "command", "python"])
+def test_a_class_with_no_images_at_all_is_answered(how, photos, train, hierviz_command, tmp_path):
+    shutil.move(photos / "test" / "cool" / "green", tmp_path / "new")
+    shutil.rmtree(green := photos / "train" / "cool" / "green")
+    if how == "empty folder":
+        green.mkdir()
+    first = train("--data", photos)
+    run_id = first.id
+    if how == "command":
+        ended = hierviz_command("add-class", first.id, "green", "--group", "Cool", "--json")
+        run_id = ended.json["run"]
+    elif how == "python":
+        run_id = hierviz.add_class(first.id, "G7", group="cool", description="green")
+    run = open_run(first.workspace, run_id)
+    assert run.tree.paths[-1][0] == "cool"
+    assert set(hierviz.load(run_id).predict(tmp_path / "new")["answer"]) == {run.tree.classes[-1]}
+    assert accuracy(run) == 1
+    assert len(run_dataset(run.workspace, run).class_names) == 6
+    assert len(open_run(first.workspace, first.id).tree.classes) == (6 if run_id == first.id else 5)
+
+
+def test_what_cannot_be_added_is_refused(photos, train):
+    run = train("--data", photos, "--method", "names")
+    for name, group, cause in (
+        ("RED", None, "has the class 'RED' already"),
+        ("A17", None, "is a code"),
+        ("brown", "hot", "no group named 'hot'. Give one of: 'cool', 'warm'"),
+    ):
+        with pytest.raises(InputError, match=cause):
+            hierviz.add_class(run.id, name, group=group)
+    with pytest.raises(InputError, match="did not start from its classes' names"):
+        hierviz.add_class(train("--data", photos, "--no-names").id, "brown")
+    nearest = open_run(run.workspace, hierviz.add_class(run.id, "dark red"))
+    assert nearest.tree.paths[-1] == ("warm", "dark red")
+    assert len(run_dataset(nearest.workspace, nearest)) == len(run_dataset(run.workspace, run))
+
+
+def test_codes_need_descriptions(photos, train, hierviz_command, dual, tmp_path):
+    for folder in list(photos.glob("*/*/*")):
+        folder.rename(folder.parents[1] / f"A{list(COLOURS).index(folder.name)}")
+    for group in [*photos.glob("*/warm"), *photos.glob("*/cool")]:
+        group.rmdir()
+    ended = hierviz_command("train", "--data", photos, "--backbone", dual, "--method", "names")
+    assert ended.status == 2
+    assert "are codes" in ended.stderr
+    assert "names_explain" not in train("--data", photos).state.chosen
+    table = tmp_path / "described.csv"
+    table.write_text("".join(f"A{n},{name}\n" for n, name in enumerate(COLOURS)), "utf-8")
+    assert accuracy(train("--data", photos, "--method", "names", "--descriptions", table)) == 1
+
+
+@pytest.mark.parametrize("option", [["--method", "names"], ["--names"]])
+def test_names_need_a_text_side(option, photos, hierviz_command, plain):
+    ended = hierviz_command("train", "--data", photos, "--backbone", plain, *option)
+    assert (ended.status, "'plain' cannot read the classes' names" in ended.stderr) == (2, True)
+
+
+@pytest.mark.parametrize("flag", ["--data", "--tree"])
+def test_a_list_of_names_sorts_a_folder_and_says_it_is_unmeasured(
+    flag, photos, train, hierviz_command, tmp_path
+):
+    (names := tmp_path / "colours.txt").write_text("\n".join(COLOURS), "utf-8")
+    run = train(flag, names, *(["--tree", "flat"] if flag == "--data" else []))
+    with pytest.warns(UserWarning, match="This model is unmeasured"):
+        answers = hierviz.load(run.id).predict(photos / "test")
+    assert answers["answer"].tolist() == [path.split("/")[1] for path in answers["id"]]
+    assert verdict(run).sentence.startswith("It is unmeasured")
+    assert list_results(run.workspace) == []
+    ended = hierviz_command("score", run.id)
+    assert (ended.status, "made from names alone" in ended.stderr) == (2, True)
+    assert hierviz_command("export", run.id, "--out", tmp_path / "run.zip").status == 0
+    assert hierviz.load(tmp_path / "run.zip").card.is_measured is False
+    assert len(open_run(run.workspace, hierviz.add_class(run.id, "dark red")).tree.classes) == 7
+
+
+@pytest.mark.parametrize(
+    ("text", "names"),
+    [
+        ("Granny Smith\r\n\r\nleek\r\nmilk, whole\r\n", ("Granny Smith", "leek", "milk, whole")),
+        ("a.jpg, 0\nb.jpg, 1\n", None),
+        ("x y class\n0.5 1.5 cat\n0.2 1.0 dog\n", None),
+        ("good film\tpositive\nbad film\tnegative\n", None),
+    ],
+)
+def test_a_list_of_names_is_told_from_a_table(text, names, tmp_path):
+    (path := tmp_path / "file.txt").write_bytes(text.encode())
+    assert listed_names(str(path)) == names
+
+
+def test_two_backbones_answer_alike_stored_loaded_and_exported(
+    photos, train, hierviz_command, plain, dual, tmp_path
+):
+    for path in photos.rglob("*.png"):  # The two then crop differently.
+        Image.open(path).resize((60, 40)).save(path)
+    run = train("--data", photos, "--backbone", plain)
+    assert run.settings.backbones == [dual, plain]
+    assert "with dual and plain" in run.label
+    assert 0 < run.state.chosen["mix"] < 1
+    assert hierviz_command("export", run.id, "--out", tmp_path / "two.onnx").status == 0
+    cases = run.predictions()
+    assert cases.features.shape[1] == 24 + 32
+    for source in (run.id, tmp_path / "two.onnx"):
+        given = hierviz.load(source).predict(cases.paths.tolist()).filter(like="p:")
+        np.testing.assert_allclose(given, cases.probabilities, atol=1e-3)
+    command = RunRequest(
+        run.settings.data, TrainingOptions("prior", backbone="a", second_backbone="b")
+    )
+    assert command.command_line().endswith("--backbone a --backbone b")
+
+
+@pytest.mark.parametrize("method", ["grad-cam", "gradients"])
+def test_a_map_of_two_backbones_holds_the_evidence_of_each(method, photos, train, plain):
+    run = train("--data", photos, "--backbone", plain)
+    images = run_originals(run, run_dataset(run.workspace, run))
+
+    grids = {}
+
+    def heatmap(silenced):
+        model = load_model(run)
+        model.head.heads[0].output.weight.data[:, silenced] = 0
+        members = np.eye(6, dtype=bool)[:1]
+        return next(
+            Explainer(model, run.tree, grids=grids).maps(
+                images, np.array([0]), members, MapChoice(method)
+            )
+        )
+
+    both, first, second = map(heatmap, (slice(0), slice(24, None), slice(24)))
+    assert min(first.max(), second.max()) > 0
+    np.testing.assert_allclose(both, first + second, rtol=1e-3, atol=1e-4 * both.max())
