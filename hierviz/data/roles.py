@@ -30,6 +30,8 @@ from hierviz.files.tables.roles import CLASS_NAMES, ColumnRoles, RolesNeeded, fl
 from hierviz.hierarchy.label_columns import Labels, group_names, unify_labels, whole_numbers
 from hierviz.hierarchy.names import name_key
 from hierviz.hierarchy.tree import Hierarchy
+from hierviz.predictions.files.truth import read_presence
+from hierviz.predictions.findings import PRESENT
 
 FEW_VALUES = 20
 DATA_ROLES = ("truth", "level", "id", "group", "split", "drop")
@@ -37,6 +39,10 @@ _LIST_SEPARATOR = re.compile(r"\s*[|;,+]\s*")
 _QUOTED = re.compile(r"""'[^']*'|"[^"]*\"""")
 _PRINTED_LIST = re.compile(rf"\[\s*(?:(?:{_QUOTED.pattern})[,\s]*)*+\]")
 _ONE_LABEL = "hierviz trains on one class per sample."
+_KEEP_ONE = (
+    f"but {_ONE_LABEL} Keep the rows with one label, or for images choose several findings an "
+    "image (--multi-label)."
+)
 
 
 def chosen_roles(rows: pd.DataFrame, spec: DataSpec, *takes: str) -> ColumnRoles:
@@ -52,8 +58,10 @@ def chosen_roles(rows: pd.DataFrame, spec: DataSpec, *takes: str) -> ColumnRoles
     return roles.given("drop", *(n for n in roles.all("drop") if n not in roles.all("level")))
 
 
-def with_target(roles: ColumnRoles, rows: pd.DataFrame) -> ColumnRoles:
-    """With the user's target, else a guess from a table's first rows."""
+def with_target(roles: ColumnRoles, rows: pd.DataFrame, *, one_hot: bool = False) -> ColumnRoles:
+    """With the user's target, else a guess from a table's first rows. It may be `one_hot`."""
+    if one_hot and len(truth := roles.all("truth") or _one_hot_end(rows[roles.free])) > 1:
+        return roles.given("truth", *truth)
     open_columns = [name for name in rows if name in (*roles.free, *roles.all("level"))]
     target = roles.one("truth") or guess_target(rows[open_columns])
     if target is None:
@@ -133,6 +141,40 @@ def guess_target(rows: pd.DataFrame) -> str | None:
     return next(iter([*last, *reversed(texts), *first]), None)
 
 
+def is_flag(column: pd.Series) -> bool:
+    """Whether it holds 0 and 1. A stray cell is let pass, to be pointed out later."""
+    cells = column[column != ""].str.lower().replace({"true": "1", "false": "0"})
+    numbers = pd.to_numeric(cells.str.replace(",", "."), errors="coerce")
+    return bool(numbers.isin((0, 1)).mean() >= 0.95)
+
+
+def _one_hot_end(rows: pd.DataFrame) -> list[str]:
+    """The last columns, if they share one 1 in each row and no other is named as the classes."""
+    names = [] if recognise_column(rows.columns, CLASS_NAMES) else list(rows.columns)
+    found, ones = list[str](), np.zeros(len(rows))
+    for at, name in reversed(list(enumerate(names))):
+        ones += rows[name].str.fullmatch(r"(?i)1([.,]0+)?|true").to_numpy()
+        if ones.max() > 1 or not is_flag(rows[name]):
+            break
+        found = names[at:] if ones.all() else found
+    return found
+
+
+def marks(flags: pd.DataFrame) -> pd.DataFrame:
+    present = {name: read_presence(flags[name]) == PRESENT for name in flags}
+    return pd.DataFrame(present, flags.index)
+
+
+def one_hot_classes(flags: pd.DataFrame) -> pd.Series:
+    """The name of the column that holds each row's 1, or "" if none does."""
+    marked = marks(flags)
+    if (several := marked.sum(axis=1).to_numpy() > 1).any():
+        row = int(several.argmax())
+        second = marked.columns[marked.iloc[row]][1]
+        raise cell_error(flags[second], row, f"gives its row several labels, {_KEEP_ONE}")
+    return marked.idxmax(axis=1).where(marked.any(axis=1), "")
+
+
 def read_classes(column: pd.Series, *, unwrap: bool = True) -> Labels:
     """The target's classes, or a refusal that says why they cannot be learned."""
     column = _unwrapped(column) if unwrap else column
@@ -191,8 +233,7 @@ def _not_one_label(column: pd.Series, value: str, problem: str) -> InputError:
     return cell_error(
         column,
         int((column == value).to_numpy().argmax()),
-        f"is {problem}, but {_ONE_LABEL} Keep the rows with one label, or for images choose "
-        "several findings an image (--multi-label).",
+        f"is {problem}, {_KEEP_ONE}",
     )
 
 

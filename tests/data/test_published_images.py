@@ -122,3 +122,14 @@ def test_images_inside_parquet_shards(tmp_path):
     check(dataset := load(tmp_path / "set"))
     assert dataset.tree.paths[2] == ("stinging", "wasp")
     assert len(load(published / "train-00001-of-00002.parquet")) == 10
+
+
+def test_a_table_of_features_may_end_in_one_hot_labels_too(tmp_path):
+    rows = pd.DataFrame({"size": [n / 7 for n in range(30)], "is_wet": [0, 1] * 15})
+    rows = rows.join(pd.Series(NAMES * 10).str.get_dummies())
+    rows.to_csv(tmp_path / "rows.csv", index=False)
+    dataset = load(tmp_path / "rows.csv")
+    assert [dataset.class_names[label] for label in dataset.labels] == NAMES * 10
+    assert dataset.feature_names == ["size", "is_wet"]
+    with pytest.raises(InputError, match="line 3: '1' in column 'wasp' gives its row several"):
+        load(tmp_path / "rows.csv", columns=["truth=is_wet", "truth=wasp"])

@@ -17,6 +17,9 @@ from hierviz.data.roles import (
     chosen_roles,
     dropped_patient,
     guess_target,
+    is_flag,
+    marks,
+    one_hot_classes,
     read_classes,
     read_ids,
     read_levels,
@@ -35,8 +38,6 @@ from hierviz.files.tables.columns import (
 )
 from hierviz.files.tables.numbers import cell_error, require_even_lengths
 from hierviz.files.tables.roles import CLASS_NAMES, ColumnRoles, RolesNeeded, flag_for, nests
-from hierviz.predictions.files.truth import read_presence
-from hierviz.predictions.findings import PRESENT
 
 _LINKS = (*ID_NAMES, *GROUP_NAMES, *SPLIT_COLUMN_NAMES)
 _LEAST_MARKED = 0.95
@@ -80,7 +81,7 @@ def with_labels(roles: ColumnRoles, table: pd.DataFrame) -> ColumnRoles:
     is_listed = not table.attrs["header"]
     free = [name for name in roles.free if column_key(name) not in _LINKS]
     if not roles.all("truth") and not recognise_column(free, CLASS_NAMES):
-        flags = [name for name in free if _is_flag(table[name])]
+        flags = [name for name in free if is_flag(table[name])]
         varied = [name for name in free if table[name].nunique() > 1]
         fine = [name for name in varied if is_listed or column_key(name).startswith("fine")]
         if len(flags) > 1:
@@ -105,22 +106,9 @@ def with_labels(roles: ColumnRoles, table: pd.DataFrame) -> ColumnRoles:
     return roles if roles.all("level") else roles.given("level", *coarse[:1])
 
 
-def _is_flag(column: pd.Series) -> bool:
-    """A stray cell does not change that, so that it can be pointed out."""
-    cells = column[column != ""].str.lower().replace({"true": "1", "false": "0"})
-    numbers = pd.to_numeric(cells.str.replace(",", "."), errors="coerce")
-    return bool(numbers.isin((0, 1)).mean() >= _LEAST_MARKED)
-
-
-def _marks(flags: pd.DataFrame) -> pd.DataFrame:
-    return pd.DataFrame(
-        {name: read_presence(flags[name]) == PRESENT for name in flags}, flags.index
-    )
-
-
 def _with_flags(roles: ColumnRoles, flags: pd.DataFrame, rival: str | None) -> ColumnRoles:
     """The columns of 0 and 1 are the classes if each image has one. `rival` may hold them too."""
-    counts = _marks(flags).sum(axis=1)[(flags != "").any(axis=1)]
+    counts = marks(flags).sum(axis=1)[(flags != "").any(axis=1)]
     is_one_hot = counts.max() == 1 and counts.mean() >= _LEAST_MARKED
     if is_one_hot and not rival:
         return roles.given("truth", *flags)
@@ -150,10 +138,7 @@ def _one_label(
     target, *more = roles.all("truth")
     notes = [_FINDINGS_IGNORED] if spec.findings else []
     if more:
-        marks = _marks(table[[target, *more]])
-        if (several := marks.sum(axis=1).to_numpy() > 1).any():
-            raise cell_error(table[images], int(several.argmax()), _SEVERAL)
-        table = table.assign(**{target: marks.idxmax(axis=1).where(marks.any(axis=1), "")})
+        table = table.assign(**{target: one_hot_classes(table[[target, *more]])})
     elif (
         not chosen.all("truth")
         and column_key(target) not in ("label", "class")

@@ -12,6 +12,7 @@ from hierviz.data.identifiers import Kind, identifier_notes, identifiers, kept_c
 from hierviz.data.roles import (
     chosen_roles,
     dropped_patient,
+    one_hot_classes,
     read_classes,
     read_ids,
     read_levels,
@@ -34,9 +35,11 @@ _NO_LABEL = ("", "?")
 def load_table(path: Path, spec: DataSpec, chosen: Sequence[str] | None = None) -> Dataset:
     """`chosen` are the features of a run, in place of those that the checks would leave."""
     roles, role_notes = _roles(first_rows(path), spec, chosen or ())
-    (target,), dropped = roles.all("truth"), roles.all("drop")
+    (target, *more), dropped = roles.all("truth"), roles.all("drop")
     taken = set(roles.columns).difference(roles.others)
     whole = read_table(path, numeric=lambda name: name not in taken)
+    if more:
+        whole[target] = one_hot_classes(whole[[target, *more]])
     is_labelled = ~whole[target].isin(_NO_LABEL).to_numpy()
     if not is_labelled.any():
         raise InputError(f"The target column '{target}' is empty. Choose another.")
@@ -100,7 +103,7 @@ def load_table(path: Path, spec: DataSpec, chosen: Sequence[str] | None = None) 
         left_out={} if is_labelled.all() else {"no label": int((~is_labelled).sum())},
         lines=frame.index.to_numpy(),
         is_numbered=ids is None,
-        target=target,
+        target=None if more else target,
         roles=roles,
         dropped=tuple(dropped),
         withheld=(*private, *leaking),
@@ -112,9 +115,9 @@ def _roles(
 ) -> tuple[ColumnRoles, list[str]]:
     """Returns the roles, and notes on what was guessed. A run's `features` stay features."""
     chosen = chosen_roles(rows, spec)
-    roles = with_target(chosen.given("other", *chosen.all("other"), *features), rows)
+    roles = with_target(chosen.given("other", *chosen.all("other"), *features), rows, one_hot=True)
     notes = [] if rows.attrs["header"] else [f"{roles.source} has no header: columns go by number."]
-    if not chosen.one("truth"):
+    if not chosen.one("truth") and len(roles.all("truth")) == 1:
         notes.append(
             f"No target was given, so column '{roles.one('truth')}' was taken as the classes."
         )
