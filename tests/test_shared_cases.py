@@ -136,3 +136,38 @@ def test_dicom_ramps_run_from_black_to_white(cases, name):
 
 def test_arff_comments_are_no_part_of_a_class(cases):
     assert set(read_table(cases / "tables/comments.arff").iloc[:, -1]) == {"x", "y"}
+
+
+@pytest.mark.parametrize(
+    ("files", "expected"),
+    [
+        ("answer-confidence.csv", {"accuracy": 0.9625}),
+        ("class-list/predictions.csv --classes class-list/labels.txt", {"accuracy": 0.75}),
+        (
+            "two-tables/submission.csv --truth two-tables/solution.csv",
+            {"samples": 40, "accuracy": 0.8},
+        ),
+        ("one-hot/submission.csv --truth one-hot/truth.csv --decision min-risk", {"accuracy": 0.6}),
+        (
+            "numbered-labels/predictions.csv --tree numbered-labels/tree.csv",
+            {"accuracy": 0.75, "severity": 0.125},
+        ),
+        (
+            "score-named-as-truth/submission.csv --truth score-named-as-truth/truth.csv",
+            {"positives": 22, "auc": 0.7763},
+        ),
+        ("row-a-box/scores.csv --truth row-a-box/truth.csv", {"positives": 17, "auc": 0.7417}),
+    ],
+)
+def test_predictions_as_published(hierviz_command, cases, monkeypatch, files, expected):
+    monkeypatch.chdir(cases / "published")
+    found = hierviz_command("score", *files.split(), "--json").json
+    (found,) = found["findings"].values() if "auc" in expected else [found]
+    assert {key: found[key] for key in expected} == pytest.approx(expected, abs=5e-5)
+
+
+def test_boxes_of_one_finding(hierviz_command, cases):
+    folder = cases / "published/boxes-of-one-finding"
+    files = "--maps", folder / "maps.npz", "--regions", folder / "boxes.csv"
+    found = hierviz_command("overlap", *files, "--threshold", 0.5, "--json").json["cases"]
+    assert [case["iou"] for case in found if case["key"].startswith("film-a")] == [1]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from operator import attrgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -11,6 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from hierviz.cli.output import note, progress_bar
+from hierviz.errors import InputError
 
 if TYPE_CHECKING:
     from hierviz.data.dataset import Dataset
@@ -122,12 +124,37 @@ def data_flags(*, without: tuple[str, ...] = ()) -> Flags:
     return {name: flag for name, flag in DATA_FLAGS.items() if name not in without}
 
 
-def data_spec(source: str, **flags: object) -> DataSpec:
-    """From the data flags among a command's own."""
-    from hierviz.data.spec import DataSpec
+def data_spec(source: str, **flags: Any) -> DataSpec:
+    """From the data flags among a command's own. A `--column` may be meant for its `tree`.
 
+    With no column chosen, the choices made earlier for such a table are used.
+    """
+    from hierviz.data.spec import DataSpec
+    from hierviz.workspace.columns import has_any, recall, recalled_note
+    from hierviz.workspace.home import Workspace
+    from hierviz.workspace.tree_references import without_tree_choices
+
+    workspace = Workspace.open()
+    columns = without_tree_choices(
+        workspace, flags.get("tree"), flags.get("columns") or (), [Path(source)]
+    )
+    flags["columns"] = columns
     given = {name: flags[name] for name in DATA_FLAGS if flags.get(name) not in (None, [])}
-    return DataSpec.checked(source=source, **given).resolved()
+    spec = DataSpec.checked(source=source, **given).resolved()
+    is_open = not spec.choices and has_any(workspace, "data")
+    if is_open and (recalled := recall(workspace, "data", [_columns_of(workspace, spec)])):
+        note(recalled_note(Path(source).name, recalled[0]))
+        return DataSpec.checked(source=source, **given, columns=recalled[0]).resolved()
+    return spec
+
+
+def _columns_of(workspace: Workspace, spec: DataSpec) -> tuple[str, ...]:
+    from hierviz.data.sources import identify
+
+    with suppress(InputError):  # What is wrong is said when the data is read.
+        if spec.path is not None:
+            return identify(spec.path, cache=workspace.cache, spec=spec).columns
+    return ()
 
 
 def load_with_progress(
@@ -144,9 +171,12 @@ def know_with_progress(
     workspace: Workspace, spec: DataSpec, *, download: bool = False, corrections: Path | None = None
 ) -> KnownData:
     from hierviz.runs.data import import_corrections, know_data
+    from hierviz.workspace.columns import remember
 
     with progress_bar("Reading the data") as progress:
         known = know_data(workspace, spec, progress=progress, download=download)
+    if "columns" in spec.model_fields_set:
+        remember(workspace, "data", [_columns_of(workspace, spec)], [spec.choices])
     if corrections is not None:
         note(*import_corrections(known, corrections))
     return known

@@ -1,10 +1,11 @@
 """`hierviz overlap`: score any model's saliency maps against regions."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from hierviz.cli.data_options import COLUMN_FLAG, with_flags
 from hierviz.cli.output import JsonFlag, note, print_json, progress_bar
 from hierviz.errors import listing
 
@@ -12,6 +13,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
+@with_flags({"columns": COLUMN_FLAG})
 def command(
     maps: Annotated[
         Path, typer.Option(metavar="FILE.npz", help="A 2-D array per 'IMAGE ID|FINDING'.")
@@ -27,14 +29,24 @@ def command(
         float | None,
         typer.Option(help="Keep what is above this, from 0 to 1, in place of Otsu's mask."),
     ] = None,
+    *,
     as_json: JsonFlag = False,
+    **flags: Any,
 ) -> None:
     """Score saliency maps against regions, as CheXlocalize does."""
     from hierviz.saliency.map_files import MapFile
     from hierviz.saliency.overlap.scores import score_map_file
     from hierviz.saliency.regions.files import read_regions
+    from hierviz.workspace.columns import choices_for, header_of, remember
+    from hierviz.workspace.home import Workspace
 
-    region_set = read_regions(*regions)
+    workspace = Workspace.open()
+    columns, notes = choices_for(workspace, "boxes", regions[0], flags["columns"] or ())
+    note(*notes)
+    region_set = read_regions(*regions, columns=columns)
+    note(*(roles.sentence for roles in region_set.roles))
+    if flags["columns"]:
+        remember(workspace, "boxes", [header_of(regions[0])], [columns])
     with progress_bar("Scoring") as progress:
         cases = score_map_file(MapFile(maps), region_set, threshold, progress)
     if unlisted := cases["key"][cases["mask_area"].isna()].tolist():

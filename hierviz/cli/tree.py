@@ -161,14 +161,19 @@ def _opened(source: str, names: Sequence[str] | None, columns: Sequence[str]) ->
     from hierviz.hierarchy.formats.graph import PARENT_RULE
     from hierviz.hierarchy.formats.reading import read_graph
     from hierviz.hierarchy.tree import Hierarchy
+    from hierviz.workspace.columns import choices_for, header_of, remember
     from hierviz.workspace.home import Workspace
     from hierviz.workspace.tree_references import stored_tree
 
     if (path := existing_file(source)) is None:
         whole = stored_tree(Workspace.open(), source, names or ()).hierarchy
         return whole.aligned_to(names) if names else whole
-    graph = read_graph(path, columns, names or ())
+    choices, notes = choices_for(Workspace.open(), "tree", path, columns)
+    note(*notes)
+    graph = read_graph(path, choices, names or ())
     tree = Hierarchy(graph.paths(names))
+    if columns:
+        remember(Workspace.open(), "tree", [header_of(path)], [columns])
     note(*graph.notes)
     if names and (unused := graph.match(names)[1].unused):
         note(f"Pruned from the tree: {listing(unused)}.")

@@ -25,7 +25,7 @@ from hierviz.data.images.paths import is_file, path_column, unfound_path_warning
 from hierviz.data.images.pixels import ImageShape
 from hierviz.data.images.samples import ImageSamples, load_image_files
 from hierviz.data.images.table import image_table_samples, with_labels
-from hierviz.data.roles import guess_target
+from hierviz.data.roles import DATA_ROLES, guess_target, with_links, with_target
 from hierviz.data.spec import DataSpec
 from hierviz.data.tables.load import load_table
 from hierviz.errors import InputError, listing
@@ -141,6 +141,19 @@ class Source:
     @property
     def format(self) -> Format:
         return FORMATS[self.name]
+
+    def likely_roles(self, spec: DataSpec) -> ColumnRoles:
+        """The user's choices and what the first rows suggest, to show before the data is read."""
+        assert self.head is not None
+        head, found = self.head, self.roles
+        roles = ColumnRoles.chosen(head, spec.choices, ("path", "text", *DATA_ROLES))
+        for role in ("path", "text"):
+            roles = roles.given(role, found.one(role)) if found else roles
+        with suppress(InputError):  # Reading says what is wrong.
+            roles = with_labels(roles, head) if roles.one("path") else with_target(roles, head)
+        with suppress(InputError):
+            roles = with_links(roles, head, spec).proposed(head, "id")
+        return roles
 
 
 def identify(

@@ -11,6 +11,7 @@ from hierviz.errors import InputError, listing
 
 _IGNORED = re.compile(r"[\s_]+")
 _WHOLE = re.compile(r"(-?)([0-9]+)(?:[.,]0+)?")
+_SCIENTIFIC = re.compile(r"-?[0-9](\.[0-9]+)?e\+0[0-9]")
 _NUMBERING = re.compile(r"^(\d+\.|n\d{8}[-_ ])(?=\s*[^\W\d])")
 _WORDNET_ID = re.compile(r"^n[0-9]{8}(?![0-9])|(?<=\()n[0-9]{8}(?=\)$)")
 _CAMEL_JOINT = re.compile(r"(?<=[a-z]{2})(?=[A-Z\d])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
@@ -45,9 +46,11 @@ NEARLY_ALL = 0.8
 def name_key(name: str) -> str:
     """What two spellings of a name share: case, spaces and underscores are ignored.
 
-    `1`, `01` and `1.0` are alike too, since spreadsheets turn one into another.
+    `1`, `01`, `1.0` and `1E+00` are alike too, since spreadsheets turn one into another.
     """
     key = _IGNORED.sub("", unicodedata.normalize("NFKC", name).casefold())
+    if _SCIENTIFIC.fullmatch(key) and float(key).is_integer():
+        return str(int(float(key)))
     whole = _WHOLE.fullmatch(key)
     return whole[1] + (whole[2].lstrip("0") or "0") if whole else key
 

@@ -1,8 +1,12 @@
 """From the names that a user gives to results, and the one tree that they are scored on."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
+from itertools import chain
+
+import pandas as pd
 
 from hierviz.errors import InputError, listing
 from hierviz.files.paths import existing_file
@@ -12,6 +16,7 @@ from hierviz.hierarchy.vague_answers import real_classes
 from hierviz.hierarchy.wordnet.senses import are_ids
 from hierviz.predictions.files.classes import PredictionFile
 from hierviz.predictions.files.opening import FileOptions
+from hierviz.workspace.columns import recall, recalled_note, remember
 from hierviz.workspace.damage import passing_over
 from hierviz.workspace.home import Workspace
 from hierviz.workspace.models.results import FileResult, Result, class_lists, open_result
@@ -31,6 +36,7 @@ from hierviz.workspace.tree_references import (
     resolve_tree,
     scoring_trees,
     stored_tree,
+    without_tree_choices,
     wordnet_tree,
     wordnet_trees,
 )
@@ -48,13 +54,51 @@ def open_on_tree(
 
     Without one it is the likeliest or, with `saved`, the one on which the app shows the first.
     """
-    results, found = _opened_on_tree(workspace, references, tree, options or FileOptions(), saved)
+    options, notes = options or FileOptions(), dict[str, None]()
+
+    def recalled(tables: Sequence[pd.DataFrame]) -> list[list[str]] | None:
+        if choices := recall(
+            workspace, "predictions", [table.columns.tolist() for table in tables]
+        ):
+            notes[recalled_note(tables[0].attrs["source"], list(chain(*choices)))] = None
+        return choices
+
+    files = [path for path in (*map(existing_file, references), options.truth) if path]
+    columns = without_tree_choices(workspace, tree, options.columns, files)
+    options = replace(options, columns=columns, recall=recalled)
+    try:
+        results, found = _opened_on_tree(workspace, references, tree, options, saved)
+    except InputError as error:
+        raise InputError(" ".join([str(error), *notes])) if notes else error from None
+    for content in _contents(results):
+        notes |= dict.fromkeys(roles.sentence for roles in content.roles)
+        if columns:
+            headers, choices = (
+                [getattr(r, n) for r in content.roles] for n in ("columns", "choices")
+            )
+            remember(workspace, "predictions", headers, choices)
+    results = _changed(results, lambda content: content.named_by(found.hierarchy))
+    return results, replace(found, notes=(*notes, *found.notes))
+
+
+def _contents(results: Sequence[Result]) -> list[PredictionFile]:
+    return [each.content for each in results if isinstance(each, FileResult)]
+
+
+def _changed(
+    results: Sequence[Result], change: Callable[[PredictionFile], PredictionFile]
+) -> list[Result]:
     return [
-        replace(each, content=each.content.named_by(found.hierarchy))
-        if isinstance(each, FileResult)
-        else each
+        replace(each, content=change(each.content)) if isinstance(each, FileResult) else each
         for each in results
-    ], found
+    ]
+
+
+def _listed(results: list[Result]) -> tuple[list[Result], list[str], list[str]]:
+    """The results, the classes that their tree should hold, and those that it must."""
+    lists = [class_lists(each.predictions(), each.findings()) for each in results]
+    wanted, needed = (dict.fromkeys(n for each in lists for n in each[k]) for k in (0, -1))
+    return results, list(wanted), list(needed)
 
 
 def _opened_on_tree(
@@ -68,21 +112,30 @@ def _opened_on_tree(
 
     def opened(known: Hierarchy | None) -> tuple[list[Result], list[str], list[str]]:
         results = [open_result(workspace, each, tree=known, options=options) for each in references]
-        for position, result in enumerate(results):
-            if isinstance(result, FileResult) and tree is not None:
-                content = with_group_answers(workspace, result.content, tree)
-                results[position] = replace(result, content=content)
-        lists = [class_lists(each.predictions(), each.findings()) for each in results]
-        wanted, needed = (dict.fromkeys(n for each in lists for n in each[k]) for k in (0, -1))
-        return results, list(wanted), list(needed)
+        return _listed(
+            _changed(results, partial(with_placed_answers, workspace, tree=tree))
+            if tree
+            else results
+        )
 
     # A tree's leaves settle doubtful names in a file, unless they are not its classes.
     results, wanted, needed = opened(whole.hierarchy if whole else None)
-    if (options.truth or options.sheet) and not any(isinstance(r, FileResult) for r in results):
-        raise InputError("--truth and --sheet go with a file: a run or an import needs neither.")
+    if (options.truth or options.sheet or options.columns or options.answers) and not _contents(
+        results
+    ):
+        raise InputError(
+            "--truth, --sheet, --column and --answer go with a file: a run or an import needs none."
+        )
     if tree is None:
-        shown = _shown_tree(workspace, results[0], needed) if saved else None
-        named = shown or _likeliest_tree(workspace, results, wanted, needed)
+        named = _unnamed_tree(workspace, results, wanted, needed, saved)
+        has_doubt = any(content.possible_groups for content in _contents(results))
+        sure = list(dict.fromkeys(chain(*map(_sure_in, results)))) if has_doubt else []
+        if len(sure) > 1 and (named.reference == FLAT or not named.covers(needed)):
+            likely = _unnamed_tree(workspace, results, sure, sure, saved).reference
+            results = _changed(results, lambda each: replace(each, listed=(*each.listed, *sure)))
+            place = partial(with_placed_answers, workspace, tree=likely)
+            results, wanted, needed = _listed(_changed(results, place))
+            named = _unnamed_tree(workspace, results, wanted, needed, saved)
         return results, named.with_answers(wanted)
     if tree == WORDNET and whole is None:
         own = wordnet_tree(workspace, real_classes(wanted), _wordnet_ids(results))
@@ -157,15 +210,44 @@ def whole_tree(workspace: Workspace, reference: str) -> NamedTree | None:
     return None
 
 
-def with_group_answers(workspace: Workspace, content: PredictionFile, tree: str) -> PredictionFile:
-    """Return the content with each answer that names a group of the tree read as backing off."""
-    if content.possible_groups:
-        with suppress(InputError):  # What is wrong with the tree is said when it is resolved.
-            named = whole_tree(workspace, tree) or resolve_tree(
-                workspace, tree, sure_classes(content)
-            )
-            return content.with_groups_of(named.hierarchy, named.root)
-    return content
+def with_placed_answers(
+    workspace: Workspace, content: PredictionFile, tree: str | None
+) -> PredictionFile:
+    """With each answer that names a group of the tree read as backing off, and those that name
+    nothing in it as one wrong answer."""
+    if not content.possible_groups:
+        return content
+    if tree in (None, FLAT):
+        return content.with_off_list(content.off_list(()))
+    reference, sure = str(tree).removeprefix(PRUNED), sure_classes(content)
+    try:
+        whole = whole_tree(workspace, reference)
+        named = whole or resolve_tree(workspace, reference, sure)
+    except InputError:
+        return content  # What is wrong with the tree is said when it is resolved.
+    content = content.with_groups_of(named.hierarchy, named.root)
+    if whole is None or not whole.covers(sure):  # Such a tree is made to fit the classes.
+        with suppress(InputError):
+            named = resolve_tree(workspace, reference, content.test.class_names)
+    is_wrong_tree = not (named.covers(sure) or named.lacks_only_a_few(sure))
+    return (
+        content
+        if is_wrong_tree
+        else content.with_off_list(content.off_list(named.hierarchy.classes))
+    )
+
+
+def _sure_in(result: Result) -> Sequence[str]:
+    if isinstance(result, FileResult):
+        return sure_classes(result.content)
+    return real_classes(result.predictions().class_names)
+
+
+def _unnamed_tree(
+    workspace: Workspace, results: list[Result], wanted: list[str], needed: list[str], saved: bool
+) -> NamedTree:
+    shown = _shown_tree(workspace, results[0], needed) if saved else None
+    return shown or _likeliest_tree(workspace, results, wanted, needed)
 
 
 def sure_classes(content: PredictionFile) -> list[str]:
@@ -175,8 +257,11 @@ def sure_classes(content: PredictionFile) -> list[str]:
 
 
 def _wordnet_ids(results: Sequence[Result]) -> dict[str, str]:
-    files = (each.content for each in results if isinstance(each, FileResult))
-    return {name: identifier for file in files for name, identifier in file.wordnet_ids.items()}
+    return {
+        name: identifier
+        for file in _contents(results)
+        for name, identifier in file.wordnet_ids.items()
+    }
 
 
 def _shown_tree(workspace: Workspace, result: Result, needed: list[str]) -> NamedTree | None:
@@ -225,8 +310,7 @@ def _likeliest_tree(
         "No --tree was given and no built-in one covers the classes, so the tree is flat: every "
         f"mistake counts the same. {remedy}"
     ]
-    files = [each.content for each in results if isinstance(each, FileResult)]
-    if doubtful := [name for content in files for name in content.possible_groups]:
+    if doubtful := [name for content in _contents(results) for name in content.possible_groups]:
         notes.append(
             f"Answers that are never a true class count as mistakes: {listing(doubtful)}. If they "
             "are groups of classes, give their tree."

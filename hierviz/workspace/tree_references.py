@@ -7,7 +7,9 @@ from pathlib import Path
 
 from hierviz.errors import InputError, listing
 from hierviz.files.paths import existing_file
+from hierviz.files.tables.columns import column_key
 from hierviz.files.tables.numbers import is_number
+from hierviz.files.tables.roles import parse_choice
 from hierviz.hierarchy.builtin import BUILTINS, builtin_tree, builtin_tree_for
 from hierviz.hierarchy.clustering import group_by_prefix
 from hierviz.hierarchy.embeddings.vectors import LabelVectors
@@ -19,6 +21,7 @@ from hierviz.hierarchy.vague_answers import real_classes, with_vague, without_va
 from hierviz.hierarchy.wordnet.locating import find_wordnet, open_wordnet
 from hierviz.hierarchy.wordnet.senses import are_ids, look_up, own_tree
 from hierviz.wording import counted
+from hierviz.workspace.columns import choices_for, header_of, remember
 from hierviz.workspace.home import Workspace
 from hierviz.workspace.models.imports import has_import, open_import
 from hierviz.workspace.models.runs import open_run
@@ -72,11 +75,12 @@ def resolve_tree(
     `pruned:`. Both show in the tree's name. `columns` give roles to those of a table.
     """
     if path := existing_file(reference):
+        columns, notes = choices_for(workspace, "tree", path, columns)
         graph = read_graph(path, columns, real_classes(classes))
         tree = _from_file(graph, reference, real_classes(classes), prune)
         if graph.roles and graph.roles.all("id") + graph.roles.others:
-            tree = replace(tree, notes=(graph.roles.sentence, *tree.notes))
-        return tree.with_answers(classes)
+            notes.append(graph.roles.sentence)
+        return replace(tree, notes=(*notes, *tree.notes)).with_answers(classes)
     if reference.startswith(PRUNED):
         return resolve_tree(
             workspace, reference.removeprefix(PRUNED), classes, prune=True, columns=columns
@@ -86,6 +90,32 @@ def resolve_tree(
             _completed(resolve_tree(workspace, file, columns=columns), classes), classes, prune
         )
     return stored_tree(workspace, reference, classes, prune=prune)
+
+
+def without_tree_choices(
+    workspace: Workspace, reference: str | None, choices: Sequence[str], others: Sequence[Path]
+) -> list[str]:
+    """Remember the choices that are meant for a tree's file, and return those for the `others`.
+
+    The tree's are those that name a column which only it has, and levels that it has too.
+    """
+    path = existing_file((reference or "").removeprefix(PRUNED).removeprefix(COMPLETED))
+    if not (choices and path and (header := header_of(path))):
+        return list(choices)
+    own = {*map(column_key, header)}
+    shared = {column_key(name) for other in others for name in header_of(other)}
+    numbers = {str(n + 1) for n in range(len(header))}
+
+    def is_own(role: str, name: str) -> bool:
+        key = column_key(name)
+        return key in own | numbers if role == "level" else key in own - shared
+
+    taken = [choice for choice in choices if is_own(*parse_choice(choice))]
+    if taken:
+        read_graph(path, taken)  # Choices that fail are not kept.
+    if taken or "other=" in choices:
+        remember(workspace, "tree", [header], [taken])
+    return [choice for choice in choices if choice not in taken]
 
 
 def stored_tree(

@@ -80,7 +80,7 @@ def test_a_table_is_uploaded_and_its_options_changed(server, open_page, screensh
     expect(leak).to_have_count(0)
     press(page, "Change options")
     page.get_by_role("button", name="Clear all").click()
-    choose(page, "Columns that are the hierarchy", "family")
+    choose(page, "Role of family", "level")
     page.keyboard.press("Escape")
     press(page, "Load")
     expect(page.get_by_text("levels of 2, 4 groups")).to_be_visible()

@@ -7,7 +7,6 @@ from playwright.sync_api import expect
 
 from hierviz.workspace.home import Workspace
 from hierviz.workspace.models.results import list_results
-from tests.support.actions import choose
 from tests.support.server import settle
 
 FINDINGS = ["Cardiomegaly", "Edema", "Pleural Effusion", "Atelectasis", "Consolidation"]
@@ -42,8 +41,7 @@ def test_numbered_classes_under_odd_headings_are_uploaded_reviewed_and_removed(
     path = tmp_path / "site A.csv"
     path.write_text("Reader 1;Prediction;sex\n0;0;F\n1;2;M\n2;2;F\n2;2;M\n", encoding="utf-8")
     page.locator("input[type=file]").set_input_files(path)
-    expect(page.get_by_text("has no column of true classes")).to_be_visible()
-    choose(page, "True class", "Reader 1")
+    expect(page.get_by_role("combobox", name="Role of Reader 1")).to_have_value("truth")
 
     names = page.get_by_role("textbox", name="Class names, one a line")
     expect(names).to_be_visible()

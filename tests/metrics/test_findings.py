@@ -3,9 +3,8 @@ from dataclasses import replace
 import pytest
 
 from hierviz.errors import InputError
-from hierviz.predictions.files.classes import read_prediction_table
-from hierviz.predictions.files.findings import findings_from_tables, holds_findings
 from hierviz.predictions.findings import single_finding_predictions, single_finding_sentence
+from tests.support.prediction_files import read_text
 
 ROWS = """a,1,0,0.9,0.8
 b,1,,0.2,0.4
@@ -20,19 +19,8 @@ SCORES = [[0.9, 0.8], [0.2, 0.4], [0.5, 0.6], [0.7, 0.1], [0.1, 0.1], [0.9, 0.9]
 
 
 @pytest.fixture
-def table(tmp_path):
-    def read_text(text):
-        (tmp_path / "table.csv").write_text(text, encoding="utf-8")
-        return read_prediction_table(tmp_path / "table.csv")
-
-    return read_text
-
-
-@pytest.fixture
-def read(table, tmp_path):
-    return lambda text, truth=None, **options: findings_from_tables(
-        table(text), tmp_path, truth and table(truth), **options
-    )
+def read(tmp_path):
+    return lambda text, truth=None, **options: read_text(tmp_path, text, truth, **options)
 
 
 @pytest.mark.parametrize(
@@ -44,15 +32,14 @@ def read(table, tmp_path):
         "id,gt_edema,gt_effusion,Edema,Effusion",
     ],
 )
-def test_one_table_keeps_its_scores_as_given(read, table, header):
-    assert holds_findings(table(f"{header}\n{ROWS}"))
-    scores = read(f"{header}\n{ROWS}").scores
+def test_one_table_keeps_its_scores_as_given(read, header):
+    scores = read(f"{header}\n{ROWS}").findings
     assert scores.findings == ("Edema", "Effusion")
     assert (scores.truth.tolist(), scores.scores.tolist()) == (TRUTH, SCORES)
 
 
-def test_one_class_per_case_is_not_taken_for_findings(table):
-    assert not holds_findings(table("true,p:a,p:b\na,0.6,0.4\n"))
+def test_one_class_per_case_is_not_taken_for_findings(read):
+    assert read("true,p:a,p:b\na,0.6,0.4\n").findings is None
 
 
 def test_two_tables_are_joined_by_id_and_by_name(read):
@@ -61,7 +48,7 @@ def test_two_tables_are_joined_by_id_and_by_name(read):
         "z,F,1,,1,1,\nb,M,2,,1.0,0.0,\na,F,2,1,,,\nc,M,3,,,,1\n"
     )
     found = read("Path,Edema,Effusion\na,0.1,0.2\nb,0.3,0.9\nc,0.6,0.1\ny,0.5,0.5\n", truth)
-    scores = found.scores
+    scores = found.findings
     assert (scores.ids.tolist(), scores.truth.tolist()) == (list("abc"), [[0, 0], [0, 1], [0, 0]])
     assert (scores.groups.tolist(), scores.columns["Sex"].tolist()) == (list("223"), list("FMM"))
     assert "1 row of scores with no truth and 1 row of truth with no scores" in found.warnings[0]
@@ -69,17 +56,16 @@ def test_two_tables_are_joined_by_id_and_by_name(read):
     assert (single.class_names[-1], single.ids.tolist()) == ("No Finding", ["a", "b"])
 
 
-def test_the_truth_may_list_its_findings(read, table):
+def test_the_truth_may_list_its_findings(read):
     text = (
         "Finding Labels,Edema,Effusion\nEdema|Effusion,0.9,0.1\nNo Finding,0.2,0.3\nEdema,0.4,0\n"
     )
-    assert holds_findings(table(text))
-    scores = read(text).scores
+    scores = read(text).findings
     assert (scores.truth.tolist(), scores.normal_class) == ([[1, 1], [0, 0], [1, 0]], "No Finding")
 
 
 def test_the_tree_sees_single_finding_cases_and_says_what_is_left_out(read):
-    scores = read(ONE_TABLE).scores
+    scores = read(ONE_TABLE).findings
     single = single_finding_predictions(scores)
     assert (single.ids.tolist(), single.probabilities) == (["a", "b", "c"], None)
     assert (single.true.tolist(), single.predicted.tolist()) == ([0, 0, 1], [0, 1, 1])
@@ -93,7 +79,7 @@ def test_the_tree_sees_single_finding_cases_and_says_what_is_left_out(read):
 
 def test_a_case_with_a_finding_that_was_not_chosen_is_not_normal(read):
     text = "true:a,true:b,true:c,p:a,p:b,p:c\n0,0,1,.1,.1,.9\n0,0,0,.1,.1,.1\n"
-    scores = replace(read(text, findings=["a", "b"]).scores, normal_class="No Finding")
+    scores = replace(read(text, pairs={"p:a": "a", "p:b": "b"}).findings, normal_class="No Finding")
     assert single_finding_predictions(scores).ids.tolist() == ["2"]
 
 
@@ -104,7 +90,7 @@ def test_a_score_whose_name_has_no_partner_is_reported(read):
 
 def test_logits_get_a_sigmoid_each(read):
     found = read("true:a,true:b,logit:a,logit:b\n1,0,0,1000\n")
-    assert found.scores.scores.tolist() == [[0.5, 1]]
+    assert found.findings.scores.tolist() == [[0.5, 1]]
     assert "sigmoid" in found.warnings[0]
 
 
@@ -112,7 +98,7 @@ def test_logits_get_a_sigmoid_each(read):
     ("text", "truth", "message"),
     [
         (ONE_TABLE.replace("c,0,1", "c,0,2"), None, "line 4: '2' in column 'true:Effusion'"),
-        ("id,a,b\nx,0.1,0.2\n", None, "No finding has both a truth and a score"),
+        ("id,a,b\nx,0.1,0.2\n", None, "--truth FILE"),
         ("id,a,b\nx,0.1,0.2\n", "id,a,b\ny,0,1\n", "No id is in both"),
         ("id,a,b\nx,0.1,0.2\n", "id,a,b\nx,0,1\nx,1,0\n", "line 3: 'x' .* twice"),
         ("a,b\n0.1,0.2\n", "a,b\n0,1\n1,0\n", "share no id"),
@@ -125,20 +111,19 @@ def test_tables_that_do_not_fit_are_refused(read, text, truth, message):
 
 def test_thresholded_answers_beside_the_scores_are_not_findings(read):
     header = "Edema_pred,Effusion_pred,id,Edema_true,Effusion_true,Edema_prob,Effusion_prob"
-    scores = read("\n".join([header, *(f"1,0,{row}" for row in ROWS.splitlines())])).scores
+    scores = read("\n".join([header, *(f"1,0,{row}" for row in ROWS.splitlines())])).findings
     assert scores.findings == ("Edema", "Effusion")
     assert (scores.truth.tolist(), scores.scores.tolist()) == (TRUTH, SCORES)
 
 
 def test_a_blank_that_r_wrote_as_na_is_still_absent(read):
     found = read(ONE_TABLE.replace(",,", ",NA,"))
-    assert found.scores.truth.tolist() == TRUTH
+    assert found.findings.truth.tolist() == TRUTH
     assert "read as absent" in found.warnings[0]
 
 
-def test_one_finding_a_case_with_independent_scores_is_recognised(read, table):
+def test_one_finding_a_case_with_independent_scores_is_recognised(read):
     text = "true,p:Edema,p:Effusion\nEdema,0.9,0.8\nEffusion,0.2,0.4\nNo Finding,0.1,0.1\n"
-    assert holds_findings(table(text))
-    found = single_finding_predictions(read(text).scores)
+    found = single_finding_predictions(read(text).findings)
     assert [found.class_names[index] for index in found.predicted] == ["Edema", *["No Finding"] * 2]
-    assert not holds_findings(table("true,p:Edema,p:Effusion\nEdema,0.9,0.1\nEffusion,0.2,0.4\n"))
+    assert read("true,p:Edema,p:Effusion\nEdema,0.9,0.1\nEffusion,0.4,0.6\n").findings is None

@@ -8,9 +8,8 @@ from hierviz.hierarchy.formats.class_lists import ClassList
 from hierviz.predictions.files.classes import (
     ClassListNeeded,
     prediction_table,
-    predictions_from_table,
-    read_prediction_table,
 )
+from hierviz.predictions.files.opening import FileOptions, read_predictions
 
 PROBABILITIES = [[0.7, 0.2, 0.1], [0.5, 0.3, 0.2], [0.1, 0.8, 0.1]]
 ROWS = "cat,cat,0.7,0.2,0.1\ndog,cat,0.5,0.3,0.2\ndog,dog,0.1,0.8,0.1\n"
@@ -21,10 +20,10 @@ LISTED = ClassList.of(CLASSES)
 
 @pytest.fixture
 def read(tmp_path):
-    def read_text(text, **options):
+    def read_text(text, known_classes=(), **options):
         path = tmp_path / "model.csv"
         path.write_bytes(text.encode() if isinstance(text, str) else text)
-        return predictions_from_table(read_prediction_table(path), tmp_path, **options)
+        return read_predictions(path, FileOptions(**options), known_classes)
 
     return read_text
 
@@ -101,16 +100,16 @@ def test_a_class_may_be_named_like_a_column(read):
 
 def test_the_user_can_point_at_columns(read):
     text = "doctor,machine,cat,dog,oak\n" + ROWS
-    with pytest.raises(InputError, match=r"no column of true classes.*'doctor'"):
+    with pytest.raises(InputError, match="--column answer=doctor or --column answer=machine"):
         read(text)
-    assert_clean(read(text, roles={"true": "doctor", "predicted": "machine"}).test)
+    assert_clean(read(text, columns=["truth=doctor", "answer=machine"]).test)
 
 
 def test_a_chosen_column_of_floats_is_text(tmp_path):
     stored = {"reader": [1.0, 2.0], "predicted": ["1", "1"], "who": [7.0, None]}
     pd.DataFrame(stored).to_parquet(tmp_path / "model.parquet")
-    frame = read_prediction_table(tmp_path / "model.parquet")
-    found = predictions_from_table(frame, tmp_path, roles={"true": "reader", "group": "who"}).test
+    options = FileOptions(columns=["truth=reader", "group=who"])
+    found = read_predictions(tmp_path / "model.parquet", options).test
     assert (found.true == found.predicted).tolist() == [True, False]
     assert found.groups.tolist() == ["7", "line 2"]
 
@@ -155,7 +154,7 @@ def test_scores_that_are_not_probabilities_are_never_renormalised(read, scores, 
     assert found.test.probabilities is None
     assert cause in found.warnings[0]
     with pytest.raises(InputError, match=cause):
-        read(f"true,p:cat,p:dog\ncat,{scores}\n")
+        read(f"true,p:cat,p:dog\ncat,{scores}\n", per_finding=False)
 
 
 def test_rounded_probabilities_are_rescaled_with_a_note(read):

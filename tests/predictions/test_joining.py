@@ -4,8 +4,8 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from hierviz.errors import InputError
-from hierviz.predictions.files.classes import read_prediction_table
-from hierviz.predictions.files.findings import findings_from_tables, holds_findings, holds_truth
+from hierviz.predictions.files.opening import FileOptions, read_predictions
+from tests.support.prediction_files import read_text
 
 CASES = np.array(["k7", "k8", "k9", "k10"])
 MARKS = {"Edema": [1, 1, 0, 0], "Mass": [1, 0, 1, 0]}
@@ -13,27 +13,15 @@ BACKWARDS = {"Edema": [0.2, 0.1, 0.7, 0.9], "Mass": [0.3, 0.8, 0.4, 0.6]}
 
 
 @pytest.fixture
-def table(tmp_path):
-    def saved(columns):
-        text = columns if isinstance(columns, str) else pd.DataFrame(columns).to_csv(index=False)
-        (tmp_path / "table.csv").write_text(text, encoding="utf-8")
-        return read_prediction_table(tmp_path / "table.csv")
-
-    return saved
-
-
-@pytest.fixture
-def join(table, tmp_path):
+def join(tmp_path):
     def joined(ours, theirs, scores=BACKWARDS, marks=MARKS, **options):
-        return findings_from_tables(
-            table(ours | scores), tmp_path, table(theirs | marks), **options
-        )
+        return read_text(tmp_path, ours | scores, theirs | marks, **options)
 
     return joined
 
 
 def is_faultless(found):
-    return (found.scores.truth == (found.scores.scores >= 0.5)).all()
+    return (found.findings.truth == (found.findings.scores >= 0.5)).all()
 
 
 @pytest.mark.parametrize(
@@ -68,17 +56,20 @@ def is_faultless(found):
 )
 def test_rows_are_joined_on_the_ids_that_really_match(join, ours, theirs, columns):
     found = join(ours, theirs)
-    assert (found.join.columns, found.scores.findings) == (columns, ("Edema", "Mass"))
+    assert (tuple(roles.one("id") for roles in found.roles), found.findings.findings) == (
+        columns,
+        ("Edema", "Mass"),
+    )
     assert is_faultless(found)
-    assert found.scores.ids.tolist() == [str(value) for value in ours[columns[0]]]
+    assert found.findings.ids.tolist() == [str(value) for value in ours[columns[0]]]
     assert found.warnings[0].startswith("4 of 4 rows of scores matched on")
 
 
 def test_an_id_that_matches_in_part_beats_a_counter_that_matches_in_full(join):
     found = join({"index": range(4), "f": ["u", "v", "", "k7"]}, {"index": range(4), "g": CASES})
-    assert (found.scores.ids.tolist(), found.scores.truth.tolist()) == (["k7"], [[1, 1]])
+    assert (found.findings.ids.tolist(), found.findings.truth.tolist()) == (["k7"], [[1, 1]])
     assert "3 rows of scores with no truth and 3 rows of truth with no scores" in found.warnings[0]
-    assert found.scores.columns is None
+    assert found.findings.columns is None
 
 
 def test_counters_from_0_and_from_1_do_not_shift_the_rows(join):
@@ -103,9 +94,11 @@ def test_order_is_not_trusted_against_the_evidence(join, ours, theirs, message):
 
 def test_only_a_finding_that_has_no_score_counts_as_another(join):
     lists = {"Finding Labels": ["Edema|Mass", "Edema|Hernia", "Mass", "No Finding"]}
-    listed = join({"id": CASES[::-1]}, {"id": CASES}, marks=lists).scores
+    listed = join({"id": CASES[::-1]}, {"id": CASES}, marks=lists).findings
     assert listed.ids[listed.other_findings].tolist() == ["k8"]
-    implied = join({"id": CASES[::-1]}, {"id": CASES}, marks=MARKS | {"No Finding": [0] * 4}).scores
+    implied = join(
+        {"id": CASES[::-1]}, {"id": CASES}, marks=MARKS | {"No Finding": [0] * 4}
+    ).findings
     assert implied.ids[implied.other_findings].tolist() == ["k10"]
 
 
@@ -114,15 +107,15 @@ def test_the_user_picks_the_columns_and_the_pairs(join):
         {"film": CASES, "study": ["s4", "s4", "s2", "s1"]},
         {"film": CASES, "exam": ["s1", "s2", "s3", "s4"], "who": list("aabb")},
         {"Wet lung": BACKWARDS["Edema"], "Mass": BACKWARDS["Mass"]},
-        join_on=("study", "exam"),
+        columns=["id=study", "id=exam", "group=who"],
         pairs={"Wet lung": "Edema"},
-        roles={"group": "who"},
     )
     assert is_faultless(found)
-    assert (found.scores.findings, found.scores.groups.tolist()) == (("Wet lung",), list("bbaa"))
-    assert found.scores.other_findings.tolist() == [False, False, False, True]
-    with pytest.raises(InputError, match="The truth has no 'Flu'"):
-        join({}, {}, pairs={"Edema": "Flu"})
+    assert (found.findings.findings, found.findings.groups.tolist()) == (
+        ("Wet lung",),
+        list("bbaa"),
+    )
+    assert found.findings.other_findings.tolist() == [False, False, False, True]
 
 
 @pytest.mark.parametrize(
@@ -138,25 +131,25 @@ def test_listed_findings_are_paired_through_their_synonyms(join, cells):
     scores = {"p_Pleural Effusion": BACKWARDS["Edema"], "p_Mass": BACKWARDS["Mass"]}
     found = join({"id": CASES[::-1]}, {"id": CASES}, scores | {"p_Hernia": 0.1}, {"labels": cells})
     assert is_faultless(found)
-    assert found.scores.truth.sum(axis=0).tolist() == [2, 2, 0]
+    assert found.findings.truth.sum(axis=0).tolist() == [2, 2, 0]
     assert "No case lists 'Hernia'" in found.warnings[1]
 
 
 def test_a_blank_score_is_counted_and_drops_no_finding(join):
     scores = BACKWARDS | {"Edema": ["", "n/a", 0.7, 0.9]}
     found = join({"id": CASES[::-1]}, {"id": CASES}, scores)
-    assert np.isnan(found.scores.scores).sum(axis=0).tolist() == [2, 0]
+    assert np.isnan(found.findings.scores).sum(axis=0).tolist() == [2, 0]
     assert "2 blank scores, the first on line 2: 2 of Edema" in found.warnings[1]
     with pytest.raises(InputError, match="line 2: 'failed' in column 'Edema'"):
         join({"id": CASES[::-1]}, {"id": CASES}, scores | {"Edema": ["failed", 0.1, 0.7, 0.9]})
 
 
-def test_scores_out_of_100_are_kept_as_they_are(table, tmp_path):
-    scores, truth = table("id,Edema\na,85\nb,3\n"), table("id,Edema\nb,0\na,1\n")
-    assert holds_findings(scores, truth)
-    assert not holds_truth(scores)
-    found = findings_from_tables(scores, tmp_path, truth)
-    assert (found.scores.scores.tolist(), found.scores.truth.tolist()) == ([[85], [3]], [[1], [0]])
+def test_scores_out_of_100_are_kept_as_they_are(tmp_path):
+    found = read_text(tmp_path, "id,Edema\na,85\nb,3\n", "id,Edema\nb,0\na,1\n")
+    assert (found.findings.scores.tolist(), found.findings.truth.tolist()) == (
+        [[85], [3]],
+        [[1], [0]],
+    )
 
 
 @pytest.mark.parametrize(
@@ -171,10 +164,9 @@ def test_scores_out_of_100_are_kept_as_they_are(table, tmp_path):
         ("true,p:malignant", "benign", "malignant", "malignant"),
     ],
 )
-def test_a_model_may_score_one_finding(table, tmp_path, header, absent, present, name):
-    frame = table(f"{header}\n{absent},0.2\n{present},0.9\n{present},0.35\n")
-    assert holds_findings(frame)
-    scores = findings_from_tables(frame, tmp_path).scores
+def test_a_model_may_score_one_finding(tmp_path, header, absent, present, name):
+    text = f"{header}\n{absent},0.2\n{present},0.9\n{present},0.35\n"
+    scores = read_text(tmp_path, text).findings
     assert (scores.findings, scores.truth.ravel().tolist()) == ((name,), [0, 1, 1])
     assert scores.scores.ravel().tolist() == [0.2, 0.9, 0.35]
 
@@ -182,21 +174,24 @@ def test_a_model_may_score_one_finding(table, tmp_path, header, absent, present,
 @pytest.mark.parametrize(
     "text", ["true,p:0,p:1\n0,0.8,0.2\n1,0.1,0.9\n", "true,pred,prob\n0,0,0.2\n1,1,0.9\n"]
 )
-def test_two_classes_stay_classes(table, text):
-    assert not holds_findings(table(text))
+def test_two_classes_stay_classes(tmp_path, text):
+    assert read_text(tmp_path, text).findings is None
 
 
 def test_validation_rows_are_kept_apart_whichever_table_marks_them(join):
     split = ["train", "val", "test", "test"]
     found = join({"id": CASES[::-1]}, {"id": CASES, "split": split})
-    assert (found.scores.ids.tolist(), found.validation.ids.tolist()) == (["k10", "k9"], ["k8"])
-    assert found.validation.scores.tolist() == [[0.7, 0.4]]
+    assert (found.findings.ids.tolist(), found.validation_findings.ids.tolist()) == (
+        ["k10", "k9"],
+        ["k8"],
+    )
+    assert found.validation_findings.scores.tolist() == [[0.7, 0.4]]
 
 
 def test_chexnet_is_read_as_published(shared_data):
     folder = shared_data / "chexnet"
-    frame, truth = (read_prediction_table(folder / f"{n}.csv.gz") for n in ("scores", "truth"))
-    scores = findings_from_tables(frame, folder, truth).scores
+    options = FileOptions(truth=folder / "truth.csv.gz")
+    scores = read_predictions(folder / "scores.csv.gz", options).findings
     assert (len(scores), len(set(scores.groups))) == (22_433, 6_187)
     assert {"Patient Age", "Patient Gender", "View Position"} <= set(scores.columns)
     published = pd.read_csv(folder / "published_aucs.csv", index_col="label")["auc"]

@@ -28,7 +28,7 @@ def test_the_user_pairs_a_finding_and_picks_the_patient_from_the_truth(form):
     assert "3 of 3 rows of scores matched" in app.success[0].value
     assert "Wet lung" in app.warning[0].value
     app = ran(labelled(app.selectbox, "Wet lung").set_value("Edema"))
-    app = ran(labelled(app.selectbox, "Source").set_value("who"))
+    app = ran(labelled(app.selectbox, "Role of who").set_value("group"))
     assert not app.warning
     ran(labelled(app.button, "Import and review").click())
     scores = list_results(Workspace.open())[0].findings()
@@ -42,8 +42,7 @@ def test_tables_that_cannot_be_joined_unaided_wait_for_the_users_columns(form):
         "exam,Edema,Mass\ns2,1,0\ns1,0,1\n",
     )
     assert "is there twice" in app.error[0].value
-    labelled(app.selectbox, "Match the scores").set_value("study")
-    app = ran(labelled(app.selectbox, "with the truth").set_value("exam"))
+    app = ran(labelled(app.selectbox, "Role of study").set_value("id"))
     assert not app.error
     assert "3 of 4 rows of scores matched" in app.warning[0].value
 

@@ -36,6 +36,7 @@ _SAMPLE_ROWS = 200
 _FRACTION = re.compile(r"0?[.,][0-9]*[1-9][0-9]*|[0-9]([.,][0-9]+)?[eE]-[0-9]+")
 _IMAGE_NAME = re.compile(r".+\.(png|jpe?g|dcm|dicom|tiff?|bmp|webp|gif)", re.IGNORECASE)
 _WORD = re.compile(r"(?:^|\s)[^\W\d_]")
+_GAPS = ("na", "n/a", "nan", "null", "none", "?", "-")
 _IN_A_FAMILY = re.compile(r"(?!Unnamed:).*:.")  # As `true:Edema` is.
 _KINDS = (
     "", "name", "classname", "labelname", "label", "class", "diagnosis", "labels", "index", "idx",
@@ -61,11 +62,24 @@ def holds_fractions(column: "pd.Series") -> bool:
 
 
 def may_hold_classes(column: "pd.Series") -> bool:
-    """False for scores. A few fractions that repeat, as in the grades 0, 0.5 and 1, are classes."""
+    """False for scores. Fractions that repeat, as in the grades 0, 0.5, 1 and 2, are classes."""
     cells = sample(column)
-    fractions = [cell for cell in cells if _FRACTION.fullmatch(cell)]
-    distinct = len(set(fractions))
-    return 2 * len(fractions) <= len(cells) or (distinct <= 3 and 2 * distinct <= len(fractions))
+    try:
+        values = [
+            float(cell.replace(",", ".").replace("%", "e-2"))
+            for cell in cells
+            if cell.lower() not in _GAPS
+        ]
+    except ValueError:
+        return True
+    broken = {value for value in values if value % 1 > 0}
+    are_shares = broken - {0.5} and min(values) >= 0 and max(values) <= 1
+    return not (are_shares or 2 * len(broken) > max(len(cells), 4))
+
+
+def are_twins(first: "pd.Series", second: "pd.Series") -> bool:
+    """Whether two columns say the same in other words, as `label` and `label_text` do."""
+    return nests(first, second) and nests(second, first)
 
 
 def nests(coarse: "pd.Series", fine: "pd.Series") -> bool:
@@ -115,22 +129,36 @@ ROLES: Mapping[str, Role] = {
             *(word + kind for word in ("predicted", "pred", "prediction") for kind in _KINDS),
             *("ypred", "ypredicted", "yhat", "labelpred", "predictions", "preds", "predict"),
             *("top1", "modelprediction", "scoredlabels", "output", "modeloutput", "modelanswer"),
-            *("answer", "response", "completion"),
         ),
         may_hold_classes,
     ),
-    "confidence": Role("how sure the model is of its answer"),
+    "confidence": Role("how sure the model is of its answer", several=True),
     "score": Role("the model's score for one class or finding", several=True),
-    "count": Role("how many cases a row stands for"),
+    "count": Role(
+        "how many cases a row stands for",
+        (
+            *("count", "counts", "freq", "frequency", "n", "cases", "ncases", "numcases"),
+            *("numberofcases", "casecount", "tally"),
+        ),
+    ),
     "level": Role("a level of the tree", several=True),
     "path": Role("the image's file", PATH_NAMES, may_hold_classes, _holds_image_names),
     "text": Role("the words to classify", shows=holds_prose),
     "id": Role("names the case", ID_NAMES, may_hold_classes),
     "group": Role("the patient or specimen, whose cases stay together", GROUP_NAMES),
     "split": Role("train, validation or test", SPLIT_COLUMN_NAMES, names_a_split, _holds_splits),
-    "drop": Role("not learned from", several=True),
+    "x": Role("a box's left edge", ("bboxx", "x", "left", "xmin", "x1")),
+    "y": Role("a box's top edge", ("bboxy", "y", "top", "ymin", "y1")),
+    "width": Role("a box's width", ("w", "bboxwidth", "bboxw", "width")),
+    "height": Role("a box's height", ("h", "bboxheight", "bboxh", "height")),
+    "x_max": Role("a box's right edge", ("xmax", "x2", "right")),
+    "y_max": Role("a box's bottom edge", ("ymax", "y2", "bottom")),
+    "image_width": Role("the width of a box's image", ("imagewidth", "imgwidth")),
+    "image_height": Role("the height of a box's image", ("imageheight", "imgheight")),
+    "drop": Role("left out", several=True),
     "other": Role("any other fact about the case", several=True),
 }
+BOX_ROLES = ("x", "y", "width", "height", "x_max", "y_max", "image_width", "image_height")
 
 
 def parse_choice(choice: str) -> tuple[str, str]:
@@ -146,12 +174,14 @@ def parse_choice(choice: str) -> tuple[str, str]:
 
 
 def share_choices(choices: Choices, tables: Sequence["pd.DataFrame"]) -> list[list[str]]:
-    """For each of several tables, the choices that name a column of it."""
+    """Those for a model's table and, if there is one, those for the table of the truth."""
     shares: list[list[str]] = [[] for _ in tables]
     for choice in choices:
-        key = column_key(parse_choice(choice)[1])
-        having = [n for n, table in enumerate(tables) if key in ("", *map(column_key, table))]
-        # If none has it, the first table's reader says so, or takes it for a column's number.
+        role, name = parse_choice(choice)
+        having = [n for n, t in enumerate(tables) if column_key(name) in ("", *map(column_key, t))]
+        if role in ("truth", "answer", "confidence", "score"):
+            having = [-1 if role == "truth" else 0]
+        # If neither has it, the first one's reader says so, or takes it for a column's number.
         for position in having or [0]:
             shares[position].append(choice)
     return shares
@@ -242,6 +272,11 @@ class ColumnRoles:
         """A refusal that names each reading that fits, and the choice that settles it."""
         flags = " or ".join(flag_for(role, name) for name in list(candidates)[:6])
         cause = cause or f"In {self.source}, any of {listing(candidates)} could be the {role}."
+        return RolesNeeded(f"{cause} Choose with {flags}.", self)
+
+    def ask_whether(self, cause: str, column: str, *roles: str) -> InputError:
+        """As `ask`, where one column could have any of several roles."""
+        flags = " or ".join(flag_for(role, column) for role in roles)
         return RolesNeeded(f"{cause} Choose with {flags}.", self)
 
     @property

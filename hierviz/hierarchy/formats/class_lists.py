@@ -12,6 +12,13 @@ from hierviz.hierarchy.label_columns import whole_numbers
 from hierviz.hierarchy.names import check_distinct, match_names, wordnet_id
 
 _SYNSET_LINE = re.compile(r"(n[0-9]{8})[\s,:]+(\S.*)")
+_NUMBERED_LINES = (
+    re.compile(
+        r"\{?(?P<number>[0-9]{1,6})(\s*[:,;=]\s*|[.)]?\s+)(?P<name>[^\d\s].*?|\d+\.\D.*?)[,}]?"
+    ),
+    re.compile(r"(?P<name>.*?\S)\s*[:,;=\t]\s*(?P<number>[0-9]{1,6})"),
+)
+_YOLO_NAMES = re.compile(r"(?m)^names:[ \t]*(?:\[([^]]*)\]|.*\n((?:[ \t-].*\n?)+))")
 
 
 @dataclass(frozen=True)
@@ -64,8 +71,13 @@ class ClassList:
 
 
 def class_list_from_text(text: str) -> ClassList:
-    """A name on each line, or ImageNet's `n01440764 tench, Tinca tinca`."""
+    """A name on each line, or ImageNet's `n01440764 tench, Tinca tinca`, or `0 spoon`."""
+    if yolo := _YOLO_NAMES.search(text):
+        text = yolo[1].replace(",", "\n") if yolo[1] else re.sub(r"(?m)^\s*- |#.*", "", yolo[2])
+        text = "\n".join(line.strip(" \r'\"") for line in text.splitlines())
     lines = [name for line in text.splitlines() if (name := line.strip())]
+    if numbered := _numbered(lines):
+        return numbered
     synsets = [match for line in lines if (match := _SYNSET_LINE.fullmatch(line))]
     if len(synsets) < len(lines):
         return ClassList.of(lines)
@@ -74,20 +86,41 @@ def class_list_from_text(text: str) -> ClassList:
     return replace(found, aliases=(*found.aliases, words, tuple(lines)))
 
 
+def _numbered(lines: Sequence[str]) -> ClassList | None:
+    """The list, if each line has its class's number. Those in `1 star`, `2 stars` are no such."""
+    for pattern in _NUMBERED_LINES:
+        found = [match for line in lines if (match := pattern.fullmatch(line))]
+        numbers, names = [int(m["number"]) for m in found], [m["name"].strip("'\"") for m in found]
+        if len(found) < max(len(lines), 2) or len(set(names)) < 0.8 * len(names):
+            continue
+        if min(numbers) == 0 or sorted(numbers) == list(range(1, len(lines) + 1)):
+            listed = _by_number(list(zip(numbers, names, strict=True)), "The list")
+            whole = tuple(line for _, line in sorted(zip(numbers, lines, strict=True)))
+            return replace(ClassList.of(listed, min(numbers)), aliases=(whole,))
+    return None
+
+
+def _by_number(entries: Sequence[tuple[int, Any]], source: str) -> list[Any]:
+    numbers = sorted(number for number, _ in entries)
+    if numbers != list(range(numbers[0], numbers[0] + len(numbers))):
+        raise InputError(
+            f"{source} numbers its {len(numbers):,} classes from {numbers[0]} to {numbers[-1]}, "
+            "with gaps or repeats. Give one entry for each number."
+        )
+    return [entry for _, entry in sorted(entries, key=lambda pair: pair[0])]
+
+
 def class_list_from_json(content: Any, source: str) -> ClassList:
     """A list, or entries by number, alone or as `id2label`. An entry is a name or `[id, name]`."""
     first = None
     if isinstance(content, dict):
         content = content.get("id2label", content)
+    if isinstance(content, dict) and content and all(type(n) is int for n in content.values()):
+        names = _by_number([(number, name) for name, number in content.items()], source)
+        return ClassList.of(names, min(content.values()))  # As Keras and torchvision keep it.
     if isinstance(content, dict) and (numbers := whole_numbers(content)):
         first = min(numbers)
-        if sorted(numbers) != list(range(first, first + len(numbers))):
-            raise InputError(
-                f"{source} numbers its {len(numbers):,} classes from {first} to {max(numbers)}, "
-                "with gaps or repeats. Give one entry for each number."
-            )
-        by_number = dict(zip(numbers, content.values(), strict=True))
-        content = [by_number[number] for number in sorted(numbers)]
+        content = _by_number(list(zip(numbers, content.values(), strict=True)), source)
     if _are_names(content):
         return ClassList.of([name.strip() for name in content], first)
     if isinstance(content, list) and all(_are_names(pair) and len(pair) == 2 for pair in content):

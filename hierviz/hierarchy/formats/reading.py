@@ -7,7 +7,7 @@ from pathlib import Path
 
 from hierviz import limits
 from hierviz.errors import InputError
-from hierviz.files.tables.reading import TABLE_SUFFIXES, table_suffix
+from hierviz.files.tables.reading import TABLE_SUFFIXES, read_table, table_suffix
 from hierviz.files.tables.roles import Choices
 from hierviz.files.text import read_decoded, read_json, read_text
 from hierviz.hierarchy.formats.class_lists import (
@@ -17,11 +17,13 @@ from hierviz.hierarchy.formats.class_lists import (
 )
 from hierviz.hierarchy.formats.graph import Graph
 from hierviz.hierarchy.formats.json_trees import read_json_tree
+from hierviz.hierarchy.formats.levels import is_class_heading
 from hierviz.hierarchy.formats.newick import read_newick
 from hierviz.hierarchy.formats.obo import read_obo
 from hierviz.hierarchy.formats.outline import outline_entries, read_outline
 from hierviz.hierarchy.formats.paths import read_path_lines
 from hierviz.hierarchy.formats.tables import first_column, is_heading, read_tree_table
+from hierviz.hierarchy.label_columns import whole_numbers
 from hierviz.hierarchy.names import check_distinct
 
 NEWICK_SUFFIXES = (".nwk", ".newick", ".tre", ".nhx")
@@ -82,11 +84,28 @@ def read_class_list(path: Path) -> ClassList:
     if table_suffix(path) == ".json":
         return class_list_from_json(read_json(path), path.name)
     if table_suffix(path) in _TABLES:
+        if numbered := _by_number(path):
+            return class_list_from_json(numbered, path.name)
         lines = [line for _, line in _single_column(path)] or first_column(path)
         return class_list_from_text("\n".join(lines))
     decoded = read_decoded(path)
     found = class_list_from_text(decoded.text)
     return replace(found, file_notes=tuple(decoded.notes(path.name)))
+
+
+def _by_number(path: Path) -> dict[str, str]:
+    """The classes of a table that numbers them from 0 or 1, in any order, beside their names."""
+    rows = read_table(path, header=False)
+    headings = rows.iloc[0]
+    rows = rows if headings.str.isdecimal().any() else rows.iloc[1:]
+    numbers = {name: sorted(whole_numbers(rows[name]) or ()) for name in rows}
+    counts = [list(range(first, first + len(rows))) for first in (0, 1)]
+    numbering = [name for name in rows if numbers[name] in counts]
+    words = [name for name in rows if not numbers[name] and rows[name].all()]
+    words.sort(key=lambda name: not is_class_heading(headings[name]))
+    return (
+        dict(zip(rows[numbering[-1]], rows[words[0]], strict=True)) if numbering and words else {}
+    )
 
 
 def read_labels(path: Path) -> list[str]:

@@ -10,37 +10,37 @@ import pandas as pd
 from hierviz.errors import InputError, listing
 from hierviz.files.checksums import Checksum
 from hierviz.files.tables.numbers import cell_error
-from hierviz.files.tables.reading import read_table
+from hierviz.files.tables.roles import ColumnRoles
 from hierviz.hierarchy.formats.class_lists import ClassList
 from hierviz.hierarchy.label_columns import Labels, unify_labels, whole_numbers
 from hierviz.hierarchy.names import check_distinct, match_names, name_key, wordnet_id
 from hierviz.hierarchy.tree import Hierarchy
-from hierviz.hierarchy.vague_answers import NO_ANSWER, real_classes
+from hierviz.hierarchy.vague_answers import NO_ANSWER, OTHER_CLASS, real_classes
 from hierviz.predictions.classes import Floats, Indices, Predictions
-from hierviz.predictions.files.columns import (
-    Roles,
-    assign_roles,
-    case_fields,
-    families,
-    first_class_number,
-    may_hold_scores,
-    split_rows,
-    with_text_columns,
-)
-from hierviz.predictions.files.counts import (
-    count_column,
-    one_row_a_case,
-    require_distinct_rows,
-    uncounted_notes,
-)
-from hierviz.predictions.files.group_answers import (
+from hierviz.predictions.files.answers import (
     group_names_among,
     only_answered,
-    with_no_answers,
+    plain_labels,
+    read_answers,
 )
-from hierviz.predictions.files.probabilities import ClassScores, read_class_scores
-from hierviz.predictions.files.summary_lines import without_summary
+from hierviz.predictions.files.columns import (
+    as_text,
+    case_fields,
+    family_of,
+    first_class_number,
+    split_rows,
+    twin_columns,
+)
+from hierviz.predictions.files.counts import one_row_a_case, uncounted_notes
+from hierviz.predictions.files.layout import Layout
+from hierviz.predictions.files.probabilities import read_class_scores
+from hierviz.predictions.files.truth import is_one_hot, read_presence
 from hierviz.predictions.findings import FindingScores, single_finding_predictions
+from hierviz.predictions.normal import NORMAL_KEYS
+from hierviz.wording import counted
+
+_YES_OR_NO = {"true": "1", "false": "0", "1": "1", "0": "0"}
+_ENOUGH_TO_JUDGE = 10
 
 
 @dataclass(frozen=True)
@@ -57,6 +57,10 @@ class PredictionFile:
     """The files that it was read from."""
     wordnet_ids: Mapping[str, str] = field(default_factory=dict)
     """By class name, if the class list gave them."""
+    listed: tuple[str, ...] = ()
+    """Names that the user gave as classes, which are never off the list."""
+    roles: tuple[ColumnRoles, ...] = ()
+    """How each table was read."""
 
     @classmethod
     def of_findings(
@@ -93,6 +97,53 @@ class PredictionFile:
         note = f"Answers that are groups of the tree count as backing off: {listing(groups)}."
         return replace(self._renamed(groups), warnings=(*self.warnings, note))
 
+    def off_list(self, classes: Sequence[str]) -> list[str]:
+        """The answers that are no true class, have no score, and are not among `classes`."""
+        unknown = match_names(self.possible_groups, [*classes, *self.listed]).missing
+        if classes:
+            return unknown
+        # With no list, only the true classes show what the classes are, and a few cases cannot.
+        has_all = len(self.test) >= _ENOUGH_TO_JUDGE
+        words = [name for name in unknown if not (whole_numbers([name]) or wordnet_id(name))]
+        words = [name for name in words if name_key(name) not in NORMAL_KEYS]
+        is_telling = len(np.unique(self.test.true)) > 1
+        return [name for name in words if is_telling and (has_all or len(name.split()) > 2)]
+
+    def with_off_list(self, names: Sequence[str]) -> "PredictionFile":
+        """With these answers as one, which is wrong at every level."""
+        if not names:
+            return self
+        is_off = np.isin(self.test.class_names, names)
+        count, cases = int(is_off[self.test.predicted].sum()), len(self.test)
+        remedy = 'To read one as a class, add --answer "ANSWER=CLASS".'
+        if 2 * count > cases >= _ENOUGH_TO_JUDGE:
+            true = real_classes(np.array(self.test.class_names)[np.unique(self.test.true)].tolist())
+            raise InputError(
+                f"Most answers name no class: they are {listing(names, 3)}, and the true classes "
+                f"{listing(true, 3)}. {remedy} If the model has more classes, list them all in "
+                "--classes FILE or in the tree."
+            )
+        kept = (*np.array(self.test.class_names, object)[~is_off], OTHER_CLASS)
+        new = np.where(is_off, len(kept) - 1, np.cumsum(~is_off) - 1)
+
+        def merged(part: Predictions) -> Predictions:
+            scores = part.probabilities
+            scores = None if scores is None else np.pad(scores[:, ~is_off], ((0, 0), (0, 1)))
+            true, predicted = new[part.true], new[part.predicted]
+            return replace(
+                part, class_names=kept, true=true, predicted=predicted, probabilities=scores
+            )
+
+        note = (
+            f"Off the list of classes, and so wrong at every level as {OTHER_CLASS}: "
+            f"{counted(count, 'answer')}, namely {listing(name[:60] for name in names)}. {remedy} "
+            "If they are groups of classes, give their tree."
+        )
+        validation = self.validation and merged(self.validation)
+        return replace(
+            self, test=merged(self.test), validation=validation, warnings=(*self.warnings, note)
+        )
+
     def _renamed(self, new: Mapping[str, str]) -> "PredictionFile":
         if not new:
             return self
@@ -116,67 +167,62 @@ class ClassListNeeded(InputError):
         self.suggestion = tuple(suggestion)
 
 
-def read_prediction_table(path: Path, sheet: str | None = None) -> pd.DataFrame:
-    frame = read_table(path, header=True, numeric=may_hold_scores, sheet=sheet)
-    if frame.empty:
-        raise InputError(f"{path.name} has no rows below its header. Export it again.")
-    return without_summary(frame, assign_roles(frame))
-
-
-def predictions_from_table(
-    frame: pd.DataFrame,
+def read_classes(
+    layout: Layout,
     folder: Path,
-    *,
-    roles: Roles | None = None,
     class_list: ClassList | None = None,
-    known_classes: Sequence[str] = (),
+    known: Sequence[str] = (),
+    mapped: Mapping[str, str] | None = None,
 ) -> PredictionFile:
-    """Interpret a table from `read_prediction_table`; its image paths start at `folder`.
+    """One class a case. Image paths start at `folder`, and `class_list` names class numbers.
 
-    `roles` points at columns that are not recognised, `class_list` names class indices, and
-    `known_classes` (a tree's) settle which spellings are one class and which columns are classes.
+    `known`, a tree's classes, settle which spellings are one class. `mapped` has the class that
+    the user reads in some answers.
     """
-    source = frame.attrs["source"]
-    frame, assigned = _cases(frame, roles or {})
-    class_list = class_list and class_list.spelled_as(known_classes)
-    label_columns = _label_columns(frame, assigned)
-    labels = unify_labels(label_columns, known_classes)
-    assigned = _without_class_columns(assigned, roles or {}, labels.names, frame)
-    free = [column for column in frame.columns if column not in assigned.values()]
-    listed = [*class_list.names, *map(str, range(len(class_list.names) + 1))] if class_list else []
-    scores = read_class_scores(frame, free, real_classes(labels.names), [*known_classes, *listed])
-    scored = list(scores.columns.values())
-    if "predicted" not in assigned and scores.probabilities is None:
-        raise InputError(" ".join([_missing_column("predicted", frame), *scores.notes]))
-
-    names, scored, first = _name_indices(labels, scored, class_list, known_classes, source)
-    notes = _class_list_notes(class_list, first) + uncounted_notes(frame, assigned)
-    if scored and not known_classes and not class_list:
+    frame, roles = layout.cases()
+    notes = [*layout.notes, *uncounted_notes(frame, roles)]
+    if roles.one("count"):
+        frame, roles, note = one_row_a_case(frame, roles)
+        notes.append(note)
+    scored = list(layout.scores.columns.values()) if layout.scores else []
+    probabilities, score_notes = (
+        read_class_scores(frame, layout.scores) if layout.scores else (None, [])
+    )
+    if layout.answer is None and probabilities is None:
+        raise InputError(" ".join(score_notes))
+    listed = class_list.spelled_as(known or layout.labels) if class_list else None
+    classes = [*known, *scored, *(listed.names if listed else ())]
+    columns, label_notes = _label_columns(layout, frame, classes, mapped or {}, listed is None)
+    labels = unify_labels(columns, known)
+    names, scored, first = _name_indices(labels, scored, listed, known, roles.source)
+    if scored and not known and not listed:
         # Columns such as `p:a` and `p:A` prove that those are two classes.
-        labels = unify_labels(label_columns, scored)
+        labels = unify_labels(columns, scored)
         names = labels.names
-    class_names, positions = _all_classes(names, scored if scores.probabilities is not None else [])
+    class_names, positions = _all_classes(names, scored if probabilities is not None else [])
     codes = [positions[column] for column in labels.codes]
-    probabilities = _widened(scores, len(class_names))
+    notes += [*label_notes, *labels.warnings, *score_notes, *_class_list_notes(listed, first)]
     if probabilities is not None:
+        if lacking := len(class_names) - len(scored):  # A class with no column has probability 0.
+            probabilities = np.pad(probabilities, ((0, 0), (0, lacking)))
         notes += _disagreement(probabilities, codes, len(scored), frame)
         codes = [*codes, probabilities.argmax(axis=1)] if len(codes) == 1 else codes
 
-    fields, id_warnings = case_fields(frame, assigned, scores.columns, folder)
+    fields, id_warnings = case_fields(frame, roles, folder)
     everything = Predictions(class_names, codes[0], codes[1], probabilities=probabilities, **fields)
-    test, validation, split_notes = split_rows(frame, assigned.get("split"))
-    found = (labels.warnings, scores.notes, notes, id_warnings, split_notes)
+    test, validation, split_notes = split_rows(frame, roles.one("split"))
     return PredictionFile(
         everything if test is None or test.all() else everything.subset(test),
         None if validation is None else everything.subset(validation),
-        (*frame.attrs.get("notes", ()), *(note for some in found for note in some)),
+        (*notes, *id_warnings, *split_notes),
         first or 0,
-        wordnet_ids=class_list.wordnet_ids if class_list else {},
+        wordnet_ids=listed.wordnet_ids if listed else {},
+        listed=(*(listed.names if listed else ()), *(mapped or {}).values()),
     )
 
 
 def prediction_table(predictions: Predictions) -> pd.DataFrame:
-    """The table that `predictions_from_table` reads back."""
+    """The table that `read_classes` reads back."""
     names = np.array(predictions.class_names, dtype=object)
     columns = {
         "id": predictions.ids,
@@ -191,48 +237,52 @@ def prediction_table(predictions: Predictions) -> pd.DataFrame:
     return pd.concat(parts, axis=1)
 
 
-def _cases(frame: pd.DataFrame, chosen: Roles) -> tuple[pd.DataFrame, dict[str, str]]:
-    """The table with a row for each case and no other, and the role of its columns."""
-    assigned = _roles(frame, chosen)
-    frame = without_summary(frame, assigned)
-    if "count" not in chosen and (column := count_column(frame, assigned)):
-        require_distinct_rows(frame, column)
-        assigned["count"] = column
-    if "count" in assigned:
-        frame, assigned = one_row_a_case(frame, assigned)
-    return with_text_columns(frame, assigned.values()), assigned
-
-
-def _label_columns(frame: pd.DataFrame, assigned: Mapping[str, str]) -> list[pd.Series]:
-    """The true classes, and the answers if there is a column of them."""
-    true = _filled(frame[assigned["true"]])
-    if "predicted" not in assigned:
-        return [true]
-    predicted = frame[assigned["predicted"]]
-    if (predicted == "").all():
-        _filled(predicted)  # A column that was never filled in is not a model that is never sure.
-    return [true, with_no_answers(predicted, [*true.unique(), *_scored_names(frame)])]
-
-
-def _scored_names(frame: pd.DataFrame) -> list[str]:
-    marked = families(frame.columns, "probability") + families(frame.columns, "logit")
-    return [*frame.columns, *(name for family in marked for name in family.columns.values())]
-
-
-def _roles(frame: pd.DataFrame, chosen: Roles) -> dict[str, str]:
-    assigned = assign_roles(frame, chosen)
-    if "true" not in assigned:
-        raise InputError(_missing_column("true", frame))
-    if len(set(assigned.values())) < len(assigned):
-        raise InputError("One column was chosen for two purposes. Choose another for one of them.")
-    return assigned
-
-
-def _missing_column(role: str, frame: pd.DataFrame) -> str:
-    return (
-        f"{frame.attrs['source']} has no column of {role} classes: its columns are "
-        f"{listing(frame.columns, 12)}. Name one '{role}', or point at it on the Data page."
-    )
+def _label_columns(
+    layout: Layout,
+    cases: pd.DataFrame,
+    classes: Sequence[str],
+    mapped: Mapping[str, str],
+    may_name_numbers: bool,
+) -> tuple[list[pd.Series], list[str]]:
+    """The true classes, and the answers if there is a column of them; and notes."""
+    truths, notes = layout.roles[-1].all("truth"), []
+    table = cases if layout.join is None else layout.join.of_cases(layout.table)
+    if len(truths) == 1:
+        true = plain_labels(_filled(as_text(table[truths[0]])), classes)
+    elif is_one_hot(table[truths]):
+        names = np.array(list(family_of(truths, "truth").columns.values()), object)
+        marks = np.array([read_presence(table[name]) for name in truths])
+        true = pd.Series(names[marks.argmax(axis=0)], table.index, name=truths[0])
+        notes.append(f"Each case has exactly one of {listing(truths, 3)}, which is its class.")
+    else:
+        raise InputError(
+            f"With one class a case, each row must mark exactly one of {listing(truths)}. Choose "
+            "one column as the truth, or give a score for each finding."
+        )
+    columns, classes = [true], [*classes, *true.unique()]
+    if layout.answer:
+        given = as_text(cases[layout.answer])
+        if (given == "").all():
+            _filled(given)  # A column that was never filled in is not a model that is never sure.
+        answers, answer_notes = read_answers(plain_labels(given, classes), classes, mapped)
+        columns.append(answers)
+        notes += answer_notes
+    spelled = [{name_key(label) for label in column.unique()} for column in columns]
+    if (
+        set.union(*spelled) <= _YES_OR_NO.keys()
+        and len({each <= {"0", "1"} for each in spelled}) > 1
+    ):
+        return [column.map(lambda label: _YES_OR_NO[name_key(label)]) for column in columns], notes
+    # Names that are at hand beat numbers, if they name every number.
+    for name in twin_columns(layout.roles[-1], layout.table) if may_name_numbers else ():
+        words = dict(zip(map(name_key, true), as_text(table[name]), strict=True))
+        is_named = whole_numbers(words) and not whole_numbers(words.values())
+        if is_named and layout.scores is None and all(each <= words.keys() for each in spelled):
+            notes.append(f"The classes' numbers were given the names in '{name}'.")
+            return [
+                column.map(lambda label, w=words: w[name_key(label)]) for column in columns
+            ], notes
+    return columns, notes
 
 
 def _filled(column: pd.Series) -> pd.Series:
@@ -241,20 +291,6 @@ def _filled(column: pd.Series) -> pd.Series:
         problem = f"needs a class ({empty.sum():,} in all). Fill it in, or remove the row."
         raise cell_error(column, int(empty.argmax()), problem)
     return column
-
-
-def _without_class_columns(
-    assigned: Mapping[str, str], chosen: Roles, labels: Sequence[str], frame: pd.DataFrame
-) -> dict[str, str]:
-    """A column `path` of fractions is the probability of a class called path, if there is one."""
-    keys = {name_key(label) for label in labels}
-    return {
-        role: column
-        for role, column in assigned.items()
-        if role in (*chosen, "true", "predicted")
-        or name_key(column) not in keys
-        or not frame[column].astype(str).str.fullmatch(r"[01]?[.,]?[0-9]*(e-[0-9]+)?").all()
-    }
 
 
 def _name_indices(
@@ -331,14 +367,6 @@ def _all_classes(labels: Sequence[str], scored: Sequence[str]) -> tuple[tuple[st
             if exact[label] == len(names):
                 names.append(label)
     return tuple(names), np.array([exact[label] for label in labels])
-
-
-def _widened(scores: ClassScores, class_count: int) -> Floats | None:
-    """A class that has no column has probability 0."""
-    values = scores.probabilities
-    if values is None or values.shape[1] == class_count:
-        return values
-    return np.pad(values, ((0, 0), (0, class_count - values.shape[1])))
 
 
 def _disagreement(

@@ -1,9 +1,10 @@
 """What each column of a predictions file is for."""
 
 import re
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import chain, product
 from pathlib import Path
 from typing import TypedDict
 
@@ -13,46 +14,50 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from hierviz.errors import listing
-from hierviz.files.tables import columns as table_columns
-from hierviz.files.tables.columns import column_key, find_column, recognise_column, unit_named
+from hierviz.files.tables.columns import SPLIT_SPELLINGS, column_key, is_id_name, unit_named
 from hierviz.files.tables.numbers import cell_error
+from hierviz.files.tables.roles import (
+    BOX_ROLES,
+    CLASS_NAMES,
+    ROLES,
+    ColumnRoles,
+    are_twins,
+    flag_for,
+    may_hold_classes,
+)
 from hierviz.hierarchy.label_columns import group_names
 from hierviz.predictions.cases import Texts
 
-_KINDS = (
-    "", "name", "classname", "labelname", "label", "class", "diagnosis", "labels", "index", "idx",
-)  # fmt: skip
-ROLES: Mapping[str, tuple[str, ...]] = {
-    "true": (
-        *(word + kind for word in ("true", "actual", "groundtruth", "gt") for kind in _KINDS),
-        *("ytrue", "truth", "labeltrue", "ytest", "target", "reference", "observed", "obs", "gold"),
-        *("findinglabels", "label", "labels", "class", "diagnosis", "y"),
-    ),
-    "predicted": (
-        *(word + kind for word in ("predicted", "pred", "prediction") for kind in _KINDS),
-        *("ypred", "ypredicted", "yhat", "labelpred", "predictions", "preds", "predict", "top1"),
-        *("modelprediction", "output"),
-    ),
-    "id": table_columns.ID_NAMES,
-    "group": ("group", *table_columns.GROUP_NAMES, "subject", "specimen"),
-    "path": (*table_columns.PATH_NAMES, "dicompath", "dcmpath", "dicomfile"),
-    "split": (*table_columns.SPLIT_COLUMN_NAMES, "set"),
+LABEL_NAMES = (CLASS_NAMES[0], "findinglabels", *CLASS_NAMES[1:], "y")
+"""Such a column is the truth, unless its table shows it to be the answer."""
+_MORE_NAMES = {
+    "path": (*ROLES["path"].names, "dicompath", "dcmpath", "dicomfile"),
+    "id": tuple(name for name in ROLES["id"].names if name != "unnamed0"),
+    "group": ("group", *ROLES["group"].names, "subject", "specimen"),
+    "split": (*ROLES["split"].names, "set"),
 }
-"""Each role, with its usual column names in order of preference."""
-
-Roles = Mapping[str, str | None]
-"""The column for some roles; None says that the file has none."""
-
+_SAYS_SURE = re.compile(
+    r".*(conf|prob|certainty|logit).*|(pred\w*|top\d|max|model|label)?score|pred\w*"
+)
+_COUNTER_NAME = re.compile(
+    r"|index|idx|unnamed\d+|level0|column1|row(id|no|number|index)?|no?|nr|x|inst"
+)
+_SAYS_RIGHT = ("error", "correct", "iscorrect", "match")
 _NOT_RELATIVE = r"(?:$|/|\\\\|[A-Za-z]:[/\\])"
 """A blank, or the start of an absolute path on any system."""
 _EXAM_NAMES = ("studyid", "examid", "accessionnumber", "accession")
-_ROLE_KEYS = frozenset(name for names in (*ROLES.values(), _EXAM_NAMES) for name in names)
+_ROLE_KEYS = frozenset(
+    chain(
+        ROLES["truth"].names, ROLES["answer"].names, LABEL_NAMES, _EXAM_NAMES, *_MORE_NAMES.values()
+    )
+)
 _MARKERS = {
-    "probability": "probability|probas?|probs?|confidence|conf|scores?|predicted|preds?|p",
+    "probability": "(?:(?:pred[a-z]*|output|result|y)[._ ])?"
+    "(?:probabilit(?:y|ies)|probas?|probs?|confidence|conf|scores?)|predicted|preds?|p",
     "logit": "logits?",
     "truth": "true|truth|gt|label|target",
 }
-_SCORE_WORD = re.compile(f"{_MARKERS['probability']}|{_MARKERS['logit']}")
+_SCORE_WORD = re.compile(f"(y|pred[a-z]*)?({_MARKERS['probability']}|{_MARKERS['logit']})")
 _MARKED = {
     kind: [
         re.compile(pattern.replace("WORD", f"(?P<word>{words})"), re.IGNORECASE | re.DOTALL)
@@ -83,40 +88,98 @@ class CaseFields(TypedDict):
     groups: Texts | None
     unit: str
     paths: Texts | None
+    texts: Texts | None
     columns: pd.DataFrame | None
+
+
+def row_counters(table: pd.DataFrame) -> list[str]:
+    """The columns that only number a table's rows, and say nothing of its cases."""
+    named = (name for name in table if _COUNTER_NAME.fullmatch(column_key(name)))
+    return [name for name in named if is_counter(table[name]) and table[name].is_unique]
+
+
+def is_counter(column: pd.Series) -> bool:
+    """A table's own index, which stays one even after the table is sorted."""
+    is_named = _COUNTER_NAME.fullmatch(column_key(str(column.name)))
+    return bool(is_named and as_text(column).str.fullmatch(r"[0-9]*").all())
+
+
+def names_cases(column: str, *roles: str) -> bool:
+    """Whether a column has a usual name for one of these roles."""
+    return any(column_key(column) in _MORE_NAMES[role] for role in roles)
 
 
 def may_hold_scores(column: str) -> bool:
     return column_key(column) not in _ROLE_KEYS
 
 
-def assign_roles(frame: pd.DataFrame, chosen: Roles | None = None) -> dict[str, str]:
-    """The user's choices, and recognised columns for the other roles."""
-    columns, source, chosen = list(frame.columns), frame.attrs["source"], chosen or {}
-    roles = {role: find_column(columns, name, source) for role, name in chosen.items() if name}
-    for role, usual_names in ROLES.items():
-        free = (column for column in columns if column not in roles.values() and ":" not in column)
-        if role not in chosen and (column := recognise_column(free, usual_names)):
-            roles[role] = column
-    if "split" in roles.keys() - chosen and not table_columns.names_a_split(frame[roles["split"]]):
-        del roles["split"]
+def first_roles(roles: ColumnRoles, table: pd.DataFrame) -> ColumnRoles:
+    """With the roles that names alone make plain, and without boxes and row numbers."""
+    unused = [*roles.all("drop"), *(name for name in box_columns(table) if name in roles.free)]
+    roles = roles.given("drop", *unused).proposed(
+        table, *(role for role in ("truth", "answer") if role in roles.takes)
+    )
+    for role, names in _MORE_NAMES.items():
+        roles = roles.proposed(table, role, names=names, by_contents=role == "split")
+    if roles.one("group") and not roles.is_chosen("group"):
+        roles = roles if may_hold_classes(table[roles.one("group")]) else roles.given("group")
+    # Without an id, `n` may count the cases of each row.
+    counters = [name for name in row_counters(table) if name in roles.free and name.lower() != "n"]
+    return roles.given("drop", *unused, *counters)
+
+
+def last_roles(roles: ColumnRoles, table: pd.DataFrame) -> ColumnRoles:
+    """With roles for what is left once the truth, the answers and the scores are known.
+
+    Cases are never split by a confidence, or by a column that repeats the truth or the result.
+    """
+    roles = roles.proposed(table, "text")
     # An exam may hold several images, so its number is the id only where nothing finer is.
-    if not {"id", "path"} & {*roles, *chosen}:
-        free = (column for column in columns if column not in roles.values())
-        if column := recognise_column(free, _EXAM_NAMES):
-            roles["id"] = column
-    return roles
+    if not roles.all("id", "path"):
+        ids = [column_key(n) for n in roles.free if is_id_name(n) and table[n].is_unique]
+        roles = roles.proposed(table, "id", names=(*_EXAM_NAMES, *ids))
+    if roles.one("answer") and "count" in roles.takes and not roles.all("id", "path"):
+        roles = roles.proposed(table, "count")
+    free = {name: column_key(name) for name in roles.free}
+    sure = [
+        n for n, key in free.items() if _SAYS_SURE.fullmatch(key) and not may_hold_classes(table[n])
+    ]
+    if roles.all("answer", "score") and not roles.is_chosen("confidence"):
+        roles = roles.given("confidence", *sure)
+    results = [n for n, key in free.items() if key in _SAYS_RIGHT and table[n].nunique() <= 2]
+    unused = [*results, *row_counters(table), *twin_columns(roles, table)]
+    return roles.given("drop", *roles.all("drop"), *(n for n in roles.free if n in unused))
+
+
+def twin_columns(roles: ColumnRoles, table: pd.DataFrame) -> dict[str, str]:
+    """Columns such as `label_text`, each with the truth or the answers that it repeats."""
+    sides = [name for name in roles.all("truth", "answer") if len(roles.all("truth")) < 2]
+    named = [n for n in (*roles.free, *roles.all("drop")) if re.search("label|class", n, re.I)]
+    return {
+        name: side
+        for name, side in product(named, sides)
+        if are_twins(as_text(table[name]), as_text(table[side]))
+    }
+
+
+def box_columns(table: pd.DataFrame) -> list[str]:
+    """The columns that place a box on an image, if the table has a row for each box."""
+    keys = {column_key(name): name for name in table}
+    found = {role: [keys[key] for key in ROLES[role].names if key in keys] for role in BOX_ROLES}
+    has_boxes = found["x"] and found["y"] and (found["width"] or found["x_max"])
+    return list(chain(*found.values())) if has_boxes else []
+
+
+def family_of(columns: Sequence[str], *kinds: str) -> Family:
+    """These columns by the marker that all of them have, or else by their whole names."""
+    marked = (family for kind in kinds for family in families(columns, kind))
+    whole = Family("bare", {column: column for column in columns})
+    return next((family for family in marked if len(family.columns) == len(columns)), whole)
 
 
 def is_marker(column: str) -> bool:
     """Whether a column's whole name says "score", as `probability` and `logit` do."""
     return _SCORE_WORD.fullmatch(column_key(column)) is not None
-
-
-def with_text_columns(frame: pd.DataFrame, columns: Iterable[str]) -> pd.DataFrame:
-    """A column that the user points at may have been read as floats, in case it held scores."""
-    floats = [name for name in columns if pd.api.types.is_float_dtype(frame[name])]
-    return frame.assign(**{name: as_text(frame[name]) for name in floats}) if floats else frame
 
 
 def as_text(column: pd.Series) -> pd.Series:
@@ -151,13 +214,13 @@ def split_rows(
     """The rows to review (None for all), those to fit settings on, and what to tell the user."""
     if column is None:
         return None, None, []
-    codes, spellings = pd.factorize(frame[column])
-    parts = [table_columns.SPLIT_SPELLINGS.get(text.lower()) for text in spellings]
+    codes, spellings = pd.factorize(as_text(frame[column]))
+    parts = [SPLIT_SPELLINGS.get(text.lower()) for text in spellings]
     if None in parts:
         raise cell_error(
             frame[column],
             int(np.argmax(codes == parts.index(None))),
-            "is not train, validation or test. Correct it, or rename the column.",
+            f"is not train, validation or test. Correct it, or add {flag_for('other', column)}.",
         )
     rows = {part: np.array([p == part for p in parts])[codes] for part in dict.fromkeys(parts)}
     scored = next(part for part in ("test", "validation", "train") if part in rows)
@@ -170,17 +233,21 @@ def split_rows(
 
 
 def case_fields(
-    frame: pd.DataFrame, roles: Mapping[str, str], used: Iterable[str], folder: Path
+    frame: pd.DataFrame, roles: ColumnRoles, folder: Path
 ) -> tuple[CaseFields, list[str]]:
-    """What describes each case, from the columns that are not `used`, and any warnings."""
-    taken = {*roles.values(), *used}
-    others = [column for column in frame.columns if column not in taken]
-    ids, warnings = _ids(frame, roles)
+    """What describes each case, and any warnings."""
+    named, group, path, text = (
+        as_text(frame[name]) if (name := roles.one(role)) else None
+        for role in ("id", "group", "path", "text")
+    )
+    ids, warnings = _ids(path if named is None else named, len(frame))
+    others = roles.others
     fields = CaseFields(
         ids=ids,
-        groups=group_names(frame[roles["group"]]).to_numpy(object) if "group" in roles else None,
-        unit=unit_named(roles.get("group")),
-        paths=_image_paths(frame[roles["path"]], folder) if "path" in roles else None,
+        groups=None if group is None else group_names(group).to_numpy(object),
+        unit=unit_named(roles.one("group")),
+        paths=None if path is None else _image_paths(path, folder),
+        texts=None if text is None else text.to_numpy(object),
         columns=frame[others].reset_index(drop=True) if others else None,
     )
     return fields, warnings
@@ -192,12 +259,10 @@ def _image_paths(paths: pd.Series, folder: Path) -> Texts:
     return np.asarray(paths.where(paths.str.match(_NOT_RELATIVE), joined), object)
 
 
-def _ids(frame: pd.DataFrame, roles: Mapping[str, str]) -> tuple[Texts, list[str]]:
-    """Distinct ids: the file's own, else its paths, else row numbers from 1."""
-    column = roles.get("id") or roles.get("path")
-    if column is None:
-        return np.arange(1, len(frame) + 1).astype(f"U{len(str(len(frame)))}"), []
-    ids = frame[column]
+def _ids(ids: pd.Series | None, count: int) -> tuple[Texts, list[str]]:
+    """Distinct ids: the file's own, else row numbers from 1."""
+    if ids is None:
+        return np.arange(1, count + 1).astype(f"U{len(str(count))}"), []
     texts = ids.to_numpy(object)
     # Sorting hashes takes a fraction of the time that `is_unique` does on a million rows.
     hashes = np.sort(_hashes(ids, texts))
@@ -205,8 +270,8 @@ def _ids(frame: pd.DataFrame, roles: Mapping[str, str]) -> tuple[Texts, list[str
         return texts, []
     copy = ids.groupby(ids).cumcount()
     warning = (
-        f"Ids repeat in column '{column}': {listing(ids[copy > 0].unique(), 3)}. Every row counts "
-        "as a case. If rows with one id belong together, choose that column as the group."
+        f"Ids repeat in column '{ids.name}': {listing(ids[copy > 0].unique(), 3)}. Every row "
+        "counts as a case. If rows with one id belong together, choose that column as the group."
     )
     return ids.mask(copy > 0, ids + " #" + (copy + 1).astype(str)).to_numpy(object), [warning]
 

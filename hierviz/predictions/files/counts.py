@@ -2,7 +2,6 @@
 
 import hashlib
 import re
-from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,23 +9,19 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from hierviz.errors import InputError
-from hierviz.files.tables.columns import column_key, recognise_column
+from hierviz.files.tables.columns import column_key
 from hierviz.files.tables.numbers import cell_error, numbers
+from hierviz.files.tables.roles import ROLES, ColumnRoles, flag_for
 from hierviz.hierarchy.names import name_key
 from hierviz.limits import Limit
-from hierviz.predictions.files.columns import ROLES, as_text, assign_roles
+from hierviz.predictions.files.columns import LABEL_NAMES, as_text
 from hierviz.wording import counted
 
 COUNTED_CASES = Limit(2_000_000, "cases", "Check that its numbers are counts of cases.")
-_COUNT_NAMES = (
-    "count", "counts", "freq", "frequency", "n", "cases", "ncases", "numcases", "numberofcases",
-    "casecount", "tally",
-)  # fmt: skip
-_NAMES_OF_CASES = {"id", "path"}
 _TOTALS = {"total", "totals", "grandtotal", "all", "sum"}
 _SIDES = {
-    "true": set(ROLES["true"]) - {"label", "labels", "class", "diagnosis", "y"},
-    "predicted": set(ROLES["predicted"]),
+    "true": {*ROLES["truth"].names, "target"},
+    "predicted": set(ROLES["answer"].names),
 }
 _BETWEEN_SIDES = re.compile(r"[\\/|]|\svs\.?\s", re.IGNORECASE)
 _POINTER = re.compile("[\u2190-\u21ff<>^]")
@@ -53,7 +48,8 @@ class Matrix:
             cells = np.nan_to_num([numbers(frame[column]) for column in frame.columns[1:]])
         except InputError:
             return None
-        is_cases = assign_roles(frame).get("true") == frame.columns[0] and (cells % 1).any()
+        is_truth = column_key(frame.columns[0]) in (*ROLES["truth"].names, *LABEL_NAMES)
+        is_cases = is_truth and (cells % 1).any()
         return None if is_cases else cls(frame)
 
     @property
@@ -68,8 +64,8 @@ class Matrix:
         if (rows_are := rows_are or self.rows_are) is None:
             raise InputError(
                 f"{source} is a confusion matrix that does not say which axis is true. If its rows "
-                "are the true classes, write 'true \\ predicted' in its top left cell; if its "
-                "columns are, 'predicted \\ true'."
+                f"are the true classes, add {flag_for('truth', frame.columns[0])}; if they are the "
+                f"model's answers, {flag_for('answer', frame.columns[0])}."
             )
         rows, columns = as_text(frame.iloc[:, 0]).to_numpy(object), frame.columns[1:].to_numpy()
         notes = [f"{source} was read as a confusion matrix, with the {rows_are} classes as rows."]
@@ -94,53 +90,36 @@ class Matrix:
         return pairs
 
 
-def count_column(frame: pd.DataFrame, roles: Mapping[str, str]) -> str | None:
-    """The column that is named like counts, unless the rows are named like single cases."""
-    if "predicted" not in roles or _NAMES_OF_CASES & roles.keys():
-        return None
-    free = [column for column in frame.columns if column not in roles.values()]
-    column = recognise_column(free, _COUNT_NAMES)
-    # Beside a class called N, that column holds its probability.
-    is_class = column is not None and any(
-        name_key(column) in map(name_key, frame[roles[side]].unique()) for side in _SIDES
-    )
-    return None if is_class and len(free) > 1 else column
-
-
-def require_distinct_rows(frame: pd.DataFrame, column: str) -> None:
-    """A table of counts has each kind of case once. Otherwise the column may be a fact of each."""
-    repeats = frame.drop(columns=column).duplicated().to_numpy()
-    if repeats.any():
-        raise InputError(
-            f"{frame.attrs['source']}, line {frame.index[repeats.argmax()]} repeats an earlier "
-            f"line but for '{column}', so it is unclear whether that column counts cases. If it "
-            "does, add such lines up; if not, rename it or add a column 'id'."
-        )
-
-
-def uncounted_notes(frame: pd.DataFrame, roles: Mapping[str, str]) -> list[str]:
+def uncounted_notes(frame: pd.DataFrame, roles: ColumnRoles) -> list[str]:
     """A warning for what could be a table of counts, and is read as a case a row."""
-    free = [column for column in frame.columns if column not in roles.values()]
-    if "predicted" not in roles:
+    named = [column for column in roles.free if column_key(column) in ROLES["count"].names]
+    doubted, sides = (
+        named or ([] if roles.all("id", "path") else roles.free),
+        roles.all("truth", "answer"),
+    )
+    if len(doubted) != 1 or len(sides) != 2 or frame.duplicated(sides).any():
         return []
-    doubted = [column for column in free if column_key(column) in _COUNT_NAMES] or free
-    if len(doubted) != 1 or not as_text(frame[doubted[0]].iloc[:50]).str.isdecimal().all():
-        return []
-    if _NAMES_OF_CASES & roles.keys() and column_key(doubted[0]) not in _COUNT_NAMES:
-        return []
-    if frame.duplicated([roles["true"], roles["predicted"]]).any():
-        return []
-    return [
+    note = (
         f"Each row was read as one case. If '{doubted[0]}' says how many cases a row stands for, "
-        "name it 'count' and leave out any ids, or choose it as the count on the Data page."
-    ]
+        f"add {flag_for('count', doubted[0])}."
+    )
+    return [note] if as_text(frame[doubted[0]].iloc[:50]).str.isdecimal().all() else []
 
 
 def one_row_a_case(
-    frame: pd.DataFrame, roles: Mapping[str, str]
-) -> tuple[pd.DataFrame, dict[str, str]]:
-    """Each row as often as its count says, and the roles of that table."""
-    column, source = roles["count"], frame.attrs["source"]
+    frame: pd.DataFrame, roles: ColumnRoles
+) -> tuple[pd.DataFrame, ColumnRoles, str]:
+    """Each row as often as its count says, the roles of that table, and a note."""
+    (column,), source = roles.all("count"), roles.source
+    repeats = frame.drop(columns=[column, *roles.all("drop")]).duplicated().to_numpy()
+    if repeats.any() and not roles.is_chosen("count"):
+        raise roles.ask_whether(
+            f"{source}, line {frame.index[repeats.argmax()]} repeats an earlier line but for "
+            f"'{column}', so it is unclear whether that column counts cases.",
+            column,
+            "count",
+            "other",
+        )
     counts = _counts(frame[column])
     COUNTED_CASES.check(total := int(counts.sum()), source)
     if total == 0:
@@ -150,13 +129,10 @@ def one_row_a_case(
     digest = hashlib.sha256(frame.to_csv(index=False).encode()).hexdigest()[:6]
     cases = cases.assign(**{column: [f"counted-{digest}-{n + 1}" for n in range(total)]})
     note = (
-        f"Its counts stand for {counted(total, 'case')}, which cannot be paired with another "
-        "model's."
+        f"{source} is a table of counts. Its counts stand for {counted(total, 'case')}, which "
+        "cannot be paired with another model's."
     )
-    cases.attrs = frame.attrs | {
-        "notes": [*frame.attrs["notes"], f"{source} is a table of counts. {note}"]
-    }
-    return cases, {role: name for role, name in roles.items() if role != "count"} | {"id": column}
+    return cases, roles.given("id", column), note
 
 
 def _counts(column: pd.Series, gap: float = np.nan) -> NDArray[np.int64]:

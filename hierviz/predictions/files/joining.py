@@ -5,18 +5,19 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property
+from itertools import product, starmap
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from hierviz.errors import InputError, listing
-from hierviz.files.tables.columns import column_key, find_column, is_id_name
+from hierviz.files.tables.columns import column_key, is_id_name
 from hierviz.files.tables.numbers import cell_error
-from hierviz.predictions.files.columns import ROLES, as_text
+from hierviz.files.tables.roles import flag_for
+from hierviz.predictions.files.columns import as_text, is_counter, names_cases
 from hierviz.wording import counted
 
-_COUNTER_NAME = re.compile(r"|index|idx|unnamed0|level0|column1|row(id|no|number)?|no?|nr|x")
 _ENDING = r"\.(png|jpe?g|dcm|dicom|tiff?|bmp|webp|npy)$"
 _THOUSANDS = r"[0-9]{1,3}([, ][0-9]{3})+"
 _MOST_FOLDERS = 4
@@ -29,8 +30,18 @@ class Join:
     """The column of the scores and that of the truth; None if rows were paired in order."""
     positions: NDArray[np.intp]
     """Each score's row in the truth, or -1."""
-    truth_rows: int
+    firsts: NDArray[np.intp]
+    """For each row of the truth, the first with the same id."""
     remark: str = ""
+
+    def of_cases(self, truth: pd.DataFrame) -> pd.DataFrame:
+        """The truth's row for each row of scores that has one."""
+        return truth.iloc[self.positions[self.positions >= 0]]
+
+    def any_row(self, marked: NDArray[np.bool_]) -> NDArray[np.bool_]:
+        """For each row of scores that has a truth, whether any of its rows there is marked."""
+        counts = np.bincount(self.firsts[marked], minlength=len(self.firsts))
+        return np.asarray(counts[self.positions[self.positions >= 0]] > 0)
 
     @property
     def matched(self) -> int:
@@ -41,7 +52,7 @@ class Join:
         if self.columns is None:
             return f"The tables share no id, so their {self.matched:,} rows were paired in order."
         names = " and ".join(f"'{name}'" for name in dict.fromkeys(self.columns))
-        unscored = self.truth_rows - len(np.unique(self.positions[self.positions >= 0]))
+        unscored = len(np.unique(self.firsts)) - len(np.unique(self.positions[self.positions >= 0]))
         spare = {"scores with no truth": len(self.positions) - self.matched}
         spare["truth with no scores"] = unscored
         left_out = " and ".join(f"{counted(n, 'row')} of {kind}" for kind, n in spare.items() if n)
@@ -73,8 +84,9 @@ class _Column:
         self.text = as_text(cells)
         self.filled = int((self.text != "").sum())
         self.distinct = self.text[self.text != ""].nunique()
-        self.is_patient = self.key in ROLES["group"]
-        self.is_named_id = self.key in (*ROLES["id"], *ROLES["path"]) or is_id_name(self.name)
+        self.is_patient = names_cases(self.name, "group")
+        self.is_named_id = names_cases(self.name, "id", "path") or is_id_name(self.name)
+        self.is_counter = is_counter(cells)
 
     @cached_property
     def is_numeric(self) -> bool:
@@ -87,11 +99,6 @@ class _Column:
         if first not in ("0", "1"):
             return False
         return bool((self.text == (np.arange(len(self.text)) + int(first)).astype(str)).all())
-
-    @property
-    def is_counter(self) -> bool:
-        """A table's own index, which stays one even after the table is sorted."""
-        return _COUNTER_NAME.fullmatch(self.key) is not None and self.is_numeric
 
     @cached_property
     def loose(self) -> pd.Series:
@@ -122,6 +129,14 @@ class _Match:
         return not any(_repeats(keys).any() for keys in self.keys)
 
     @property
+    def is_usable(self) -> bool:
+        """The truth may have several rows for an id, as it does with a row for each box."""
+        right = self.right
+        may_repeat = right.is_named_id or right.is_patient or not right.is_numeric
+        may_repeat &= self.trust > _Trust.COUNTER and not _repeats(self.keys[0]).any()
+        return self.is_unique or may_repeat
+
+    @property
     def trust(self) -> _Trust:
         left, right = self.left, self.right
         if left.is_counter or right.is_counter or (left.counts_rows and right.counts_rows):
@@ -148,49 +163,52 @@ class _Match:
         left, right = self.left, self.right
         is_numbering = left.counts_rows or right.counts_rows
         naming = left.is_named_id + right.is_named_id + (left.key == right.key)
-        return self.trust, self.is_broad, not is_numbering, self.shared, naming
+        return self.trust, self.is_broad, self.is_unique, not is_numbering, self.shared, naming
 
     def join(self) -> Join:
         left, right = self.keys
-        rows = np.flatnonzero(right != "")
-        found = pd.Index(right.iloc[rows]).get_indexer(left)
+        rows = np.flatnonzero((right != "") & ~right.duplicated())
+        found, own = map(pd.Index(right.iloc[rows]).get_indexer, (left, right))
+        firsts = np.where(own >= 0, rows[own], np.arange(len(right)))
         remark = self.remark
+        if _repeats(right).any():
+            remark = f"{remark} Rows of the truth that share an id were read as one case.".strip()
         if self.left.counts_rows and self.right.counts_rows:
             remark = "Both only number the rows, so check that the tables are in the same order."
         positions = np.where(found >= 0, rows[found], -1)
-        return Join((self.left.name, self.right.name), positions, len(right), remark)
+        return Join((self.left.name, self.right.name), positions, firsts, remark)
 
 
-def join_rows(scores: pd.DataFrame, truth: pd.DataFrame, on: Sequence[str] | None = None) -> Join:
-    """Join two tables, given without their findings' columns.
+def join_rows(scores: pd.DataFrame, truth: pd.DataFrame, on: Sequence[str | None]) -> Join:
+    """Join two tables, given without their answers, scores and truth.
 
-    `on` names a column of each; the scores' may then repeat, as for two views of one study. By
-    default the columns are those that share their values and repeat none: an id before a patient,
-    and a patient before a row number. Rows are paired in order only if there are no such columns.
+    `on` may name a column of either; the scores' may then repeat, as for two views of one study. By
+    default the columns are those that share their values: an id before a patient, and a patient
+    before a row number. Rows are paired in order only if there are no such columns.
     """
-    if on is not None:
-        return _join_on(scores, truth, on)
     ours, theirs = ([_Column(table[name]) for name in table] for table in (scores, truth))
-    matches = [_match(left, right) for left in _possible(ours) for right in _possible(theirs)]
+    sides = (
+        [c for c in columns if c.name == name] or _possible(columns)
+        for columns, name in zip((ours, theirs), on, strict=True)
+    )
+    matches = list(starmap(_match, product(*sides)))
+    if any(on) and matches:
+        chosen = max(matches, key=lambda match: (match.shared, match.rank))
+        if not chosen.shared:
+            raise _no_id_in_both(chosen.left, chosen.right)
+        return chosen.join()
     credible = [match for match in matches if match.is_credible]
-    best = max((m for m in credible if m.is_unique), key=lambda match: match.rank, default=None)
+    best = max((m for m in credible if m.is_usable), key=lambda match: match.rank, default=None)
     if best is None or best.trust < _Trust.ID:
         for match in credible:
             if match.trust == _Trust.ID and (match.left.is_named_id or not match.left.is_numeric):
-                _refuse_repeats(match, sides=(0, 1))
+                _refuse_repeats(match)
     if best is not None and best.trust > _Trust.COUNTER:
         return best.join()
     _refuse_strangers(matches)
     join = _in_order(len(scores), len(truth)) if best is None else best.join()
     _refuse_disagreement(ours, theirs, join)
     return join
-
-
-def row_counters(table: pd.DataFrame) -> list[str]:
-    """The columns that only number a table's rows, and say nothing of its cases."""
-    named = (name for name in table.columns if _COUNTER_NAME.fullmatch(column_key(name)))
-    columns = (_Column(table[name]) for name in named)
-    return [c.name for c in columns if c.is_numeric and c.distinct == len(table)]
 
 
 def _possible(columns: Sequence[_Column]) -> list[_Column]:
@@ -219,47 +237,37 @@ def _loose_matches(left: _Column, right: _Column) -> Iterator[_Match]:
             yield _Match(left, right, keys, "The folders that the paths start with were ignored.")
 
 
-def _join_on(scores: pd.DataFrame, truth: pd.DataFrame, on: Sequence[str]) -> Join:
-    left, right = (
-        _Column(table[find_column(list(table.columns), name, table.attrs["source"])])
-        for table, name in zip((scores, truth), on, strict=True)
-    )
-    match = _match(left, right)
-    if not match.shared:
-        raise _no_id_in_both(left, right)
-    _refuse_repeats(match, sides=(1,))
-    return match.join()
-
-
 def _in_order(score_rows: int, truth_rows: int) -> Join:
     if score_rows != truth_rows:
         raise InputError(
             f"The scores have {score_rows:,} rows and the truth {truth_rows:,}, and they share no "
             "id. Give both a column that names each case."
         )
-    return Join(None, np.arange(score_rows), truth_rows)
+    return Join(None, np.arange(score_rows), np.arange(truth_rows))
 
 
 def _repeats(keys: pd.Series) -> NDArray[np.bool_]:
     return np.asarray(keys.duplicated() & (keys != ""))
 
 
-def _refuse_repeats(match: _Match, sides: Sequence[int]) -> None:
-    for side in sides:
-        if (repeats := _repeats(match.keys[side])).any():
-            problem = "is there twice, so the tables cannot be joined. Keep one row per case."
-            raise cell_error((match.left, match.right)[side].text, int(repeats.argmax()), problem)
+def _refuse_repeats(match: _Match) -> None:
+    if (repeats := _repeats(match.keys[0])).any():
+        problem = (
+            "is there twice, so the tables cannot be joined. Keep one row per case; or, if such "
+            f"rows share one truth, add {flag_for('id', match.left.name)}."
+        )
+        raise cell_error(match.left.text, int(repeats.argmax()), problem)
 
 
 def _refuse_strangers(matches: Sequence[_Match]) -> None:
     """Two tables that each name their cases, and share no name, are of different cases."""
 
-    def names_cases(column: _Column) -> bool:
+    def is_naming(column: _Column) -> bool:
         is_id = column.is_named_id or (column.distinct == len(column.text) > 2)
         return is_id and not (column.is_counter or column.counts_rows or column.is_patient)
 
     for match in matches:
-        if names_cases(match.left) and names_cases(match.right) and not match.shared:
+        if is_naming(match.left) and is_naming(match.right) and not match.shared:
             raise _no_id_in_both(match.left, match.right)
 
 
@@ -285,5 +293,6 @@ def _refuse_disagreement(ours: Sequence[_Column], theirs: Sequence[_Column], joi
 def _no_id_in_both(left: _Column, right: _Column) -> InputError:
     return InputError(
         f"No id is in both tables: the scores have {listing(left.text, 2)} in '{left.name}', the "
-        f"truth {listing(right.text, 2)} in '{right.name}'. Spell them alike."
+        f"truth {listing(right.text, 2)} in '{right.name}'. Spell them alike, or choose other "
+        "columns with --column id=NAME."
     )

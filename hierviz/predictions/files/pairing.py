@@ -1,23 +1,22 @@
 """Which columns hold scores and which the truth, and which of them name the same finding."""
 
-import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from hierviz.errors import InputError, listing
 from hierviz.files.tables.columns import column_key
 from hierviz.files.tables.numbers import MISSING, is_number
+from hierviz.files.tables.roles import ROLES, ColumnRoles, holds_fractions
 from hierviz.hierarchy.names import match_names, name_key
 from hierviz.predictions.files.columns import (
-    ROLES,
+    LABEL_NAMES,
     Family,
     as_text,
-    assign_roles,
     families,
+    family_of,
     is_marker,
 )
 from hierviz.predictions.files.truth import (
@@ -31,7 +30,7 @@ from hierviz.predictions.files.truth import (
 from hierviz.predictions.normal import NORMAL_KEYS
 
 UNNAMED = "Finding"
-_FRACTION = re.compile(r"0[.,][0-9]*[1-9][0-9]*|[0-9](\.[0-9]+)?e-[0-9]+")
+_TRUTH_NAMES = (*ROLES["truth"].names, *LABEL_NAMES)
 _LIST_NAMES = ("finding", "findings", "tags", "truefindings", "pathologies", "pathology")
 _SAMPLE_ROWS = 50
 
@@ -67,6 +66,8 @@ class Pairing:
     def finding(self, column: str) -> str:
         """A finding is called as its scores call it, unless they say only "score"."""
         names = (self.scores.columns[column], self.pairs[column])
+        if names[0].isdecimal() and len(self.scores.columns) > 1:
+            return f"{UNNAMED} {names[0]}"
         return next((name for name in names if not _is_generic(name)), UNNAMED)
 
     @property
@@ -86,67 +87,50 @@ class Pairing:
         sure = [column for column in truth.columns.values() if column not in doubtful]
         return unread_rows(truth.table, sure, doubtful)
 
-    def chosen(self, pairs: Mapping[str, str]) -> "Pairing":
-        """With the user's own pairs in place of those found by name."""
-        if unknown := pairs.keys() - self.scores.columns.keys():
-            offered = listing(self.scores.columns, 20)
-            raise InputError(f"There are no scores {listing(unknown)}. Choose among {offered}.")
-        if unknown := set(pairs.values()) - {*self.truth.columns, *self.pairs.values()}:
-            offered = listing(self.truth.columns, 20)
-            raise InputError(f"The truth has no {listing(unknown)}. Choose among {offered}.")
-        return replace(self, pairs=dict(pairs))
-
 
 def pair_findings(
-    frame: pd.DataFrame, truth_frame: pd.DataFrame | None, roles: Mapping[str, str]
+    tables: Sequence[pd.DataFrame], roles: Sequence[ColumnRoles], is_needed: bool = True
 ) -> Pairing:
-    """The scores and the truth that name the most findings in common, which may be none."""
-    taken = [column for role, column in roles.items() if role != "predicted"]
-    free = [column for column in frame.columns if column not in taken]
-    numeric = [column for column in free if _is_numeric(frame[column])]
-    scores = [*families(free, "probability"), *families(free, "logit"), _bare(numeric)]
+    """The scores of the first table and the truth of the last that name the most findings alike."""
+    frame, free, are_separate = tables[0], roles[0].free, len(tables) > 1
+    if not is_needed:
+        return Pairing(family_of([]), Truth(tables[-1], {}, "bare"), {})
+    if roles[0].is_chosen("score"):
+        family = family_of(roles[0].all("score"), "probability", "logit")
+        scores = [replace(family, kind="logit" if family.kind == "logit" else "probability")]
+    else:
+        numeric = [column for column in free if _is_numeric(frame[column])]
+        scores = [*families(numeric, "probability"), *families(free, "logit"), family_of(numeric)]
     names = [name for family in scores for name in family.columns.values()]
-    are_separate = truth_frame is not None
-    truths = list(
-        _truths(frame, roles, names)
-        if truth_frame is None
-        else _truths(truth_frame, assign_roles(truth_frame), names)
-    )
+    truths = list(_truths(tables[-1], roles[-1], names))
     options = [_by_name(family, truth, are_separate) for family in scores for truth in truths]
     best = max(options, key=lambda pairing: len(pairing.pairs))
     if best.pairs:
         return _with_unlisted(best, frame, are_separate)
-    return _lone_score(frame, scores, truths, are_separate) or max(
+    is_chosen = roles[0].is_chosen("score") or roles[-1].is_chosen("truth")
+    return _lone_score(frame, scores, truths, are_separate, is_chosen) or max(
         options, key=lambda pairing: _promise(pairing, frame)
     )
 
 
-def fractions(frame: pd.DataFrame, columns: Sequence[str]) -> list[str]:
-    """The columns that look like probabilities."""
-    head = frame.iloc[:_SAMPLE_ROWS]
-    return [c for c in columns if any(_FRACTION.fullmatch(str(v)) for v in head[c].tolist())]
-
-
 def likely_scores(frame: pd.DataFrame, family: Family) -> list[str]:
     """Among unmarked numbers, only fractions are taken for scores: the rest may be ages."""
-    columns = list(family.columns)
-    if family.kind != "bare":
-        return columns
-    return list(dict.fromkeys([*fractions(frame, columns), *filter(is_marker, columns)]))
+    is_bare = family.kind == "bare"
+    return [c for c in family.columns if not is_bare or is_marker(c) or holds_fractions(frame[c])]
 
 
-def _truths(table: pd.DataFrame, roles: Mapping[str, str], known: Sequence[str]) -> Iterator[Truth]:
+def _truths(table: pd.DataFrame, roles: ColumnRoles, known: Sequence[str]) -> Iterator[Truth]:
     """Each way in which the table could give the truth, the likeliest first."""
-    taken = [column for role, column in roles.items() if role != "true"]
-    free = [column for column in table.columns if column not in taken]
+    named, is_chosen = roles.all("truth"), roles.is_chosen("truth")
+    free = named if is_chosen else [c for c in table if c in named or c in roles.free]
     marked = [column for column in free if share_of_flags(table[column]) > 0.5]
     for column in free:
-        is_named = column == roles.get("true") or column_key(column) in _LIST_NAMES
-        if is_named and column not in marked:
+        if (column in named or column_key(column) in _LIST_NAMES) and column not in marked:
             lists = read_lists(as_text(table[column]), known)
             yield Truth(table, dict.fromkeys(lists.names.values(), column), "lists", lists)
-    for family in [*families(free, "truth"), _bare(marked)]:
-        yield Truth(table, {name: column for column, name in family.columns.items()}, family.kind)
+    for family in [*families(marked, "truth"), family_of(marked)]:
+        columns = {name: column for column, name in family.columns.items()}
+        yield Truth(table, columns, "truth" if is_chosen else family.kind)
 
 
 def _by_name(scores: Family, truth: Truth, are_separate: bool) -> Pairing:
@@ -173,9 +157,13 @@ def _with_unlisted(pairing: Pairing, frame: pd.DataFrame, are_separate: bool) ->
 
 
 def _lone_score(
-    frame: pd.DataFrame, scores: Sequence[Family], truths: Sequence[Truth], are_separate: bool
+    frame: pd.DataFrame,
+    scores: Sequence[Family],
+    truths: Sequence[Truth],
+    are_separate: bool,
+    is_chosen: bool,
 ) -> Pairing | None:
-    """One score and one finding belong together, if either has no name of its own."""
+    """One score and one finding belong together, if chosen or if either has no name of its own."""
     columns = {column for family in scores for column in likely_scores(frame, family)}
     if len(columns) != 1:
         return None
@@ -185,8 +173,10 @@ def _lone_score(
         names = [n for n, c in truth.columns.items() if are_separate or c != column]
         names = [name for name in names if name != truth.normal]
         # Beside a column called `label`, other columns of 0 and 1 are facts about the cases.
-        names = [name for name in names if column_key(name) in ROLES["true"]] or names
-        if len(names) == 1 and any(map(_is_generic, (*names, family.columns[column]))):
+        names = [name for name in names if column_key(name) in _TRUTH_NAMES] or names
+        if len(names) == 1 and (
+            is_chosen or any(map(_is_generic, (*names, family.columns[column])))
+        ):
             return Pairing(family, truth, {column: names[0]})
     return None
 
@@ -198,7 +188,7 @@ def _promise(pairing: Pairing, frame: pd.DataFrame) -> int:
 
 def _is_generic(name: str) -> bool:
     """Whether a name says which side it is on, as `y_true` and `score` do, and no more."""
-    return is_marker(name) or column_key(name) in (*ROLES["true"], *ROLES["predicted"], "1")
+    return is_marker(name) or column_key(name) in (*_TRUTH_NAMES, *ROLES["answer"].names, "1")
 
 
 def _is_numeric(column: pd.Series) -> bool:
@@ -206,7 +196,3 @@ def _is_numeric(column: pd.Series) -> bool:
         return True
     cells = [cell for cell in column.iloc[:_SAMPLE_ROWS].tolist() if cell.lower() not in MISSING]
     return not cells or bool(np.mean(list(map(is_number, cells))) >= 0.5)
-
-
-def _bare(columns: Sequence[str]) -> Family:
-    return Family("bare", {column: column for column in columns})

@@ -1,14 +1,13 @@
 """Read a file's per-class columns as probabilities, or say why they are not."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
 from itertools import groupby
 
 import numpy as np
 import pandas as pd
 
 from hierviz.errors import InputError, listing
-from hierviz.files.tables.numbers import cell_error, is_number, numbers
+from hierviz.files.tables.numbers import cell_error, is_number, numbers, numbers_and_text
 from hierviz.hierarchy.names import name_key
 from hierviz.predictions.classes import Floats
 from hierviz.predictions.files.columns import Family, families
@@ -21,26 +20,23 @@ _SHARE_OF_SLIPS = 0.1
 _MOST_IN_DOUBLE_PRECISION = 10_000_000
 
 
-@dataclass(frozen=True)
-class ClassScores:
-    columns: dict[str, str] = field(default_factory=dict)
-    """The class that each column names."""
-    probabilities: Floats | None = None
-    notes: list[str] = field(default_factory=list)
-
-
-def read_class_scores(
-    frame: pd.DataFrame, columns: Sequence[str], labels: Collection[str], known: Collection[str]
-) -> ClassScores:
-    """Find the probabilities or logits among `columns`, given the labels seen in the file."""
-    family = find_family(frame, columns, labels, known)
-    if family is None:
-        return ClassScores()
+def read_class_scores(frame: pd.DataFrame, family: Family) -> tuple[Floats | None, list[str]]:
+    """The probabilities, if the columns hold those or logits, and what to tell the user."""
     names = list(family.columns)
     values = score_matrix(frame, names, are_logits=family.kind == "logit")
-    if family.kind == "logit":
-        return ClassScores(family.columns, _softmax(values))
-    return ClassScores(family.columns, *_as_distribution(values, frame, names))
+    return (
+        (_softmax(values), []) if family.kind == "logit" else _as_distribution(values, frame, names)
+    )
+
+
+def adds_up(frame: pd.DataFrame, family: Family) -> bool:
+    """Whether these are logits, or their first rows add up to 1 or 100, give or take rounding."""
+    if family.kind == "logit" or len(family.columns) < 2:
+        return len(family.columns) > 1
+    sample = frame.iloc[:_SAMPLE_ROWS]
+    values = np.column_stack([numbers_and_text(sample[name])[0] for name in family.columns])
+    is_whole = not np.isnan(values).any()
+    return is_whole and _as_distribution(values, sample, list(family.columns))[0] is not None
 
 
 def has_independent_scores(
@@ -161,8 +157,8 @@ def _as_distribution(
         return None, [
             f"{subject} were not used as probabilities: {off.sum():,} of {len(off):,} rows do not "
             f"add up to 1 (line {frame.index[off.argmax()]}: {sums[off.argmax()]:.3g}). Give a "
-            "column for every class; name logits logit:NAME; import independent scores on the "
-            "Data page, as a score for each finding."
+            "column for every class; name logits logit:NAME; or, to score each as a finding of its "
+            "own, add --threshold 0.5."
         ]
     if drift.max() > _SUM_TOLERANCE:
         values /= sums[:, None]

@@ -1,15 +1,16 @@
 """Lines such as `Accuracy  0.75`, which people write under a table of cases."""
 
 import re
-from collections.abc import Mapping
 from statistics import mode
 
 import pandas as pd
 
 from hierviz.errors import listing
+from hierviz.files.tables.columns import column_key
 from hierviz.files.tables.numbers import is_number
+from hierviz.files.tables.roles import ROLES, ColumnRoles
 from hierviz.hierarchy.label_columns import whole_numbers
-from hierviz.predictions.files.columns import as_text
+from hierviz.predictions.files.columns import LABEL_NAMES, as_text
 
 _MOST_LINES = 20
 _SAMPLE_ROWS = 200
@@ -20,11 +21,17 @@ _SUMMARY_WORD = re.compile(
 )
 
 
-def without_summary(frame: pd.DataFrame, roles: Mapping[str, str]) -> pd.DataFrame:
+def without_summary(frame: pd.DataFrame, roles: ColumnRoles) -> pd.DataFrame:
     """Leave out last lines that are no cases, and that an empty line or a word sets apart."""
-    if "true" not in roles:
+    usual_names = {"truth": (*ROLES["truth"].names, *LABEL_NAMES), "answer": ROLES["answer"].names}
+    by_key = {column_key(name): name for name in roles.free}
+    sides = [
+        roles.one(role) or next(filter(None, map(by_key.get, names)), None)
+        for role, names in usual_names.items()
+    ]
+    if sides[0] is None:
         return frame
-    labels = [frame[roles[side]] for side in ("true", "predicted") if side in roles]
+    labels = [frame[name] for name in sides if name]
     usual = [mode(map(_kind, as_text(column.iloc[:_SAMPLE_ROWS]))) for column in labels]
     end = len(frame)
     for row in range(len(frame) - 1, max(0, len(frame) - 1 - _MOST_LINES), -1):

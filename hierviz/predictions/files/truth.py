@@ -9,6 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from hierviz import limits
+from hierviz.errors import InputError
 from hierviz.files.tables.numbers import EXPORTED_GAPS, cell_error
 from hierviz.hierarchy.names import finding_key, name_key
 from hierviz.predictions.files.columns import families
@@ -44,6 +45,15 @@ def read_presence(column: pd.Series) -> Presence:
         raise cell_error(column, int(np.argmax(codes == states.index(None))), problem)
     presence: Presence = np.array(states, np.int8)[codes]
     return presence
+
+
+def is_one_hot(table: pd.DataFrame) -> bool:
+    """Whether every row marks exactly one of several columns."""
+    try:
+        marks = np.array([read_presence(table[name]) for name in table])
+    except InputError:
+        return False
+    return len(marks) > 1 and bool((marks >= 0).all() and (marks.sum(axis=0) == 1).all())
 
 
 def blank_cells(column: pd.Series) -> NDArray[np.bool_]:

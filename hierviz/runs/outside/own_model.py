@@ -292,7 +292,7 @@ def _finding_answers(
 
 
 def _finding_table(scores: FindingScores) -> pd.DataFrame:
-    """The table that `findings_from_tables` reads back."""
+    """The table that `read_findings` reads back."""
     cases = {"id": scores.ids, "group": scores.groups, "path": scores.paths}
     parts = [pd.DataFrame({name: cells for name, cells in cases.items() if cells is not None})]
     for prefix, values in (("true", scores.truth), ("score", scores.scores)):

@@ -1,6 +1,5 @@
 """Reading a table with one box a row, such as NIH's `BBox_List_2017.csv`."""
 
-import re
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
@@ -9,40 +8,47 @@ import numpy as np
 import pandas as pd
 
 from hierviz.errors import InputError, listing
-from hierviz.files.tables.numbers import cell_error, numbers
+from hierviz.files.tables.columns import GROUP_NAMES, PATH_NAMES, column_key
+from hierviz.files.tables.numbers import cell_error, is_number, numbers
 from hierviz.files.tables.reading import read_table
-from hierviz.hierarchy.names import finding_key
+from hierviz.files.tables.roles import BOX_ROLES, Choices, ColumnRoles, RolesNeeded, sample
+from hierviz.hierarchy.names import finding_key, name_key
 from hierviz.predictions.normal import NO_FINDING
-from hierviz.saliency.regions.index import ImageSizes, RegionSet
+from hierviz.saliency.regions.index import ANY_FINDING, ImageSizes, RegionSet
 from hierviz.saliency.regions.shapes import box_mask, checked_box, checked_frame, reading
 
 NIH_FRAME = (1024, 1024)
-_SPELLINGS = {
-    "image": ("imageindex", "image", "imageid", "id", "filename", "path"),
-    "finding": ("findinglabel", "finding", "label", "classname", "class"),
-    "x": ("bboxx", "x", "left", "xmin", "x1"),
-    "y": ("y", "top", "ymin", "y1"),
-    "w": ("w", "width"),
-    "h": ("h", "height"),
+_NAMES = {
+    "id": ("imageindex", "image", "imageid", "id", *PATH_NAMES, "imagename", *GROUP_NAMES),
+    "truth": ("findinglabel", "finding", "label", "classname", "class", "category", "target"),
 }
-_FAR_CORNER = {"x_max": ("xmax", "x2", "right"), "y_max": ("ymax", "y2", "bottom")}
-_SIZE = {"image_height": ("imageheight",), "image_width": ("imagewidth",)}
+_FAR_CORNER, _SIZE = ("x_max", "y_max"), ("image_height", "image_width")
 _OVERHANG = 1.05
 _GIVE_SIZES = "Add the columns image_width and image_height, for the images that it was drawn on"
 
 
-def read_boxes(path: Path, regions: RegionSet, sizes: ImageSizes | None = None) -> None:
+def read_boxes(
+    path: Path, regions: RegionSet, sizes: ImageSizes | None = None, choices: Choices = ()
+) -> None:
     """A box is a corner and a size, or two corners, in pixels or in shares of its image."""
     table = read_table(path)
-    columns = _columns(table, path.name)
-    edges = ["x", "y", *(_FAR_CORNER if "x_max" in columns else "wh")]
-    # VinDr lists an image without findings with no numbers.
+    regions.roles.append(roles := _roles(table, choices))
+    columns = {role: table[name] for role in roles.takes[:-1] for name in roles.all(role)}
+    edges = ["x", "y", *(_FAR_CORNER if "x_max" in columns else ("width", "height"))]
     has_box = pd.concat([columns[role] != "" for role in edges], axis=1).any(axis=1)
-    has_box |= columns["finding"].map(finding_key) != finding_key(NO_FINDING)
+    # RSNA marks its one finding with 1. Like VinDr, it lists a healthy image with no numbers.
+    findings = columns.pop("truth", has_box.astype(int).astype(str))
+    if set(findings.map(name_key)) <= {"0", "1"} and (findings[has_box].map(name_key) == "1").all():
+        has_box |= findings.map(name_key) == "1"
+        findings = pd.Series(ANY_FINDING, table.index)
+    else:
+        has_box |= findings.map(finding_key) != finding_key(NO_FINDING)
+        columns["truth"] = findings
     columns = {role: column[has_box] for role, column in columns.items()}
     for role, column in columns.items():
         if (blank := (column == "").to_numpy()).any():
-            raise cell_error(column, int(blank.argmax()), f"must give the {role}. Fill it in.")
+            what = {"id": "image", "truth": "finding"}.get(role, role)
+            raise cell_error(column, int(blank.argmax()), f"must give the {what}. Fill it in.")
     if not has_box.any():
         return
     boxes = np.column_stack([numbers(columns[role]) for role in edges]).astype(np.float64)
@@ -51,7 +57,7 @@ def read_boxes(path: Path, regions: RegionSet, sizes: ImageSizes | None = None) 
         boxes[:, 2:] -= boxes[:, :2]
     frames = _frames(columns, sizes, are_shares, path.name)
     are_own_sizes = "image_height" not in columns and not _is_nih(columns)
-    rows = zip(table.index[has_box], columns["image"], columns["finding"], strict=True)
+    rows = zip(table.index[has_box], columns["id"], findings[has_box], strict=True)
     for (line, image, finding), box, size in zip(rows, boxes, frames, strict=True):
         if size is None:
             continue  # The data has no such image.
@@ -70,7 +76,7 @@ def read_boxes(path: Path, regions: RegionSet, sizes: ImageSizes | None = None) 
 def _frames(
     columns: dict[str, pd.Series], sizes: ImageSizes | None, are_shares: bool, name: str
 ) -> Sequence[Sequence[float] | None]:
-    images = columns["image"]
+    images = columns["id"]
     if "image_height" in columns:
         return list(zip(*(numbers(columns[role]) for role in _SIZE), strict=True))
     if _is_nih(columns) or (are_shares and sizes is None):
@@ -87,43 +93,46 @@ def _frames(
 
 
 def _is_nih(columns: dict[str, pd.Series]) -> bool:
-    return _key(str(columns["image"].name)) == "imageindex"
+    return column_key(str(columns["id"].name)) == "imageindex"
 
 
-def _key(heading: str) -> str:
-    return re.sub("[^a-z0-9]", "", heading.lower())
-
-
-def _columns(table: pd.DataFrame, name: str) -> dict[str, pd.Series]:
-    by_key = {_key(column): column for column in table.columns}
+def _roles(table: pd.DataFrame, choices: Choices) -> ColumnRoles:
+    roles = ColumnRoles.chosen(table, choices, (*_NAMES, *BOX_ROLES))
     # Where NIH's heading is quoted, it stays whole above four columns, three of them unnamed.
-    if "bboxxywh" in by_key:
-        first = table.columns.get_loc(by_key["bboxxywh"])
-        by_key |= dict(zip("xywh", table.columns[first:], strict=False))
-    columns = {
-        role: table[by_key[found[0]]]
-        for role, spellings in (_SPELLINGS | _FAR_CORNER | _SIZE).items()
-        if (found := [spelling for spelling in spellings if spelling in by_key])
-    }
-    needed = list(_SPELLINGS)
-    if columns.keys() & _FAR_CORNER:
-        needed[-2:] = _FAR_CORNER
-        spare = {"image_height": columns.pop("h", None), "image_width": columns.pop("w", None)}
+    if "bboxxywh" in (keys := list(map(column_key, table))):
+        for role, name in zip(BOX_ROLES[:4], table.columns[keys.index("bboxxywh") :], strict=False):
+            roles = roles.given(role, name)
+    for role in roles.takes[:-1]:
+        roles = roles.proposed(table, role, names=_NAMES.get(role))
+    needed = ["id", "x", "y", "width", "height"]
+    if roles.all(*_FAR_CORNER):
+        needed[-2:], spare = _FAR_CORNER, {"image_" + r: roles.one(r) for r in needed[-2:]}
         # Beside two corners, a width and a height are the image's, unless they repeat the box's.
-        if not columns.keys() & _SIZE and not _repeats_box(spare["image_width"], columns):
-            columns |= {role: column for role, column in spare.items() if column is not None}
-    needed += _SIZE if columns.keys() & _SIZE else ()
-    if missing := [role for role in needed if role not in columns]:
-        raise InputError(
-            f"{name} has no column for {listing(missing, 8)}. A box table has the columns image "
-            "and finding, and either x, y, w, h or x_min, y_min, x_max, y_max."
+        are_sizes = not roles.all(*_SIZE) and not _repeats_box(
+            table[roles.all("width", "x", "x_max")]
         )
-    return columns
+        roles = roles.given("width").given("height")
+        for role, name in spare.items() if are_sizes else ():
+            roles = roles.given(role, name)
+    needed += _SIZE if roles.all(*_SIZE) else ()
+    if missing := [role for role in needed if not roles.one(role)]:
+        raise RolesNeeded(
+            f"{roles.source} has no column for {listing(missing, 8)}. A box has its image's id, "
+            "and either x, y, width and height or x, y, x_max and y_max. Name the columns so, or "
+            f"choose them, as in --column {missing[0]}=NAME.",
+            roles,
+        )
+    words = [name for name in roles.free if not all(map(is_number, sample(table[name])))]
+    if words and "truth" not in roles.by_role:
+        cause = f"No column of {roles.source} is named 'finding'. If all boxes show one, name none."
+        raise roles.ask("truth", [*words[:5], ""], cause)
+    return roles
 
 
-def _repeats_box(width: pd.Series | None, columns: dict[str, pd.Series]) -> bool:
-    if width is None or not {"x", "x_max"} <= columns.keys():
+def _repeats_box(table: pd.DataFrame) -> bool:
+    """Whether a width, a left edge and a right edge agree."""
+    if table.shape[1] < 3:
         return False
-    filled = (width != "") & (columns["x"] != "") & (columns["x_max"] != "")
-    given, left, right = (numbers(one[filled]) for one in (width, columns["x"], columns["x_max"]))
+    filled = table[(table != "").all(axis=1)]
+    given, left, right = (numbers(filled[name]) for name in table)
     return bool(np.allclose(given, right - left, rtol=0.02))

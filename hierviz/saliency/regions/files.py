@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -20,7 +20,9 @@ _MASK_WORD = re.compile(r"[_\-. ](mask|seg|segmentation)$", re.IGNORECASE)
 _KNOWN_FILES = ("gt_segmentations_*.json", "gt_annotations_*.json", "BBox_List_2017.csv")
 
 
-def read_regions(*paths: Path, sizes: ImageSizes | None = None) -> RegionSet:
+def read_regions(
+    *paths: Path, sizes: ImageSizes | None = None, columns: Sequence[str] = ()
+) -> RegionSet:
     """Read one or more files or mask folders as one set. A box table may need `sizes`."""
     regions = RegionSet(", ".join(path.name for path in paths), regions_fingerprint(*paths))
     for path in paths:
@@ -31,7 +33,7 @@ def read_regions(*paths: Path, sizes: ImageSizes | None = None) -> RegionSet:
         else:
             from hierviz.saliency.regions.box_tables import read_boxes
 
-            read_boxes(path, regions, sizes)
+            read_boxes(path, regions, sizes, columns)
     if not regions:
         raise InputError(f"{regions.name} holds no regions. Choose another file or folder.")
     return regions

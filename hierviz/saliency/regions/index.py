@@ -11,6 +11,7 @@ import numpy as np
 from hierviz.data.dataset import Indices
 from hierviz.data.images.files import IMAGE_SUFFIXES, image_shape
 from hierviz.errors import InputError
+from hierviz.files.tables.roles import ColumnRoles
 from hierviz.hierarchy.names import finding_key
 from hierviz.predictions.cases import Texts
 from hierviz.saliency.masks import Frame, Mask
@@ -89,6 +90,8 @@ class RegionSet:
 
     name: str
     fingerprint: str
+    roles: list[ColumnRoles] = field(default_factory=list)
+    """How each table of boxes was read."""
     _findings: dict[str, str] = field(default_factory=dict)
     _index: ImageIndex = field(default_factory=ImageIndex)
     _frames: dict[str, Frame] = field(default_factory=dict)

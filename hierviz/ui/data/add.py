@@ -1,5 +1,6 @@
 """Add a user's own files or a built-in data set, or change how added data is read."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import streamlit as st
@@ -15,21 +16,24 @@ from hierviz.data.spec import LARGEST_IMAGE_SIZE, SAMPLE, SMALLEST_IMAGE_SIZE, D
 from hierviz.data.summary import UNCERTAIN_RULES
 from hierviz.errors import InputError, listing
 from hierviz.files.paths import existing_path
+from hierviz.files.tables.roles import parse_choice
 from hierviz.runs.data import follow_data
 from hierviz.ui.address import select
+from hierviz.ui.column_roles import kept_choices, role_table
 from hierviz.ui.data.overview import EDITING
 from hierviz.ui.layout import user_errors
 from hierviz.ui.session import workspace
 from hierviz.ui.state import forget_datasets
 from hierviz.ui.text import md
 from hierviz.ui.widgets import path_or_upload, progress_bar, release_upload
+from hierviz.workspace.columns import recall, remember
 from hierviz.workspace.data.corrections import corrected_column
 from hierviz.workspace.data.listed import dataset_names, load_spec, save_spec, unused_name
 
 _FORMATS = """
 - **Images:** a folder per class, with or without `train`, `val` and `test` above; a zip of them;
   a table of paths and labels; or `.npz` arrays. PNG, JPEG, HEIC, TIFF, DICOM and more.
-- **Tables:** CSV, TSV, Excel, Parquet or ARFF, with a row per sample.
+- **Tables:** CSV, TSV, Excel, Parquet, ARFF or JSON Lines, with a row per sample.
 - **Chest X-rays:** your copy of CheXpert, NIH ChestX-ray14 or MIMIC-CXR-JPG, as it was downloaded.
 """
 
@@ -78,8 +82,13 @@ def _form(spec: DataSpec, saved_name: str | None = None) -> None:
     path = spec.path or builtin_file(spec.source, workspace().cache)
     with progress_bar("Unpacking") as progress:
         source = identify(path, cache=workspace().cache, spec=spec, progress=progress)
-    st.markdown(f"Found **{source.format.description}**.")
-    spec = choose_labelling(source, spec)
+    found, labelling = st.empty(), st.container()
+    choices, target = list[str](), None
+    if source.head is not None:
+        source, choices, target = _choose_roles(source, spec, path, saved_name is None)
+    found.markdown(f"Found **{source.format.description}**.")
+    with labelling:
+        spec = choose_labelling(source, spec)
     with st.form(f"data_options_{path}_{spec.multi_label}"):
         name = st.text_input("Name", saved_name or unused_name(workspace(), default_name(path)))
         options = option_widgets(source, spec)
@@ -88,7 +97,35 @@ def _form(spec: DataSpec, saved_name: str | None = None) -> None:
         name = name.strip()
         if not name or (name != saved_name and name in dataset_names(workspace())):
             raise InputError("That name is empty or taken. Choose another.")
-        _add(name, DataSpec.checked(source=spec.source, **options), saved_name)
+        # The target that was shown is stored, so that a column added later cannot displace it.
+        shown = [f"truth={target}"] if target and not spec.multi_label else []
+        chosen = DataSpec.checked(source=spec.source, columns=[*choices, *shown], **options)
+        _add(name, chosen, saved_name, (source.columns, choices))
+
+
+def _choose_roles(
+    source: Source, spec: DataSpec, path: Path, is_new: bool
+) -> tuple[Source, list[str], str | None]:
+    """The source as the user's choices make it, those choices, and the target if it is a guess."""
+    assert source.head is not None
+    head, key = source.head, f"data_{path}_{spec.choices}"
+    own = kept_choices(head, key)
+    earlier = recall(workspace(), "data", [source.columns]) if is_new and own is None else None
+    choices = earlier[0] if earlier else spec.choices if own is None else own
+    choices = [each for each in choices if parse_choice(each)[1] in (*source.columns, "")]
+    corrected = corrected_column(workspace(), source.columns)
+    if corrected and not any(
+        each.startswith("truth=") or each.endswith(f"={corrected}") for each in choices
+    ):
+        choices.append(f"truth={corrected}")
+    chosen = DataSpec.checked(source=spec.source, columns=choices)
+    if choices != spec.choices:
+        again = identify(path, cache=workspace().cache, spec=chosen)
+        source = source if again.head is None else again
+    roles = source.likely_roles(chosen)
+    role_table(head, roles, key, is_recalled=bool(earlier))
+    is_guess = len(roles.all("truth")) == 1 and not roles.is_chosen("truth")
+    return source, choices, roles.one("truth") if is_guess else None
 
 
 def _builtin() -> None:
@@ -109,7 +146,13 @@ def _builtin() -> None:
     st.caption(f"Nothing is fetched until you press the button. '{SAMPLE}' is here already.")
 
 
-def _add(name: str, spec: DataSpec, saved_name: str | None = None) -> None:
+def _add(
+    name: str,
+    spec: DataSpec,
+    saved_name: str | None = None,
+    choices: tuple[Sequence[str], Sequence[str]] = ((), ()),
+) -> None:
+    """`choices` are the columns of its table, and the roles that the user gave them."""
     with st.spinner("Reading the data…"), progress_bar("Images") as progress:
         read_dataset(spec, cache=workspace().cache, progress=progress)
         if saved_name is not None:
@@ -118,6 +161,7 @@ def _add(name: str, spec: DataSpec, saved_name: str | None = None) -> None:
                 note = f"{run.label} keeps the old path: this is not the data it was trained on."
                 st.toast(md(note), duration="infinite")
     save_spec(workspace(), name, spec, replaces=saved_name)
+    remember(workspace(), "data", [choices[0]], [choices[1]])
     if saved_name is None:
         release_upload("data_source")
         select("tree", None)
@@ -145,20 +189,29 @@ def choose_labelling(source: Source, spec: DataSpec) -> DataSpec:
     )
     if multi_label == spec.multi_label:
         return spec
-    return spec.model_copy(update={"multi_label": multi_label, "findings": None, "target": None})
+    return spec.model_copy(update={"multi_label": multi_label, "findings": None})
 
 
 def option_widgets(source: Source, spec: DataSpec) -> dict[str, object]:
     """The fields of a `DataSpec` as chosen, starting from those of `spec`."""
     applies = source.format.options
     chosen: dict[str, object] = {}
-    if "target" in applies:
-        chosen |= _column_options(source, spec)
+    if "keep" in applies:
+        chosen["keep"] = st.multiselect(
+            "Columns to keep",
+            source.columns,
+            [name for name in spec.keep if name in source.columns],
+            placeholder="Optional",
+            help="A column that gives the class away is left out, and one that names a source, "
+            "such as a site, sets the split instead. Keep it to use it like any other.",
+        )
     if "frontal_only" in applies:
         chosen |= _chest_options(source, spec)
     if spec.multi_label:
         chosen |= {"multi_label": True, "uncertain": _choose_uncertain(source, spec)}
-    if "class_levels" in applies and len(levels := folder_levels(source.paths[0])) > 1:
+    if "class_levels" in applies and len(levels := folder_levels(source.paths[0])) > (
+        not source.doubt
+    ):
         chosen["class_levels"] = st.multiselect(
             "Class level: the folders that name the classes",
             range(1, len(levels) + 1),
@@ -190,60 +243,6 @@ def option_widgets(source: Source, spec: DataSpec) -> dict[str, object]:
             "Split seed", 0, value=spec.split_seed, help="Another number draws another split."
         )
     return chosen
-
-
-def _column_options(source: Source, spec: DataSpec) -> dict[str, object]:
-    columns = source.columns
-
-    def position(name: str | None) -> int | None:
-        return columns.index(name) if name in columns else None
-
-    left, right = st.columns(2)
-    if spec.multi_label:
-        target = left.selectbox(
-            "The column that lists the findings",
-            columns,
-            position(spec.target),
-            placeholder="Find it, or use every column of 0 and 1",
-        )
-    else:
-        known = spec.target or corrected_column(workspace(), columns)
-        likely = position(known or source.likely_target)
-        target = left.selectbox("Target: the column of classes", columns, likely)
-    return {
-        "target": target,
-        "group": right.selectbox(
-            "Group: the source of each row",
-            columns,
-            position(spec.group),
-            placeholder="Optional",
-            help="Such as a patient or a recording. Rows with the same value stay in one split.",
-        ),
-        "drop": left.multiselect(
-            "Columns to drop",
-            columns,
-            [name for name in spec.drop if name in columns],
-            placeholder="Optional",
-            help="Anything that the model should not see. A dropped patient column still keeps "
-            "each patient in one split.",
-        ),
-        "hierarchy_columns": right.multiselect(
-            "Columns that are the hierarchy",
-            columns,
-            [name for name in spec.hierarchy_columns if name in columns],
-            placeholder="Optional",
-            help="Coarser groups of the classes, such as family and genus. They become the tree.",
-            disabled=spec.multi_label,
-        ),
-        "keep": left.multiselect(
-            "Columns to keep",
-            columns,
-            [name for name in spec.keep if name in columns],
-            placeholder="Optional",
-            help="A column that gives the class away is left out, and one that names a source, "
-            "such as a site, sets the split instead. Keep it to use it like any other.",
-        ),
-    }
 
 
 def _chest_options(source: Source, spec: DataSpec) -> dict[str, object]:

@@ -8,7 +8,7 @@ from PIL import Image
 from hierviz.data.dataset import Dataset, Pixels
 from hierviz.data.images.pixels import as_image
 from hierviz.data.spec import SAMPLE
-from hierviz.data.summary import class_table, describe, first_samples, sample_notes
+from hierviz.data.summary import class_table, describe, first_samples, reading_notes, sample_notes
 from hierviz.hierarchy.builtin import tree_caution
 from hierviz.plots.style import PALETTE
 from hierviz.ui.address import select, url_choice
@@ -41,6 +41,8 @@ def render() -> None:
     name_downloads(name)
     credit = " They are a part of Fashion-MNIST (Zalando, MIT licence)." if name == SAMPLE else ""
     st.markdown(md(" ".join([describe(dataset) + credit, *sample_notes(dataset)])))
+    for note in reading_notes(dataset):
+        st.caption(md(note))
     if dataset.warnings:
         st.warning("\n\n".join(map(md, dataset.warnings)), icon=":material/warning:")
     samples, classes = st.columns([6, 5], gap="large")

@@ -1,60 +1,47 @@
 """The questions that turn a table into cases: one class each, or a score for each finding."""
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
 import pandas as pd
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
 from hierviz.data.images.cache import file_stamp
 from hierviz.errors import InputError
 from hierviz.files.paths import user_path
+from hierviz.files.tables.roles import RolesNeeded
 from hierviz.hierarchy.formats.class_lists import ClassList, class_list_from_text
 from hierviz.hierarchy.formats.reading import read_class_list
 from hierviz.hierarchy.label_columns import whole_numbers
-from hierviz.hierarchy.vague_answers import real_classes
-from hierviz.predictions.files.classes import (
-    ClassListNeeded,
-    PredictionFile,
-    predictions_from_table,
-    read_prediction_table,
+from hierviz.hierarchy.vague_answers import OTHER_CLASS, real_classes
+from hierviz.predictions.files.classes import ClassListNeeded, PredictionFile
+from hierviz.predictions.files.counts import Matrix
+from hierviz.predictions.files.layout import Layout, TruthNeeded
+from hierviz.predictions.files.opening import (
+    FileOptions,
+    answer_table,
+    find_layout,
+    read_cases,
+    truth_table,
 )
-from hierviz.predictions.files.columns import assign_roles
-from hierviz.predictions.files.counts import Matrix, count_column
-from hierviz.predictions.files.findings import (
-    CASE_ROLES,
-    FindingFile,
-    case_roles,
-    case_table,
-    fact_columns,
-    findings_from_tables,
-    holds_truth,
-)
-from hierviz.predictions.files.joining import Join
-from hierviz.predictions.files.opening import answer_table
-from hierviz.predictions.files.pairing import Pairing, likely_scores, pair_findings
+from hierviz.predictions.files.pairing import likely_scores
 from hierviz.predictions.normal import NO_FINDING
 from hierviz.ui.cache import Shelf
-from hierviz.ui.kept import kept
+from hierviz.ui.column_roles import kept_choices, role_table
+from hierviz.ui.kept import keep, kept, recall
+from hierviz.ui.session import workspace
 from hierviz.ui.text import md
 from hierviz.ui.widgets import path_or_upload
 from hierviz.wording import counted
+from hierviz.workspace import columns as remembered
 
 T = TypeVar("T")
-_ROLES = {
-    "true": ("True class", "The right answer for each case."),
-    "predicted": ("Predicted class", "The model's answer. With none, its most probable class."),
-    "id": ("Case id", "Pairs the same case across two models."),
-    "group": ("Source", "Cases of one patient, specimen or recording count as one in intervals."),
-    "path": ("Image path", "Lets you look at the image behind each mistake."),
-    "split": ("Split", "Test rows are scored. Validation rows are used to fit settings."),
-    "count": ("Count", "How many cases each row stands for, in a table of counts."),
-}
-_NO_COLUMN = "(none)"
-_PAIRS_IN_A_ROW = 4
+_KINDS = {False: "One class for each case", True: "A score for each finding"}
+_IN_A_ROW = 4
+_MOST_MAPPED = 24
 _LEFT_OUT = "(left out)"
 
 
@@ -83,8 +70,98 @@ def choose_sheet(path: Path) -> pd.DataFrame:
     return read_once(answer_table, path, sheet)
 
 
-def matrix_form(matrix: Matrix, key: str) -> pd.DataFrame | None:
+def cases_form(frame: pd.DataFrame, path: Path) -> tuple[PredictionFile, Path | None] | None:
+    """The cases, and the truth's file if there is one. None while a question is open."""
+    key = f"{path}_{frame.attrs.get('sheet')}"
+    options = FileOptions(answers=recall(f"answers_{path}", {}))
+    if matrix := Matrix.found_in(frame):
+        if (pairs := _matrix_form(matrix, key)) is None:
+            return None
+        layout, truth = find_layout([pairs], [()], options), None
+    elif found := _layout_form(frame, key):
+        layout, truth = found
+    else:
+        return None
+    folder = _image_folder(path, any(roles.one("path") for roles in layout.roles))
+    if not layout.per_finding:
+        content = _class_form(layout, folder, options, key)
+        return None if content is None else (content, truth)
+    if "classes" in frame.attrs:  # Arrays only number their findings.
+        with st.expander("Name the findings"):
+            options = FileOptions(ask_class_list(key), per_finding=True)
+    layout = _choose_pairs(_again(layout, options), f"{key}_{truth}")
+    return _choose_normal_class(read_cases(layout, folder, options), key), truth
+
+
+def _layout_form(frame: pd.DataFrame, key: str) -> tuple[Layout, Path | None] | None:
+    """Show how the tables are read. None while the truth is lacking."""
+    above, below = st.container(), st.container()
+    found, is_recalled = _tried([frame], key)
+    with below, st.expander("The truth is in another table", isinstance(found, TruthNeeded)):
+        truth = path_or_upload(
+            "Truth table",
+            key="truth",
+            help="The true classes, a column of 1 and 0 for each finding, or one that lists them, "
+            "as in Edema|Mass. Other columns, such as patient or site, come along. Labels alone, a "
+            "line each or in an .npy file, must be in the order of the scores.",
+        )
+    tables = [frame, *([read_once(truth_table, truth)] if truth else [])]
+    if truth is not None:
+        found, is_recalled = _tried(tables, key)
+    for side, roles in enumerate(found.roles):
+        with below if side else above:
+            role_table(
+                tables[side].set_axis(roles.columns, axis=1),
+                roles,
+                f"{key}_{side}_{len(tables)}",
+                is_recalled,
+            )
+    if isinstance(found, TruthNeeded) and truth is None:
+        st.info("No column holds the truth. Give one the role *truth*, or give its table above.")
+        return None
+    if isinstance(found, RolesNeeded):
+        raise found
+    if (join := found.join) is not None:
+        is_whole = join.columns is not None and join.matched == len(frame) and not join.remark
+        (st.success if is_whole else st.warning)(md(join.sentence))
+    if found.answer is None and found.found.pairs:
+        per_finding = st.radio(
+            "The model gives",
+            list(_KINDS),
+            int(found.per_finding),
+            format_func=_KINDS.__getitem__,
+            horizontal=True,
+            key=f"kind_{key}_{found.per_finding}",
+            help="Findings are each scored on their own, since a case may have several.",
+        )
+        if per_finding != found.per_finding:
+            found = _again(found, FileOptions(per_finding=per_finding))
+    return found, truth
+
+
+def _tried(tables: Sequence[pd.DataFrame], key: str) -> tuple[Layout | RolesNeeded, bool]:
+    """The layout or its refusal, and whether the choices were recalled from another table."""
+    own = [kept_choices(table, f"{key}_{n}_{len(tables)}") for n, table in enumerate(tables)]
+    earlier = remembered.recall(workspace(), "predictions", [list(table) for table in tables])
+    choices = [
+        each if each is not None else earlier[n] if earlier else [] for n, each in enumerate(own)
+    ]
+    try:
+        return find_layout(tables, choices, FileOptions()), bool(earlier and None in own)
+    except RolesNeeded as error:
+        return error, bool(earlier and None in own)
+
+
+def _again(layout: Layout, options: FileOptions) -> Layout:
+    """The same tables and choices, read with other options."""
+    if options.class_list is None and options.per_finding in (None, layout.per_finding):
+        return layout
+    return find_layout(layout.tables, layout.choices, options)
+
+
+def _matrix_form(matrix: Matrix, key: str) -> pd.DataFrame | None:
     """The matrix as pairs of classes. None until it is known which axis is true."""
+    st.dataframe(matrix.frame.iloc[:4, :30], hide_index=True)
     sides = ["true", "predicted"]
     rows_are = st.radio(
         "This is a confusion matrix. Its rows are",
@@ -97,37 +174,67 @@ def matrix_form(matrix: Matrix, key: str) -> pd.DataFrame | None:
     return None if rows_are is None else matrix.as_pairs(rows_are)
 
 
-def class_form(
-    frame: pd.DataFrame, path: Path, key: str, own_list: ClassList | None = None
+def _class_form(
+    layout: Layout, folder: Path, options: FileOptions, key: str
 ) -> PredictionFile | None:
     """None while the class list is still to be confirmed."""
-    guessed = assign_roles(frame)
-    if column := count_column(frame, guessed):
-        guessed["count"] = column
-    roles = choose_roles(frame, guessed, list(_ROLES), key)
-    read = partial(predictions_from_table, frame, image_folder(path, roles["path"]), roles=roles)
-    if own_list is not None:
-        return read(class_list=own_list)
     suggestion: Sequence[str] = ()
     as_written = None
     try:
-        as_written = read()
+        as_written = read_cases(layout, folder, options)
         if whole_numbers(real_classes(as_written.test.class_names)) is None:
             return as_written
     except ClassListNeeded as needed:
         suggestion = needed.suggestion
     st.markdown("**The classes are given as numbers.** Which class is each?")
-    if as_written and st.checkbox("The numbers are the names", key=f"numbers_{key}"):
+    is_binary = as_written is not None and len(as_written.test.class_names) <= 2
+    if as_written and st.checkbox("The numbers are the names", is_binary, key=f"numbers_{key}"):
         return as_written
     left, right = st.columns(2)
     with left:
         class_list = ask_class_list(key, suggestion)
     if class_list is None:
         return None
-    content, names = read(class_list=class_list), class_list.names
+    options = replace(options, class_list=class_list, per_finding=False)
+    content, names = read_cases(_again(layout, options), folder, options), class_list.names
     numbered = {"Number": range(content.first_index, content.first_index + len(names))}
     right.dataframe(pd.DataFrame({**numbered, "Class": names}), hide_index=True, height=280)
     return content
+
+
+def map_answers(path: Path, strange: Sequence[str], classes: Sequence[str]) -> None:
+    """A box for each answer that is off the list, or was until the user gave it a class."""
+    mapped: dict[str, str] = recall(f"answers_{path}", {})
+    answers = sorted({*mapped, *strange[:_MOST_MAPPED]})
+    if not answers:
+        return
+    with st.expander(f"Answers that name no class: {len({*mapped, *strange}):,}", expanded=True):
+        st.caption(
+            f"They count as wrong at every level, as {OTHER_CLASS}, unless you choose a class."
+        )
+        for answer, place in _in_rows(answers):
+            options = list(
+                dict.fromkeys([OTHER_CLASS, *classes, answer, mapped.get(answer, answer)])
+            )
+            before = mapped.get(answer, OTHER_CLASS)
+            after = place.selectbox(
+                md(answer[:80]),
+                options,
+                options.index(before),
+                key=f"answer_{path}_{answer}_{before}",
+            )
+            if after != before:
+                changed = mapped | {answer: after}
+                keep(
+                    f"answers_{path}",
+                    {a: name for a, name in changed.items() if name != OTHER_CLASS},
+                )
+                st.rerun()
+
+
+def _in_rows(names: Sequence[str]) -> Iterator[tuple[str, DeltaGenerator]]:
+    for start in range(0, len(names), _IN_A_ROW):
+        yield from zip(names[start:], st.columns(_IN_A_ROW), strict=False)
 
 
 def ask_class_list(key: str, suggestion: Sequence[str] = ()) -> ClassList | None:
@@ -147,27 +254,8 @@ def ask_class_list(key: str, suggestion: Sequence[str] = ()) -> ClassList | None
     return class_list_from_text(typed) if typed.strip() else None
 
 
-def choose_roles(
-    frame: pd.DataFrame, guessed: Mapping[str, str], roles: Sequence[str], key: str
-) -> dict[str, str | None]:
-    columns = [None, *frame.columns]
-    return {
-        role: kept(
-            place.selectbox,
-            _ROLES[role][0],
-            columns,
-            columns.index(guessed.get(role)),
-            format_func=lambda column: column or _NO_COLUMN,
-            placeholder=_NO_COLUMN,
-            key=f"{role}_{key}",
-            help=_ROLES[role][1],
-        )
-        for role, place in zip(roles, st.columns(len(roles)), strict=True)
-    }
-
-
-def image_folder(path: Path, path_column: str | None) -> Path:
-    if path_column is None:
+def _image_folder(path: Path, has_paths: bool) -> Path:
+    if not has_paths:
         return path.parent
     typed = st.text_input(
         "Folder that the image paths start from",
@@ -177,119 +265,48 @@ def image_folder(path: Path, path_column: str | None) -> Path:
     return path.parent / user_path(typed)
 
 
-def finding_form(frame: pd.DataFrame, path: Path) -> tuple[FindingFile, Path | None] | None:
-    """The scores and the truth's file. None while that is lacking, or the tables do not fit."""
-    needs_truth = not holds_truth(frame)
-    with st.expander("The truth is in another table", expanded=needs_truth):
-        truth_path = path_or_upload(
-            "Truth table",
-            key="truth",
-            help="A column of 1 and 0 for each finding, or one that lists them, as in Edema|Mass. "
-            "Any other columns, such as patient, sex or site, come along.",
-        )
-    if needs_truth and truth_path is None:
-        st.info("This file holds only scores. Give the table of true findings above.")
-        return None
-    truth = None if truth_path is None else read_once(read_prediction_table, truth_path)
-    files = f"{path}_{frame.attrs.get('sheet')}_{truth_path}"
-    found = pair_findings(frame, truth, assign_roles(frame))
-    pairs = _choose_pairs(found, frame, files)
-    pairing = found.chosen(found.pairs | pairs)
-    if truth is None:
-        cases, join = case_table(frame, None, pairing)
-    elif joined := _choose_join(frame, truth, pairing, files):
-        cases, join = joined
-    else:
-        return None
-    if join is not None:
-        is_whole = join.columns is not None and join.matched == len(frame) and not join.remark
-        (st.success if is_whole else st.warning)(md(join.sentence))
-    guessed = case_roles(cases, join, None)
-    join_on = None if join is None else join.columns
-    roles = choose_roles(cases, guessed, CASE_ROLES, f"{files}_{join_on}")
-    folder = image_folder(path, roles["path"])
-    own_pairs = None if pairs == found.pairs else pairs
-    content = findings_from_tables(
-        frame, folder, truth, roles=roles, join_on=join_on, pairs=own_pairs
-    )
-    return _choose_normal_class(content, files), truth_path
-
-
-def _choose_pairs(found: Pairing, frame: pd.DataFrame, files: str) -> dict[str, str]:
+def _choose_pairs(layout: Layout, files: str) -> Layout:
     """A box for each column of scores. They fold away when every score has found its truth."""
-    unpaired = [c for c in likely_scores(frame, found.scores) if c not in found.pairs]
+    found = layout.found
+    unpaired = [c for c in likely_scores(layout.frame, found.scores) if c not in found.pairs]
     truths = list(dict.fromkeys([None, *found.truth.columns, *found.pairs.values()]))
     title = f"Findings: {len(found.pairs):,} paired by name"
     if unpaired:
         title += f", and {counted(len(unpaired), 'score')} with no truth"
-    columns = list(found.scores.columns)
-    chosen = {}
     with st.expander(title, expanded=bool(unpaired) or not found.pairs):
         st.caption("Under each column of scores, its finding in the truth.")
-        for start in range(0, len(columns), _PAIRS_IN_A_ROW):
-            for column, place in zip(columns[start:], st.columns(_PAIRS_IN_A_ROW), strict=False):
-                chosen[column] = kept(
-                    place.selectbox,
-                    md(column),
-                    truths,
-                    truths.index(found.pairs.get(column)),
-                    format_func=lambda name: name or _LEFT_OUT,
-                    placeholder=_LEFT_OUT,
-                    key=f"pair_{files}_{column}",
-                )
-    return {column: name for column, name in chosen.items() if name is not None}
+        chosen = {
+            column: kept(
+                place.selectbox,
+                md(column),
+                truths,
+                truths.index(found.pairs.get(column)),
+                format_func=lambda name: name or _LEFT_OUT,
+                placeholder=_LEFT_OUT,
+                key=f"pair_{files}_{column}_{found.pairs.get(column)}",
+            )
+            for column, place in _in_rows(list(found.scores.columns))
+        }
+    pairs = {column: name for column, name in chosen.items() if name is not None}
+    if pairs == found.pairs:
+        return layout
+    return Layout(layout.tables, layout.choices, per_finding=True, pairs=pairs)
 
 
-def _choose_join(
-    frame: pd.DataFrame, truth: pd.DataFrame, pairing: Pairing, files: str
-) -> tuple[pd.DataFrame, Join | None] | None:
-    """The joined cases, by the columns that match or those that the user picks."""
-    joined = _try_join(frame, truth, pairing, None)
-    guessed = None if isinstance(joined, InputError) or joined[1] is None else joined[1].columns
-    labels = ("Match the scores' column", "with the truth's column")
-    sides = zip(st.columns(2), labels, fact_columns(frame, truth, pairing), strict=True)
-    picked = [
-        kept(
-            place.selectbox,
-            label,
-            columns,
-            None if guessed is None else columns.index(guessed[side]),
-            placeholder="Choose a column",
-            key=f"join_{side}_{files}",
-        )
-        for side, (place, label, columns) in enumerate(sides)
-    ]
-    if None not in picked and tuple(picked) != guessed:
-        joined = _try_join(frame, truth, pairing, [str(column) for column in picked])
-    if isinstance(joined, InputError):
-        st.error(md(str(joined)))
-        return None
-    return joined
-
-
-def _try_join(
-    frame: pd.DataFrame, truth: pd.DataFrame, pairing: Pairing, on: Sequence[str] | None
-) -> tuple[pd.DataFrame, Join | None] | InputError:
-    try:
-        return case_table(frame, truth, pairing, on)
-    except InputError as error:
-        return error
-
-
-def _choose_normal_class(content: FindingFile, files: str) -> FindingFile:
-    scores, validation = content.scores, content.validation
-    if not scores.can_have_normal_class:
+def _choose_normal_class(content: PredictionFile, key: str) -> PredictionFile:
+    scores, validation = content.findings, content.validation_findings
+    if scores is None or not scores.can_have_normal_class:
         return content
     wanted = kept(
         st.checkbox,
         "Count cases with no finding as a class of their own",
         scores.normal_class is not None,
-        key=f"normal_{files}",
+        key=f"normal_{key}_{scores.normal_class}",
         help="The model's answer is that class when no score reaches its threshold.",
     )
     normal = (scores.normal_class or NO_FINDING) if wanted else None
-    return replace(
-        content,
-        scores=replace(scores, normal_class=normal),
-        validation=None if validation is None else replace(validation, normal_class=normal),
+    validation = None if validation is None else replace(validation, normal_class=normal)
+    changed = PredictionFile.of_findings(
+        replace(scores, normal_class=normal), content.warnings, validation
     )
+    return replace(changed, roles=content.roles)

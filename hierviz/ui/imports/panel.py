@@ -18,11 +18,7 @@ from hierviz.hierarchy.tree import Hierarchy
 from hierviz.hierarchy.vague_answers import real_classes
 from hierviz.hierarchy.wordnet.locating import find_wordnet
 from hierviz.hierarchy.wordnet.senses import are_ids
-from hierviz.predictions.files.arrays import TruthNeeded, is_array_file, table_of_arrays
 from hierviz.predictions.files.classes import PredictionFile
-from hierviz.predictions.files.counts import Matrix
-from hierviz.predictions.files.findings import holds_findings
-from hierviz.predictions.files.opening import FileOptions
 from hierviz.runs.cases.images import images_in, with_images
 from hierviz.ui.address import select
 from hierviz.ui.deleting import confirm_delete
@@ -32,10 +28,11 @@ from hierviz.ui.session import workspace
 from hierviz.ui.text import md
 from hierviz.ui.widgets import path_or_upload, release_upload
 from hierviz.wording import counted, percent
+from hierviz.workspace.columns import remember
 from hierviz.workspace.models.examples import example_import
 from hierviz.workspace.models.imports import list_imports, remove_import, save_import
 from hierviz.workspace.models.results import is_stored_predictions, read_result_file
-from hierviz.workspace.scoring import sure_classes, whole_tree, with_group_answers
+from hierviz.workspace.scoring import sure_classes, whole_tree, with_placed_answers
 from hierviz.workspace.tree_references import (
     COMPLETED,
     NamedTree,
@@ -44,7 +41,6 @@ from hierviz.workspace.tree_references import (
     scoring_trees,
 )
 
-_ONE_CLASS, _PER_FINDING = "One class for each case", "A score for each finding"
 _EXAMPLES = {
     "**One class for each case.** Only `true` and `predicted` are needed. Probabilities (`p:NAME` "
     "or `logit:NAME`) and any other columns, such as sex or site, let you see more.": {
@@ -77,8 +73,8 @@ def _import_a_file() -> None:
         path = path_or_upload(
             "Predictions file",
             key="predictions",
-            help="CSV, Excel or Parquet with a row for each case, a confusion matrix, or NumPy "
-            "scores. It stays on this computer.",
+            help="CSV, Excel, Parquet or JSON Lines with a row for each case, a confusion "
+            "matrix, or NumPy scores. It stays on this computer.",
         )
     if path is None:
         with left:
@@ -87,7 +83,7 @@ def _import_a_file() -> None:
             _show_examples()
     else:
         with user_errors():
-            _interpret(path, chooser=left, preview=right)
+            _interpret(path, chooser=left)
 
 
 def _show_examples() -> None:
@@ -103,84 +99,32 @@ def _offer_example() -> None:
             _review(example_import(workspace()).id)
 
 
-def _interpret(path: Path, chooser: DeltaGenerator, preview: DeltaGenerator) -> None:
-    if is_array_file(path):
-        _interpret_arrays(path, preview)
-        return
-    with chooser:
-        frame = forms.choose_sheet(path)
-    key = f"{path}_{frame.attrs['sheet']}"
-    preview.dataframe(frame.iloc[:4, :30], hide_index=True)
-    if matrix := Matrix.found_in(frame):
-        pairs = forms.matrix_form(matrix, key)
-        if pairs is not None and (content := forms.class_form(pairs, path, f"{key}_pairs")):
-            _confirm(content, path)
-        return
-    kind = st.radio(
-        "The model gives",
-        [_ONE_CLASS, _PER_FINDING],
-        int(holds_findings(frame)),
-        horizontal=True,
-        key=f"kind_{key}",
-        help="Chest models usually score each finding on its own, since a case may have several.",
-    )
-    if kind == _ONE_CLASS:
-        if content := forms.class_form(frame, path, key):
-            _confirm(content, path)
-    elif filled := forms.finding_form(frame, path):
-        found, truth = filled
-        shown = None if found.join is None else found.join.sentence
-        content = PredictionFile.of_findings(found.scores, found.warnings, found.validation)
-        _confirm(content, path, shown, truth)
-
-
-def _interpret_arrays(path: Path, preview: DeltaGenerator) -> None:
+def _interpret(path: Path, chooser: DeltaGenerator) -> None:
     if forms.read_once(is_stored_predictions, path):
         _confirm(read_result_file(path), path)
         return
-    truth = None
-    try:
-        arrays = forms.read_once(table_of_arrays, path, None, None)
-    except TruthNeeded:
-        truth = path_or_upload(
-            "True labels",
-            key="truth",
-            help="An .npy or .npz file, a table with a column 'true', or a label on each line; in "
-            "the order of the scores.",
-        )
-        if truth is None:
-            st.info("This file holds only scores. Give the true labels above.")
-            return
-        arrays = forms.read_once(table_of_arrays, path, truth, None)
-    preview.dataframe(arrays.frame.iloc[:4, :30], hide_index=True)
-    key = f"{path}_{truth}"
-    if not arrays.of_findings:
-        content = forms.class_form(arrays.frame, path, key, arrays.class_list)
-    else:
-        with st.expander("Name the findings"):
-            options = FileOptions(forms.ask_class_list(key), truth)
-        content = read_result_file(path, options=options)
-    if content is not None:
-        _confirm(content, path, truth=truth)
+    with chooser:
+        frame = forms.choose_sheet(path)
+    if filled := forms.cases_form(frame, path):
+        _confirm(filled[0], path, filled[1])
 
 
-def _confirm(
-    content: PredictionFile, path: Path, shown: str | None = None, truth: Path | None = None
-) -> None:
-    """`shown` is a warning that the form has given already."""
-    above = st.container()
+def _confirm(content: PredictionFile, path: Path, truth: Path | None = None) -> None:
+    above, mapping = st.container(), st.container()
     left, right = st.columns(2)
     name = left.text_input("Name", table_name(path)[:80], max_chars=80, key=f"name_{path}")
     with right:
-        placed = _choose_tree(content, str(path))
+        placed = _choose_tree(content, path, mapping)
     with left:
         images = _ask_images(content, path)
     with above:
-        _describe(placed[0] if placed else content, shown)
+        _describe(placed[0] if placed else content)
     if placed and st.button("Import and review", type="primary"):
         content = replace(placed[0], sources=checksums(path, truth))
         content = with_images(content, images) if images else content
         imported = save_import(workspace(), name, content, placed[1])
+        headers, choices = [r.columns for r in content.roles], [r.choices for r in content.roles]
+        remember(workspace(), "predictions", headers, choices)
         release_upload("truth", "predictions", "import_tree", "class_list")
         _review(imported.id)
 
@@ -199,7 +143,7 @@ def _ask_images(content: PredictionFile, path: Path) -> dict[str, str]:
     return images
 
 
-def _describe(content: PredictionFile, shown: str | None) -> None:
+def _describe(content: PredictionFile) -> None:
     cases = content.test
     extras = [] if cases.columns is None else list(cases.columns.columns[:8])
     if (scores := content.findings) is not None:
@@ -214,7 +158,9 @@ def _describe(content: PredictionFile, shown: str | None) -> None:
         )
     st.markdown(summary + (f" They can be split by {md(', '.join(extras))}." if extras else ""))
     for warning in content.warnings:
-        if warning != shown:
+        if not (
+            len(content.roles) > 1 and warning == content.warnings[0]
+        ):  # The form showed the join.
             st.warning(md(warning))
 
 
@@ -239,7 +185,7 @@ def _show_imported() -> None:
 
 
 def _choose_tree(
-    content: PredictionFile, key: str
+    content: PredictionFile, path: Path, mapping: DeltaGenerator
 ) -> tuple[PredictionFile, Hierarchy | None] | None:
     """The content with its group answers marked, and its tree. None while that does not fit."""
     classes = content.test.class_names
@@ -257,19 +203,19 @@ def _choose_tree(
         "apart. You can make or change it later.",
     )
     reference = (fitting | nearly).get(choice)
-    if choice == _FROM_FILE and (path := path_or_upload("Tree file", key="import_tree")):
-        reference = str(path)
+    if choice == _FROM_FILE and (file := path_or_upload("Tree file", key="import_tree")):
+        reference = str(file)
+    whole = whole_tree(workspace(), reference) if reference else None
+    known = whole.hierarchy.classes if whole else ()
+    strange = (content.with_groups_of(whole.hierarchy) if whole else content).off_list(known)
+    with mapping:
+        forms.map_answers(path, strange, list(dict.fromkeys([*sure_classes(content), *known])))
+    content = with_placed_answers(workspace(), content, reference)
     if reference is None:
-        if doubtful := content.possible_groups:
-            st.caption(
-                f"Some answers are never a true class: {md(listing(doubtful))}. If they are groups "
-                "of classes, choose their tree now."
-            )
         if are_ids(classes, content.wordnet_ids) and not find_wordnet(workspace().cache):
             st.caption("For the tree of these WordNet ids, fetch WordNet on the Hierarchy page.")
         return content, None
-    content = with_group_answers(workspace(), content, reference)
-    tree = trees.get(choice) or _covering(reference, content.test.class_names, key)
+    tree = trees.get(choice) or _covering(reference, content.test.class_names, str(path))
     if tree is None:
         return None
     for note in tree.notes:
@@ -286,7 +232,7 @@ def _fitting(content: PredictionFile) -> list[NamedTree]:
         return trees
     for tree in scoring_trees(workspace(), sure_classes(content)):
         with suppress(InputError):
-            marked = with_group_answers(workspace(), content, str(tree.reference))
+            marked = with_placed_answers(workspace(), content, str(tree.reference))
             trees.append(resolve_tree(workspace(), str(tree.reference), marked.test.class_names))
     return trees
 
