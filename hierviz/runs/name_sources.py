@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Self
 
@@ -40,7 +40,7 @@ from hierviz.progress import Progress, no_progress
 SAMPLE_VECTORS = SHIPPED.with_name("sample_vectors.npz")
 """The sample's classes by name, from all the sources."""
 ALL_SOURCES = f"{DEFAULT_SOURCE} + WordNet + {title_of(READING_BACKBONE)}"
-MOST_NAMES_SEEN = 1000  # SigLIP takes a fifth of a second for each.
+MOST_NAMES_READ, MOST_NAMES_SEEN = 2000, 500  # SigLIP takes a fifth of a second for each.
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,8 @@ class NameSources:
                 return replace(self, is_shipped=True)
             if ships(self.names):
                 return self
-        if modality and modality.has_texts:  # Intents and topics are no things.
+        # Intents and topics are no things, which is what the other sources know.
+        if (modality and modality.has_texts) or len(self.names) > MOST_NAMES_READ:
             return self
         meanings, seeing = sources_at_hand(self.names, self.cache)
         may_see = len(self.names) <= MOST_NAMES_SEEN and (not modality or modality.has_pictures)
@@ -131,9 +132,14 @@ class NameSources:
         return label_texts(self.names, self._described, "{}")
 
 
+@lru_cache(maxsize=8)
+def looked_up(wordnet: Path, names: tuple[str, ...]) -> Meanings:
+    return look_up(read_wordnet(wordnet), names)
+
+
 def sources_at_hand(names: Sequence[str], cache: Path) -> tuple[Meanings | None, ModelFiles | None]:
     """WordNet's senses, if it is here and knows most of the names, and SigLIP if that is here."""
     folder, model = find_wordnet(cache), find_model(READING_BACKBONE)
-    meanings = look_up(read_wordnet(folder), names) if folder else None
+    meanings = looked_up(folder, tuple(names)) if folder else None
     knows_most = meanings and 2 * len(meanings.chosen) > len(names)
     return meanings if knows_most else None, model if model and model.has_text_side else None

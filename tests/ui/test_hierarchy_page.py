@@ -55,7 +55,8 @@ def test_the_samples_clustering_is_saved_with_its_vectors(workspace):
     assert tree_names(workspace) == []
     page.click("Save")
     saved = load_tree(workspace, "fashion tree")
-    assert (saved.hierarchy.group_counts, saved.vectors.source) == ((2, 4, 10), "all-MiniLM-L6-v2")
+    assert saved.hierarchy.group_names(1) == ("tops", "other clothing", "shoes", "Bag")
+    assert saved.vectors.source == "all-MiniLM-L6-v2 + WordNet + SigLIP"
 
     page.start("Built-in").click("Edit this tree instead").click("Save")
     assert load_tree(workspace, "fashion tree").revision == 1

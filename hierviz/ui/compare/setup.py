@@ -13,7 +13,7 @@ from hierviz.errors import InputError
 from hierviz.hierarchy.builtin import builtin_tree
 from hierviz.hierarchy.tree import Hierarchy
 from hierviz.metrics.wording import level_name
-from hierviz.networks.backbones.catalog import SHORT_LIST, title_of
+from hierviz.networks.backbones.catalog import short_list, title_of
 from hierviz.networks.backbones.locating import download_bytes, locate
 from hierviz.runs.studies.grid import ready_made_studies
 from hierviz.runs.studies.jobs import StudyCost, queue_study, study_cost
@@ -138,8 +138,7 @@ def _scarcity(usual: list[object], dataset: Dataset) -> Table:
         f"{len(dataset.split.validation):,} validation samples.",
     )  # fmt: skip
     table: Table = {"per_class": counts.replace(",", " ").split()}
-    if dataset.modality.has_pictures:
-        names = [entry.name for entry in SHORT_LIST]
+    if names := [entry.name for entry in short_list(dataset.modality)]:
         table["backbone"] = name = right.selectbox("Backbone", names, format_func=title_of)
         if size := download_bytes(name):
             if not st.button(f"Download {title_of(name)} ({megabytes(size)})", type="primary"):

@@ -1,7 +1,7 @@
 """Starting from a clustering: embedding the names, and cutting the dendrogram."""
 
 from collections.abc import Sequence
-from functools import partial
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -10,24 +10,21 @@ from numpy.typing import NDArray
 from streamlit.delta_generator import DeltaGenerator
 
 from hierviz.data.dataset import Dataset
+from hierviz.data.modality import Modality
 from hierviz.hierarchy.clustering import LINKAGES, Dendrogram, parse_counts
 from hierviz.hierarchy.embeddings.joined import (
-    described_by_wordnet,
-    sense_texts,
     side_by_side,
-    with_senses,
 )
 from hierviz.hierarchy.embeddings.sources import DEFAULT_SOURCE, SOURCES, find_source
 from hierviz.hierarchy.embeddings.vectors import (
     LabelVectors,
-    embed_labels,
-    is_stored,
     needs_download,
     vectors_from_confusions,
 )
 from hierviz.hierarchy.naming import Naming
 from hierviz.hierarchy.tree import Hierarchy
 from hierviz.hierarchy.wordnet.senses import Meanings
+from hierviz.runs.name_sources import NameSources
 from hierviz.ui.address import url_choice
 from hierviz.ui.cache import Shelf
 from hierviz.ui.hierarchy.draft import Proposal
@@ -40,18 +37,21 @@ from hierviz.ui.widgets import path_or_upload, progress_bar
 from hierviz.workspace.models.results import list_results
 
 _OTHER_MODEL, _FILE = "Another model, by name", "A word2vec or GloVe file"
-_NO_TEXT = "None: the images alone"
+_BEST, _NO_TEXT = "The best at hand", "None: the images alone"
 
 
-def from_names(names: Sequence[str], images: Dataset | None = None) -> Proposal | None:
-    """`images` is the data of these classes, if their images may be looked at."""
+def from_names(
+    names: Sequence[str], images: Dataset | None = None, modality: Modality | None = None
+) -> Proposal | None:
+    """`images` is these classes' data if its images may be looked at, and `modality` its kind."""
     source_column, linkage_column, counts_column, words_column = st.columns(
         [5, 2, 3, 3], vertical_alignment="bottom"
     )
-    options = [*SOURCES, _OTHER_MODEL, _FILE] if permissions().fetch_models else [DEFAULT_SOURCE]
+    options = [_BEST, *SOURCES, _OTHER_MODEL, _FILE] if permissions().fetch_models else [_BEST]
     choice = kept(
         source_column.selectbox, "Vectors", [*options, _NO_TEXT] if images else options,
         format_func=_describe, key="hierarchy_source",
+        help=f"The best is {DEFAULT_SOURCE}, joined by WordNet and SigLIP if they are here.",
     )  # fmt: skip
     with linkage_column:
         linkage = _linkage()
@@ -60,7 +60,8 @@ def from_names(names: Sequence[str], images: Dataset | None = None) -> Proposal 
     with st.container(horizontal=True, vertical_alignment="center"):
         asks_wordnet = kept(
             st.toggle, "Look the names up in WordNet", key="hierarchy_wordnet",
-            help="A dictionary of English nouns. It gives better groups, and names for them.",
+            help="A dictionary of English nouns, for better groups and their names. Turn this on "
+            "to fetch it, to join it to any vectors, or to check its senses.",
         )  # fmt: skip
         meanings = wordnet_meanings(names) if asks_wordnet else None
         asks_images = images is not None and (
@@ -70,14 +71,16 @@ def from_names(names: Sequence[str], images: Dataset | None = None) -> Proposal 
     looks = class_image_vectors(images) if images and asks_images else None
     if (asks_wordnet and meanings is None) or (asks_images and looks is None):
         return None
-    vectors = looks if choice == _NO_TEXT else _text_vectors(names, choice, meanings, words_column)
-    if vectors is None:
-        return None
-    if looks and choice != _NO_TEXT:
-        vectors = side_by_side(vectors, looks)
+    if looks and choice == _NO_TEXT:
+        vectors, sources = looks, NameSources(names, workspace().cache, meanings=meanings)
+    else:
+        asked = _name_sources(names, choice, meanings, words_column)
+        if asked is None or (read := embedded(sources := best_allowed(asked, modality))) is None:
+            return None
+        vectors = side_by_side(read, looks) if looks else read
     for note in vectors.notes:
         st.warning(md(note))
-    naming = Naming(meanings.kinds() if meanings else {})
+    naming = sources.naming
     tree, dendrogram = _cut(vectors, linkage, typed_counts, naming)
     origin = f"Clustered from {vectors.source} with {linkage} linkage"
     return Proposal(
@@ -85,11 +88,12 @@ def from_names(names: Sequence[str], images: Dataset | None = None) -> Proposal 
     )
 
 
-def _text_vectors(
+def _name_sources(
     names: Sequence[str], choice: str, meanings: Meanings | None, corner: DeltaGenerator
-) -> LabelVectors | None:
-    source = _named_source(choice)
-    if source is None:
+) -> NameSources | None:
+    """None while a model or a file is still to be named."""
+    source = None if choice == _BEST else _named_source(choice)
+    if source is None and choice != _BEST:
         return None
     with corner.popover("Descriptions", icon=":material/edit_note:", width="stretch"):
         descriptions = _descriptions(names)
@@ -98,9 +102,14 @@ def _text_vectors(
             st.text_input, "Template", default, key=f"hierarchy_template_{default}",
             help="Each name or description takes the place of {}.",
         )  # fmt: skip
-    if meanings:
-        descriptions = described_by_wordnet(descriptions, meanings)
-    return embedded(names, source, descriptions, template, meanings)
+    template = None if template == default else template
+    return NameSources(names, workspace().cache, source, template, descriptions, meanings)
+
+
+def best_allowed(sources: NameSources, modality: Modality | None = None) -> NameSources:
+    """A classroom's machine is shared, so it loads no second model."""
+    best = sources.with_best(modality)
+    return best if permissions().unlimited_work else replace(best, seeing=None)
 
 
 def from_confusions() -> Proposal | None:
@@ -170,21 +179,11 @@ def _descriptions(names: Sequence[str]) -> dict[str, str]:
     return typed
 
 
-def embedded(
-    names: Sequence[str],
-    source: str = DEFAULT_SOURCE,
-    descriptions: dict[str, str] | None = None,
-    template: str | None = None,
-    meanings: Meanings | None = None,
-    key: str | None = None,
-) -> LabelVectors | None:
+def embedded(sources: NameSources, key: str | None = None) -> LabelVectors | None:
     """At once if the vectors are stored. Loading or fetching a model waits for a click."""
-    cache = workspace().cache
-    loaded: set[str] = st.session_state.setdefault("hierarchy_loaded_sources", set())
-    stored = is_stored(names, source, cache=cache, descriptions=descriptions, template=template)
-    for texts in filter(None, sense_texts(meanings) if meanings else ()):
-        stored &= is_stored(list(texts), source, cache=cache, descriptions=texts, template="{}")
-    if not stored and source not in loaded:
+    loaded: set[str | None] = st.session_state.setdefault("hierarchy_loaded_sources", set())
+    source, is_ready = sources.source, sources.is_ready
+    if not is_ready and source not in loaded:
         chosen, download = find_source(source), needs_download(source)
         if download and not permissions().fetch_models:
             raise chosen.not_downloaded()
@@ -196,16 +195,8 @@ def embedded(
             return None
         place.empty()
     with st.spinner("Embedding the names…"), progress_bar("Embedding") as progress:
-        embed = partial(
-            embed_labels, source=source, cache=cache, download=permissions().fetch_models,
-            progress=progress,
-        )  # fmt: skip
-        vectors = embed(names, descriptions=descriptions, template=template)
-        if meanings:
-            vectors = with_senses(
-                vectors, meanings, lambda some, own: embed(some, descriptions=own, template="{}")
-            )
-    if not stored:
+        vectors = sources.vectors(download=permissions().fetch_models, progress=progress)
+    if not is_ready:
         loaded.add(source)
     return vectors
 

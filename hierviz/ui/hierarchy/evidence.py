@@ -8,14 +8,14 @@ import streamlit as st
 from hierviz.data.dataset import Dataset
 from hierviz.errors import InputError
 from hierviz.hierarchy.embeddings.vectors import LabelVectors
-from hierviz.hierarchy.wordnet.database import read_wordnet
 from hierviz.hierarchy.wordnet.locating import SIZE, find_wordnet, open_wordnet
-from hierviz.hierarchy.wordnet.senses import NO_SENSE, Meanings, look_up
+from hierviz.hierarchy.wordnet.senses import NO_SENSE, Meanings
 from hierviz.networks.backbones.catalog import SHORT_LIST, title_of
 from hierviz.networks.backbones.locating import download_bytes
 from hierviz.networks.backbones.pace import estimate_seconds
 from hierviz.networks.threads import app_threads
 from hierviz.runs.class_images import image_vectors, images_to_compute
+from hierviz.runs.name_sources import looked_up
 from hierviz.ui.address import showing
 from hierviz.ui.jobs import jobs_panel
 from hierviz.ui.kept import keep, kept, recall
@@ -34,7 +34,8 @@ def wordnet_meanings(names: Sequence[str]) -> Meanings | None:
     folder = _wordnet_folder()
     if folder is None:
         return None
-    meanings = _looked_up(folder, tuple(names))
+    with st.spinner("Looking the names up…"):
+        meanings = looked_up(folder, tuple(names))
     choices = {
         name: choice
         for name, choice in recall(_SENSES, {}).items()
@@ -91,11 +92,6 @@ def _wordnet_folder() -> Path | None:
         placeholder="Or its folder, which holds data.noun", label_visibility="collapsed",
     )  # fmt: skip
     return find_wordnet(cache, typed.strip())
-
-
-@st.cache_resource(max_entries=8, show_spinner="Looking the names up…")
-def _looked_up(folder: Path, names: tuple[str, ...]) -> Meanings:
-    return look_up(read_wordnet(folder), names)
 
 
 def _sense_editor(meanings: Meanings) -> None:

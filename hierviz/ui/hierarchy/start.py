@@ -10,6 +10,7 @@ import pandas as pd
 import streamlit as st
 
 from hierviz.data.dataset import Dataset
+from hierviz.data.modality import Modality
 from hierviz.files.tables.reading import csv_bytes
 from hierviz.hierarchy.builtin import BUILTINS, builtin_tree, builtin_tree_for
 from hierviz.hierarchy.clustering import group_by_prefix
@@ -52,11 +53,14 @@ class Classes:
     """The id of the imported predictions that they come from."""
     images: Dataset | None = None
     """Their data, if it is images and a backbone may look at them."""
+    modality: Modality | None = None
 
 
 def choose_start() -> tuple[Classes | None, Proposal | None]:
     ways: dict[str, Callable[[Classes], Proposal | None]] = {
-        "Cluster the names": lambda classes: from_names(classes.names, classes.images),
+        "Cluster the names": lambda classes: from_names(
+            classes.names, classes.images, classes.modality
+        ),
         "Built-in": lambda classes: _from_builtin(classes.names),
         "File": lambda classes: _from_file(classes.names),
         "Spreadsheet": lambda classes: _from_spreadsheet(classes.names),
@@ -98,7 +102,13 @@ def _one_of(label: str, options: list[str], default: str, subject: str = "") -> 
 def data_classes() -> Classes:
     dataset = current_dataset()
     images = dataset if dataset.modality.has_pictures and may_use_backbones() else None
-    return Classes(dataset.class_names, current_data_name(), dataset.tree, images=images)
+    return Classes(
+        dataset.class_names,
+        current_data_name(),
+        dataset.tree,
+        images=images,
+        modality=dataset.modality,
+    )
 
 
 def _pasted_classes() -> Classes | None:

@@ -14,12 +14,13 @@ from hierviz.hierarchy.embeddings.projection import (
     MOST_QUICK_POINTS,
     project,
 )
-from hierviz.hierarchy.embeddings.texts import codes_among
-from hierviz.hierarchy.embeddings.vectors import LabelVectors, embed_labels, is_stored
+from hierviz.hierarchy.embeddings.texts import blocking_codes
+from hierviz.hierarchy.embeddings.vectors import LabelVectors
 from hierviz.hierarchy.formats.writing import FORMATS
 from hierviz.metrics.wording import level_name
 from hierviz.plots.dendrogram import dendrogram_figure
 from hierviz.plots.label_map import tree_and_map
+from hierviz.runs.name_sources import NameSources
 from hierviz.ui.cache import Shelf
 from hierviz.ui.hierarchy.clustering import clustered, embedded
 from hierviz.ui.hierarchy.draft import Draft, Proposal
@@ -41,8 +42,11 @@ def name_vectors(draft: Draft) -> LabelVectors | None:
     names, vectors = draft.tree.classes, draft.vectors
     if len(names) > MOST_QUICK_POINTS:
         draft.clustering = None  # Each edit would wait for it.
-    elif vectors is None and not codes_among(names) and is_stored(names, cache=workspace().cache):
-        vectors = embed_labels(names, cache=workspace().cache)
+    elif vectors is None and not blocking_codes(names):
+        plain = NameSources(names, workspace().cache)
+        if plain.is_ready:  # Else no source is, and WordNet need not be read.
+            best = plain.with_best()
+            vectors = (best if best.is_ready else plain).vectors()
     vectors = vectors and vectors.aligned_to(names)
     if vectors and draft.clustering is None and len(names) <= MOST_QUICK_POINTS:
         draft.clustering = clustered(names, vectors.vectors)
@@ -52,10 +56,10 @@ def name_vectors(draft: Draft) -> LabelVectors | None:
 def offer_embedding(draft: Draft) -> None:
     """For a tree whose names have no vectors yet."""
     names = draft.tree.classes
-    if permissions().fetch_models and len(names) <= MOST_QUICK_POINTS and not codes_among(names):
+    if permissions().fetch_models and len(names) <= MOST_QUICK_POINTS and not blocking_codes(names):
         with st.popover("Map the names", icon=":material/scatter_plot:"):
             st.markdown("A text model places the names on a map, and lets you move the cuts.")
-            if embedded(names, key="hierarchy_embed"):
+            if embedded(NameSources(names, workspace().cache), key="hierarchy_embed"):
                 st.rerun()
 
 

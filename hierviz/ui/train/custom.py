@@ -8,8 +8,9 @@ from typing import Any
 import streamlit as st
 
 from hierviz.data.dataset import Dataset
+from hierviz.data.modality import Modality
 from hierviz.hierarchy.embeddings.vectors import FROM_TREE
-from hierviz.networks.backbones.catalog import SHORT_LIST, listed
+from hierviz.networks.backbones.catalog import listed, short_list
 from hierviz.plots.stages import stage_diagram, stage_legend
 from hierviz.runs.train.request import RunRequest, recipe_for, tree_for
 from hierviz.training.methods import METHODS, NETWORK_METHODS, without_tree
@@ -45,8 +46,8 @@ _EQUAL, _PER_STAGE = "Equal compute", "Epochs per stage"
 
 def custom_panel(common: RunRequest, dataset: Dataset) -> None:
     base = (
-        _choose_backbone()
-        if dataset.modality.has_pictures and may_use_backbones()
+        _choose_backbone(dataset.modality)
+        if short_list(dataset.modality) and may_use_backbones()
         else TrainingOptions()
     )
     if base is None or (model := _choose_recipe(dataset, base)) is None:
@@ -83,20 +84,21 @@ def custom_panel(common: RunRequest, dataset: Dataset) -> None:
         offer.button(f"Train {what}", key="train_chosen")
 
 
-def _choose_backbone() -> TrainingOptions | None:
+def _choose_backbone(modality: Modality) -> TrainingOptions | None:
     """Options with the backbone alone; None while its name is still to be typed."""
-    choices = [_NO_BACKBONE, *(entry.name for entry in SHORT_LIST), _OTHER_BACKBONE]
+    choices = [*(entry.name for entry in short_list(modality)), _OTHER_BACKBONE]
+    choices = choices if modality.has_texts else [_NO_BACKBONE, *choices]
     left, right = st.columns([5, 2])
     name = kept(
         left.selectbox,
         "Pretrained backbone",
         choices,
         format_func=_backbone_text,
-        key="train_backbone",
+        key="train_text_backbone" if modality.has_texts else "train_backbone",
     )
     if name == _NO_BACKBONE:
         return TrainingOptions()
-    blocks = kept(
+    blocks = modality.has_pictures and kept(
         right.number_input,
         "Blocks to fine-tune",
         0,
@@ -110,7 +112,7 @@ def _choose_backbone() -> TrainingOptions | None:
             st.text_input,
             "A timm or Hugging Face name, or a folder",
             key="train_backbone_name",
-            help="Any timm or transformers image model with safetensors and no remote code.",
+            help="Any timm, transformers or sentence model with safetensors and no remote code.",
         ).strip(' "')
     return TrainingOptions(backbone=name, fine_tune=blocks or None) if name else None
 

@@ -8,11 +8,11 @@ import streamlit as st
 
 from hierviz.data.dataset import Dataset
 from hierviz.errors import InputError
-from hierviz.hierarchy.embeddings.vectors import is_stored
 from hierviz.hierarchy.tree import Hierarchy
 from hierviz.networks.backbones.catalog import title_of
 from hierviz.networks.threads import app_threads
 from hierviz.runs.backbone import measured_facts
+from hierviz.runs.name_sources import NameSources
 from hierviz.runs.train.background import queue_requests
 from hierviz.runs.train.prepare import plan_for
 from hierviz.runs.train.request import RunRequest, settings_for, tree_for
@@ -46,8 +46,12 @@ def may_use_backbones() -> bool:
 def ready_tree(request: RunRequest, dataset: Dataset) -> NamedTree | None:
     """None if it would take a language model, which opening a page must not load unasked."""
     with suppress(InputError):  # Names with no words cost nothing: they get a flat tree.
+        plain = NameSources(dataset.class_names, workspace().cache)
+        # The plain ones are asked first, which spares reading WordNet.
         if not (
-            request.tree or dataset.tree or is_stored(dataset.class_names, cache=workspace().cache)
+            request.tree
+            or dataset.tree
+            or (plain.is_ready and plain.with_best(dataset.modality).is_ready)
         ):
             return None
     return tree_for(workspace(), request, dataset)
@@ -109,7 +113,8 @@ class Offer:
             title = md(title_of(self._network.backbone or ""))
             text += f", after downloading {title} ({megabytes(cost.download_bytes)}, once)"
         if cost.new_images:
-            return f"{text}. Later runs on these {counted(cost.new_images, 'image')} take seconds."
+            samples = counted(cost.new_images, self._dataset.modality.noun)
+            return f"{text}. Later runs on these {samples} take seconds."
         return f"{text}."
 
     def _start(self) -> list[Run]:

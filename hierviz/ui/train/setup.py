@@ -72,7 +72,8 @@ def _best_model(common: RunRequest, dataset: Dataset, tree: NamedTree | None) ->
     options = best_options(dataset, backbones=may_use_backbones())
     st.subheader("The best model for this data", anchor=False)
     if backbone := listed(options.backbone or ""):
-        words = f"{backbone.title} has already learned to see. One layer on top learns " + (
+        skill = "read" if backbone.takes_texts else "see"
+        words = f"{backbone.title} has already learned to {skill}. One layer on top learns " + (
             "a score for each finding. That is far from a clinical model."
             if dataset.spec.multi_label
             else "your classes, and related classes lend each other evidence."
