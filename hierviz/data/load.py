@@ -67,11 +67,12 @@ def read_dataset(
     )
     if dataset.tree is None and (known := builtin_tree_for(dataset.class_names)):
         dataset = replace(dataset, tree=known[1])
+    is_one_hot = dataset.roles and dataset.roles.all("truth")[1:] and not spec.multi_label
     dataset = replace(
         dataset,
         name=name,
         fingerprint=content_fingerprint(dataset),
-        target=dataset.target or spec.target or source.likely_target,
+        target=dataset.target or spec.target or (None if is_one_hot else source.likely_target),
         warnings=(*ignored, *source.warnings, *dataset.warnings),
     )
     return with_ties_kept(dataset)

@@ -150,7 +150,11 @@ class Source:
         for role in ("path", "text"):
             roles = roles.given(role, found.one(role)) if found else roles
         with suppress(InputError):  # Reading says what is wrong.
-            roles = with_labels(roles, head) if roles.one("path") else with_target(roles, head)
+            roles = (
+                with_labels(roles, head)
+                if roles.one("path")
+                else with_target(roles, head, one_hot=self.name == "table")
+            )
         with suppress(InputError):
             roles = with_links(roles, head, spec).proposed(head, "id")
         return roles
@@ -195,6 +199,8 @@ def _identify_tables(
     with suppress(InputError):  # Reading says what is wrong, once the user could choose.
         roles = with_labels(roles, head)
     target, *more = roles.all("truth") or [""]
+    if spec.multi_label:  # What the workspace remembers of the data is filed under this guess.
+        target, more = guess_target(head.drop(columns=images)) or "", []
     return Source("image table", tuple(paths), head, None if more else target or None, roles=roles)
 
 

@@ -137,3 +137,18 @@ def test_mistakes_with_files_name_their_cause(tmp_path, hierviz_command):
     ]:
         result = hierviz_command(*arguments)
         assert (result.status, cause in result.stderr) == (2, True), result.stderr
+
+
+def test_the_size_check_counts_a_frozen_trunk(workspace, tmp_path, hierviz_command, monkeypatch):
+    pytest.importorskip("onnxruntime")
+    vit = tiny_vit(tmp_path / "vit")
+    settings = RunSettings(
+        data=DataSpec(source=str(write_photos(tmp_path / "data"))),
+        recipe=load_recipe("fine-tune"),
+        options=TrainingOptions("e2e", backbone=str(vit), fine_tune=1, epochs=1),
+    )
+    run = execute_run(workspace, create_run(workspace, settings, tree=TREE))
+    most = 0.9 * (vit / "model.safetensors").stat().st_size
+    monkeypatch.setattr("hierviz.runs.answering.onnx_files._MOST_BYTES", most)
+    refused = hierviz_command("export", run.id, "--out", tmp_path / "model.onnx")
+    assert (refused.status, "holds 2 GB" in refused.stderr) == (2, True)

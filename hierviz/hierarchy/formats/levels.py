@@ -16,6 +16,7 @@ from hierviz.files.tables.roles import Choices, ColumnRoles, RolesNeeded, flag_f
 from hierviz.hierarchy.label_columns import spelling_key
 from hierviz.hierarchy.names import match_names, name_key
 
+TREE_ROLES = ("level", "truth", "id")
 _LEVEL = re.compile(r"(level|lvl|l|tier|rank)(\d+)")
 _RANK = re.compile(
     r"(taxon)?(super|sub|infra)?(kingdom|phylum|division|class|order|family|tribe|genus|species)"
@@ -46,7 +47,7 @@ def tree_roles(frame: pd.DataFrame, choices: Choices, classes: Sequence[str]) ->
 
     Where several columns name each class, the one that has the `classes` in use is taken.
     """
-    roles = ColumnRoles.chosen(frame, choices, ("level", "truth", "id"))
+    roles = ColumnRoles.chosen(frame, choices, TREE_ROLES)
     if len(roles.all("truth")) > 1:
         raise roles.ask("truth", roles.all("truth"), "Only one column can hold a tree's classes.")
     free = [name for name in roles.free if frame[name].any()]

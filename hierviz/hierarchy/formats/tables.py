@@ -30,7 +30,7 @@ _SHARE_OF_NAMESAKES = 0.2
 
 
 def read_tree_table(path: Path, columns: Choices = (), classes: Sequence[str] = ()) -> Graph:
-    frame = _with_right_header(path)
+    frame = tree_frame(path)
     graph = (None if columns else _other_layout(frame, path)) or read_path_table(
         frame, columns, classes
     )
@@ -44,7 +44,7 @@ def read_tree_table(path: Path, columns: Choices = (), classes: Sequence[str] = 
 
 def first_column(path: Path) -> list[str]:
     """The names in a table of labels: the column headed like classes, or else the first."""
-    frame = _with_right_header(path)
+    frame = tree_frame(path)
     column = next(filter(is_class_heading, frame.columns), frame.columns[0])
     return [name for name in frame[column] if name]
 
@@ -68,7 +68,7 @@ def _other_layout(frame: pd.DataFrame, path: Path) -> Graph | None:
     return None
 
 
-def _with_right_header(path: Path) -> pd.DataFrame:
+def tree_frame(path: Path) -> pd.DataFrame:
     """Correct the reader's guess where it cannot know: every cell of a tree is a name."""
     frame = read_table(path)
     if frame.attrs["header"]:

@@ -41,7 +41,7 @@ def require_onnx(*modules: str) -> None:
 def write_onnx(scorer: "Scorer", card: Card, path: Path) -> None:
     from onnx import helper
 
-    if sum(tensor.nbytes for tensor in scorer.state_dict().values()) > _MOST_BYTES:
+    if _weight_bytes(scorer) > _MOST_BYTES:
         raise InputError("One ONNX file holds 2 GB, and this model is larger. Export it as a zip.")
     model = _traced(scorer, card)
     graph = model.graph
@@ -54,6 +54,15 @@ def write_onnx(scorer: "Scorer", card: Card, path: Path) -> None:
         part.ClearField("metadata_props")
     helper.set_model_props(model, {key: json.dumps(each) for key, each in _metadata(card).items()})
     write_bytes(path, model.SerializeToString())
+
+
+def _weight_bytes(scorer: "Scorer") -> int:
+    """A fine-tuned model's frozen trunk is in none of its own tensors, but is exported too."""
+    from hierviz.networks.backbones.tuning import Trunk
+
+    parts = [scorer, *(part.backbone for part in scorer.modules() if isinstance(part, Trunk))]
+    tensors = (tensor for part in parts for tensor in part.state_dict().values())
+    return sum({tensor.data_ptr(): tensor.nbytes for tensor in tensors}.values())
 
 
 def read_onnx(path: Path) -> Predictor:
