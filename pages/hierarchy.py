@@ -11,6 +11,7 @@ from hierviz.hierarchy.names import match_names
 from hierviz.ui.address import selection, showing
 from hierviz.ui.hierarchy.draft import Draft, Proposal, current_draft, open_tree
 from hierviz.ui.hierarchy.editing import editing_section
+from hierviz.ui.hierarchy.examples import data_examples, result_examples
 from hierviz.ui.hierarchy.start import Classes, choose_start, data_classes
 from hierviz.ui.hierarchy.views import name_vectors, offer_embedding
 from hierviz.ui.layout import page_header, page_link, user_errors
@@ -21,6 +22,7 @@ from hierviz.ui.state import current_dataset
 from hierviz.ui.text import md
 from hierviz.ui.train.three import offer_three
 from hierviz.ui.tree_choice import current_tree
+from hierviz.workspace.models.results import stored_result
 from hierviz.workspace.tree_references import SAVED, NamedTree, stored_tree
 from hierviz.workspace.trees import load_tree, tree_names
 
@@ -73,7 +75,12 @@ def _edit(
             if vectors is None:
                 offer_embedding(edited)
 
-    editing_section(proposal, asked, vectors=vectors, dataset=dataset, onward=onward)
+    examples = data_examples(dataset) if dataset else {}
+    if imported and imported.imported:
+        examples = result_examples(stored_result(workspace(), imported.imported))
+    editing_section(
+        proposal, asked, vectors=vectors, dataset=dataset, onward=onward, examples=examples
+    )
 
 
 def _draft(asked: str | None, classes: Classes | None, proposal: Proposal | None) -> Draft | None:

@@ -78,6 +78,7 @@ BROWSER_TOYS = {
         writes="scarce.svg",
     ),
     "tree_edit": Toy("--classes 50 --cases 500 --repeats 1"),
+    "nearest_speed": Toy("--training 20 --saved 5 --turns 1"),
     "viewer_speed": Toy("--cases 5 --turns 1", {"SHAPE": (60, 50)}),
 }
 

@@ -34,8 +34,10 @@ _UNSEEN_AS_OTHERS = 1_000
 
 def directions(features: NDArray[Any], among: Mask | None = None) -> Vectors:
     """The features less the mean of those `among` them, each of length one."""
-    vectors = np.nan_to_num(np.array(features, np.float32), copy=False)
-    vectors -= vectors.mean(axis=0, where=True if among is None else among[:, None])
+    vectors = np.array(features, np.float32)
+    vectors[~np.isfinite(vectors.sum(axis=1))] = 0
+    weights = np.ones(len(vectors), np.float32) if among is None else among.astype(np.float32)
+    vectors -= weights @ vectors / max(weights.sum(), 1)
     vectors /= np.sqrt(np.einsum("ij,ij->i", vectors, vectors)).clip(1e-12)[:, None]
     return vectors
 

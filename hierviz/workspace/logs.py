@@ -70,12 +70,12 @@ class Log(Generic[Entry]):
         wanted = set(cases)
         return [entry for page in self.pages() for entry in page.about(wanted)]
 
-    def add(self, entry: Entry) -> None:
+    def add(self, *entries: Entry) -> None:
         number, path = max(self._paths().items(), default=(1, self.first))
         if len(earlier := self._page(path).entries) >= ENTRIES_A_PAGE:
             kind, _, owner = self.first.name.partition("-")
             path, earlier = path.with_name(f"{kind}-{number + 1}-{owner}"), []
-        self._write(path, [*earlier, entry])
+        self._write(path, [*earlier, *entries])
 
     def erase(self, is_meant: Callable[[Entry], bool]) -> None:
         for path in self._paths().values():

@@ -10,6 +10,11 @@ from hierviz.workspace.reviews.reading_lists import UNNAMED
 from tests.support.runs import tiny_run
 from tests.support.viewer import expect_saved, open_case
 
+HAS_EXAMPLES = """root => new Promise(resolve => {
+    const look = () => (root.editor.data.examples.length ? resolve() : setTimeout(look, 50));
+    look();
+})"""
+
 
 @pytest.fixture(scope="module")
 def run(server, tmp_path_factory):
@@ -47,3 +52,18 @@ def test_a_key_tags_a_case_beside_its_nearest_training_cases(server, run, open_p
     page.keyboard.press("Escape")
     expect(page.locator(".tile .tag")).to_have_text(["<b>drain"])
     assert tags.opinions() == {"<b>drain": {first: {UNNAMED: True}}}
+
+
+@pytest.mark.parametrize("where", ["hierarchy", "errors"])
+def test_the_tree_editor_shows_a_classs_examples_on_hover(
+    server, run, open_page, screenshot, where
+):
+    query, name = (f"run={run.id}&view=tree", "2") if where == "errors" else ("", "Sandal")
+    page = open_page(f"{server.url}/{where}?{query}")
+    picture = page.locator(".tip img")
+
+    # On a busy machine they come with a later drawing of the page.
+    page.locator(".editor").evaluate(HAS_EXAMPLES)
+    page.locator(".editor .class").get_by_text(name, exact=True).hover()
+    expect(picture).to_have_js_property("naturalWidth", 396)
+    screenshot(page, f"hover-{where}")

@@ -1,7 +1,7 @@
 """The editor, with its tools for undoing and saving, and the views beside it."""
 
 import hashlib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 from pathlib import Path
 
 import streamlit as st
@@ -16,6 +16,7 @@ from hierviz.plots.style import group_colours
 from hierviz.ui.address import follow_tree, selection
 from hierviz.ui.hierarchy import views
 from hierviz.ui.hierarchy.draft import Draft, Proposal, present_draft
+from hierviz.ui.hierarchy.examples import Examples
 from hierviz.ui.layout import user_errors
 from hierviz.ui.outbox import Event, mount
 from hierviz.ui.selection_line import name_downloads
@@ -38,12 +39,12 @@ def editing_section(
     vectors: LabelVectors | None,
     dataset: Dataset | None,
     onward: Callable[[Draft], None],
-    pictures: Mapping[str, Sequence[str]] | None = None,
+    examples: Examples,
 ) -> None:
     """An edit redraws only this, unless it changes which tree is `selected`.
 
     The `vectors` make the map, and the cuts show the stages of a cascade on the `dataset`. `onward`
-    draws what can be done with the tree. A class's `pictures` are addresses, shown on hover.
+    draws what can be done with the tree.
     """
     follow_tree()
     if selection("tree") != selected:
@@ -62,9 +63,9 @@ def editing_section(
         with edit:
             draft_editor(
                 draft,
+                examples,
                 stages=stages_by_level(dataset, draft.tree) if dataset else [],
                 map=vectors and views.map_of(vectors),
-                pictures=list((pictures or {}).items()),
             )
     if compare.open:
         with compare, user_errors():
@@ -76,7 +77,7 @@ def editing_section(
         onward(draft)
 
 
-def draft_editor(draft: Draft, **extras: object) -> None:
+def draft_editor(draft: Draft, examples: Examples, **extras: object) -> None:
     """The drag editor. It sends an action, the version of the tree it was made on, and retries."""
     tree, before = draft.tree, draft.before.hierarchy if draft.before else None
     branching = draft.branching()
@@ -88,6 +89,7 @@ def draft_editor(draft: Draft, **extras: object) -> None:
         "merges": branching.forks() if branching else [],
         "saved": draft.saved is not None,
         "stages": [],
+        "examples": list(examples.items()),
         **extras,
     }
     source = Path(__file__).with_name("editor")

@@ -4,7 +4,6 @@
 const MOST_UNFOLDED_CLASSES = 2000;
 const MOST_REVEALED_MATCHES = 200;
 const MOST_DENDROGRAM_CLASSES = 200;
-const MOST_PICTURES = 4;
 const LEAST_HEIGHT = 260;
 const NARROW = 760;
 const TRAINING = ":is(.st-key-retrain, .st-key-train_three, .st-key-use_tree)";
@@ -278,19 +277,24 @@ class Editor {
   showTip({ clientX, clientY }, ...content) {
     this.tip.replaceChildren(...content);
     this.tip.hidden = false;
-    const left = Math.min(clientX + 16, innerWidth - this.tip.offsetWidth - 8);
-    this.tip.style.cssText = `left: ${left}px; top: ${clientY - this.tip.offsetHeight - 10}px`;
+    const place = () => {
+      const left = Math.min(clientX + 16, innerWidth - this.tip.offsetWidth - 8);
+      this.tip.style.cssText = `left: ${left}px; top: ${clientY - this.tip.offsetHeight - 10}px`;
+    };
+    this.tip.querySelector("img")?.addEventListener("load", place);
+    place();
   }
 
-  // A class's pictures, and any name that is not written out in full.
+  // A class's examples, and any name that is not written out in full.
   hover(event) {
     if (this.root.classList.contains("dragging")) return;
     const [node] = event.target.members ? [] : this.nodesAt(event);
     const name = event.target.closest(".node")?.querySelector(".name");
-    const addresses = (node?.children.length === 0 && new Map(this.data.pictures).get(node.name)) || [];
-    const pictures = addresses.slice(0, MOST_PICTURES).map((src) => Object.assign(new Image(), { src, alt: "" }));
+    const own = node?.children.length === 0 && this.data.examples.find(([name]) => loosely(name) === loosely(node.name));
+    const { picture, texts = [] } = own?.[1] ?? {};
+    const examples = picture ? [Object.assign(new Image(), { src: picture, alt: "" })] : texts.map((text) => element("p", "", text));
     const isUnread = event.target.matches(".spot") || name?.scrollWidth > name?.clientWidth;
-    if (node && (pictures.length || isUnread)) this.showTip(event, element("b", "", node.name), ...pictures);
+    if (node && (examples.length || isUnread)) this.showTip(event, element("b", "", node.name), ...examples);
     else this.tip.hidden = true;
   }
 

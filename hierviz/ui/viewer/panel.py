@@ -28,7 +28,7 @@ from hierviz.ui.session import workspace
 from hierviz.ui.state import run_data, source_stamp
 from hierviz.ui.viewer.cases import Action, CaseSet, Maps, Marking
 from hierviz.ui.viewer.component import shown_places, view_cases
-from hierviz.ui.viewer.training import nearest_cases, queue_features
+from hierviz.ui.viewer.training import load_neighbours_ahead, nearest_cases, queue_features
 from hierviz.ui.widgets import download_button
 from hierviz.wording import counted
 from hierviz.workspace.data.label_marks import follow_mark
@@ -76,6 +76,8 @@ def show_viewer(
     rows = listed.rows[shown_places(cases, marks(), name)]
     if hide_answer or not permissions().owner_pages:
         return rows  # The table holds the model's answers, and paths on the server.
+    if corrects:
+        load_neighbours_ahead(review.result)
     if corrects and review.subject == "class":
         _link_to_corrections(review.result, marks())
     table = st.expander("As a table", key=f"{name}_table", on_change="rerun")

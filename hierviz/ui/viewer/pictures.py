@@ -114,13 +114,18 @@ class Pictures:
         if picture.content and not (
             is_held and store.read_file(PurePosixPath(str(picture.url)).stem)
         ):
-            base = f"/{st.get_option('server.baseUrlPath').strip('/')}".rstrip("/")
-            picture.url = base + self._store(picture.slot, picture.content, picture.salt)
+            picture.url = self._store(picture.slot, picture.content, picture.salt)
 
     def _store(self, slot: int, content: bytes, salt: str) -> str:
-        """A slot in the media store drops what it held before, so memory stays level."""
-        store = get_instance().media_file_mgr
-        return store.add(content, "application/octet-stream", f"viewer.{self._name}.{slot}", salt)
+        return media_address(
+            content, "application/octet-stream", f"viewer.{self._name}.{slot}", salt
+        )
+
+
+def media_address(content: bytes, kind: str, slot: str, salt: str) -> str:
+    """A slot in the media store drops what it held before, so memory stays level."""
+    base = f"/{st.get_option('server.baseUrlPath').strip('/')}".rstrip("/")
+    return base + get_instance().media_file_mgr.add(content, kind, slot, salt)
 
 
 def told(error: InputError | OSError) -> str:

@@ -1,6 +1,7 @@
 """A run's training cases in the viewer, and the job that computes their features."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 import pandas as pd
 import streamlit as st
@@ -25,6 +26,8 @@ from hierviz.workspace.models.runs import Run
 from hierviz.workspace.models.sample_features import SampleFeatures, features_path
 from hierviz.workspace.queue import job_queue
 
+_LOADER = ThreadPoolExecutor(1)
+
 
 def nearest_cases(review: Review, images: CaseImages, row: int) -> Nearest:
     result = review.result
@@ -35,6 +38,12 @@ def nearest_cases(review: Review, images: CaseImages, row: int) -> Nearest:
     sentences = [nearest_sentence(review, row, same), *training_basis(result, near.samples)]
     cases = _case_set(result, images, near.samples, rows)
     return Nearest(" ".join(sentences), cases, [not each for each in same])
+
+
+def load_neighbours_ahead(result: Result) -> None:
+    """While the grid is looked at, so that the first case does not wait for them."""
+    if result.run is not None:
+        _LOADER.submit(lambda: (near := neighbours_of(result)) and near.vectors)
 
 
 def show_training(result: Result, samples: SampleFeatures, rows: Sequence[int], name: str) -> None:

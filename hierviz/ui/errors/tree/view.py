@@ -29,6 +29,7 @@ from hierviz.ui.errors.tree.retrain import offer_retraining
 from hierviz.ui.errors.tree.scores import show_every_tree, show_ranking, show_tree_scores
 from hierviz.ui.hierarchy.draft import Draft, Proposal, current_draft, present_draft
 from hierviz.ui.hierarchy.editing import draft_editor, draft_problem, draft_tools
+from hierviz.ui.hierarchy.examples import Examples, result_examples
 from hierviz.ui.layout import user_errors
 from hierviz.ui.session import workspace
 from hierviz.ui.text import md
@@ -43,7 +44,7 @@ def show_tree(review: Review) -> None:
     trees = trees_for(review.result)
     _open_draft(review, selection("tree") or trees[0].reference or "")
     others = {tree.name: tree.hierarchy for tree in trees if tree.name != review.tree_name}
-    _screen(review, _scorers(review), others, selection("tree"))
+    _screen(review, _scorers(review), others, selection("tree"), result_examples(review.result))
 
 
 def _open_draft(review: Review, reference: str) -> None:
@@ -77,6 +78,7 @@ def _screen(
     scorers: Mapping[str, Scorer],
     others: Mapping[str, Hierarchy],
     selected: str | None,
+    examples: Examples,
 ) -> None:
     """An edit redraws only this. If it was saved under a new name, the whole page follows."""
     follow_tree()
@@ -90,7 +92,7 @@ def _screen(
         draft_tools(draft, _status(draft, before))
         with st.container():  # Always there, so that a message does not remount the editor.
             draft_problem(draft)
-        draft_editor(draft)
+        draft_editor(draft, examples)
     below = st.container(key="every_tree")
     with matrix.container(gap="xsmall"), user_errors():
         review = drawn_for(opened, (draft.tree, name), partial(on_tree, opened, draft.tree, name))
