@@ -107,7 +107,7 @@ class ByGrey(nn.Module):
 
     def __init__(self, names=TREES):
         super().__init__()
-        self.levels = torch.tensor([50.0 * TREES.index(name) for name in names])
+        self.levels = torch.tensor([50.0 * TREES.index(name.partition(",")[0]) for name in names])
 
     def forward(self, images):
         return -(255 * images.mean((1, 2, 3))[:, None] - self.levels).abs()
@@ -139,6 +139,12 @@ def test_labels_that_the_user_renumbered_or_whose_folders_are_codes_stay(tmp_pat
     assert truths_and_answers(Subset(mended, [0, 2])) == [["birch", "cedar"]] * 2
     coded = greys(tmp_path / "b", TREES, ["c1", "c2", "c3", "c4"])
     assert truths_and_answers(coded) == [sorted(2 * TREES)] * 2
+
+
+def test_folders_are_matched_to_outputs_by_their_synonyms_as_the_command_does(tmp_path):
+    names = [f"{name}, genus {at}" for at, name in enumerate(TREES)]
+    data = greys(tmp_path, TREES[1:])
+    assert truths_and_answers(Subset(data, [0, 2, 4]), names) == [names[1:]] * 2
 
 
 def test_a_class_without_an_output_is_wrong(tmp_path):

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from hierviz.cli.data_options import Flags, flag
+from hierviz.cli.data_options import COLUMN_FLAG, Flags, flag
 from hierviz.cli.output import note
 from hierviz.errors import InputError
 
@@ -27,6 +27,13 @@ RESULT_FLAGS: Flags = {
     ),
     "truth": flag(
         "--truth", Path, "FILE", "The true labels or findings, where a file holds only scores."
+    ),
+    "columns": COLUMN_FLAG,
+    "mapped": flag(
+        "--answer",
+        list[str],
+        "ANSWER=CLASS",
+        "Read an answer that names no class as this class. Repeatable.",
     ),
     "threshold": flag(
         "--threshold",
@@ -68,6 +75,8 @@ def open_reviews(
     split: str = "test",
     truth: Path | None = None,
     sheet: str | None = None,
+    columns: Sequence[str] | None = None,
+    mapped: Sequence[str] | None = None,
     threshold: float | None = None,
     specificity: float | None = None,
     sensitivity: float | None = None,
@@ -79,8 +88,8 @@ def open_reviews(
     """
     from hierviz.hierarchy.formats.reading import read_class_list
     from hierviz.metrics.findings.thresholds import one_rule
+    from hierviz.predictions.files.answers import parse_mapping
     from hierviz.predictions.files.opening import FileOptions
-    from hierviz.review.findings import FindingReview
     from hierviz.review.matching import shares_cases
     from hierviz.review.opening import answered_classes, load_answers, open_review
     from hierviz.review.retraining import carried_truth, is_retrained
@@ -90,7 +99,9 @@ def open_reviews(
     from hierviz.workspace.scoring import chosen_tree, open_on_tree
 
     rule = one_rule(threshold, specificity, sensitivity)
-    options = FileOptions(None if classes is None else read_class_list(classes), truth, sheet)
+    class_list = None if classes is None else read_class_list(classes)
+    answer_map, per_finding = parse_mapping(mapped or ()), None if rule is None else True
+    options = FileOptions(class_list, truth, sheet, columns or (), answer_map, per_finding)
     results, named = open_on_tree(workspace, references, tree, options, saved=saved)
     note(*named.notes)
     hierarchy = named.hierarchy
@@ -116,26 +127,15 @@ def open_reviews(
             result, hierarchy, named.name, settings, answers=answers, may_propose=as_in_app
         )
         reviews.append(with_tags(review, workspace))
-    if rule is not None and not any(isinstance(each, FindingReview) for each in reviews):
+    if rule is not None and all(each.subject == "class" for each in reviews):
         raise InputError(
             f"Thresholds are for a score per finding, and {results[0].label} answers one class a "
             "case. Leave out --threshold, --specificity and --sensitivity."
         )
     if "correctness" in changes:
         for review in reviews:
-            _require_promise(review)
+            _ = review.back_off  # Raises where no promise can be made.
     for review in reviews:
         for message in review.notes:
             note(f"{review.result.label}: {message}" if len(reviews) > 1 else message)
     return reviews
-
-
-def _require_promise(review: "Review") -> None:
-    from hierviz.review.classes import ClassReview
-
-    if not isinstance(review, ClassReview):
-        raise InputError(
-            f"A promise is for one class a case, and {review.result.label} scores each finding. "
-            "Leave out --correctness; --sensitivity sets a target for each finding."
-        )
-    _ = review.remedies.back_off

@@ -47,7 +47,6 @@ def command(
     """Score a run or a predictions file on a tree."""
     from hierviz.metrics.wording import tree_text
     from hierviz.review import topics
-    from hierviz.review.findings import FindingReview
     from hierviz.review.topic import View
     from hierviz.workspace.home import Workspace
 
@@ -59,15 +58,12 @@ def command(
     if flags["correctness"] is not None or _has_saved_promise(review):
         chosen["remedy"] = ["back-off"]
     view = View(review, "terminal", workspace, review.result.label, chosen)
-    if isinstance(review, FindingReview) and review.is_unset and not review.is_proposal:
-        usual = f"{review.cases.cut:g}"
-        note(f"{usual} seldom suits a rare finding. Try --specificity 0.9, which the app proposes.")
+    note(*review.advice)
     if as_json:
         print_json(topics.as_json(view))
         if "remedy" in chosen:
-            note(review.as_classes().remedies.back_off.rule)
-        if isinstance(review, FindingReview):
-            note("\n".join([*review.assessment.limits, review.single_note]))
+            note(review.back_off.rule)
+        note(*review.json_notes)
         return
     answers = f" {review.settings.decision} answers," if review.subject == "class" else ""
     print(f"{review.result.label},{answers} on the {tree_text(review.tree, review.tree_name)}.")
@@ -79,10 +75,10 @@ def _has_saved_promise(review: "Review") -> bool:
     """Whether a promise was set in the app, and these cases allow it."""
     from hierviz.workspace.reviews.settings import ReviewSettings
 
-    if review.subject != "class" or review.settings.correctness == ReviewSettings.correctness:
+    if review.settings.correctness == ReviewSettings.correctness:
         return False
     try:
-        _ = review.as_classes().remedies.back_off
+        _ = review.back_off
     except InputError as error:
         note(f"The promise that is saved in the app is left out. {error}")
         return False

@@ -50,7 +50,7 @@ def matrices_figure(
         for annotation in one.layout.annotations:
             figure.add_annotation(annotation, **place)
         is_last = place["col"] == columns or index == len(matrices) - 1
-        figure.update_xaxes(one.layout.xaxis, title=None, **place)
+        figure.update_xaxes(one.layout.xaxis, title_text="", **place)
         figure.update_yaxes(
             one.layout.yaxis, scaleanchor=f"x{index + 1}" if index else "x",
             constraintoward="top", showticklabels=is_last, **place,

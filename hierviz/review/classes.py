@@ -43,6 +43,7 @@ class ClassReview(Review):
 
     subject = "class"
     severity_key = "severity"
+    without_costs = "None are set, so a mistake counts by its distance in the tree."
 
     @cached_property
     def normal(self) -> str | None:
@@ -70,6 +71,10 @@ class ClassReview(Review):
     def remedies(self) -> Remedies:
         settings = replace(self.settings, normal=self.normal)
         return Remedies(self.stored, cache(self._validation), self.tree, settings)
+
+    @property
+    def back_off(self) -> BackOff:
+        return self.remedies.back_off
 
     def _validation(self) -> Predictions | None:
         """A run's are those that its kept rule is fitted on. A file's can be any rows at all."""

@@ -13,6 +13,7 @@ from hierviz.metrics import comparison
 from hierviz.metrics.comparison import Named, Rankings
 from hierviz.metrics.confusion import Axis, Confusion, cell_cases, count_confusions
 from hierviz.metrics.findings.assessment import Assessment, Evidence
+from hierviz.metrics.intervals import Estimate
 from hierviz.metrics.metric import Graded
 from hierviz.metrics.ranking import mean_auc
 from hierviz.metrics.wording import tree_text
@@ -47,6 +48,11 @@ class Repeat(ABC):
     @property
     def rankings(self) -> Rankings:
         """By shared finding. Empty for a model that answers one class."""
+        return {}
+
+    @property
+    def at_thresholds(self) -> dict[str, Estimate]:
+        """By glossary key, the scores that depend on the model's thresholds, if it has any."""
         return {}
 
     @property
@@ -126,6 +132,10 @@ class FindingRepeat(Repeat):
             "AUC": comparison.aucs_of(self.rankings),
             sensitivity: comparison.sensitivities_of(self.rankings, specificity),
         }
+
+    @property
+    def at_thresholds(self) -> dict[str, Estimate]:
+        return {key: each for key, each in self.assessment.headline.items() if key != "mean_auc"}
 
     @property
     def matrix_findings(self) -> tuple[str, ...]:

@@ -54,6 +54,9 @@ class FindingReview(Review):
 
     subject = "finding"
     severity_key = "set_severity"
+    without_costs = (
+        "None apply: each finding's threshold sets the balance of misses and false alarms."
+    )
 
     @property
     def cases(self) -> FindingScores:
@@ -82,6 +85,17 @@ class FindingReview(Review):
     def threshold_notes(self) -> list[str]:
         notes = self.assessment.threshold_notes
         return [PROPOSAL, *notes] if self.is_proposal else notes
+
+    @property
+    def advice(self) -> list[str]:
+        if not self.is_unset or self.is_proposal:
+            return []
+        remedy = "Try --specificity 0.9, which the app proposes."
+        return [f"{self.cases.cut:g} seldom suits a rare finding. {remedy}"]
+
+    @property
+    def json_notes(self) -> list[str]:
+        return [*self.assessment.limits, self.single_note]
 
     @property
     def headline(self) -> dict[str, Estimate]:

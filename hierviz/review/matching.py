@@ -164,7 +164,7 @@ def shares_cases(first: Cases | Evidence, second: Cases | Evidence) -> bool:
             return False
     if isinstance(one, FindingScores) and not is_numbered:
         return True
-    return not _disputes(one, other, mine, theirs).any()
+    return not _disputes(one, other, mine, theirs)[0].any()
 
 
 def _by_id(ids: Texts, others: Texts) -> Indices:
@@ -209,55 +209,61 @@ def _agreed(
             f"The two have no case in common: the first has ids like {listing(one.ids[:2])}, the "
             f"second like {listing(other.ids[:2])}. Give the same case the same id in both.",
         )
-    disputes = _disputes(one, other, rows, other_rows)
-    is_disputed = disputes.any(axis=1)
-    if not is_disputed.any():
-        return rows, ""
-    message = _dispute_message(one.subset(rows), other.subset(other_rows), disputes)
+    is_disputed, message = _disputes(one, other, rows, other_rows)
     if is_disputed.mean() >= 0.5:
         raise _MismatchError("beside the others, it gives their cases another truth", message)
     return rows[~is_disputed], message
 
 
-def _disputes(one: Cases, other: Cases, rows: Indices, other_rows: Indices) -> NDArray[np.bool_]:
-    """Where two truths conflict: a row per case, and a column per finding of `one`, or just one."""
-    disputes = np.zeros((len(rows), len(one.findings) if isinstance(one, FindingScores) else 1))
-    if isinstance(one, Predictions) and isinstance(other, Predictions):
-        # Both ways round, since either may have several spellings of one class.
-        forth = _true_classes(one, other)[rows] != other.true[other_rows]
-        disputes[:, 0] = forth & (_true_classes(other, one)[other_rows] != one.true[rows])
-    if isinstance(one, FindingScores) and isinstance(other, FindingScores):
-        for name, column in match_names(one.findings, other.findings).positions.items():
-            own = one.findings.index(name)
-            ours, theirs = one.truth[rows, own], other.truth[other_rows, column]
-            disputes[:, own] = (ours != theirs) & (ours != UNCERTAIN) & (theirs != UNCERTAIN)
-    return disputes > 0
+def _disputes(
+    one: Cases, other: Cases, rows: Indices, other_rows: Indices
+) -> tuple[NDArray[np.bool_], str]:
+    """Which of these cases have conflicting truths, and a message on them if any has."""
+    match one, other:
+        case Predictions(), Predictions():
+            return _class_disputes(one, other, rows, other_rows)
+        case FindingScores(), FindingScores():
+            return _finding_disputes(one, other, rows, other_rows)
+    return np.zeros(len(rows), bool), ""
+
+
+def _class_disputes(
+    one: Predictions, other: Predictions, rows: Indices, other_rows: Indices
+) -> tuple[NDArray[np.bool_], str]:
+    # Both ways round, since either may have several spellings of one class.
+    ours, theirs = one.true[rows], other.true[other_rows]
+    forth = _true_classes(one, other)[rows] != theirs
+    disputed = forth & (_true_classes(other, one)[other_rows] != ours)
+    if not disputed.any():
+        return disputed, ""
+    at = disputed.argmax()
+    return disputed, (
+        f"The two disagree on the true class of {counted(disputed.sum(), 'case')}: id "
+        f"'{one.ids[rows[at]]}' is '{one.class_names[ours[at]]}' in the first and "
+        f"'{other.class_names[theirs[at]]}' in the second. Correct the labels, or give different "
+        "cases different ids."
+    )
+
+
+def _finding_disputes(
+    one: FindingScores, other: FindingScores, rows: Indices, other_rows: Indices
+) -> tuple[NDArray[np.bool_], str]:
+    disputed, message = np.zeros(len(rows), bool), ""
+    for name, column in match_names(one.findings, other.findings).positions.items():
+        ours, theirs = one.truth[rows, one.findings.index(name)], other.truth[other_rows, column]
+        if (differs := (ours != theirs) & (ours != UNCERTAIN) & (theirs != UNCERTAIN)).any():
+            disputed |= differs
+            message = message or (
+                f"The two disagree on whether {counted(differs.sum(), 'case')} had {name}, such as "
+                f"id '{one.ids[rows[differs.argmax()]]}'. Import both with the same truth."
+            )
+    return disputed, message
 
 
 def _true_classes(cases: Predictions, other: Predictions) -> Indices:
     """Each true class as an index into the other's classes, or -1."""
     known = match_names(cases.class_names, other.class_names).positions
     return np.array([known.get(name, -1) for name in cases.class_names])[cases.true]
-
-
-def _dispute_message(one: Cases, other: Cases, disputes: NDArray[np.bool_]) -> str:
-    column = int(disputes.any(axis=0).argmax())
-    rows = np.flatnonzero(disputes[:, column])
-    cases, example = counted(len(rows), "case"), f"id '{one.ids[rows[0]]}'"
-    if isinstance(one, FindingScores):
-        return (
-            f"The two disagree on whether {cases} had {one.findings[column]}, such as {example}. "
-            "Import both with the same truth."
-        )
-    first, second = (
-        each.class_names[each.true[rows[0]]]
-        for each in (one, other)
-        if isinstance(each, Predictions)
-    )
-    return (
-        f"The two disagree on the true class of {cases}: {example} is '{first}' in the first and "
-        f"'{second}' in the second. Correct the labels, or give different cases different ids."
-    )
 
 
 def _taken(side: Side[Kind], rows: Indices) -> Kind:

@@ -13,9 +13,12 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import pandas as pd
 
+from hierviz.errors import InputError
 from hierviz.hierarchy.builtin import tree_caution
 from hierviz.hierarchy.tree import Hierarchy
 from hierviz.metrics.confusion import Axis, Confusion
+from hierviz.metrics.costs import Costs
+from hierviz.metrics.decisions.back_off import BackOff
 from hierviz.metrics.gaps import Gap, GapScan
 from hierviz.metrics.intervals import Estimate, Mask
 from hierviz.metrics.scores import Scores
@@ -47,6 +50,8 @@ class Review(ABC):
     """What the model answers: "class" or "finding"."""
     severity_key: ClassVar[str]
     """The glossary key of the severity that suits its answers."""
+    without_costs: ClassVar[str]
+    """A sentence on what counts where there are no costs."""
 
     @property
     @abstractmethod
@@ -62,6 +67,23 @@ class Review(ABC):
     def as_classes(self) -> "ClassReview":
         """The review with one class a case, to set beside another such model."""
 
+    @property
+    def normal(self) -> str | None:
+        """The class that means that nothing is wrong, where one class is answered."""
+        return None
+
+    @property
+    def costs(self) -> Costs | None:
+        return None
+
+    @property
+    def back_off(self) -> BackOff:
+        """The answers under the promise of the settings. Raises if none can be made."""
+        raise InputError(
+            f"A promise is for one class a case, and {self.result.label} scores each finding. "
+            "Leave out --correctness; --sensitivity sets a target for each finding."
+        )
+
     @cached_property
     def without_leaks(self) -> WithoutLeaks:
         return without_leaks(self.cases, self.tree)
@@ -75,6 +97,16 @@ class Review(ABC):
     @property
     def threshold_notes(self) -> list[str]:
         """Where the thresholds came from, if there are any."""
+        return []
+
+    @property
+    def advice(self) -> list[str]:
+        """Flags that a command's user would do well to add."""
+        return []
+
+    @property
+    def json_notes(self) -> list[str]:
+        """What a reader of `as_dict` alone must know."""
         return []
 
     @property

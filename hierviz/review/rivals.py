@@ -8,6 +8,7 @@ from hierviz.predictions import example
 from hierviz.review.matching import Side, on_same_data, places_in, shares_cases
 from hierviz.review.opening import answered_classes, load_answers
 from hierviz.review.review import Review
+from hierviz.workspace.damage import passing_over
 from hierviz.workspace.models.imports import Import
 from hierviz.workspace.models.names import without_seed
 from hierviz.workspace.models.results import Result
@@ -76,7 +77,12 @@ def _is_flat(result: Result) -> bool:
 
 def _on_same_cases(first: Result, others: Iterable[Result]) -> list[Result]:
     """Those that answered its cases, at whatever image size."""
-    return [other for other in others if other.id == first.id or _is_peer(first, other)]
+    peers = []
+    for other in others:
+        with passing_over():
+            if other.id == first.id or _is_peer(first, other):
+                peers.append(other)
+    return peers
 
 
 def _is_peer(first: Result, other: Result) -> bool:

@@ -58,7 +58,7 @@ def test_the_papers_figures_export_for_a_slide(examples_url, open_page):
         page.locator(f".st-key-export_{name} button:visible").click()
         page.get_by_text("PNG", exact=True).click()
         page.get_by_text("For a slide").click()
-        expect(page.get_by_label("Width (mm)")).to_be_disabled()
+        expect(page.get_by_label("Width (mm)", exact=True)).to_be_disabled()
         page.get_by_role("button", name="Make the file").click()
         with Image.open(downloaded(page, "Download PNG")) as slide:
             assert slide.size == (4000, 2250)

@@ -126,7 +126,7 @@ def test_latex_is_ready_for_a_paper():
     ]
     summary = summarise(pd.concat(rows, ignore_index=True))
     assert summary["accuracy_change_low"][1] < -3
-    caption = summary_caption(summary, "test", "cifar10 (built in)", None) + " 5% my_tree."
+    caption = summary_caption(summary, "test", "cifar10 (built in)") + " 5% my_tree."
     lines = summary_latex(readable_summary(summary), caption).splitlines()
     assert lines[2].startswith(r"\caption{Test split; severity on the tree 'cifar10 (built in)'.")
     assert r"5\% my\_tree." in lines[2]

@@ -31,7 +31,9 @@ def test_pages_and_commands_name_what_is_damaged_and_go_on(workspace, hierviz_co
     assert (refused.status, f"{tree} is damaged" in refused.stderr) == (2, True)
     assert f"{tree} is damaged" in said(open_app("errors", run=run, tree="saved:nih14").error)
 
-    app = open_app("errors", run=run, view="pair")
+    compared = open_app("compare", run=run)
+    assert (len(compared.error), str(answers) in said(compared.warning)) == (0, True)
+    app = open_app("errors", run=run, view="report")
     assert not app.error
     assert all(str(path) in said(app.warning) for path in (tree, costs, answers))
     assert "costs is damaged, so it is not used" in said(app.info)

@@ -9,7 +9,7 @@ from hierviz.metrics.gaps import A_LEAD, GapScan, gap_sentences
 from hierviz.metrics.intervals import Mask, Patients
 from hierviz.review.acceptance import Judgement
 from hierviz.review.blocks import Block, Section, Text, Verdicts, note, points, prose, rows_table
-from hierviz.review.findings import FindingReview
+from hierviz.review.findings import PROPOSAL
 from hierviz.review.review import Review
 from hierviz.review.subgroups import HOW_MASKED, Subgroups, patient_count
 from hierviz.wording import counted, percent
@@ -51,8 +51,7 @@ def _verdicts(judgements: Sequence[Judgement]) -> Section:
 
 def _gaps(review: Review, scan: GapScan) -> Section:
     notes = [A_LEAD] if scan.gaps else []
-    if isinstance(review, FindingReview) and scan.judged:
-        thresholds = review.assessment.threshold_notes
+    if scan.judged and (thresholds := [n for n in review.threshold_notes if n != PROPOSAL]):
         notes += thresholds if len(thresholds) == 1 else ["The thresholds are in the results."]
     blocks = [points(gap_sentences(scan, _MOST_GAPS)), note(*notes)]
     return Section("The largest gaps between groups", blocks)

@@ -81,6 +81,8 @@ def _scores(compared: Comparison, view: View) -> Iterator[Section]:
     table = _score_table(compared)
     caption = f"{compared.basis} Ranges are 95% intervals"
     caption += ", and ± is the standard deviation over seeds." if compared.has_seeds else "."
+    if compared.first.rankings:
+        caption += " Each model is at its own thresholds, and a finding's column has its AUC."
     said: list[Block] = [Table(table, "scores", "text"), note(caption)]
     if view.is_page:
         shown = [[_scores_plot(compared, view, only=key)] for key in compared.first.main_keys]
@@ -170,10 +172,20 @@ def _score_table(compared: Comparison) -> pd.DataFrame:
             if key in compared.first.main_keys and compared.pairs:
                 row[f"{title}, against the first"] = changes.get(key, "")
         if model.first.rankings:
+            row |= _at_thresholds(model)
             aucs = model.scores(lambda each: aucs_of(each.rankings))
             row |= {name: f"{auc.value:.3f}".replace("nan", "") for (_, name), auc in aucs.items()}
         rows.append(row)
     return pd.DataFrame(rows)
+
+
+def _at_thresholds(model: Model) -> dict[str, str]:
+    """Over several seeds, these are means with no interval."""
+    scores = [each.at_thresholds for each in model.repeats.values()]
+    means = {key: np.mean([own[key].value for own in scores]) for key in scores[0]}
+    found = {key: Estimate(float(mean), np.nan, np.nan) for key, mean in means.items()}
+    found = scores[0] if len(scores) == 1 else found
+    return {GLOSSARY[key].title: estimate_text(key, each) for key, each in found.items()}
 
 
 def _spreads(model: Model) -> dict[tuple[str, str], tuple[Estimate, list[float]]]:

@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 from hierviz.errors import listing
 from hierviz.metrics.costs import Costs, distance_costs, screening_costs
 from hierviz.review.blocks import Block, Section, Table, Text, note, rows_table
-from hierviz.review.classes import ClassReview
 from hierviz.review.review import Review
 from hierviz.review.topic import Topic, View
 from hierviz.wording import amount, counted
@@ -20,10 +19,8 @@ _CLASSES_IN_MATRIX, _MOST_ROWS, _MOST_NAMES = 10, 100, 40
 
 
 def in_brief(review: Review) -> str:
-    if not isinstance(review, ClassReview):
-        return "None apply: each finding's threshold sets the balance of misses and false alarms."
     if review.costs is None:
-        return "None are set, so a mistake counts by its distance in the tree."
+        return review.without_costs
     rule = "A mistake costs its distance in the tree"
     if (missed := _missed(review)) is not None:
         rule += f", and {amount(missed)} times that if a finding is called '{review.normal}'"
@@ -49,7 +46,7 @@ def _wording(blocks: list[Block]) -> list[object]:
 
 def _blocks(review: Review) -> list[Block]:
     rule = Text([in_brief(review)])
-    if not isinstance(review, ClassReview) or review.costs is None:
+    if review.costs is None:
         return [rule]
     known, names = np.unique(review.tree.class_indices(review.classes)), review.tree.classes
     if len(known) <= _CLASSES_IN_MATRIX:
@@ -59,7 +56,7 @@ def _blocks(review: Review) -> list[Block]:
     return [rule, *_exception_blocks(review, review.costs)]
 
 
-def _exception_blocks(review: ClassReview, costs: Costs) -> Iterator[Block]:
+def _exception_blocks(review: Review, costs: Costs) -> Iterator[Block]:
     """True classes that have the same answers at the same cost share a row; the dearest first."""
     names, blocks = review.tree.classes, dict[tuple[float, bytes], list[int]]()
     for true, differs in enumerate(_exceptions(review, costs)):
@@ -80,12 +77,12 @@ def _exception_blocks(review: ClassReview, costs: Costs) -> Iterator[Block]:
         yield note(f"Not listed: {counted(unlisted, 'cheaper row')}. The Errors page has them all.")
 
 
-def _missed(review: ClassReview) -> float | None:
+def _missed(review: Review) -> float | None:
     chosen = review.settings.chosen_costs
     return None if chosen is None or review.normal is None else chosen.missed
 
 
-def _exceptions(review: ClassReview, costs: Costs) -> NDArray[np.bool_]:
+def _exceptions(review: Review, costs: Costs) -> NDArray[np.bool_]:
     """The pairs of the model's classes that do not cost what the rule says."""
     tree, missed = review.tree, _missed(review)
     by_rule = (

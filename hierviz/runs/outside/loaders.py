@@ -11,9 +11,9 @@ from torch import Tensor
 from torch.utils.data import ConcatDataset, DataLoader, IterableDataset, Subset
 
 from hierviz.errors import InputError, listing
-from hierviz.hierarchy.names import match_names
 from hierviz.predictions.cases import Texts
 from hierviz.predictions.classes import Indices
+from hierviz.runs.outside.matching import OutputNames, match_outputs
 
 _INPUT_KEYS = ("image", "images", "pixel_values", "input", "inputs", "x")
 _LABEL_KEYS = ("label", "labels", "target", "y")
@@ -149,9 +149,10 @@ def _is_own(label: int, dataset: Any, place: int) -> bool:
 
 def _meant(own: list[str], names: Sequence[str], is_listed: bool) -> Sequence[str]:
     """The model's name for each of the data set's classes. `is_listed`: they are not folders."""
-    match = match_names(own, names)
-    found = match.positions
-    if not match.missing or not match.unused:
+    match = match_outputs(OutputNames(tuple(names), codes=tuple(names)), own, multi_label=False)
+    found = {name: numbers[0] for name, numbers in match.of_class.items() if numbers}
+    unused = [names[at] for at in sorted(set(range(len(names))) - set(found.values()))]
+    if not match.unmatched or not unused:
         return [names[found[name]] if name in found else name for name in own]
     # Folders may be named by code, and a published list of classes may be spelled freely.
     in_place = all(own[at] == name for name, at in found.items() if at < len(own))
@@ -161,7 +162,7 @@ def _meant(own: list[str], names: Sequence[str], is_listed: bool) -> Sequence[st
     if len(own) == len(names) and not is_misordered and in_place and (is_listed or not found):
         return names
     raise InputError(
-        f"The data set's classes {listing(match.missing)} are not in class_names, which has "
-        f"{listing(match.unused)} left, so its labels could mean other classes. Spell class_names "
+        f"The data set's classes {listing(match.unmatched)} are not in class_names, which has "
+        f"{listing(unused)} left, so its labels could mean other classes. Spell class_names "
         "as the data set does, or set the data set's `classes` to the model's names for them."
     )

@@ -1,4 +1,7 @@
-"""Run a user's own PyTorch model over a loader, and keep its predictions for review."""
+"""Run a user's own PyTorch model over a loader, and keep its predictions for review.
+
+Classes are matched to outputs, and outputs made into answers, as for `hierviz collect`.
+"""
 
 import os
 import warnings
@@ -11,7 +14,6 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 import torch
-from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from hierviz.errors import InputError, listing
@@ -20,6 +22,7 @@ from hierviz.files.tables.reading import csv_bytes
 from hierviz.hierarchy.names import check_distinct
 from hierviz.hierarchy.tree import Hierarchy
 from hierviz.networks.backbones.backbone import output_scores, pooled
+from hierviz.networks.outside import MatchedOutputs
 from hierviz.predictions.classes import Floats, Indices, Predictions
 from hierviz.predictions.files.classes import PredictionFile, prediction_table
 from hierviz.predictions.findings import ABSENT, PRESENT, UNCERTAIN, FindingScores
@@ -265,9 +268,11 @@ def _class_answers(
             f"The labels run from {true.min()} to {true.max()}, but {len(names):,} class names "
             f"mean 0 to {len(names) - 1}. Give a name for every class."
         )
-    allowed = np.isin(np.arange(len(names)), true) if matched_only else None
-    probabilities = _probabilities(scores, outputs, allowed)
-    probabilities = np.pad(probabilities, ((0, 0), (0, len(classes) - len(names))))
+    count, places = len(names), np.arange(len(classes))
+    has_output = (places < count) & (np.isin(places, true) | (not matched_only))
+    outputs_of = torch.from_numpy(np.where(has_output, places, count)[:, None])
+    head = MatchedOutputs(outputs_of, count, level=0, multi_label=False)
+    probabilities = head.probabilities(_logits(scores, outputs).numpy())
     return Predictions(
         classes, true, probabilities.argmax(axis=1), probabilities=probabilities, **fields
     )
@@ -322,18 +327,12 @@ def _check_scores(scores: Tensor, count: int, names: tuple[str, ...]) -> None:
         raise InputError("The model returned NaN. Check its weights and the preprocessing.")
 
 
-def _probabilities(
-    scores: Tensor, outputs: str | None, allowed: NDArray[np.bool_] | None
-) -> Floats:
-    if outputs == "probabilities" or (outputs is None and _in_range(scores)):
-        if not _in_range(scores) or (scores.sum(1) - 1).abs().max() >= 0.01:
-            raise InputError(
-                "The model's outputs do not add up to 1. If they are logits, pass "
-                "outputs='logits'. If they are independent scores, pass multi_label=True."
-            )
-        if allowed is None:
-            return scores.numpy()
-        scores = scores.clamp(min=torch.finfo(scores.dtype).tiny).log()
-    if allowed is not None:
-        scores = scores.masked_fill(torch.from_numpy(~allowed), -torch.inf)
-    return scores.softmax(1).numpy()
+def _logits(scores: Tensor, outputs: str | None) -> Tensor:
+    if outputs == "logits" or (outputs is None and not _in_range(scores)):
+        return scores
+    if not _in_range(scores) or (scores.sum(1) - 1).abs().max() >= 0.01:
+        raise InputError(
+            "The model's outputs do not add up to 1. If they are logits, pass "
+            "outputs='logits'. If they are independent scores, pass multi_label=True."
+        )
+    return scores.clamp(min=torch.finfo(scores.dtype).tiny).log()

@@ -39,6 +39,8 @@ def render(tab: str) -> None:
     with row.popover("Models and tree", icon=":material/checklist:"):
         chosen = _choose_models()
         trees_place = st.container()
+    if absent := set(st.query_params.get_all("models")) - {"", *(each.id for each in chosen)}:
+        st.warning(md(f"Left out, as unfinished, damaged or gone: {listing(sorted(absent))}."))
     if not chosen:
         sentence.info("Choose some models. If there are none on this data, train a few.")
         page_link("train", "Train")

@@ -1,11 +1,12 @@
 """The choices that hold for the whole page: the model, the tree, the normal class, the level."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
 from hierviz.hierarchy.names import match_names
 from hierviz.hierarchy.tree import Hierarchy
@@ -116,13 +117,7 @@ def choose_review(results: Sequence[Result]) -> Review:
     now_showing(data=data, tree=tree.name, run=result.label)
     name_downloads(result.label, "test" if result.run else "")
     review = review_of(result, tree.hierarchy, tree.name)
-    if isinstance(review, ClassReview):
-        with last_column:
-            _choose_normal_class(review)
-        _suggest_normal_class(review)
-    elif isinstance(review, FindingReview):
-        with last_column:
-            set_all_thresholds(review)
+    _SETTINGS[review.subject](review, last_column)
     if review.settings.truth.adjudicated or review.settings.truth.corrections:
         choose_truth(review)
     if len(trees) == 1 and review.tree.depth == 1 and len(review.classes) > 1:
@@ -131,10 +126,10 @@ def choose_review(results: Sequence[Result]) -> Review:
     return review
 
 
-def _choose_normal_class(review: ClassReview) -> None:
+def _choose_normal_class(review: ClassReview, place: DeltaGenerator) -> None:
     known = np.unique(review.tree.class_indices(real_classes(review.stored.class_names)))
     classes = [review.tree.classes[index] for index in known]
-    st.selectbox(
+    place.selectbox(
         "Normal class",
         dict.fromkeys(filter(None, [*classes, review.settings.normal])),
         index=None,
@@ -143,9 +138,6 @@ def _choose_normal_class(review: ClassReview) -> None:
         help="The class that means nothing was found, if there is one. Mistakes are then sorted "
         "into missed findings, false alarms and wrong findings.",
     )
-
-
-def _suggest_normal_class(review: ClassReview) -> None:
     likely = likely_normal_class(review.stored.class_names)
     if review.settings.normal is not None or likely is None:
         return
@@ -159,6 +151,17 @@ def _suggest_normal_class(review: ClassReview) -> None:
             type="primary",
             on_click=partial(change_settings, review, normal=likely),
         )
+
+
+def _choose_thresholds(review: FindingReview, place: DeltaGenerator) -> None:
+    with place:
+        set_all_thresholds(review)
+
+
+_SETTINGS: dict[str, Callable[[Any, DeltaGenerator], None]] = {
+    "class": _choose_normal_class,
+    "finding": _choose_thresholds,
+}
 
 
 def choose_level(tree: Hierarchy, default: int, label: str = "Level") -> int:
