@@ -1,8 +1,5 @@
 """The Errors page: which mistakes a model makes, which of them matter, and what to do."""
 
-from collections.abc import Callable
-from typing import Any
-
 import streamlit as st
 
 from hierviz.review import topics
@@ -10,7 +7,6 @@ from hierviz.review.review import Review
 from hierviz.ui.address import select, selection, url_tabs
 from hierviz.ui.errors.choices import choose_review
 from hierviz.ui.errors.drawing import draw, page_view
-from hierviz.ui.errors.features import show_features
 from hierviz.ui.errors.report import show_report
 from hierviz.ui.errors.tree.view import show_tree
 from hierviz.ui.layout import next_step, page_header, page_link, user_errors
@@ -19,17 +15,15 @@ from hierviz.ui.session import workspace
 from hierviz.ui.text import md
 from hierviz.workspace.models.results import list_results
 
-_PANELS: dict[str, tuple[str, Callable[[Any], None]]] = {
-    "tree": ("Edit the tree", show_tree),
-    "map": ("Feature map", show_features),
-}
-"""The tabs that are tools. Every other tab is a topic."""
-_FIRST = ("findings", "overview", "tree", "severity", "gaps", "worst")
+_FIRST = ("findings", "overview", "tree", "severity", "why", "worst")
 
 
 def render() -> None:
     if selection("view") == "pair":
         _open_pair()
+    if (lens := selection("view")) in ("gaps", "map"):
+        select("lens", lens)
+        select("view", "why")
     page_header("Errors", "Which mistakes a model makes, which of them matter, and what to do.")
     results = list_results(workspace())
     if not results:
@@ -77,11 +71,9 @@ def _choose_view(review: Review) -> str:
 
 
 def _choose_tab(review: Review) -> str:
-    titles = topics.tabs(review) | {key: title for key, (title, _) in _PANELS.items()}
+    titles = topics.tabs(review) | {"tree": "Edit the tree"}
     if review.subject == "class":
         titles["overview"] = "Overview"
-    else:
-        del titles["map"]
     if (asked := selection("view")) not in (None, *titles):
         st.caption(f"There is no view '{md(asked)}' here, so this is the first one.")
     return url_tabs({key: titles[key] for key in (*_FIRST, *titles) if key in titles}, key="view")
@@ -90,8 +82,8 @@ def _choose_tab(review: Review) -> str:
 def _show_tab(review: Review, tab: str) -> None:
     if tab == "report":
         show_report(review)
-    elif tab in _PANELS:
-        _PANELS[tab][1](review)
+    elif tab == "tree":
+        show_tree(review)
     else:
         draw(topics.tab_sections(page_view(review), tab), review)
 

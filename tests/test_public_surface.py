@@ -96,6 +96,7 @@ FLAGS = {
         " --image-size --split-seed=0 --download --json --backbone --fine-tune"
         " --names --descriptions --multi-label --uncertain=ignore --corrections"
     ),
+    "slices": "--truth --backbone --finding --class --specificity --top --saved --json",
     "score": (
         "--tree --decision --saved --calibrate --heads --classes --json"
         " --truth --threshold --specificity --sensitivity"

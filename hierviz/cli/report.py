@@ -54,6 +54,7 @@ def command(
     from hierviz.review.classes import ClassReview
     from hierviz.review.report.build import build_report, model_names
     from hierviz.runs.cases.images import case_images
+    from hierviz.runs.cases.looks import case_looks
     from hierviz.workspace.home import Workspace
     from hierviz.workspace.outputs import check_output
 
@@ -77,6 +78,7 @@ def command(
         [first, *later],
         include_cases=include_cases,
         images=partial(case_images, workspace),
+        looks=partial(case_looks, workspace),
         names=names,
     )
     write_bytes(out, print_pdf(report) if out.suffix.lower() == ".pdf" else report.encode("utf-8"))

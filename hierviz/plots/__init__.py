@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from hierviz.plots import confusion as confusion
     from hierviz.plots import findings as findings
     from hierviz.plots import severity as severity
+    from hierviz.plots import slices as slices
 else:
 
     def __getattr__(name):

@@ -84,6 +84,8 @@ class Plot:
 class Gallery:
     pictures: Sequence[tuple[str, str, str | None]]
     """A data address, a caption and perhaps a caution each."""
+    style: str = ""
+    """A class of the report's style sheet."""
     kind: ClassVar[str] = "gallery"
 
 

@@ -163,6 +163,8 @@ class Telling:
         return not (self.masks and found.columns and fewest < FEWEST_SHOWN)
 
     def traits(self, found: Slice) -> str:
+        if found.kind == "look" and self.review.cases.texts is not None:
+            return "that read alike"
         texts = [
             each.text
             if self.names_values or is_impersonal(each.column or "")
@@ -174,9 +176,9 @@ class Telling:
         return " and ".join(texts)
 
     def words(self, found: Slice) -> list[str]:
-        """What sets it apart, if it is only known by its look."""
+        """The words of its texts, or the phrases for its images, that set it apart."""
         texts = self.review.cases.texts
-        if found.kind != "look":
+        if found.kind == "phrase":
             return []
         if texts is not None:
             return telling_words(found, texts) if self.names_values else []
@@ -184,8 +186,8 @@ class Telling:
 
     def description(self, found: Slice) -> str:
         traits, words = self.traits(found), [f"“{each}”" for each in self.words(found)]
-        if self.review.cases.texts is not None and found.kind == "look":
-            return f"that read alike (often with {joined(words)})" if words else "that read alike"
+        if self.review.cases.texts is not None:
+            return f"{traits} (often with {joined(words)})" if words else traits
         return f"{traits} (model-labelled: {', '.join(words)})" if words else traits
 
     def size(self, found: Slice) -> str:

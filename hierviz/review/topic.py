@@ -35,6 +35,7 @@ from hierviz.review.acceptance import Judgement, judge_all
 from hierviz.review.blocks import Choice, Section
 from hierviz.review.comparison import Comparison
 from hierviz.review.review import Review
+from hierviz.review.slices import Looks
 from hierviz.review.subgroups import Subgroups, is_impersonal, masked_gaps, subgroups
 from hierviz.workspace.home import Workspace
 from hierviz.workspace.models.results import Result
@@ -68,6 +69,8 @@ class View:
     include_cases: bool = False
     """Whether a report may hold ids, images, notes, and the values of any column."""
     images: CaseImages | None = None
+    looks: Callable[[Review], Looks] | None = None
+    """Finds the features and the images' properties by which slices are looked for."""
     comparison: Comparison | None = None
     """The models on show, on the cases that they share."""
 

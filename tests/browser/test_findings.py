@@ -65,7 +65,8 @@ def test_thresholds_are_dragged_typed_and_read_and_the_views_follow(
     canvas.click(position={"x": side * 8.5 / 9, "y": side * 0.5 / 9})
     expect(page.get_by_text(re.compile(r"\d+ cases with .* missed and no false"))).to_be_visible()
     screenshot(page, "findings_confusions")
-    page.get_by_role("tab", name="Gaps between groups").click()
+    page.get_by_role("tab", name="Why").click()
+    page.get_by_text("Gaps between groups").click()
     expect(
         page.get_by_text(re.compile("Pneumothorax is found in .* where sex is female"))
     ).to_be_visible()

@@ -247,7 +247,7 @@ def test_an_event_from_a_view_that_was_left_raises_nothing_and_fixes_no_threshol
         line.release()
         settle(page)
 
-    leave_and(page.get_by_role("tab", name="Gaps between groups").click)
+    leave_and(page.get_by_role("tab", name="Why").click)
     assert not review_path(home, "settings", run).exists()
     page.get_by_role("tab").first.click()
     expect(page.get_by_role("slider")).to_be_visible()

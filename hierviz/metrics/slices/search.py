@@ -42,8 +42,8 @@ class Search:
     def slices(self, name: str | None = None, top: int | None = None) -> list[Slice]:
         """Of one class or all, the worst first: those that pass, or else the `top` strongest."""
         leads = [each for each in self.leads if name in (None, each.subject.name)]
-        chosen = [each for each in leads if each.passes] if top is None else leads[:top]
-        return sorted(chosen, key=lambda each: (not each.passes, -each.excess))
+        passing = sorted((each for each in leads[:top] if each.passes), key=lambda s: -s.excess)
+        return passing if top is None else passing + leads[len(passing) : top]
 
 
 @dataclass(frozen=True, eq=False)

@@ -19,6 +19,7 @@ from hierviz.review.privacy import blanking, public_label
 from hierviz.review.report import closing, cover
 from hierviz.review.report.paper import CHART_SCALE, TEXT_PIXELS, Chapter, printable
 from hierviz.review.review import Review
+from hierviz.review.slices import Looks
 from hierviz.review.topic import CaseImages, View
 from hierviz.review.topics import agreement, comparison, costs, sections
 from hierviz.workspace.home import Workspace
@@ -41,6 +42,7 @@ def build_report(
     *,
     include_cases: bool = False,
     images: CaseImages | None = None,
+    looks: Callable[[Review], Looks] | None = None,
     names: Sequence[str] = (),
 ) -> str:
     """Write out reviews on one tree, and set those `compared` side by side, the baseline first.
@@ -57,7 +59,7 @@ def build_report(
     }
     first, document = reviews[0], load_document(workspace, reviews[0].result.id)
     views = [
-        View(each, "report", workspace, label, {}, labels, include_cases, images)
+        View(each, "report", workspace, label, {}, labels, include_cases, images, looks)
         for each, label in labels.items()
     ]
     discreet = str if include_cases else blanking(n for view in views for n in _public_names(view))

@@ -9,6 +9,7 @@ from hierviz.files.checksums import Checksum, checksums
 from hierviz.hierarchy.tree import Hierarchy
 from hierviz.metrics.gaps import FALSE_GAP_RATE
 from hierviz.metrics.glossary import FEW_CASES, INTERVALS
+from hierviz.metrics.slices.slice import FALSE_SLICE_RATE
 from hierviz.metrics.wording import tree_text
 from hierviz.plots.overlap import findings_figure
 from hierviz.review.acceptance import HOW_JUDGED, Judgement
@@ -64,6 +65,11 @@ def method(review: Review, truth: str, document: Document, include_cases: bool) 
         )
     if document.criteria or document.withdrawn:
         topics["Criteria"] = " ".join(_criteria_method(document, review.cases.units))
+    topics["Slices"] = (
+        f"Sets of one {review.subject}'s cases are made by look and by what is known, without "
+        "the answers. Mistakes are then shuffled among independent cases, which keeps the chance "
+        f"of reporting any false slice within about {FALSE_SLICE_RATE:.0%}."
+    )
     topics["Gaps"] = (
         f"Each group is compared with the others of its column, if both sides have {FEW_CASES} "
         f"{review.cases.units} or more. Holm's correction keeps the chance of reporting any false "

@@ -15,12 +15,14 @@ from hierviz.review.topics import (
     remedies,
     severity,
     summary,
+    why,
     worst,
 )
 
 TOPICS: list[Topic] = [
     summary.TOPIC,
     curves.TOPIC,
+    why.TOPIC,
     gaps.TOPIC,
     confusions.TOPIC,
     severity.TOPIC,

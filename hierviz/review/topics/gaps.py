@@ -23,32 +23,37 @@ from hierviz.review.blocks import (
 from hierviz.review.classes import ClassReview
 from hierviz.review.review import Review
 from hierviz.review.subgroups import HOW_MASKED
-from hierviz.review.topic import EVERYWHERE, Topic, View, named
+from hierviz.review.topic import Topic, View, named
 from hierviz.review.topics.curves import threshold_blocks
 from hierviz.review.topics.severity import metric_choice, without_idle_flag
 
 TOPIC = Topic("gaps", "Gaps between groups")
 
 
-@TOPIC.part(*EVERYWHERE)
-def _scan(review: Review, view: View) -> Iterator[Section]:
+@TOPIC.part("report", "terminal")
+def _printed(review: Review, view: View) -> Iterator[Section]:
     if view.medium == "terminal" and review.subject == "class":
         return
-    scan, is_masked = view.gaps
-    said = points(gap_sentences(scan))
-    notes = note(*scan_notes(scan), *([HOW_MASKED] if is_masked else []))
-    caption = "Each row compares two groups of cases."
-    plot = Plot(lambda: plots.findings.forests.gap_figure(scan), "gaps", caption)
-    if view.is_page:
-        words = [said, notes, *threshold_blocks(review)]
-        yield Section("", [Beside([[plot], words], [3, 2])] if scan.judged else words)
-    elif scan.comparisons or view.medium == "terminal":
+    scan, (said, plot, notes) = view.gaps[0], _scan(view)
+    if scan.comparisons or view.medium == "terminal":
         yield Section(TOPIC.title, [said, plot, notes] if scan.judged else [said, notes])
 
 
-@TOPIC.part("page")
-def _behind_the_gaps(review: Review, view: View) -> Iterator[Section]:
-    scan = review.gaps
+def _scan(view: View) -> tuple[Text, Plot, Text]:
+    scan, is_masked = view.gaps
+    caption = "Each row compares two groups of cases."
+    return (
+        points(gap_sentences(scan)),
+        Plot(lambda: plots.findings.forests.gap_figure(scan), "gaps", caption),
+        note(*scan_notes(scan), *([HOW_MASKED] if is_masked else [])),
+    )
+
+
+def on_page(review: Review, view: View) -> Iterator[Section]:
+    """Its part of the Why tab."""
+    scan, (said, plot, notes) = review.gaps, _scan(view)
+    words = [said, notes, *threshold_blocks(review)]
+    yield Section("", [Beside([[plot], words], [3, 2])] if scan.judged else words)
     if scan.comparisons:
         yield Section("Every comparison", _every_comparison(scan), fold="comparisons")
     if not scan.gaps:

@@ -9,11 +9,12 @@ from hierviz.files.tables.reading import csv_bytes
 from hierviz.review import blocks
 from hierviz.review.review import Review
 from hierviz.review.topic import View
-from hierviz.ui.errors import components, matrices
+from hierviz.ui.errors import components, looks, matrices
 from hierviz.ui.errors.cases import show_cases
 from hierviz.ui.errors.cost_editor import edit_costs
 from hierviz.ui.errors.curve import draggable_curve
 from hierviz.ui.errors.display import show_choice, show_scores, show_text, show_tiles
+from hierviz.ui.errors.features import show_features
 from hierviz.ui.errors.thresholds import set_one_threshold
 from hierviz.ui.predict.keeping import offer_to_keep
 from hierviz.ui.session import workspace
@@ -34,6 +35,9 @@ COMPONENTS: dict[str, Callable[..., Any]] = {
     "min_risk": components.set_min_risk,
     "correctness": components.set_correctness,
     "keep_rule": offer_to_keep,
+    "looks": looks.offer_features,
+    "phrase": looks.ask_phrase,
+    "map": show_features,
 }
 """Each takes the review, and then the arguments of its `Component`."""
 
@@ -41,7 +45,10 @@ COMPONENTS: dict[str, Callable[..., Any]] = {
 def page_view(review: Review) -> View:
     """A review with what the address has chosen."""
     label, address = review.result.label, {k: st.query_params.get_all(k) for k in st.query_params}
-    return View(review, "page", workspace(), label, address, {review: label})
+    return View(
+        review, "page", workspace(), label, address, {review: label},
+        images=looks.thumbnails, looks=looks.looks_of,
+    )  # fmt: skip
 
 
 def draw(said: Iterable[blocks.Block], review: Review) -> None:
@@ -61,8 +68,8 @@ def _draw(block: blocks.Block, review: Review) -> None:
             show_scores(block)
         case blocks.Tiles(estimates):
             show_tiles(estimates)
-        case blocks.Plot():
-            _plot(block)
+        case blocks.Plot() | blocks.Gallery():
+            _picture(block)
         case blocks.Choice():
             show_choice(block)
         case blocks.Viewer():
@@ -88,11 +95,16 @@ def _section(section: blocks.Section, review: Review) -> None:
             draw(section.blocks, review)
 
 
-def _plot(plot: blocks.Plot) -> None:
-    figure = plot.draw()
-    show_figure(figure, plot.name, export=False)
-    show_text(blocks.note(plot.caption))
-    export_menu(lambda: figure, plot.name)
+def _picture(block: blocks.Plot | blocks.Gallery) -> None:
+    if isinstance(block, blocks.Gallery):
+        places = st.columns(max(len(block.pictures), 2))
+        for place, (address, caption, _) in zip(places, block.pictures, strict=False):
+            place.image(address, md(caption), width="stretch")
+        return
+    figure = block.draw()
+    show_figure(figure, block.name, export=False)
+    show_text(blocks.note(block.caption))
+    export_menu(lambda: figure, block.name)
 
 
 def _beside(block: blocks.Beside, review: Review) -> None:

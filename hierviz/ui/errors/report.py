@@ -10,6 +10,7 @@ from hierviz.runs.cases.images import case_images
 from hierviz.ui.errors.choices import choose_others
 from hierviz.ui.errors.criteria import show_criteria
 from hierviz.ui.errors.display import section
+from hierviz.ui.errors.looks import looks_of
 from hierviz.ui.layout import user_errors
 from hierviz.ui.permissions import permissions
 from hierviz.ui.session import workspace
@@ -94,6 +95,7 @@ def _offer_files(review: Review) -> None:
                 [*others, review],
                 include_cases=include_cases,
                 images=partial(case_images, workspace()),
+                looks=looks_of,
                 names=names,
             )
             content = print_pdf(html) if as_pdf else html.encode("utf-8")
