@@ -7,11 +7,14 @@ from hierviz.data.spec import DataSpec
 from hierviz.hierarchy.tree import Hierarchy
 from hierviz.plots.blocks import block_figure
 from hierviz.runs.train.background import job_of
+from hierviz.runs.train.execute import execute_run
+from hierviz.runs.train.prepare import create_run
 from hierviz.workspace.data.listed import save_spec
 from hierviz.workspace.models.runs import list_runs, open_run
+from hierviz.workspace.models.so_far import answers_so_far
 from hierviz.workspace.trees import load_tree, save_tree
 from tests.support.driving import labelled, open_app, ran
-from tests.support.runs import TREE, write_table
+from tests.support.runs import TREE, tiny_run, write_table
 
 
 @pytest.mark.parametrize("page", ["hierarchy", "train"])
@@ -38,6 +41,24 @@ def test_the_three_train_on_the_tree_within_the_budget(workspace, tmp_path, page
     assert f"4 classes **{np.mean(final.true == final.predicted):.1%}**" in said
     ran(labelled(watched.button, "Compare them").click())
     assert list(watched.query_params["models"]) == [run.id for run in runs]
+
+
+def test_a_cascades_answers_come_coarse_first_and_are_those_of_its_epochs(workspace, tmp_path):
+    run = create_run(workspace, tiny_run(workspace, tmp_path, "scl").settings, tree=TREE)
+    assert answers_so_far(run) is None
+    seen = []
+
+    def look(record):
+        answers = answers_so_far(open_run(workspace, run.id))
+        assert answers.level == record.level
+        assert np.mean(answers.true == answers.predicted) == pytest.approx(
+            record.validation_accuracy
+        )
+        seen.append(answers.level)
+
+    done = execute_run(workspace, run, on_epoch=look)
+    assert (done.error, seen[0], seen[-1]) == (None, 0, 1)
+    assert np.array_equal(answers_so_far(done).predicted, done.validation().predicted)
 
 
 def test_a_group_is_a_block_as_wide_as_its_classes():

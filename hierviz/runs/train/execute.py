@@ -48,6 +48,7 @@ from hierviz.workspace.models.runs import (
     requeue_run,
     update_state,
 )
+from hierviz.workspace.models.so_far import forget_answers, keep_answers
 from hierviz.workspace.queue import JobControl, failure_message
 
 _SECONDS_BETWEEN_REPORTS = 1.0
@@ -85,6 +86,7 @@ def execute_run(
         _train_and_save(tracker, dataset, download)
         tracker.store(status="done", fraction=1.0, seconds_left=None, activity=None)
         run.checkpoint_path.unlink(missing_ok=True)
+        forget_answers(run)
     except Stopped:
         tracker.try_to_store(status="stopped", seconds_left=None)
     except Exception as error:
@@ -113,6 +115,7 @@ class _Tracker:
         return Watcher(
             on_step=self.step,
             on_epoch=self.epoch,
+            on_answers=partial(keep_answers, self.run),
             on_choice=self.store,
             should_stop=self.should_stop,
             reporting=self.reporting,

@@ -39,7 +39,9 @@ def watch_panel() -> bool:
     if not runs:
         return False
     is_training = any(run.is_active for run in runs)
-    now_showing(run=joined([run.method_facts.label for run in runs]))
+    if is_training:  # The rest of the page is not drawn.
+        methods = joined([run.method_facts.label for run in runs])
+        now_showing(data=runs[0].record.data.name, tree=runs[0].tree_name, run=methods)
     _heading(runs, is_training)
     st.fragment(_side_by_side, run_every=refresh_seconds() / 1.5 if is_training else None)(runs)
     st.caption(
