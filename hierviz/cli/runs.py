@@ -88,6 +88,7 @@ def _delete(workspace: Workspace, run_id: str, *, confirmed: bool) -> None:
     from hierviz.workspace.data.uploads import delete_with_uploads
     from hierviz.workspace.models.runs import delete_run, require_run
     from hierviz.workspace.reviews.marks import deletion_warning
+    from hierviz.workspace.reviews.tags import TagStore
 
     require_run(workspace, run_id)
     if not confirmed:
@@ -98,6 +99,8 @@ def _delete(workspace: Workspace, run_id: str, *, confirmed: bool) -> None:
         typer.confirm(f"Delete {run_id} for good?", abort=True, err=True)
     uploads = delete_with_uploads(workspace, lambda: delete_run(workspace, run_id))
     note(" ".join([f"Deleted {run_id}.", *uploads]))
+    if staying := (tags := TagStore.of(workspace, run_id)).deletion_note:
+        note(f"{staying} To remove them too, delete {tags.folder}.")
 
 
 def _summary(run: Run) -> dict[str, object]:

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from hierviz.metrics.intervals import Mask
-from hierviz.metrics.splits import column_values
+from hierviz.metrics.splits import TAG_PREFIX, column_values
 from hierviz.predictions.classes import Indices
 from hierviz.review.case_sheet import fact_columns
 from hierviz.review.review import Review
@@ -61,7 +61,9 @@ class CaseList:
 
     @cached_property
     def _facts(self) -> pd.DataFrame:
-        return fact_columns(self.review, self.hide_answer).iloc[self.rows, :_MOST_COLUMNS]
+        table = fact_columns(self.review, self.hide_answer)
+        is_tag = table.columns.astype(str).str.startswith(TAG_PREFIX)
+        return table.iloc[self.rows, is_tag | (np.arange(len(is_tag)) < _MOST_COLUMNS)]
 
     @cached_property
     def _columns(self) -> dict[str, pd.Categorical]:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -18,7 +19,7 @@ from hierviz.predictions.cases import Texts
 from hierviz.predictions.classes import Indices
 from hierviz.review.review import Review
 from hierviz.wording import percent
-from hierviz.workspace.damage import passing_over
+from hierviz.workspace.damage import Damaged
 from hierviz.workspace.models.results import Result
 from hierviz.workspace.models.sample_features import SampleFeatures, features_path, load_features
 
@@ -72,9 +73,9 @@ class Neighbours:
 
 
 def neighbours_of(result: Result) -> Neighbours | None:
-    """None until a run's features have been stored."""
+    """None until a run's features have been stored. Damaged ones can simply be computed again."""
     if result.run is not None and (path := features_path(result.run)).exists():
-        with passing_over():
+        with suppress(Damaged, FileNotFoundError):
             return _neighbours(path, path_stamp(path))
     return None
 

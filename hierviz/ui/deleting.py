@@ -22,6 +22,7 @@ from hierviz.workspace.folders import delete_folder
 from hierviz.workspace.models.runs import delete_run
 from hierviz.workspace.reviews.marks import deletion_warning
 from hierviz.workspace.reviews.reading_lists import reading_lists
+from hierviz.workspace.reviews.tags import TagStore
 
 
 def confirm_delete(
@@ -48,9 +49,13 @@ def confirm_delete(
         return
     with question:
         st.markdown(f"Delete **{md(label)}** {extent}?")
+        tags, with_tags = TagStore.of(workspace(), stored_id), False
         if key == "run":
             with user_errors():
                 _offer_reviews(stored_id)
+                if staying := tags.deletion_note:
+                    st.markdown(staying)
+                    with_tags = st.checkbox("Also delete those, whoever made them")
         if also is not None:
             also()
         if st.button("Delete for good", f"delete_{place}{key}_{stored_id}", type="primary"):
@@ -59,6 +64,8 @@ def confirm_delete(
                     for note in delete_with_uploads(workspace(), delete):
                         forget_datasets()
                         st.toast(md(note), duration="long")
+                if with_tags:
+                    tags.delete()
                 if selection(key) == stored_id:
                     select(key, None)
                 st.rerun()

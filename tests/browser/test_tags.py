@@ -1,13 +1,18 @@
 """Tags, nearest training cases, the map and what can be done with a slice, as a user meets them."""
 
+import re
+
 import pytest
 from playwright.sync_api import expect
 
 from hierviz.review.tags import Tags
+from hierviz.runs.sample_features import compute_features
 from hierviz.workspace.home import Workspace
 from hierviz.workspace.models.sample_features import features_path
 from hierviz.workspace.reviews.reading_lists import UNNAMED
+from tests.support.actions import type_in
 from tests.support.runs import tiny_run
+from tests.support.server import settle
 from tests.support.viewer import expect_saved, open_case
 
 HAS_EXAMPLES = """root => new Promise(resolve => {
@@ -67,3 +72,47 @@ def test_the_tree_editor_shows_a_classs_examples_on_hover(
     page.locator(".editor .class").get_by_text(name, exact=True).hover()
     expect(picture).to_have_js_property("naturalWidth", 396)
     screenshot(page, f"hover-{where}")
+
+
+def why(server, run, lens):
+    return f"{server.url}/errors?run={run.id}&view=why&lens={lens}"
+
+
+def test_a_random_sample_and_then_look_alikes_are_tagged_with_two_keys(
+    server, run, open_page, screenshot
+):
+    page = open_page(why(server, run, "tags"))
+    type_in(page, "A new tag", "bright")
+    expect(page.locator(".tile")).to_have_count(30)
+    dialog = open_case(page)
+    expect(dialog.locator(".verdict dt")).to_have_text(["Label"])
+    for at, key in enumerate("tttf", start=2):
+        page.keyboard.press(key)
+        expect(dialog.locator(".position")).to_have_text(f"{at} of 30")
+    page.keyboard.press("Escape")
+    expect(page.get_by_text("Of 40 cases, 3 have it and 1 lack it.")).to_be_visible()
+    page.get_by_text("Look-alikes").click()
+    expect(page.locator(".tile")).to_have_count(24)
+    screenshot(page, "why-tags")
+    offered = {each.get_attribute("data-case") for each in page.locator(".tile").all()}
+    assert offered.isdisjoint(Tags(run.workspace, run).opinions()["bright"])
+
+
+def test_a_lasso_picks_cases_and_training_cases_and_outlasts_a_reload(
+    server, run, open_page, screenshot
+):
+    compute_features(run)
+    page = open_page(why(server, run, "map"), height=1300)
+    box = page.locator(".js-plotly-plot .nsewdrag").bounding_box()
+    corners = [(0.01, 0.01), (0.5, 0.01), (0.5, 0.99), (0.01, 0.99), (0.01, 0.02)]
+    for at, (x, y) in enumerate(corners):
+        page.mouse.move(box["x"] + x * box["width"], box["y"] + y * box["height"], steps=4)
+        if at == 0:
+            page.mouse.down()
+    page.mouse.up()
+    picked = page.get_by_text(re.compile(r"\d+ cases and \d+ training cases picked"))
+    words = picked.inner_text()
+    settle(page)
+    screenshot(page, "why-map")
+    page.reload()
+    expect(picked).to_have_text(words)

@@ -7,14 +7,18 @@ import pytest
 
 from hierviz.data.spec import DataSpec
 from hierviz.metrics.slices.slice import Slice, Trait
-from hierviz.review.neighbours import look_alikes, neighbours_of, training_sentences
+from hierviz.plots.feature_map import IN_TRAINING
+from hierviz.review.case_map import CaseMap
+from hierviz.review.neighbours import look_alikes, neighbours_of, training_basis, training_sentences
 from hierviz.review.opening import open_review
+from hierviz.review.slices import Looks
 from hierviz.runs import sample_features
 from hierviz.runs.sample_features import compute_features
 from hierviz.runs.train.execute import execute_run
 from hierviz.runs.train.prepare import create_run
 from hierviz.training.recipes import load_recipe
 from hierviz.workspace.models.sample_features import features_path, load_features, save_features
+from tests.support.collected import trained_and_collected
 from tests.support.runs import TREE, tiny_run, tiny_settings, write_table
 
 
@@ -83,3 +87,34 @@ def test_look_alikes_share_what_the_tagged_cases_share_and_are_all_unseen():
     rows = look_alikes(features, has, lacks)
     assert len(rows) == 296
     assert has_drain[rows[:27]].all()
+
+
+def test_a_full_map_is_sampled_and_keeps_each_case_with_its_point(workspace, tmp_path):
+    run = tiny_run(workspace, tmp_path, budget=1)
+    review, near = open_review(run, TREE, "tiny"), neighbours_of(run)
+    shown = CaseMap.of(review, near, 50)
+    assert (len(shown.rows), len(shown.training)) == (30, 20)
+    assert shown.left_off == 40 + len(near.training) - 50
+    true, predicted, _ = shown.labels()
+    for point in (3, 41):
+        rows, training = shown.picked(np.array([point]))
+        [row] = [*near.rows_of(review.cases.ids[rows]), *training]
+        assert np.array_equal(shown.features[point], near.vectors[row])
+        assert true[point] == near.samples.labels[row]
+        assert (predicted[point] == IN_TRAINING) == near.samples.is_training[row] == (point == 41)
+    seen = np.arange(40) % 2 == 0
+    alone = CaseMap.of(review, Looks(review.cases.features, seen=seen), 50)
+    assert (sorted(alone.rows), len(alone.training)) == (list(range(0, 40, 2)), 0)
+
+
+def test_a_collected_model_gets_the_datas_training_cases_and_says_so(
+    workspace, tmp_path, hierviz_command
+):
+    _, run = trained_and_collected(workspace, hierviz_command, tmp_path)
+    compute_features(run)
+    near, test = neighbours_of(run), run.predictions()
+    np.testing.assert_allclose(
+        near.samples.features[near.rows_of(test.ids)], test.features, atol=0.01
+    )
+    assert set(near.samples.ids[near.training]) == set(run.split_ids("train"))
+    assert "may have learned from others" in training_basis(run, near.samples)[0]

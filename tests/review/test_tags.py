@@ -207,3 +207,25 @@ def test_a_saved_slice_is_followed_and_said_to_flatter_a_later_model(workspace, 
     assert not tagged(workspace, tags.result).notes
     followed.store.delete_slice(followed.saved)
     assert not followed_slices(workspace, later)
+
+
+def test_deleting_a_run_says_that_its_tags_stay(workspace, tmp_path, hierviz_command):
+    run = tiny_run(workspace, tmp_path, budget=1)
+    Tags(workspace, run).say("drain", "test-3", ANN, True)
+    assert "1 tag and 0 saved slices" in hierviz_command("runs", run.id, "--delete", "--yes").stderr
+    assert column(workspace, tiny_run(workspace, tmp_path, budget=1)) == {"test-3": "yes"}
+
+
+def test_commands_see_tags_on_a_stored_model_and_on_its_file(tags, tmp_path, hierviz_command):
+    table = chest_table({f"film-{number}": "No Finding" for number in range(2, 36, 6)})
+    table = pd.concat([table.assign(id=table["id"] + copy) for copy in ("", "b", "c")])
+    table.to_csv(tmp_path / "answers.csv", index=False)
+    result = imported(tags.workspace, table)
+    for case, true, said in table[["id", "true", "predicted"]].to_numpy():
+        if true == "Edema":
+            Tags(tags.workspace, result).say("drain", case, ANN, said != true)
+    for model in (result.id, tmp_path / "answers.csv"):
+        printed = hierviz_command("slices", model, "--json").json
+        [found] = [each for each in printed["slices"] if each["kind"] == "tag"]
+        assert (found["columns"], found["inside"], found["outside"]) == (["Tag: drain"], 1, 0)
+        assert any("30 for 'drain'" in note for note in printed["notes"])

@@ -30,6 +30,7 @@ from hierviz.workspace.reviews.documents import load_document, save_text
 from hierviz.workspace.reviews.marks import review_history, update_review
 from hierviz.workspace.reviews.reading_lists import Reader
 from hierviz.workspace.reviews.settings import SavedSettings
+from hierviz.workspace.reviews.tags import Tagged, TagStore, tag_stores
 from tests.support.runs import TREE, stopped_run, tiny_run
 
 ANA, BEN = Reader("Ana"), Reader("Ben")
@@ -64,6 +65,7 @@ def fill(home, folder):
     save_text(home, run.id, "title", SECRET)
     keep_rule(run, DecisionRule(paths=TREE.paths, temperature=2))
     _correct(home, folder, 0)
+    _tag(home, run.id, "test-0")
     return run.id
 
 
@@ -94,6 +96,7 @@ def operations(run_id, folder):
         "import a run": lambda h: import_run(h, folder / "spare.zip"),
         "rename a run": lambda h: runs.rename_run(run(h), "new"),
         "mark a case": lambda h: update_review(h, run_id, SECRET, ANA, note="new"),
+        "tag a case": lambda h: _tag(h, run_id, "test-1"),
         "make a list": lambda h: lists.save_list(h, replace(the_list(h), name="new")),
         "unblind a list": lambda h: lists.unblind(h, the_list(h)),
         "set the normal class": lambda h: _settings(h, run_id).save(normal="1"),
@@ -127,6 +130,7 @@ def contents(home, run_id, folder):
         "trials": lambda: [run.id for _, run in finished_trials(home, STUDY)],
         "own marks": lambda: [e for e in review_history(home, run_id, ANA) if e.reader == ANA],
         "others' marks": lambda: [e for e in review_history(home, run_id, ANA) if e.reader != ANA],
+        "tags": lambda: [_of_tags(store) for store in tag_stores(home)],
         "lists": lambda: sorted((e.name, e.blind) for e in lists.all_reading_lists(home)),
         "normal": lambda: saved.normal,
         "costs": lambda: np.asarray(saved.costs).tolist(),
@@ -156,6 +160,14 @@ def _correct(home, folder, row):
     case = str(known.dataset.ids[row])
     was = known.dataset.class_names[known.dataset.labels[row]]
     save_corrections(known, {case: Correction(case, "exclude", "", was)})
+
+
+def _tag(home, run_id, case):
+    TagStore.of(home, run_id).add(runs.open_run(home, run_id), Tagged("drain", case, ANA, True))
+
+
+def _of_tags(store):
+    return len(store.identity().cases), [(each.case, each.has) for each in store.log.entries()]
 
 
 def _settings(home, run_id):

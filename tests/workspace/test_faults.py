@@ -34,6 +34,7 @@ COSTS = {
     "reviews/costs-*": ["costs"],
     "reviews/settings-*": ["settings"],
     "reviews/report-*": ["report"],
+    "tags/*/*": ["tags"],
     "samples/*/*.npz": [],
     "samples/*/*.json": ["corrections"],
     "imports/*/*": ["import old"],
@@ -62,7 +63,8 @@ def full(tmp_path_factory):
 
 
 def files_in(home):
-    found = (path for path in home.root.rglob("*") if path.is_file())
+    """Without those that are simply computed again."""
+    found = (path for path in home.root.rglob("*") if path.is_file() and path.stem != "features")
     return [
         path for path in found if path.relative_to(home.root).parts[0] not in ("locks", "cache")
     ]

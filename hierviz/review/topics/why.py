@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -26,6 +27,7 @@ from hierviz.review.blocks import (
     note,
     points,
 )
+from hierviz.review.neighbours import training_sentences
 from hierviz.review.pictures import SHEET_COLUMNS, sheet_address
 from hierviz.review.review import Review
 from hierviz.review.slices import (
@@ -78,6 +80,9 @@ def summary(
     telling, listed = _telling(view, found), found.search.slices(name, top)
     shown = [each for each in listed if telling.may_show(each)]
     blocks = [*_opening(view, found, shown, name)] if shown or not listed else []
+    for at, each in enumerate(first_told(shown), start=1):
+        if sentences := training_sentences(view.review, each):
+            blocks.append(Text([f"Slice {at}:", *sentences]))
     most = _MOST_PRINTED if top is None else top
     if shown:
         blocks.append(Table(telling.table(shown[:most]), form="text"))
@@ -193,6 +198,7 @@ def _one_of(view: View, telling: Telling, leads: Sequence[Slice]) -> Iterator[Bl
 def _opened(view: View, telling: Telling, found: Slice) -> Iterator[Block]:
     """One slice in full."""
     yield Text([telling.sentence(found), telling.severities(found)])
+    yield Text(training_sentences(view.review, found))
     yield from _examples(view, found, rows=3)
     lists = {
         "mistakes": (f"Its {found.subject.mistake}", found.mistakes),
@@ -203,6 +209,7 @@ def _opened(view: View, telling: Telling, found: Slice) -> Iterator[Block]:
     side = Choice("side", "Cases", titles, form="pills")
     yield side
     yield Viewer(lists[view.value(side)][1], "slice-cases")
+    yield Component("slice_actions", (found,))
 
 
 def _by_phrase(view: View, telling: Telling, name: str | None) -> Iterator[Block]:
@@ -226,14 +233,15 @@ def _by_phrase(view: View, telling: Telling, name: str | None) -> Iterator[Block
     yield Viewer(rows[np.argsort(-fit[rows], kind="stable")[:_MOST_MATCHES]], "phrase-cases")
 
 
-def _map(review: Review, view: View) -> Iterator[Section]:
-    has_map = review.subject == "class"
-    yield Section("", [Component("map") if has_map else Text(["The map needs one class a case."])])
+def _component(name: str, review: Review, view: View) -> Iterator[Section]:
+    yield Section("", [Component(name)])
 
 
 LENSES: dict[str, tuple[str, Callable[[Review, View], Iterable[Section]]]] = {
     "slices": ("Slices", _slices),
     "gaps": ("Gaps between groups", gaps.on_page),
-    "map": ("Map", _map),
+    "map": ("Map", partial(_component, "map")),
+    "tags": ("Tags", partial(_component, "tags")),
+    "saved": ("Saved slices", partial(_component, "followed")),
 }
 """By their `lens=` in the address."""

@@ -9,12 +9,13 @@ from hierviz.files.tables.reading import csv_bytes
 from hierviz.review import blocks
 from hierviz.review.review import Review
 from hierviz.review.topic import View
-from hierviz.ui.errors import components, looks, matrices
+from hierviz.ui.errors import acting, components, looks, matrices
 from hierviz.ui.errors.cases import show_cases
 from hierviz.ui.errors.cost_editor import edit_costs
 from hierviz.ui.errors.curve import draggable_curve
 from hierviz.ui.errors.display import show_choice, show_scores, show_text, show_tiles
 from hierviz.ui.errors.features import show_features
+from hierviz.ui.errors.tags import show_tags
 from hierviz.ui.errors.thresholds import set_one_threshold
 from hierviz.ui.predict.keeping import offer_to_keep
 from hierviz.ui.session import workspace
@@ -38,6 +39,9 @@ COMPONENTS: dict[str, Callable[..., Any]] = {
     "looks": looks.offer_features,
     "phrase": looks.ask_phrase,
     "map": show_features,
+    "tags": show_tags,
+    "slice_actions": acting.slice_actions,
+    "followed": acting.show_followed,
 }
 """Each takes the review, and then the arguments of its `Component`."""
 

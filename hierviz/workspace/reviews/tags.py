@@ -19,6 +19,7 @@ from hierviz.errors import InputError
 from hierviz.files.archives import store_arrays, stored_arrays
 from hierviz.predictions.classes import Predictions
 from hierviz.predictions.findings import FindingScores
+from hierviz.wording import counted
 from hierviz.workspace.damage import found_damage, reading
 from hierviz.workspace.home import Workspace, file_stem
 from hierviz.workspace.logs import Log
@@ -127,6 +128,22 @@ class TagStore:
         """Remove all that one person said with one tag."""
         with self._removing():
             self.log.erase(lambda each: (tag_key(each.tag), each.reader) == (tag_key(tag), reader))
+
+    @property
+    def deletion_note(self) -> str | None:
+        """What stays when the model is deleted, if anything does."""
+        tags, slices = {tag_key(each.tag) for each in self.log.entries()}, self.slices()
+        if not (tags or slices):
+            return None
+        return (
+            f"The {counted(len(tags), 'tag')} and {counted(len(slices), 'saved slice')} that were "
+            "made on it stay for other models of these cases, and so do the cases' ids."
+        )
+
+    def delete(self) -> None:
+        """Remove every person's tags and slices that were made on this model."""
+        with self.workspace.lock(f"tags {self.name}"):
+            shutil.rmtree(self.folder, ignore_errors=True)
 
     def slices(self) -> list[SavedSlice]:
         return read_record(self.folder / _SLICES_FILE, _slices, list[SavedSlice]())

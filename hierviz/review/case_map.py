@@ -1,0 +1,74 @@
+"""Which of a review's cases and training cases go on the map, and what each is coloured by."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hierviz.hierarchy.tree import Hierarchy
+from hierviz.plots.feature_map import IN_TRAINING
+from hierviz.predictions.classes import Indices
+from hierviz.review.classes import ClassReview
+from hierviz.review.findings import FindingReview
+from hierviz.review.neighbours import Neighbours, directions
+from hierviz.review.review import Review
+from hierviz.review.slices import Looks
+
+_TRAINING_SHARE = 0.4
+
+
+@dataclass(frozen=True, eq=False)
+class CaseMap:
+    """The points are the review's `rows`, and then the `training` rows of `near.samples`."""
+
+    review: Review
+    rows: Indices
+    training: Indices
+    features: NDArray[Any]
+    near: Neighbours | None
+    left_off: int
+
+    @classmethod
+    def of(cls, review: Review, source: Neighbours | Looks, most: int) -> "CaseMap":
+        """At `most` so many points, drawn at random but the same each time."""
+        random = np.random.default_rng(0)
+        order = random.permutation(np.argsort(review.cases.ids.astype(str), kind="stable"))
+        if isinstance(source, Looks):
+            assert source.features is not None
+            rows = (order if source.seen is None else order[source.seen[order]])[:most]
+            features = directions(source.features[rows])
+            return cls(review, rows, rows[:0], features, None, len(order) - len(rows))
+        room = max(most - len(order), int(most * _TRAINING_SHARE))
+        training = random.permutation(source.training)[:room]
+        rows = order[: most - len(training)]
+        places = np.concatenate([source.rows_of(review.cases.ids[rows]), training])
+        left_off = len(order) + len(source.training) - len(places)
+        return cls(review, rows, training, source.vectors[places], source, left_off)
+
+    def labels(self, finding: str = "") -> tuple[Indices, Indices, Hierarchy]:
+        """Each point's truth and answer, in the tree; of several findings, as to one of them."""
+        review, samples = self.review, self.near.samples if self.near else None
+        taught = np.zeros(0, np.int64)
+        if isinstance(review, FindingReview):
+            tree = Hierarchy.flat([f"without {finding}", f"with {finding}", "uncertain"])
+            reports, column = review.assessment.reports, review.classes.index(finding)
+            true, said = (
+                np.where(reports.known[:, column], each[:, column], 2)
+                for each in (reports.true, reports.reported)
+            )
+            if samples is not None and samples.presence is not None:
+                marks = samples.presence[self.training, samples.class_names.index(finding)]
+                taught = np.where(marks < 0, 2, marks)
+        else:
+            assert isinstance(review, ClassReview)
+            tree, true, said = review.tree, review.answers.true, review.answers.predicted
+            if samples is not None:
+                taught = tree.class_indices(samples.class_names)[samples.labels[self.training]]
+        unanswered = np.full(len(taught), IN_TRAINING)
+        return np.append(true[self.rows], taught), np.append(said[self.rows], unanswered), tree
+
+    def picked(self, points: Indices) -> tuple[Indices, Indices]:
+        """The review's rows and the training rows that some points stand for."""
+        cases = len(self.rows)
+        return self.rows[points[points < cases]], self.training[points[points >= cases] - cases]

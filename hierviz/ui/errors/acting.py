@@ -1,0 +1,231 @@
+"""What can be done about a slice: follow it across models, make it a class, or merge classes."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+import numpy as np
+import streamlit as st
+
+from hierviz.hierarchy.vague_answers import real_classes
+from hierviz.metrics.slices.slice import Slice
+from hierviz.review.classes import ClassReview
+from hierviz.review.following import Followed, followed_slices, save_slice
+from hierviz.review.neighbours import neighbours_of, why_no_training
+from hierviz.review.review import Review
+from hierviz.review.slices import Telling
+from hierviz.review.tags import FLATTERS
+from hierviz.runs.class_changes import (
+    merge_classes,
+    separate_class,
+    slice_samples,
+    why_classes_are_fixed,
+)
+from hierviz.ui.address import url_choice, url_choices
+from hierviz.ui.deleting import confirm_delete
+from hierviz.ui.errors.cache import classes_of, drawn_for, review_of
+from hierviz.ui.errors.cases import show_cases
+from hierviz.ui.kept import kept
+from hierviz.ui.layout import page_link, user_errors
+from hierviz.ui.permissions import permissions
+from hierviz.ui.reader import current_reader
+from hierviz.ui.session import workspace
+from hierviz.ui.state import known_data, run_data
+from hierviz.ui.text import md
+from hierviz.ui.viewer.training import offer_training, show_training
+from hierviz.ui.widgets import show_text_table
+from hierviz.wording import counted
+from hierviz.workspace.damage import passing_over
+from hierviz.workspace.data.corrections import change_count, undo_corrections
+from hierviz.workspace.data.listed import listed_name
+from hierviz.workspace.data.samples import KnownData
+from hierviz.workspace.models.results import list_results
+from hierviz.workspace.models.runs import Run
+from hierviz.workspace.reviews.reading_lists import Reader
+from hierviz.workspace.reviews.tags import LONGEST_NAME
+from hierviz.workspace.scoring import result_trees
+from hierviz.workspace.tree_references import SAVED
+
+_CHANGED = "classes_changed"
+_USUAL_MODELS = 4
+
+
+def slice_actions(review: Review, found: Slice) -> None:
+    actions: dict[str, Callable[[], None]] = {
+        "Save it, and follow it across models": partial(_offer_saving, review, found),
+        "Make it a class of its own": partial(_offer_separating, review, found),
+        "Merge its class with another": lambda: _offer_merging(
+            review, found.subject.name, Telling(review).mistaken_for(found)
+        ),
+    }
+    chosen = st.pills("Act on this slice", list(actions), key=f"act_{review.result.id}_{found.key}")
+    if chosen:
+        with st.container(border=True), user_errors():
+            actions[chosen]()
+
+
+def _ask_name(label: str, proposal: str, key: str) -> str:
+    return str(
+        kept(st.text_input, label, proposal[:LONGEST_NAME], LONGEST_NAME, key=key, width=420)
+    )
+
+
+def _offer_saving(review: Review, found: Slice) -> None:
+    proposal = f"{found.subject.name} {Telling(review).description(found)}"
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        name = _ask_name("Name of the slice", proposal, f"slice_name_{found.key}")
+        is_asked = st.button("Save the slice", type="primary")
+    if is_asked:
+        save_slice(workspace(), review, found, name, current_reader())
+        st.success("Saved. It is under **Saved slices** for every model of these cases.")
+
+
+def _offer_separating(review: Review, found: Slice) -> None:
+    result, old = review.result, found.subject.name
+    if (run := _changeable_run(review)) is None:
+        return
+    if (near := neighbours_of(result)) is None:
+        if why_no_training(result):
+            st.markdown("A class needs training cases.")
+        offer_training(result, "class")
+        return
+    rows, how = drawn_for(
+        review, found.key, lambda: slice_samples(review, found, near, run_data(run))
+    )
+    samples = near.samples
+    training = rows[samples.is_training[rows]]
+    st.markdown(
+        f"The new class would have {counted(len(rows), 'sample')}: the slice's "
+        f"{len(found.rows):,}, and those of {md(old)} that {how}. Of these, {len(training):,} are "
+        "for training. Look at them first."
+    )
+    if len(training):
+        show_training(result, samples, training.tolist(), "new-class")
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        name = _ask_name("Name of the new class", f"{old}, another kind", f"class_name_{found.key}")
+        is_asked = st.button("Make the class", type="primary")
+    if is_asked:
+        known = known_data(run.settings.data)
+        tree = separate_class(known, review, old, samples.ids[rows].tolist(), name)
+        _note_change(known, run, tree, f"'{name}' is now a class")
+
+
+def _offer_merging(review: Review, first: str, second: str | None) -> None:
+    if (run := _changeable_run(review)) is None:
+        return
+    classes, key = list(real_classes(review.classes)), f"merge_{run.id}_{first}"
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        one, other = (
+            st.selectbox(label, classes, _place(name, classes), key=f"{key}_{label}", width=220)
+            for label, name in (("Merge", first), ("With", second))
+        )
+        if one is None or other is None:
+            return
+        name = _ask_name("Into the class", f"{one} or {other}", f"merged_name_{one}_{other}")
+        is_asked = st.button("Merge them", type="primary")
+    st.caption("Mistakes between the two will no longer count, so scores rise for that alone.")
+    if is_asked:
+        known = known_data(run.settings.data)
+        tree = merge_classes(known, review, one, other, name)
+        _note_change(known, run, tree, f"'{one}' and '{other}' are now '{name}'")
+
+
+def _place(name: str | None, classes: Sequence[str]) -> int | None:
+    return classes.index(name) if name in classes else None
+
+
+def _changeable_run(review: Review) -> Run | None:
+    """None, with the reason or with what was just done, unless a change can be offered."""
+    run = review.result.run
+    if (reason := why_classes_are_fixed(review.result)) or run is None:
+        st.markdown(reason)
+        return None
+    known = known_data(run.settings.data)
+    made, tree, done = st.session_state.get(_CHANGED, (None, "", ""))
+    if made != (run.id, change_count(known)):
+        return run
+    st.success(
+        f"{md(done)} in {md(known.dataset.name)}, for new runs. Your files stay as they are, and "
+        f"the tree was carried along as '{md(tree)}'."
+    )
+    with st.container(horizontal=True, vertical_alignment="center"):
+        data = {}
+        if permissions().own_files:
+            data["data"] = listed_name(workspace(), run.settings.data, run.record.data.name)
+        page_link("train", "Train on the new classes", tree=SAVED + tree, **data)
+        # Not a callback: another tab may have made a later change, and then there is no button.
+        if st.button("Undo", "undo_classes", icon=":material/undo:"):
+            undo_corrections(known)
+            del st.session_state[_CHANGED]
+            st.rerun()
+        st.button("Make another change", on_click=st.session_state.pop, args=(_CHANGED, None))
+    return None
+
+
+def _note_change(known: KnownData, run: Run, tree: str, done: str) -> None:
+    st.session_state[_CHANGED] = (run.id, change_count(known)), tree, done
+    st.rerun()
+
+
+def show_followed(review: Review) -> None:
+    if every := {each.id: each for each in followed_slices(workspace(), review.result)}:
+        with st.container(horizontal=True, vertical_alignment="bottom"):
+            chosen = url_choice(
+                "Saved slice", list(every), key="saved", width=420,
+                format_func=lambda id: every[id].saved.name,
+            )  # fmt: skip
+            _offer_deleting(followed := every[chosen])
+        _follow(review, followed)
+    else:
+        st.markdown("No slice of these cases is saved yet. Open one, and choose to save it.")
+    if isinstance(review, ClassReview):
+        merging = st.expander("Merge two classes", key="merging", on_change="rerun")
+        if merging.open:
+            with merging, user_errors():
+                _offer_merging(review, *_most_confused(review))
+
+
+def _offer_deleting(followed: Followed) -> None:
+    saved = followed.saved
+    if Reader(saved.author) == current_reader():
+        delete = partial(followed.store.delete_slice, saved)
+        confirm_delete(followed.id, saved.name, "for every model", delete, key="saved")
+
+
+def _follow(review: Review, followed: Followed) -> None:
+    saved, others = followed.saved, {}
+    for result in list_results(workspace()):
+        with passing_over():
+            if result.id != review.result.id and followed.is_in(result):
+                others[result.id] = result
+    usual = sorted(others, key=lambda id: not followed.was_found_on(others[id]))[:_USUAL_MODELS]
+    by = f", and saved by {saved.author}" if saved.author else ""
+    st.markdown(md(f"{counted(len(saved.cases), 'case')}, found on {saved.model}{by}."))
+    reviews = [review]
+    if others:
+        label = lambda id: others[id].label  # noqa: E731
+        for id in url_choices(
+            "Beside", list(others), key="beside", default=usual, format_func=label
+        ):
+            tree = result_trees(workspace(), others[id], classes_of(others[id]))[0]
+            reviews.append(review_of(others[id], tree.hierarchy, tree.name))
+    show_text_table(followed.table(reviews))
+    if not all(followed.was_found_on(each.result) for each in reviews):
+        st.warning(FLATTERS)
+    show_cases(review, followed.rows(review), name="saved-slice", title=saved.name)
+
+
+def _most_confused(review: ClassReview) -> tuple[str, str | None]:
+    """The two classes whose cases are most often taken for each other, both ways."""
+    cases, count = review.predictions, len(review.classes)
+    wrong = cases.true != cases.predicted
+    pairs, counts = np.unique(
+        np.stack([cases.true[wrong], cases.predicted[wrong]], axis=1), axis=0, return_counts=True
+    )
+    sizes = np.bincount(cases.true, minlength=count)
+    shares = {(a, b): n / sizes[a] for (a, b), n in zip(pairs.tolist(), counts, strict=True)}
+    if not shares:
+        return review.classes[0], None
+    first, second = max(
+        shares, key=lambda pair: (min(shares[pair], shares.get(pair[::-1], 0)), shares[pair])
+    )
+    return review.classes[first], review.classes[second]
