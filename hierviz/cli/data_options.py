@@ -5,6 +5,7 @@ from __future__ import annotations
 import inspect
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from functools import wraps
 from operator import attrgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -25,6 +26,7 @@ SOURCE_HELP = (
     "An image folder, zip, .npz, table, or CheXpert, NIH or MIMIC folder; else a built-in name: "
     "fashion (the sample), fashion-mnist, cifar10, cifar100, obesity."
 )
+_TEXT_HELP = "The column of texts to classify. Default: found, where that is obvious."
 
 SourceArgument = Annotated[str, typer.Argument(metavar="SOURCE", help=SOURCE_HELP)]
 DataOption = Annotated[str, typer.Option("--data", metavar="SOURCE", help=SOURCE_HELP)]
@@ -48,10 +50,21 @@ Flag = tuple[object, object]
 Flags = Mapping[str, Flag]
 
 
-def with_flags(flags: Flags) -> Callable[[Command], Command]:
-    """The command receives these in its `**flags`. Its keyword-only options are listed last."""
+def with_flags(flags: Flags, *, takes_texts: bool = True) -> Callable[[Command], Command]:
+    """The command receives these in its `**flags`. Its keyword-only options are listed last.
+
+    One with `--column` also gets `--text`, which reaches it as `--column text=NAME`.
+    """
+    if takes_texts and "columns" in flags:
+        flags = {**flags, "text": flag("--text", str, "COLUMN", _TEXT_HELP)}
 
     def decorate(command: Command) -> Command:
+        @wraps(command)
+        def run(text: str | None = None, **given: Any) -> None:
+            if text is not None:
+                given["columns"] = [*(given["columns"] or ()), f"text={text}"]
+            command(**given)
+
         *own, _ = inspect.signature(command).parameters.values()
         kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
         added = [
@@ -59,8 +72,8 @@ def with_flags(flags: Flags) -> Callable[[Command], Command]:
             for name, (annotation, default) in flags.items()
         ]
         parameters = sorted([*own, *added], key=attrgetter("kind"))
-        command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-        return command
+        run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        return run
 
     return decorate
 

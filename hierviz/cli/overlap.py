@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
-@with_flags({"columns": COLUMN_FLAG})
+@with_flags({"columns": COLUMN_FLAG}, takes_texts=False)
 def command(
     maps: Annotated[
         Path, typer.Option(metavar="FILE.npz", help="A 2-D array per 'IMAGE ID|FINDING'.")

@@ -45,12 +45,12 @@ def read_dataset(
     progress: Progress = no_progress,
     download: bool = False,
     shape: ImageShape | None = None,
-    as_table: bool = False,
+    as_format: str | None = None,
     features: tuple[str, ...] | None = None,
 ) -> Dataset:
     """Read and split the data. `shape` and `features` are as in `Reading`.
 
-    With `as_table`, a table is one of features even if it looks like another format.
+    With `as_format`, a table is read as that one of `FORMATS`, even if it looks like another.
     """
     spec = spec.resolved()
     path = spec.path or builtin_file(spec.source, cache, progress, download=download)
@@ -59,8 +59,8 @@ def read_dataset(
     source = identify(path, cache=cache, spec=spec, progress=progress)
     if source.doubt:
         raise InputError(source.doubt)
-    if as_table and source.name not in ("arrays", "folders"):
-        source = replace(source, name="table")
+    if as_format and source.name not in ("arrays", "folders"):
+        source = replace(source, name=as_format)
     ignored, name = _ignored_options(source.format, spec), default_name(path)
     dataset = source.format.read(
         Reading(name, source.paths, spec, cache, progress, shape, features)

@@ -215,9 +215,9 @@ def _load(run: Run, spec: DataSpec, read: Callable[..., Dataset]) -> Dataset:
 def _read(run: Run, spec: DataSpec, read: Callable[..., Dataset]) -> Dataset:
     then = run.record.data
     encoder = then.fitted_encoder
-    features = tuple(column.name for column in encoder.columns) if encoder else ()
+    features = tuple(encoder.feature_names) if encoder else None
     try:
-        dataset = read(spec, as_table=bool(features), features=features or None)
+        dataset = read(spec, as_format=then.kind if features else None, features=features)
         if encoder is None and dataset.input_shape != then.input_shape:
             # Files that came since have changed the size that all are decoded to.
             dataset = read(spec, shape=ImageShape(*then.input_shape))

@@ -36,7 +36,7 @@ def test_a_released_run_trains_and_explains_on_what_it_saw(workspace, tmp_path, 
     then = read_dataset(
         spec.model_copy(update={"rules": rules_of(1)}),
         cache=workspace.cache,
-        as_table=name == "dicom_path.csv",
+        as_format="table" if name == "dicom_path.csv" else None,
     )
     assert then.fingerprint != read_dataset(spec, cache=workspace.cache).fingerprint
     recipe = recipe_for(write_recipe(tmp_path) if then.kind == "images" else None, then)

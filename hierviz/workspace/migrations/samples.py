@@ -106,7 +106,7 @@ def comparable_roster(dataset: Dataset, earlier: Roster, read: Read) -> Roster:
     as_then = {"rules": rules_of(2), "drop": (), "hierarchy_columns": (), "target": dataset.target}
     with suppress(InputError):
         spec, features = dataset.spec.model_copy(update=as_then), ast.literal_eval(earlier.reading)
-        then = read(spec, as_table=True, features=tuple(features))
+        then = read(spec, as_format="table", features=tuple(features))
         return replace(present, digests=then.digests, reading=repr(then.feature_names))
     return present
 
