@@ -32,7 +32,7 @@ from tests.support import texts
 from tests.support.runs import TREE
 
 ROOT = Path(__file__).parents[1]
-OWN_TYPES = {"ImageModality", "TableModality", "TableEncoder"}
+OWN_TYPES = {"ImageModality", "TableModality", "TableEncoder", "TextModality", "TextColumn"}
 
 
 def asks_for_the_modality(node):

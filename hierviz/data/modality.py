@@ -26,7 +26,11 @@ if TYPE_CHECKING:
     from hierviz.data.spec import ReadingRules
     from hierviz.progress import Progress
 
-MODALITIES = {"images": "hierviz.data.images.modality", "table": "hierviz.data.tables.modality"}
+MODALITIES = {
+    "images": "hierviz.data.images.modality",
+    "table": "hierviz.data.tables.modality",
+    "texts": "hierviz.data.texts.modality",
+}
 """By the name that runs store, the module whose `MODALITY` it is. Each is imported when needed."""
 
 

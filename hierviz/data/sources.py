@@ -28,6 +28,8 @@ from hierviz.data.images.table import image_table_samples, with_labels
 from hierviz.data.roles import DATA_ROLES, guess_target, with_links, with_target
 from hierviz.data.spec import DataSpec
 from hierviz.data.tables.load import load_table
+from hierviz.data.texts.column import text_candidates
+from hierviz.data.texts.load import load_texts
 from hierviz.errors import InputError, listing
 from hierviz.files.tables.columns import column_key, find_column
 from hierviz.files.tables.reading import first_rows, table_suffix
@@ -110,6 +112,12 @@ FORMATS = {
         lambda r: r.decoded(mimic.mimic_samples(r.path, r.spec)),
         mimic.is_mimic,
     ),
+    "texts": Format(
+        "a table of texts",
+        _COLUMN_OPTIONS,
+        lambda r: load_texts(r.paths, r.spec, r.features),
+        group_remedy="Name a group column instead.",
+    ),
     "table": Format(
         "a table",
         _COLUMN_OPTIONS,
@@ -130,7 +138,7 @@ class Source:
     likely_target: str | None = None
     warnings: tuple[str, ...] = ()
     roles: ColumnRoles | None = None
-    """Those that the first rows of a table of images suggest."""
+    """Those that the first rows of a table of images or texts suggest."""
     doubt: str = ""
     """Why it cannot be read until the user has chosen."""
 
@@ -192,6 +200,9 @@ def _identify_tables(
     roles = ColumnRoles.chosen(head, spec.columns, ROLES)
     candidates = kept[[n for n in kept if n not in roles.all("other", "text")]]
     images = roles.one("path") if roles.is_chosen("path") else path_column(candidates, folder)
+    if not name and (roles.one("text") or not images) and (texts := text_candidates(head, spec)):
+        found = roles.given("truth").given("text", *texts[:1])
+        return Source("texts", tuple(paths), head, roles=found)
     if name or not images:
         warnings = () if name else unfound_path_warnings(kept)
         return Source(name or "table", tuple(paths), head, guess_target(head), warnings)

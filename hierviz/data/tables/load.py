@@ -114,7 +114,7 @@ def _roles(
     rows: pd.DataFrame, spec: DataSpec, features: Sequence[str]
 ) -> tuple[ColumnRoles, list[str]]:
     """Returns the roles, and notes on what was guessed. A run's `features` stay features."""
-    chosen = chosen_roles(rows, spec)
+    chosen = chosen_roles(rows, spec, "text")  # As `text=`, which says that there is none.
     roles = with_target(chosen.given("other", *chosen.all("other"), *features), rows, one_hot=True)
     notes = [] if rows.attrs["header"] else [f"{roles.source} has no header: columns go by number."]
     if not chosen.one("truth") and len(roles.all("truth")) == 1:
