@@ -1,6 +1,7 @@
 """Matrices, arrays and answers that are groups, from the Data page to the Errors page."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from playwright.sync_api import expect
 
@@ -70,3 +71,43 @@ def test_arrays_with_dotted_names_are_given_a_promise(page, screenshot, tmp_path
     expect(page.get_by_text("To promise")).to_be_visible()
     expect(page.get_by_text("By true class")).to_be_visible()
     screenshot(page, "errors_promise")
+
+
+def test_a_role_is_changed_in_place_and_remembered_for_the_next_file(page, screenshot, tmp_path):
+    rows = "Months,Reader A,Reader B,Score\n" + "37,lynx,lynx,0.91\n43,fox,lynx,0.64\n" * 3
+    for name in ("may.csv", "june.csv"):
+        (tmp_path / name).write_text(rows + "12,fox,fox,0.77\n8,fox,fox,0.8\n")
+    type_in(page, "Predictions file", tmp_path / "may.csv")
+    expect(page.get_by_text("could be the answer")).to_be_visible()
+    choose(page, "Role of Reader B", "answer")
+    expect(page.get_by_role("combobox", name="Role of Reader A")).to_have_value("truth")
+    expect(page.get_by_role("combobox", name="Role of Score")).to_have_value("confidence")
+    expect(page.get_by_text("62.5% of them right")).to_be_visible()
+    screenshot(page, "imports_roles")
+    address = page.url
+    import_and_review(page)
+
+    page.goto(address)
+    type_in(page, "Predictions file", tmp_path / "june.csv")
+    expect(page.get_by_text("as you chose them for a table with these columns")).to_be_visible()
+    expect(page.get_by_text("62.5% of them right")).to_be_visible()
+    page.get_by_role("button", name="Forget my choices").click()
+    expect(page.get_by_text("could be the answer")).to_be_visible()
+
+
+def test_a_submission_is_joined_and_its_strange_answers_are_mapped(page, screenshot, tmp_path):
+    true = ["lynx", "fox", "crow"] * 4
+    given = ['"lynx"', "a vixen", "I cannot tell", *true[3:]]
+    pd.DataFrame({"Id": range(7, 19), "Label": given}).to_csv(tmp_path / "llm.csv", index=False)
+    pd.DataFrame({"Id": range(7, 19), "Label": true})[::-1].to_csv(
+        tmp_path / "gold.csv", index=False
+    )
+    type_in(page, "Predictions file", tmp_path / "llm.csv")
+    type_in(page, "Truth table", tmp_path / "gold.csv")
+    expect(page.get_by_text("83.3% of them right")).to_be_visible()
+    choose(page, "a vixen", "fox")
+    expect(page.get_by_text("91.7% of them right")).to_be_visible()
+    screenshot(page, "imports_off_list")
+    import_and_review(page)
+    expect(page.locator(".matrix canvas[data-size='4']")).to_be_visible()
+    screenshot(page, "errors_off_list")

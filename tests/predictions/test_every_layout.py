@@ -80,6 +80,11 @@ LAYOUTS = {
         .to_dict("list")
     ],
     "kaggle": lambda m: [{"Id": m.ids, "Label": m.answer}, {"Id": m.ids, "Label": m.true}],
+    "kaggle, digits": lambda m: [
+        {"ImageId": range(1, len(m.ids) + 1), "Label": m.best},
+        {"ImageId": range(1, len(m.ids) + 1), "Label": m.codes},
+    ],
+    "pycaret 2, target": lambda m: [{"target": m.true, "Label": m.answer, "Score": m.sure}],
     "kaggle, own names": lambda m: [
         {"Fish": m.ids, "Kind": m.answer},
         {"Fish": m.ids, "Kind": m.true, **m.facts},
@@ -137,7 +142,7 @@ def test_every_layout_in_every_format_gives_the_same_cases(tmp_path, layout):
             rows, columns = map(model.random.permutation, table.shape)
             write(table.iloc[rows, columns].reset_index(drop=True), path)
         lines = "\n".join(f"{number} {name}" for number, name in enumerate(model.names))
-        listed = class_list_from_text(lines) if layout == "class list" else None
+        listed = class_list_from_text(lines) if layout in ("class list", "kaggle, digits") else None
         options = FileOptions(listed, paths[1] if len(tables) > 1 else None)
         found = read_predictions(paths[0], options).test
         assert_same(model, found)
@@ -164,7 +169,15 @@ def test_so_do_arrays_a_matrix_and_a_pipelines_output(tmp_path, seed):
         for true, p in zip(model.true, model.p, strict=True)
     )
     (tmp_path / "pipeline.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    top = (
+        {"gold": t, "output": [{"label": a, "score": 0.9}]}
+        for t, a in zip(model.true, model.answer, strict=True)
+    )
+    (tmp_path / "top.jsonl").write_text("\n".join(map(json.dumps, top)))
+    lists = pd.DataFrame({"label": model.codes, "logits": list(model.logits)})
+    lists.to_parquet(tmp_path / "lists.parquet")
+    listed = class_list_from_text("\n".join(model.names))
     for path in tmp_path.glob("*.*"):
-        found = read_predictions(path, FileOptions()).test
+        found = read_predictions(path, FileOptions(listed if path.stem == "lists" else None)).test
         assert_same(model, found)
-        assert (found.probabilities is None) == (path.stem == "matrix")
+        assert (found.probabilities is None) == (path.stem in ("matrix", "top"))

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 
 from hierviz.hierarchy.tree import Hierarchy
@@ -83,3 +85,29 @@ def test_every_view_takes_answers_that_are_groups(workspace, tmp_path):
         shown[view] = " ".join(text.value for text in [*app.markdown, *app.caption])
     assert "wrong in 1 of 4 cases, and in 2 more" in shown["overview"].replace("\\", "")
     assert "its reach is 62.5%" in shown["remedies"].replace("\\", "")
+
+
+@pytest.mark.parametrize(
+    ("files", "shown"),
+    [
+        (["answer-confidence.csv"], "80 cases in 2 classes, 96.2%"),
+        (["class-list/predictions.csv", None, "class-list/labels.txt"], "75.0% of them right"),
+        (["two-tables/submission.csv", "two-tables/solution.csv"], "40 cases in 3 classes, 80.0%"),
+        (["one-hot/submission.csv", "one-hot/truth.csv"], "with class probabilities"),
+        (["numbered-labels/predictions.csv"], "75.0% of them right"),
+        (
+            ["score-named-as-truth/submission.csv", "score-named-as-truth/truth.csv"],
+            "60 cases scored",
+        ),
+        (["row-a-box/scores.csv", "row-a-box/truth.csv"], "40 cases scored for 1 finding"),
+    ],
+)
+def test_predictions_as_published_are_imported(shared_data, files, shown):
+    app = open_app("data", view="predictions")
+    for label, name in zip(["Predictions file", "Truth table", "Class list"], files, strict=False):
+        if name is not None:
+            path = shared_data.parent / "cases/published" / name
+            app = ran(labelled(app.text_input, label).set_value(str(path)))
+    assert shown in " ".join(text.value for text in app.markdown).replace("*", "")
+    ran(labelled(app.button, "Import and review").click())
+    assert list_results(Workspace.open())[0].name == Path(files[0]).stem

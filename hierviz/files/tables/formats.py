@@ -149,12 +149,27 @@ def read_parquet(path: Path, numeric: Callable[[str], bool] | None, most_rows: i
                 table = pa.Table.from_batches(start, stored.schema_arrow)
     except (pa.ArrowException, OSError) as error:
         raise InputError(f"{path.name} is not a readable Parquet file. Save it again.") from error
+    table = _with_scores_spread(table)
     names = [re.sub(r"^__index_level_\d+__$", "", name).strip() for name in table.column_names]
     columns = [
         _parquet_column(column, name, path, keep_floats=bool(numeric and numeric(name)))
         for name, column in zip(names, table.columns, strict=True)
     ]
     return Cells(Layout(names, 0, ".", []), columns, np.arange(1, len(table) + 1))
+
+
+def _with_scores_spread(table: pa.Table) -> pa.Table:
+    """A list of as many fractions in every row, such as logits, as `name.0`, `name.1`..."""
+    for name, column in zip(table.column_names, table.columns, strict=True):
+        is_list = hasattr(column.type, "value_field") and not column.null_count
+        if is_list and pa.types.is_floating(column.type.value_type):
+            widths = pc.unique(pc.list_value_length(column)).to_pylist()
+            if len(widths) == 1:
+                limits.TABLE_CELLS.check(len(table) * widths[0], f"Column '{name}'")
+                parts = {f"{name}.{n}": pc.list_element(column, n) for n in range(widths[0])}
+                table = table.drop_columns([name])
+                table = pa.table([*table.columns, *parts.values()], [*table.column_names, *parts])
+    return table
 
 
 def _parquet_column(

@@ -19,6 +19,8 @@ class _Fraction(str):
     """A number with a decimal point or an exponent, as it was written."""
 
 
+_SCORE = "\0"
+"""Starts the key of a label's score, as no key of the file's own does."""
 _DECODER = json.JSONDecoder(parse_int=str, parse_float=_Fraction, parse_constant=_Fraction)
 
 
@@ -33,12 +35,15 @@ def read_records(path: Path, most_rows: int | None) -> Cells:
             rows.append(dict(_cells("", record)))
             names |= dict.fromkeys(rows[-1])
             limits.TABLE_CELLS.check(len(rows) * len(names), path.name)
+        # The top few labels differ from row to row, and are no scores of every class.
+        if any(name not in row for name in names if name.startswith(_SCORE) for row in rows):
+            names = {name: None for name in names if not name.startswith(_SCORE)}
         columns = [pa.chunked_array([[row.get(n, "") for row in rows]], pa.string()) for n in names]
     except (RecursionError, UnicodeError) as error:
         raise InputError(f"{path.name} is nested too deeply, or has a broken \\u code.") from error
     if not names:
         raise InputError(f"{path.name} is empty. Save or export the table again.")
-    layout = Layout([name.strip() for name in names], 0, ".", [])
+    layout = Layout([name.replace(_SCORE, "p:").strip() for name in names], 0, ".", [])
     return Cells(layout, columns, np.array(lines, np.int64), decoded.notes(path.name))
 
 
@@ -74,11 +79,10 @@ def _cells(name: str, value: Any) -> Iterator[tuple[str, str]]:
     if isinstance(value, list) and any(isinstance(each, _Fraction) for each in value):
         value = dict(enumerate(value))
     if isinstance(value, list) and value and all(map(_is_scored_label, value)):
-        # A transformers pipeline's output. Two or more labels are every class, or the top few.
+        # A transformers pipeline's output: the answer and its score, and then each label's.
         best = max(value, key=lambda each: float(each["score"]))
-        value = best if len(value) == 1 else {"": best["label"]} | {
-            f"score.{each['label']}": each["score"] for each in value
-        }  # fmt: skip
+        yield from ((_SCORE + str(each["label"]), each["score"]) for each in value)
+        value = best
     if isinstance(value, dict):
         for key, inner in value.items():
             yield from _cells(".".join(filter(None, [name, str(key)])), inner)

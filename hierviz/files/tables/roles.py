@@ -255,7 +255,7 @@ class ColumnRoles:
     ) -> Self:
         """With a free column for each open role: one with a usual name (or one of `names`) whose
         contents fit, or else the only one whose contents show the role."""
-        found = self
+        found, floats = self, {name for name, kind in frame.dtypes.items() if kind.kind == "f"}
         for role in (role for role in roles if role not in self.by_role):
             _, usual, fits, shows, _ = ROLES[role]
             usual = usual if names is None else names
@@ -263,7 +263,8 @@ class ColumnRoles:
             named = [name for name in free if column_key(name) in usual]
             column = recognise_column([n for n in named if not fits or fits(frame[n])], usual)
             if column is None and shows and by_contents:
-                showing = [name for name in free if shows(frame[name].iloc[:_SAMPLE_ROWS])]
+                texts = [name for name in free if name not in floats]
+                showing = [name for name in texts if shows(frame[name].iloc[:_SAMPLE_ROWS])]
                 column = showing[0] if len(showing) == 1 and shows(frame[showing[0]]) else None
             found = found.given(role, column) if column else found
         return found

@@ -202,6 +202,11 @@ def read_classes(
     class_names, positions = _all_classes(names, scored if probabilities is not None else [])
     codes = [positions[column] for column in labels.codes]
     notes += [*label_notes, *labels.warnings, *score_notes, *_class_list_notes(listed, first)]
+    if lists := [name for name in class_names if "|" in name]:
+        notes.append(
+            f"Lists such as {listing(lists, 1)} were each read as one class. To review each "
+            "finding by itself, give a column of scores for each."
+        )
     if probabilities is not None:
         if lacking := len(class_names) - len(scored):  # A class with no column has probability 0.
             probabilities = np.pad(probabilities, ((0, 0), (0, lacking)))

@@ -37,7 +37,8 @@ _MORE_NAMES = {
     "split": (*ROLES["split"].names, "set"),
 }
 _SAYS_SURE = re.compile(
-    r".*(conf|prob|certainty|logit).*|(pred\w*|top\d|max|model|label)?score|pred\w*"
+    r".*(conf|prob|certainty|logit).*"
+    r"|(pred\w*|top\d|max|model|label|output|result)?score|pred\w*"
 )
 _COUNTER_NAME = re.compile(
     r"|index|idx|unnamed\d+|level0|column1|row(id|no|number|index)?|no?|nr|x|inst"
@@ -144,6 +145,8 @@ def last_roles(roles: ColumnRoles, table: pd.DataFrame) -> ColumnRoles:
     sure = [
         n for n, key in free.items() if _SAYS_SURE.fullmatch(key) and not may_hold_classes(table[n])
     ]
+    if "distribution" in free:  # Weka's runs on under no heading, with a star on the answer.
+        sure += [name for name in free if re.fullmatch(r"distribution|column \d+", name)]
     if roles.all("answer", "score") and not roles.is_chosen("confidence"):
         roles = roles.given("confidence", *sure)
     results = [n for n, key in free.items() if key in _SAYS_RIGHT and table[n].nunique() <= 2]

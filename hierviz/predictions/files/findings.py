@@ -28,10 +28,12 @@ def read_findings(layout: Layout, folder: Path) -> PredictionFile:
     truth = pairing.truth
     if not pairing.pairs:
         truths = f" The truth has {listing(truth.columns, 8)}." if truth.columns else ""
+        pair = (
+            "" if truth.lists else " choose one pair with --column score=NAME --column truth=NAME,"
+        )
         raise InputError(
             f"No finding has both a truth and a score among {listing(frame.columns, 12)}.{truths} "
-            "Give each score its finding's name, choose one pair with --column score=NAME "
-            "--column truth=NAME, or pair them on the Data page."
+            f"Name each column of scores after its finding,{pair} or pair them on the Data page."
         )
 
     def of_cases(marked: NDArray[np.bool_]) -> NDArray[np.bool_]:

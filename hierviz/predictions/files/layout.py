@@ -138,7 +138,7 @@ class Layout:
         self._pair(self.answer is None or bool(per_finding))
         is_forced = bool(per_finding and (self.found.pairs or pairs))
         if is_open and not is_forced:
-            self._find_answer(is_named)
+            self._find_answer(is_named or column_key(self.truth or "") == "target")
         if not (is_named or is_forced) and (self.answer or not self.found.pairs):
             self._find_truth()
             self._pair(self.answer is None)
@@ -169,7 +169,13 @@ class Layout:
         elif self.truth is None:
             raise TruthNeeded(self._missing("truth", "true classes"))
         elif self.answer is None and self.scores is None:
-            raise InputError(self._missing("answer", "predicted classes"))
+            missing = self._missing("answer", "predicted classes")
+            if is_named or self.is_separate:
+                raise InputError(missing)
+            raise TruthNeeded(
+                f"{missing} If '{self.truth}' holds them, give the truth as a second file "
+                "(--truth FILE)."
+            )
         else:
             self._give("score", *(self.scores.columns if self.scores else ()))
 
@@ -216,8 +222,15 @@ class Layout:
         paired = {c: found.truth.columns.get(name, "") for c, name in found.pairs.items()}
         if len(paired) == 1 and not found.scores.is_explicit:
             ((column, true),) = paired.items()
-            if true and self._are_alike(column, true) and len(self._classes(0, column)[1]) <= 2:
-                self._give("answer", column)  # Its "scores" are 0 and 1.
+            if (
+                true
+                and self._are_alike(column, true)
+                and (
+                    share_of_flags(self.table[true]) < 1
+                    or self._classes(0, column)[1] <= self._classes(-1, true)[1]
+                )
+            ):
+                self._give("answer", column)  # They are the truth's classes, and no ratings.
                 return self._give("truth", true)
         truths = [truth] if truth and (truth_is_named or not self.is_separate) else []
         truths = truths or [*filter(None, paired.values())] or [truth or "", *self.roles[-1].free]
@@ -227,10 +240,12 @@ class Layout:
         alike = [c for c in free if any(t and self._are_alike(c, t) for t in dict.fromkeys(truths))]
         if truth and not (truth_is_named or self.is_separate):
             is_open = not any(map(_SAYS_ANSWER.search, alike))
-            if is_open and self._has_confidence(truth):
+            is_sure = is_open and self._has_confidence(truth)
+            # PyCaret's answer is `Label`. YOLO's is `class`, and its users' truth is `label`.
+            if is_sure and (truth == "Label" or "class" not in map(column_key, alike)):
                 self._give("answer", truth)
                 return self._give("truth")
-            if alike and (self._follows_scores(truth) if paired else is_open):
+            if alike and (is_sure or (self._follows_scores(truth) if paired else is_open)):
                 cause = (
                     f"In {ours.source}, '{truth}' could be the truth or the model's answer, since "
                     f"the same classes are in {listing(alike, 3)}."
@@ -378,7 +393,8 @@ class Layout:
         join = join_rows(facts[0], facts[1], on)
         for side, name in enumerate(join.columns or ()):
             if side or self.frame[name].is_unique:
-                self.roles[side] = self.roles[side].given("id", name)
+                unused = [each for each in self.roles[side].all("drop") if each != name]
+                self.roles[side] = self.roles[side].given("id", name).given("drop", *unused)
         has_boxes = bool(box_columns(self.table))
         if join.columns and not (self.per_finding and (has_boxes or self.found.truth.lists)):
             truths = self.table[self.roles[-1].all("truth")].astype(str).to_numpy()

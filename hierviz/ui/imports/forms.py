@@ -117,7 +117,7 @@ def _layout_form(frame: pd.DataFrame, key: str) -> tuple[Layout, Path | None] | 
                 is_recalled,
             )
     if isinstance(found, TruthNeeded) and truth is None:
-        st.info("No column holds the truth. Give one the role *truth*, or give its table above.")
+        st.info("The truth or the answers are missing. Give the truth table, or change a role.")
         return None
     if isinstance(found, RolesNeeded):
         raise found
