@@ -10,11 +10,15 @@ from plotly.subplots import make_subplots
 from hierviz.hierarchy.tree import Hierarchy
 from hierviz.metrics.confusion import Confusion, Scale
 from hierviz.metrics.intervals import Estimate
-from hierviz.plots.confusion import confusion_figure, fit_matrix
+from hierviz.plots.confusion import confusion_figure, fit_matrix, legend_text
 from hierviz.plots.marks import name_rows
 from hierviz.plots.style import NEUTRAL, colour, plotly_text, styled
 
 _MOST_IN_A_ROW = 4
+_COLOUR_BAR = {
+    "len": 0.2, "x": 0.97, "xanchor": "right", "xref": "container",
+    "y": 1, "yanchor": "top", "yref": "container", "title": {"text": ""},
+}  # fmt: skip
 _MATRICES_WIDTH, _NAMES_WIDTH = 720, 130
 """In pixels, on a page of a report. A slide is a little wider."""
 
@@ -38,13 +42,13 @@ def matrices_figure(
     rows, side = math.ceil(len(matrices) / columns), _MATRICES_WIDTH / max(columns, 2)
     titles = ["<br>".join(map(plotly_text, textwrap.wrap(n, int(side / 8)))) for n in matrices]
     figure = make_subplots(rows, columns, subplot_titles=titles, horizontal_spacing=0.015)
-    figure.update_annotations(font_size=14)
+    figure.update_annotations(font_size=13)
     peak = shared_peak(list(matrices.values()), scale, diagonal)
     for index, matrix in enumerate(matrices.values()):
         place = {"row": index // columns + 1, "col": index % columns + 1}
         one = confusion_figure(matrix, tree, scale=scale, diagonal=diagonal, peak=peak)
         fit_matrix(one, side + _NAMES_WIDTH)
-        one.data[0].update(showscale=index == 0, colorbar={"y": 1.08, "len": 0.3})
+        one.data[0].update(showscale=index == 0, colorbar=_COLOUR_BAR)
         for trace in one.data:
             figure.add_trace(trace, **place)
         for annotation in one.layout.annotations:
@@ -56,9 +60,12 @@ def matrices_figure(
             constraintoward="top", showticklabels=is_last, **place,
         )  # fmt: skip
     height = round(rows * (side + 110) + 110)
-    heading = f"{scope} Rows are true, and columns predicted."
+    strength = legend_text(next(iter(matrices.values())), scale, peak)[-1]
+    heading = f"{scope}<br>Rows are true, and columns predicted. {strength}."
     figure.update_layout(showlegend=False, meta={"aspect": height / 850, "heading": heading})
-    return styled(figure, height=height).update_layout(margin_t=90)
+    return styled(figure, height=height).update_layout(
+        margin_t=70 + 16 * max(each.count("<br>") for each in titles)
+    )
 
 
 def scores_figure(

@@ -93,7 +93,7 @@ def on_paper(figure: go.Figure, width: int) -> go.Figure:
     paper.update_xaxes(title_font_size=12).update_yaxes(title_font_size=12)
     meta = paper.layout.meta or {}
     if heading := meta.get("heading"):  # On a page, the words around it say this.
-        place = {"x": 0.01, "y": 0.98, "yanchor": "top", "font_size": 13}
+        place = {"x": 0.01, "y": 0.96, "yanchor": "top", "font_size": 13}
         paper.update_layout(title={"text": heading, **place}, margin_t=paper.layout.margin.t + 30)
     aspect = meta.get("aspect")
     height = round(aspect * width) if aspect else paper.layout.height or 450

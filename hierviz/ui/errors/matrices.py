@@ -7,7 +7,7 @@ import pandas as pd
 import streamlit as st
 
 from hierviz.files.tables.reading import csv_bytes
-from hierviz.metrics.confusion import Axis, Confusion
+from hierviz.metrics.confusion import SHARED_MISSES, Axis, Confusion
 from hierviz.plots.comparison import matrices_figure, shared_peak
 from hierviz.plots.confusion import legend_text
 from hierviz.review.compared_models import Model
@@ -43,7 +43,10 @@ def side_by_side(review: Review, compared: Comparison) -> None:
             drawings, strength = drawn_for(
                 review, (compared, view), partial(_drawn, compared, view)
             )
-            st.caption(f"Blue is right and orange wrong. {strength}. Click a cell for its cases.")
+            st.caption(
+                f"Blue is right and orange wrong. {strength}. Click a cell for its cases.",
+                help=SHARED_MISSES if view.findings else None,
+            )
             matrices = partial(_matrices, compared, view.axis)
             options = view.tree, view.scale, view.diagonal, compared.basis
             export_menu(lambda: matrices_figure(matrices(), *options), "matrices")
