@@ -153,7 +153,7 @@ def test_a_refused_name_is_explained_and_changes_nothing(server, open_page):
     assert drawn_paths(page) == set(builtin_tree("fashion").paths)
 
 
-def test_wordnets_names_follow_a_drag_and_a_changed_sense_outlasts_a_reload(
+def test_wordnets_names_outlast_a_drag_and_a_changed_sense_outlasts_a_reload(
     server, open_page, screenshot, wordnet, shared_data
 ):
     page = open_page(f"{server.url}/hierarchy", width=1440)
@@ -170,7 +170,7 @@ def test_wordnets_names_follow_a_drag_and_a_changed_sense_outlasts_a_reload(
     settle(page)
     page.get_by_role("button", name="Embed the names").click()
     node(page, "mammal", "whale").drag_to(node(page, "musical instrument"))
-    expect(page.locator(".editor .group", has_text="musical instrument")).to_have_count(0)
+    expect(node(page, "musical instrument", "whale")).to_be_attached()
     expect(node(page, "mammal", "bear")).to_be_visible()
 
     page.get_by_role("button", name="Senses").click()

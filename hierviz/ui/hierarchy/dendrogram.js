@@ -125,12 +125,13 @@ class Dendrogram {
     const level = part.path.length - 1;
     const isFolded = level >= 0 && part.children.length && editor.isFolded(part);
     part.x = this.cuts[level] ?? MARGIN;
+    // A group comes before its members, for whoever hears the page read out.
+    const label = level >= 0 && this.labels.appendChild(editor.label(part));
     if (part.children.length && !isFolded) {
       this.place(part.fork, part);
       part.y = part.fork.y;
       this.join(part, part.fork, part.colour);
     }
-    const label = level >= 0 && editor.label(part);
     if (label) this.put(label, part.x, part.y);
     // A group's name may run on to its first fork.
     if (label && part.children.length) label.style.maxWidth = `${part.fork.x - part.x - 8}px`;
@@ -143,7 +144,7 @@ class Dendrogram {
 
   put(label, x, y) {
     Object.assign(label.style, { left: `${x}px`, top: `${y}px` });
-    this.labels.append(label);
+    if (!label.parentNode) this.labels.append(label);
   }
 
   join(from, to, colour) {
