@@ -53,23 +53,22 @@ def tree_roles(frame: pd.DataFrame, choices: Choices, classes: Sequence[str]) ->
     free = [name for name in roles.free if frame[name].any()]
     ids = [*roles.all("id"), *(name for name in free if _holds_ids(frame[name]))]
     words = [name for name in free if name not in ids and not _is_attribute(frame[name])]
-    if len(words) + len(roles.all("level", "truth")) < 2:
+    truth = roles.one("truth") or _naming(frame, [*roles.all("level"), *words], ids, classes)
+    if len({*words, *roles.all("level"), truth} - {None}) < 2:
         # Beside one repeating column, ids or numbers are all that can be the rest of the tree.
         is_flat = len(words) == 1 and frame[words[0]].is_unique
         words = words if is_flat else [name for name in free if name in (*words, *ids)] or free
-    named = {*roles.all("level", "truth"), *_untranslated(frame[words])}
+    named = {truth, *roles.all("level"), *_untranslated(frame[words])}
     table = frame[[name for name in frame if name in named]].drop_duplicates()
     table = table[(table != "").any(axis=1)]
     keys = _keys(table)
-    truth = roles.one("truth") or _class_column(table, keys, roles)
+    truth = truth or _class_column(table, keys, roles)
     if roles.is_chosen("level"):
         levels = [name for name in roles.all("level") if name != truth]
     else:
         levels = _groups(table, truth, keys, roles)
     if truth is not None:
         levels = _coarse_to_fine(table, levels, truth)
-        if classes and not roles.is_chosen("truth"):
-            truth = _naming(frame, [truth, *(n for n in free if n not in levels)], classes)
     tells_apart = (name for name in ids if name != truth and frame[name].is_unique)
     return roles.given("level", *levels).given("truth", truth).given("id", next(tells_apart, None))
 
@@ -127,10 +126,19 @@ def _class_column(table: pd.DataFrame, keys: Sequence[str], roles: ColumnRoles) 
     return keys[0] if table.columns[-1] not in keys else keys[-1]
 
 
-def _naming(frame: pd.DataFrame, columns: Sequence[str], classes: Sequence[str]) -> str:
-    """The column that lacks the fewest of the classes; of equals, the first."""
-    fine = [name for name in columns if frame[name].nunique() >= 0.5 * frame[columns[0]].nunique()]
-    return min(fine, key=lambda name: len(match_names(classes, list(frame[name].unique())).missing))
+def _naming(
+    frame: pd.DataFrame, words: Sequence[str], ids: Sequence[str], classes: Sequence[str]
+) -> str | None:
+    """The column that has the most of the classes in use, unless they are groups of finer ones."""
+    finest = max((frame[name].nunique() for name in words), default=0)
+    headed_first = sorted(reversed(words), key=lambda name: not is_class_heading(name))
+    lacking = {
+        name: len(match_names(classes, list(frame[name].unique())).missing)
+        for name in ((*headed_first, *ids) if classes else ())
+        if frame[name].all() and frame[name].nunique() >= 0.9 * finest
+    }
+    best = min(lacking, key=lacking.__getitem__, default=None)
+    return best if best and 2 * lacking[best] < len(classes) else None
 
 
 def _groups(

@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import zip_longest
-from pathlib import Path
 
 import pandas as pd
 import streamlit as st
@@ -15,7 +14,7 @@ from hierviz.files.tables.reading import csv_bytes
 from hierviz.hierarchy.builtin import BUILTINS, builtin_tree, builtin_tree_for
 from hierviz.hierarchy.clustering import group_by_prefix
 from hierviz.hierarchy.formats.graph import PARENT_RULE, Graph, Node
-from hierviz.hierarchy.formats.reading import labels_from_text, read_graph
+from hierviz.hierarchy.formats.reading import labels_from_text
 from hierviz.hierarchy.formats.tables import blank_path_table
 from hierviz.hierarchy.names import NameMatch, match_names, nearest_name
 from hierviz.hierarchy.tree import Hierarchy
@@ -23,6 +22,7 @@ from hierviz.hierarchy.vague_answers import real_classes
 from hierviz.ui.address import selection, showing, url_choice
 from hierviz.ui.hierarchy.clustering import from_confusions, from_names
 from hierviz.ui.hierarchy.draft import Proposal
+from hierviz.ui.hierarchy.tree_file import open_tree_file
 from hierviz.ui.kept import keep, kept, recall
 from hierviz.ui.layout import user_errors
 from hierviz.ui.permissions import permissions
@@ -169,8 +169,7 @@ def _from_file(names: Sequence[str]) -> Proposal | None:
     if path is None:
         return None
     modified = path.stat().st_mtime_ns if path.exists() else 0
-    graph = _graph(path, modified)
-    st.caption(md(" ".join([f"Read as {graph.format}.", *graph.notes])))
+    graph = open_tree_file(path, modified, tuple(names))
     wanted = _classes_to_keep(names, graph.match(names)[1])
     classes = None if wanted is None else list(wanted)
     tree = Hierarchy(graph.paths(classes, _parent_choices(graph, classes, f"{path} {modified}")))
@@ -200,11 +199,6 @@ def _from_builtin(names: Sequence[str]) -> Proposal:
     if (wanted := _classes_to_keep(names, match_names(names, tree.classes))) is not None:
         tree = _respelled(tree.aligned_to(wanted), wanted)
     return Proposal(tree, f"The built-in {BUILTINS[name].title} tree")
-
-
-@st.cache_resource(max_entries=2, show_spinner="Reading the tree…")
-def _graph(path: Path, modified: int) -> Graph:
-    return read_graph(path)
 
 
 def _classes_to_keep(names: Sequence[str], match: NameMatch) -> dict[str, str] | None:
