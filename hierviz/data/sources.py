@@ -33,7 +33,7 @@ from hierviz.data.texts.load import load_texts
 from hierviz.errors import InputError, listing
 from hierviz.files.tables.columns import column_key, find_column
 from hierviz.files.tables.reading import first_rows, table_suffix
-from hierviz.files.tables.roles import CLASS_NAMES, ROLES, ColumnRoles
+from hierviz.files.tables.roles import CLASS_NAMES, ROLES, ColumnRoles, RolesNeeded
 from hierviz.progress import Progress, no_progress
 
 _COLUMN_OPTIONS = ("target", "group", "drop", "keep", "hierarchy_columns", "columns")
@@ -157,12 +157,14 @@ class Source:
         roles = ColumnRoles.chosen(head, spec.choices, ("path", "text", *DATA_ROLES))
         for role in ("path", "text"):
             roles = roles.given(role, found.one(role)) if found else roles
-        with suppress(InputError):  # Reading says what is wrong.
+        try:
             roles = (
                 with_labels(roles, head)
                 if roles.one("path")
                 else with_target(roles, head, one_hot=self.name == "table")
             )
+        except InputError as error:  # Reading says what is wrong.
+            roles = error.roles[0] if isinstance(error, RolesNeeded) else roles
         with suppress(InputError):
             roles = with_links(roles, head, spec).proposed(head, "id")
         return roles

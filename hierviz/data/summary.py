@@ -26,7 +26,7 @@ def describe(dataset: Dataset) -> str:
         text += (
             f" Of the labels, {doubts:,} are uncertain: {UNCERTAIN_RULES[dataset.spec.uncertain]}."
         )
-    if dataset.target is not None:
+    if dataset.target and (not dataset.roles or dataset.roles.all("truth") == [dataset.target]):
         text += f" The labels are in '{dataset.target}'."
     if dataset.groups is not None:
         groups = counted(len(np.unique(dataset.groups)), dataset.unit)

@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from hierviz.data.summary import describe
 from hierviz.errors import InputError
 from tests.support.images import load, write_image
 
@@ -61,6 +62,7 @@ def test_several_findings_in_each_splits_table(tmp_path):
         load(tmp_path)
     dataset = load(tmp_path, multi_label=True)
     assert dataset.class_counts(dataset.split.test)["small"] == 6
+    assert "The labels are in" not in describe(dataset)
 
 
 def test_a_competition_whose_test_images_have_no_labels(tmp_path):

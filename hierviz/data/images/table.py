@@ -127,7 +127,9 @@ def _with_flags(roles: ColumnRoles, flags: pd.DataFrame, rival: str | None) -> C
         remedy = "Choose several findings an image (--multi-label), or one column as the target"
         remedy += f", or leave out those that have none with {each}" if counts.max() == 1 else ""
     subject = f"In {roles.source}, {listing(flags.columns)} each hold 0 or 1"
-    raise RolesNeeded(f"{subject}, and {cause}. {remedy}.", roles)
+    raise RolesNeeded(
+        f"{subject}, and {cause}. {remedy}.", roles if rival else roles.given("truth", *flags)
+    )
 
 
 def _one_label(

@@ -131,7 +131,7 @@ def _naming(
 ) -> str | None:
     """The column that has the most of the classes in use, unless they are groups of finer ones."""
     finest = max((frame[name].nunique() for name in words), default=0)
-    headed_first = sorted(reversed(words), key=lambda name: not is_class_heading(name))
+    headed_first = sorted(words, key=is_class_heading)[::-1]
     lacking = {
         name: len(match_names(classes, list(frame[name].unique())).missing)
         for name in ((*headed_first, *ids) if classes else ())
