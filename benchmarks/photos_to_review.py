@@ -65,7 +65,7 @@ def page_seconds(home: Path, trees: list[str]) -> list[float]:
             page.goto(f"{server.url}/train?data=photos&tree=saved:{tree}")
             settle(page)
             began = time.perf_counter()
-            page.get_by_role("button", name="Train the best model").click()
+            page.get_by_role("button", name="Train the quick one").click()
             page.get_by_test_id("stMarkdown").filter(has_text="done").filter(
                 has_text=tree
             ).wait_for()

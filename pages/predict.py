@@ -2,30 +2,39 @@
 
 import streamlit as st
 
-from hierviz.errors import InputError
+from hierviz.errors import InputError, listing
 from hierviz.runs.answering.kept_rule import run_rule
+from hierviz.runs.answering.predictor import UNMEASURED
 from hierviz.ui.address import selection, url_choice
+from hierviz.ui.jobs import jobs_panel
 from hierviz.ui.layout import page_header, page_link, user_errors
 from hierviz.ui.predict.answers import show_answers, show_examples
 from hierviz.ui.predict.asking import answered, ask_for_cases, export_panel
+from hierviz.ui.predict.naming import adding_panel, names_panel
 from hierviz.ui.router import run_app
 from hierviz.ui.selection_line import now_showing
 from hierviz.ui.session import workspace
 from hierviz.ui.text import md
 from hierviz.workspace.models.results import stored_result
-from hierviz.workspace.models.runs import list_runs
+from hierviz.workspace.models.runs import list_runs, open_run
 
 
 def render() -> None:
     page_header(
         "Predict", "Give a model new photos, rows or texts, and see what it answers and why."
     )
-    runs = {run.id: run for run in list_runs(workspace()) if run.status == "done"}
+    every_run = {run.id: run for run in list_runs(workspace())}
+    if (awaited := every_run.get(selection("run") or "")) and awaited.is_active:
+        st.info(f"{md(awaited.label)} is being made. It will answer here when it is done.")
+        jobs_panel(lambda: open_run(workspace(), awaited.id).status)
+        return
+    runs = {run.id: run for run in every_run.values() if run.status == "done"}
     if not runs:
         if asked := selection("run"):
             raise InputError(_why_not(asked))
         st.info("There is no trained model to predict with yet.")
         page_link("train", "Train a model")
+        names_panel()
         return
     picture, choices = st.columns([2, 1], gap="large")
     with choices:
@@ -44,11 +53,16 @@ def render() -> None:
         st.caption(md(rule.sentence))
         if run.multi_label:
             page_link("errors", "Change the thresholds", run=run.id)
-        else:
+        elif run.settings.has_samples:
             page_link("errors", "Change its rule", run=run.id, view="remedies", remedy="back-off")
+        adding_panel(run)
         export_panel(run, rule)
+        names_panel()
     with picture, user_errors():
-        if source is None:
+        if source is None and not run.settings.has_samples:
+            st.warning(UNMEASURED)
+            st.markdown(f"**It sorts what you give it into** {md(listing(run.tree.classes, 30))}.")
+        elif source is None:
             show_examples(run, rule)
         elif asked_about := answered(run, rule, source):
             show_answers(asked_about)

@@ -1,5 +1,6 @@
 """About how long runs will take on this machine's CPU, and what they download. No torch."""
 
+import math
 import sys
 import time
 from collections.abc import Sequence
@@ -11,7 +12,7 @@ import numpy as np
 
 from hierviz.data.dataset import Dataset
 from hierviz.data.splits import VALIDATION_SHARE
-from hierviz.networks.backbones.locating import download_bytes, find_model
+from hierviz.networks.backbones.locating import download_bytes, find_model, has_text_side
 from hierviz.networks.backbones.pace import estimate_seconds as feature_seconds
 from hierviz.networks.backbones.pace import seconds_per_image
 from hierviz.networks.backbones.samples import missing_samples, require_suited, samples_of
@@ -24,6 +25,8 @@ _PER_FLOP = {"float32": 0.95, "bfloat16": 0.4}
 _PER_VALUE = 1300  # pooling, norms and ReLU are bound by memory
 _SECONDS_PER_MODULE = 3.5e-4  # Python's share, for each block and head in a step
 _IMPORT_SECONDS = 5.0
+_PHRASE_WORK = 0.4  # Of an image's.
+_HEAD_SECONDS, _SECONDS_PER_LOGIT, _MOST_FOLDED_ROWS = 2.0, 1e-5, 5000
 _SHORT_TEXT, _LONGEST_READ = 50, 1200  # Characters. The catalog's FLOPs are those of a short text.
 
 
@@ -36,17 +39,38 @@ class BackboneCost:
     new_images: int = 0
     seconds_per_image: float = 0.0
 
+    def __add__(self, other: "BackboneCost") -> "BackboneCost":
+        return BackboneCost(
+            self.download_bytes + other.download_bytes,
+            self.seconds + other.seconds,
+            max(self.new_images, other.new_images),
+            self.seconds_per_image + other.seconds_per_image,
+        )
+
 
 def backbone_cost(
-    name: str, fine_tune: bool, dataset: Dataset, cache: Path, threads: int
+    name: str,
+    fine_tune: bool,
+    dataset: Dataset,
+    cache: Path,
+    threads: int,
+    *,
+    phrases: Sequence[str] = (),
+    learns: bool = True,
 ) -> BackboneCost:
-    """Goes online only for a backbone that is neither on this machine nor on the short list."""
+    """Goes online only for a backbone that is neither on this machine nor on the short list.
+
+    It reads `phrases` too, if it can. Unless a run `learns`, it skips the training samples.
+    """
     require_suited(name, dataset)
-    samples = samples_of(dataset, cache)
-    work = new = 0 if fine_tune else missing_samples(find_model(name), samples, cache)
-    if isinstance(samples, list):
+    rows = None if learns else np.union1d(dataset.split.validation, dataset.split.test)
+    model, samples = find_model(name), samples_of(dataset, cache, rows)
+    work = new = 0 if fine_tune else missing_samples(model, samples, cache)
+    if new and isinstance(samples, list):
         length = np.mean([min(len(text), _LONGEST_READ) for text in samples])
         work = round(new * max(length / _SHORT_TEXT, 1))
+    if phrases and has_text_side(name):
+        work += math.ceil(missing_samples(model, list(phrases), cache) * _PHRASE_WORK)
     seconds = feature_seconds(name, 1 if fine_tune else work, cache, threads)
     return BackboneCost(download_bytes(name), seconds, new, seconds_per_image(name, cache, threads))
 
@@ -61,7 +85,12 @@ def total_seconds(plans: Sequence[Plan], samples: int, cost: BackboneCost, threa
 def training_seconds(plan: Plan, samples: int, cost: BackboneCost, threads: int) -> float:
     facts = plan.network.backbone
     if not plan.method.iterates:
-        return 2.0
+        if facts is None or not plan.method.uses_tree:
+            return _HEAD_SECONDS
+        # With its controls. Two backbones have wider features, and a mix to choose.
+        logits = min(plan.n_train, _MOST_FOLDED_ROWS) * len(plan.hierarchy.classes)
+        widened = 8 if plan.options.second_backbone else 1
+        return widened * (_HEAD_SECONDS + _SECONDS_PER_LOGIT * logits)
     if facts is None or not facts.blocks:
         return estimate_seconds(plan) * all_cores() / threads
     # In whole passes through the backbone, whose pace is known.

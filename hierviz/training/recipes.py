@@ -154,6 +154,14 @@ def best_options(dataset: Dataset, *, backbones: bool = True) -> TrainingOptions
     if not dataset.modality.has_pictures:
         return TrainingOptions("prior" if each < FEW_A_CLASS else "e2e")
     if backbones and (each < PLENTY_A_CLASS or max(dataset.input_shape[:2]) > _THUMBNAIL_SIDE):
-        head = "linear" if dataset.spec.multi_label else "prior"
-        return TrainingOptions(head, backbone=DEFAULT_BACKBONE)
+        if dataset.spec.multi_label:
+            return TrainingOptions("linear", backbone=DEFAULT_BACKBONE)
+        return TrainingOptions("prior", backbone=READING_BACKBONE, second_backbone=DEFAULT_BACKBONE)
     return TrainingOptions("e2e")
+
+
+def quick_options(best: TrainingOptions) -> TrainingOptions | None:
+    """A lighter choice than `best_options` gave, if there is one: its smaller backbone alone."""
+    if best.second_backbone is None:
+        return None
+    return replace(best, backbone=best.second_backbone, second_backbone=None)

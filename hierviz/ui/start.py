@@ -87,7 +87,7 @@ def _models(workspace: Workspace) -> list[Work]:
         Work(
             model.label,
             f"{state} · {model.created.astimezone():%d %b, %H:%M}",
-            "errors" if state in ("done", "imported") else "train",
+            "train" if isinstance(model, Run) and not model.is_measured else "errors",
             {"run": model.id},
         )
         for model, state in sorted(models, key=lambda pair: pair[0].created, reverse=True)

@@ -120,6 +120,14 @@ def with_config(folder, **settings):
     return folder
 
 
+def in_hub_cache(folder, name):
+    """Where to save a model so that a Hugging Face cache in `folder` holds it under `name`."""
+    model, commit = folder / f"models--{name.replace('/', '--')}", "0" * 40
+    (model / "refs").mkdir(parents=True)
+    (model / "refs" / "main").write_text(commit, encoding="utf-8")
+    return model / "snapshots" / commit
+
+
 def hub_of_one_tiny_model(folder, monkeypatch):
     """Any download gives `tiny_vit`. Returns the list of the names that have been asked for."""
     snapshot, asked = folder / "hub" / "commit", []

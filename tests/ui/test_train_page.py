@@ -44,9 +44,11 @@ def test_the_best_model_says_what_it_downloads_and_fetches_only_on_a_click(
     save_spec(workspace, "photos", DataSpec(source=str(write_photos(tmp_path / "photos", 50))))
     save_tree(workspace, "my tree", TREE, revision=None)
     app = open_app("train", data="photos", tree="saved:my tree")
-    assert any("downloading DINOv2" in one.value and "88 MB" in one.value for one in app.caption)
+    prices = [one.value for one in app.caption if "downloading" in one.value]
+    assert "downloading SigLIP and DINOv2\\-small (904 MB" in prices[0]
+    assert "downloading DINOv2\\-small (88 MB" in prices[1]
     assert asked == []
-    ran(labelled(app.button, "Train the best model").click())
+    ran(labelled(app.button, "Train the quick one").click())
     [run] = [run for run in list_runs(workspace) if not run.is_example]
     assert job_of(run).wait(120)
     assert "for always answering" in ran(app).success[0].value

@@ -31,15 +31,15 @@ def study_cost(workspace: Workspace, spec: StudySpec) -> StudyCost:
     study, threads = plan_study(workspace, spec), spec.threads or app_threads()
     done = {trial.key for trial, _ in finished_trials(workspace, study.record)}
     waiting = [planned for planned in study.trials if planned.trial.key not in done]
-    by_backbone: dict[tuple[str | None, bool], list[Plan]] = {}
-    for plan in (planned.plan for planned in waiting):
-        network = plan.recipe.network
-        by_backbone.setdefault((network.backbone, bool(network.fine_tune)), []).append(plan)
+    by_backbones: dict[tuple[tuple[str, ...], bool], list[Plan]] = {}
+    for planned in waiting:
+        key = tuple(planned.settings.backbones), bool(planned.settings.network.fine_tune)
+        by_backbones.setdefault(key, []).append(planned.plan)
     seconds = 0.0
-    for (name, fine_tune), plans in by_backbone.items():
+    for (names, fine_tune), plans in by_backbones.items():
         dataset, cost = study.dataset(waiting[-1].settings.data), BackboneCost()
-        if name:
-            cost = backbone_cost(name, fine_tune, dataset, workspace.cache, threads)
+        for name in names:
+            cost += backbone_cost(name, fine_tune, dataset, workspace.cache, threads)
         seconds += total_seconds(plans, len(dataset), cost, threads)
     return StudyCost(len(study.trials), len(study.trials) - len(waiting), seconds)
 

@@ -212,8 +212,8 @@ class _Planner:
         options = replace(options, method=variant.method or recipe.method, seed=place.seed)
         tree = self._training_tree(variant, reference.hierarchy, place.seed)
         plan = build_plan(recipe, options, tree, dataset.input_shape, len(dataset.split.train))
-        backbone = plan.recipe.network.backbone
-        revision = [self._find(backbone).revision] if backbone else []
+        backbones = filter(None, [plan.recipe.network.backbone, options.second_backbone])
+        revision = [self._find(name).revision for name in backbones]
         vectors = self._vectors(tree) if method_named(options.method).uses_vectors else None
         settings = RunSettings(
             data=dataset.spec,

@@ -160,9 +160,10 @@ def _choose_backbone(dataset: Dataset) -> str:
     if not may_use_backbones():
         return PIXELS
     modality, runs = dataset.modality, list_runs(workspace())
-    used = [run.settings.network.backbone for run in runs if run.record.data.modality is modality]
+    alike = [run for run in runs if run.record.data.modality is modality]
+    used = [name for run in alike for name in run.settings.backbones]
     listed = [entry.name for entry in short_list(modality)]
-    names = dict.fromkeys([*listed, *filter(None, used), PIXELS])
+    names = dict.fromkeys([*listed, *used, PIXELS])
     own = f"Their {modality.contents.removeprefix('the ')}"
     return url_choice(
         f"Judge {modality.noun}s by",

@@ -22,7 +22,7 @@ MOST_BESIDE = 3
 
 def known_sources() -> dict[str, MapSource]:
     """By id. If the address names imported predictions, their maps go by that id."""
-    runs = [run for run in list_runs(workspace()) if run.status == "done"]
+    runs = [run for run in list_runs(workspace()) if run.is_measured]
     sources: list[MapSource] = [RunMaps(run, partial(run_data, run)) for run in runs]
     for imported in list_imported_maps(workspace()):
         sources.append(FileMaps(workspace(), imported, partial(dataset_for, imported.data)))

@@ -11,9 +11,11 @@ from hierviz.data.dataset import Dataset
 from hierviz.data.modality import Modality
 from hierviz.hierarchy.embeddings.vectors import FROM_TREE
 from hierviz.networks.backbones.catalog import listed, short_list
+from hierviz.networks.backbones.locating import has_text_side
 from hierviz.plots.stages import stage_diagram, stage_legend
 from hierviz.runs.train.request import RunRequest, recipe_for, tree_for
 from hierviz.training.methods import METHODS, NETWORK_METHODS, without_tree
+from hierviz.training.naming import wants_names
 from hierviz.training.options import (
     OPTIONS,
     TrainingOptions,
@@ -41,6 +43,7 @@ from hierviz.wording import compute, duration, joined, megabytes
 _FIRST_METHODS = {"prior": ("prior", "linear"), "nscl": ("e2e", "scl", "nscl")}
 _DEFAULT_RECIPE, _OWN_RECIPE = "fitted to the data", "my own file…"
 _NO_BACKBONE, _OTHER_BACKBONE = "None: train from scratch", "Another name or a folder…"
+_NO_SECOND = "None"
 _EQUAL, _PER_STAGE = "Equal compute", "Epochs per stage"
 
 
@@ -56,19 +59,28 @@ def custom_panel(common: RunRequest, dataset: Dataset) -> None:
     recipe = recipe_for(common.model, dataset, base)
     about = st.container()
     about.caption(f"**{md(recipe.name)}**: {md(recipe.description)}")
-    methods = _choose_methods(recipe, dataset.spec.multi_label)
+    backbones = list(filter(None, [base.backbone, base.second_backbone]))
+    readers = [has_text_side(name) for name in backbones if not base.fine_tune]
+    methods = _choose_methods(recipe, dataset.spec.multi_label, bool(readers) and all(readers))
     start = st.container()
     with st.expander("Settings", key="train_settings"):
         options = _choose_options(recipe, methods, base)
         derive = "Derive the label vectors from the tree"
         if kept(st.toggle, derive, key="train_tree_vectors", help="In place of the names."):
             common = replace(common, vectors=FROM_TREE)
+        descriptions = None
+        if any(readers) and any(map(wants_names, options)):
+            options, descriptions = _choose_names(options)
     if not methods:
         start.info("Choose one method or several. They train one after another.")
         return
     with about, st.spinner("Preparing the tree…"):
         tree = tree_for(workspace(), common, dataset)
-    offer = Offer([replace(common, options=one) for one in options], dataset, tree)
+    requests = [
+        replace(common, options=one, descriptions=descriptions if wants_names(one) else None)
+        for one in options
+    ]
+    offer = Offer(requests, dataset, tree)
     if changed := _changed_settings(offer.requests, base):
         about.caption(f"Changed under Settings: {joined(changed)}.")
     for plan in offer.plans:
@@ -114,7 +126,30 @@ def _choose_backbone(modality: Modality) -> TrainingOptions | None:
             key="train_backbone_name",
             help="Any timm, transformers or sentence model with safetensors and no remote code.",
         ).strip(' "')
-    return TrainingOptions(backbone=name, fine_tune=blocks or None) if name else None
+    second = None
+    if modality.has_pictures and not blocks:
+        others = [entry.name for entry in short_list(modality) if entry.name != name]
+        second = kept(
+            st.selectbox,
+            "A second backbone",
+            [_NO_SECOND, *others],
+            format_func=_backbone_text,
+            key=f"train_second_backbone_{name if entry else ''}",
+            help="Its features join the first one's, in a mix that held-out cases choose.",
+        )
+    second = None if second == _NO_SECOND else second
+    options = TrainingOptions(backbone=name, fine_tune=blocks or None, second_backbone=second)
+    return options if name else None
+
+
+def _choose_names(options: list[TrainingOptions]) -> tuple[list[TrainingOptions], str | None]:
+    """The options with or without the names, and the file of descriptions if one is given."""
+    if not kept(
+        st.toggle, "The tree prior starts from the names", value=True, key="train_names_on"
+    ):
+        options = [replace(one, names=False) if one.method == "prior" else one for one in options]
+    path = path_or_upload("Descriptions, to read in place of the names", key="descriptions")
+    return options, str(path.absolute()) if path else None
 
 
 def _backbone_text(name: str) -> str:
@@ -140,9 +175,10 @@ def _recipe_names(for_pictures: bool) -> list[str]:
     return [name for name in recipe_names(for_pictures) if not load_recipe(name).network.backbone]
 
 
-def _choose_methods(recipe: Recipe, multi_label: bool) -> list[str]:
+def _choose_methods(recipe: Recipe, multi_label: bool, reads_names: bool) -> list[str]:
     on_pixels = recipe.network.takes_images
     offered = list(NETWORK_METHODS if on_pixels else METHODS)
+    offered = [method for method in offered if reads_names or METHODS[method].learns]
     first = _FIRST_METHODS.get(recipe.method, list(dict.fromkeys(["e2e", recipe.method])))
     if multi_label:
         offered = [method for method in offered if METHODS[method].takes_findings]
@@ -155,7 +191,7 @@ def _choose_methods(recipe: Recipe, multi_label: bool) -> list[str]:
         default=first,
         format_func=lambda method: METHODS[method].label,
         wrap=True,
-        key=f"methods_{recipe.method}_{on_pixels}_{multi_label}",
+        key=f"methods_{recipe.method}_{on_pixels}_{multi_label}{'_names' * reads_names}",
     )
     return methods
 
@@ -163,6 +199,7 @@ def _choose_methods(recipe: Recipe, multi_label: bool) -> list[str]:
 def _changed_settings(requests: list[RunRequest], base: TrainingOptions) -> list[str]:
     """Settings last from visit to visit, folded away, so the page must say that they apply."""
     changed = ["label vectors"] if requests[0].vectors else []
+    changed += ["descriptions"] if any(request.descriptions for request in requests) else []
     for request in requests:
         usual = asdict(replace(base, method=request.options.method))
         changed += [name for name, one in asdict(request.options).items() if one != usual[name]]

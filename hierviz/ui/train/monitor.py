@@ -209,8 +209,9 @@ def _all_runs(runs: Sequence[Run]) -> None:
 
 def _run_actions(run: Run) -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
-        if run.status == "done":
+        if run.is_measured:
             page_link("errors", "**See its errors**", run=run.id)
+        if run.status == "done":
             page_link("predict", "Predict on new data", run=run.id)
         elif not run.is_active:
             offer_resuming(run)

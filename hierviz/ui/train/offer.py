@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import chain
 
 import streamlit as st
 
@@ -10,6 +11,7 @@ from hierviz.data.dataset import Dataset
 from hierviz.errors import InputError
 from hierviz.hierarchy.tree import Hierarchy
 from hierviz.networks.backbones.catalog import title_of
+from hierviz.networks.backbones.class_names import class_phrases
 from hierviz.networks.threads import app_threads
 from hierviz.runs.backbone import measured_facts
 from hierviz.runs.name_sources import NameSources
@@ -17,6 +19,7 @@ from hierviz.runs.train.background import queue_requests
 from hierviz.runs.train.prepare import plan_for
 from hierviz.runs.train.request import RunRequest, settings_for, tree_for
 from hierviz.training.estimate import BackboneCost, backbone_cost, total_seconds, training_seconds
+from hierviz.training.naming import wants_names
 from hierviz.training.plans import Plan
 from hierviz.ui.address import select
 from hierviz.ui.cache import Shelf
@@ -25,7 +28,7 @@ from hierviz.ui.permissions import permissions
 from hierviz.ui.session import workspace
 from hierviz.ui.state import current_dataset, forget_datasets
 from hierviz.ui.text import md
-from hierviz.wording import counted, duration, megabytes
+from hierviz.wording import counted, duration, joined, megabytes
 from hierviz.workspace.home import Workspace
 from hierviz.workspace.models.runs import Run, list_runs
 from hierviz.workspace.queue import job_queue
@@ -66,14 +69,22 @@ class Offer:
         self._dataset, self._tree = dataset, tree
         hierarchy = tree.hierarchy if tree else Hierarchy.flat(dataset.class_names)
         settings = [settings_for(request, dataset) for request in requests]
-        self._network, facts = settings[0].network, measured_facts(workspace(), settings[0])
+        facts = measured_facts(workspace(), settings[0])
         self.plans = [plan_for(one, hierarchy, dataset, facts) for one in settings]
         if not permissions().unlimited_work:
             for plan in self.plans:
                 check_classroom_plan(plan)
-        self._cost = BackboneCost()
-        if name := self._network.backbone:
-            self._cost = cost_of_features(name, bool(self._network.fine_tune), dataset)
+        phrases: tuple[str, ...] = ()
+        if named := next((one for one in settings if wants_names(one.options)), None):
+            each = class_phrases(hierarchy, named.descriptions, dataset.modality.has_texts)
+            phrases = tuple(chain(*each))
+        tunes = bool(settings[0].network.fine_tune)
+        learns = any(plan.method.learns for plan in self.plans)
+        self._costs = {
+            name: cost_of_features(name, tunes, dataset, phrases, learns=learns)
+            for name in settings[0].backbones
+        }
+        self._cost = sum(self._costs.values(), BackboneCost())
         self.requests = [replace(one, download=self._cost.download_bytes > 0) for one in requests]
 
     def seconds(self, plan: Plan) -> float:
@@ -109,9 +120,10 @@ class Offer:
         if self._tree is None:
             seconds += _CLUSTERING_SECONDS
         text = f"Roughly {duration(seconds)} on this CPU"
-        if cost.download_bytes:
-            title = md(title_of(self._network.backbone or ""))
-            text += f", after downloading {title} ({megabytes(cost.download_bytes)}, once)"
+        if absent := [title_of(name) for name, own in self._costs.items() if own.download_bytes]:
+            text += (
+                f", after downloading {md(joined(absent))} ({megabytes(cost.download_bytes)}, once)"
+            )
         if cost.new_images:
             samples = counted(cost.new_images, self._dataset.modality.noun)
             return f"{text}. Later runs on these {samples} take seconds."
@@ -121,7 +133,7 @@ class Offer:
         dataset, requests = self._dataset, self.requests
         if not permissions().unlimited_work:
             check_classroom_space(workspace(), len(requests))
-        if dataset.paths is not None:  # One image among many can change unnoticed.
+        if dataset.paths is not None and len(dataset):  # One image among many can change unnoticed.
             forget_datasets()
             dataset = current_dataset()
         tree = tree_for(workspace(), requests[0], dataset)
@@ -132,17 +144,31 @@ class Offer:
         return runs
 
 
-def cost_of_features(name: str, fine_tune: bool, dataset: Dataset) -> BackboneCost:
+def cost_of_features(
+    name: str,
+    fine_tune: bool,
+    dataset: Dataset,
+    phrases: tuple[str, ...] = (),
+    *,
+    learns: bool = True,
+) -> BackboneCost:
     """It is worked out again whenever a job ends, since that may have made features."""
     ended = job_queue().ended_stamp(str(workspace().root))
-    return _backbone_cost(name, fine_tune, dataset, app_threads(), ended)
+    return _backbone_cost(name, fine_tune, dataset, phrases, learns, app_threads(), ended)
 
 
 @Shelf(32, "Looking for features made earlier…", seconds=60)
 def _backbone_cost(
-    name: str, fine_tune: bool, dataset: Dataset, threads: int, jobs_ended: object
+    name: str,
+    fine_tune: bool,
+    dataset: Dataset,
+    phrases: tuple[str, ...],
+    learns: bool,
+    threads: int,
+    jobs_ended: object,
 ) -> BackboneCost:
-    return backbone_cost(name, fine_tune, dataset, workspace().cache, threads)
+    cache = workspace().cache
+    return backbone_cost(name, fine_tune, dataset, cache, threads, phrases=phrases, learns=learns)
 
 
 def check_classroom_plan(plan: Plan) -> None:

@@ -7,12 +7,12 @@ import streamlit as st
 from hierviz.data.dataset import Dataset
 from hierviz.hierarchy.tree import Hierarchy
 from hierviz.metrics.wording import tree_text
-from hierviz.networks.backbones.catalog import listed
+from hierviz.networks.backbones.catalog import title_of
 from hierviz.networks.threads import app_threads
 from hierviz.runs.train.request import RunRequest
 from hierviz.training.methods import METHODS
 from hierviz.training.options import TrainingOptions
-from hierviz.training.recipes import best_options
+from hierviz.training.recipes import best_options, quick_options
 from hierviz.ui.address import select, select_many, selection
 from hierviz.ui.layout import page_link, user_errors
 from hierviz.ui.state import choose_data, current_dataset
@@ -21,7 +21,7 @@ from hierviz.ui.train.custom import custom_panel
 from hierviz.ui.train.offer import Offer, may_use_backbones, ready_tree
 from hierviz.ui.train.three import HOW_IT_LEARNS, offer_three, three
 from hierviz.ui.tree_choice import choose_tree, data_trees
-from hierviz.wording import counted
+from hierviz.wording import counted, joined
 from hierviz.workspace.tree_references import NamedTree
 
 _CUSTOM = "train_custom"
@@ -48,6 +48,8 @@ def setup_panel() -> None:
     if section.open:
         with section, user_errors():
             custom_panel(common, dataset)
+    if may_use_backbones():
+        page_link("predict", "No labelled photos yet? Start from a list of names", names="1")
 
 
 def _keep_in_address() -> None:
@@ -71,20 +73,31 @@ def _describe(common: RunRequest, dataset: Dataset) -> NamedTree | None:
 def _best_model(common: RunRequest, dataset: Dataset, tree: NamedTree | None) -> None:
     options = best_options(dataset, backbones=may_use_backbones())
     st.subheader("The best model for this data", anchor=False)
-    if backbone := listed(options.backbone or ""):
-        skill = "read" if backbone.takes_texts else "see"
-        words = f"{backbone.title} has already learned to {skill}. One layer on top learns " + (
-            "a score for each finding. That is far from a clinical model."
-            if dataset.spec.multi_label
-            else "your classes, and related classes lend each other evidence."
-        )
-    elif options.method == "prior":
-        words = "One layer, in which related classes lend each other evidence: best for few rows."
-    else:
-        words = "A small network that learns your classes from scratch, sized to the data."
-    st.markdown(words)
+    st.markdown(_how_it_learns(options, dataset))
     offer = Offer([replace(common, options=options)], dataset, tree)
     offer.button("Train the best model", key="train_best", primary=True)
+    if quick := quick_options(options):
+        st.markdown(f"Or {title_of(str(quick.backbone))} alone, which cannot read the names.")
+        offer = Offer([replace(common, options=quick)], dataset, tree)
+        offer.button("Train the quick one", key="train_quick")
+
+
+def _how_it_learns(options: TrainingOptions, dataset: Dataset) -> str:
+    titles = [title_of(name) for name in (options.backbone, options.second_backbone) if name]
+    if not titles and options.method == "prior":
+        return "One layer, in which related classes lend each other evidence: best for few rows."
+    if not titles:
+        return "A small network that learns your classes from scratch, sized to the data."
+    skill = "read" if dataset.modality.has_texts else "see"
+    learned = (
+        "a score for each finding. That is far from a clinical model"
+        if dataset.spec.multi_label
+        else f"your classes from their names, their {dataset.modality.noun}s and the tree"
+    )
+    return (
+        f"{joined(titles)} {'have' if titles[1:] else 'has'} already learned to {skill}. One layer "
+        f"on top learns {learned}."
+    )
 
 
 def _comparison(common: RunRequest, dataset: Dataset, tree: NamedTree | None) -> None:

@@ -94,8 +94,7 @@ def class_lists(predictions: Predictions, findings: FindingScores | None) -> lis
 
 def list_results(workspace: Workspace) -> list[Result]:
     """Finished runs and imports, newest first."""
-    runs = list_runs(workspace)
-    finished = [run for run in runs if run.status == "done" and run.settings.has_samples]
+    finished = [run for run in list_runs(workspace) if run.is_measured]
     created: list[tuple[datetime, Result]] = [(run.created, run) for run in finished]
     created += [(imported.created, imported) for imported in list_imports(workspace)]
     return [result for _, result in sorted(created, key=lambda pair: pair[0], reverse=True)]

@@ -73,7 +73,7 @@ def damaged_files(folder: Path) -> dict[str, Damaged]:
 
 def can_be_compared(run: Run) -> bool:
     """Whether it is done and what a comparison reads is whole. Cheap after the first time."""
-    if run.status != "done" or not run.settings.has_samples:
+    if not run.is_measured:
         return False
     vectors = [] if run.record.vectors_source is None else [VECTORS_FILE]
     with passing_over():

@@ -129,6 +129,11 @@ class Run:
         return self.status in ACTIVE
 
     @property
+    def is_measured(self) -> bool:
+        """Whether it is done, and has answered test cases. One from a list of names has none."""
+        return self.status == "done" and self.settings.has_samples
+
+    @property
     def error(self) -> str | None:
         return self.state.error
 
