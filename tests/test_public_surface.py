@@ -77,6 +77,7 @@ FLAGS = {
     "data": (
         "--target --group --drop --hierarchy-column --group-pattern --finding --frontal-only"
         " --image-size --split-seed=0 --download --json --multi-label --uncertain=ignore"
+        " --column"
     ),
     "labels": (
         "--data --out --backbone --tree --corrections --export --undo --target --group --drop"
@@ -85,7 +86,7 @@ FLAGS = {
     ),
     "tree": (
         "--out --labels --data --from --levels --vectors --linkage=ward --template --descriptions"
-        " --prefix --target --download --json"
+        " --prefix --target --download --json --column"
     ),
     "train": (
         "--data --target --tree --vectors --method --model --seed=0 --name --budget --epochs"
@@ -94,14 +95,14 @@ FLAGS = {
         " --step-per-head --frozen-random --cache-frozen --cache-megabytes --device --precision"
         " --threads --group --drop --hierarchy-column --group-pattern --finding --frontal-only"
         " --image-size --split-seed=0 --download --json --backbone --fine-tune"
-        " --names --descriptions --multi-label --uncertain=ignore --corrections"
+        " --names --descriptions --multi-label --uncertain=ignore --corrections --column"
     ),
     "slices": "--truth --backbone --finding --class --specificity --top --saved --json",
     "score": (
         "--tree --decision --saved --calibrate --heads --classes --json"
-        " --truth --threshold --specificity --sensitivity"
+        " --truth --threshold --specificity --sensitivity --column --answer"
     ),
-    "overlap": "--maps --regions --threshold --json",
+    "overlap": "--maps --regions --threshold --json --column",
     "runs": "--rename --stop --data --export --import --delete --yes --json",
     "add-class": "--group --description --json",
     "resume": "--json --download",

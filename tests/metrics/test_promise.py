@@ -46,6 +46,7 @@ def test_the_command_shows_what_a_promise_costs(hierviz_command, tmp_path):
         hierviz_command(*command, "--correctness", promise, "--json").json
         for promise in (0.8, 0.95)
     )
+    assert set(strict.pop("notes")) > set(plain.pop("notes"))
     assert strict.items() > plain.items()
     assert strict["back_off"]["correctness"] == pytest.approx(0.95, abs=0.01)
     assert strict["back_off"]["reach"] < loose["back_off"]["reach"]
