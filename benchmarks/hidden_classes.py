@@ -13,8 +13,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from harness import argument_parser, report
+from scipy.cluster.hierarchy import fcluster, ward
 from scipy.special import softmax, xlogy
-from sklearn.cluster import KMeans
 from sklearn.decomposition import PCA
 from sklearn.linear_model import LogisticRegression
 
@@ -136,7 +136,7 @@ def mixture_slices(case: Draw, settings: dict) -> list[np.ndarray]:
 
 
 def _first_shares(case: Draw, points: np.ndarray, settings: dict) -> np.ndarray:
-    """Domino starts from the confusion matrix's cells. The others are k-means within parts."""
+    """Domino starts from the confusion matrix's cells. The others cluster within classes."""
     count, random = settings["components"], np.random.default_rng(0)
     if settings["start"] == "confusions":
         cells = case.true * 100 + case.answer
@@ -151,7 +151,7 @@ def _first_shares(case: Draw, points: np.ndarray, settings: dict) -> np.ndarray:
             member[rows[case.wrong[rows]]] += each - 1
             rows = rows[~case.wrong[rows]]
         if (parts := min(each - (settings["start"] != "classes"), len(rows))) > 1:
-            member[rows] += KMeans(parts, n_init=3, random_state=0).fit_predict(points[rows])
+            member[rows] += fcluster(ward(points[rows]), parts, "maxclust") - 1
     return np.eye(count)[member]
 
 

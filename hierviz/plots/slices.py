@@ -28,7 +28,7 @@ def slice_figure(slices: Sequence[Slice], labels: Sequence[str], tree: Hierarchy
     figure.add_scatter(x=outside, name="The others", marker=others, error_x=reach, **shared)
     figure.add_scatter(x=inside, name="Slice", marker={"color": PALETTE[1], "size": 13}, **shared)
     figure.update_layout(
-        xaxis={"domain": [0, 0.78], "range": [0, len(paths[0]) + 1.9], "visible": False},
+        xaxis={"domain": [0, 0.78], "range": [0, 1.7 * len(paths[0]) - 0.2], "visible": False},
         xaxis2={"domain": [0.8, 1], "range": [-0.05, 1.05], "anchor": "y", "tickformat": ".0%"},
         yaxis={"visible": False, "range": [len(rows) - 0.5, -0.9]},
     )

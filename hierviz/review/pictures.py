@@ -12,7 +12,7 @@ from hierviz.data.images.pixels import as_image
 SHEET_COLUMNS = 6
 _THUMBNAIL_PIXELS = 256
 _TILE, _FRAME, _GAP = 128, 6, 4
-_MISTAKE_COLOUR = "#E69F00"
+_MISTAKE_COLOUR = "#D5005E"
 
 
 def picture_address(pixels: Pixels) -> str:

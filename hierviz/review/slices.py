@@ -89,7 +89,7 @@ def _search_notes(review: Review, search: Search, looks: Looks) -> Iterator[str]
     if looks.features is None:
         yield looks.missing
     elif looks.backbone is None:
-        yield "Looks are the model's own features, in which cases with one answer tend to be alike."
+        yield "Looks are the model's own features. If it learned them, they also echo its answers."
     else:
         yield f"Looks are the features of {title_of(looks.backbone)}."
     if small := dict.fromkeys(each.name for each in search.too_small):

@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from itertools import combinations
 
 import numpy as np
+import pandas as pd
 
 from hierviz.metrics.intervals import Codes, Floats, Mask, Patients
 from hierviz.metrics.slices.facts import Fact, Option
@@ -168,13 +169,12 @@ def _candidates(options: Sequence[Option], pairs: Sequence[tuple[int, int]]) -> 
     scopes = {each.stated.tobytes(): each.stated for each in options}
     numbers = {key: number for number, key in enumerate(scopes)}
     every = Candidates(
-        np.array([each.has for each in options]),
+        np.array([np.packbits(each.has) for each in options]),
         np.array(list(scopes.values())),
         np.array([numbers[each.stated.tobytes()] for each in options]),
         np.array([*((at, at) for at in range(len(options))), *pairs]),
     )
-    size, whole = (each[:, 0] for each in every.totals(np.ones((every.has.shape[1], 1), "f4")))
-    is_large = np.minimum(size, whole - size) >= FEWEST_CASES
+    is_large = every.smaller_sides() >= FEWEST_CASES
     is_large[: len(options)] = True
     return replace(every, pairs=every.pairs[is_large])
 
@@ -205,6 +205,6 @@ def _leads(scored: _Scored, highest: Floats) -> Iterator[Slice]:
             float(p_values[at]),
         )  # fmt: skip
         if scored.mistakes.own_share(members, among, cells) >= _OWN_SHARE and found.excess > 0:
-            cells = np.unique(2 * cells + members, return_inverse=True)[1]
+            cells = pd.factorize(2 * cells + members)[0]
             in_a_look |= members & is_look[at]
             yield found

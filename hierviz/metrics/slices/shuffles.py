@@ -1,6 +1,6 @@
 """How far sets of cases stand out, on the real mistakes and on mistakes dealt out at random."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -14,7 +14,7 @@ from hierviz.metrics.slices.slice import Subject
 SHUFFLES = 499
 _SIZE_RATIO = 1.5
 _FEWEST_FOR_A_TREND = 6
-_CELLS_AT_ONCE = 8_000_000
+_CELLS_AT_ONCE = 1_000_000
 _LEAST_SPREAD = 0.7
 
 
@@ -22,8 +22,8 @@ _LEAST_SPREAD = 0.7
 class Candidates:
     """Sets of one subject's cases. Each is the cases that have two traits, or one given twice."""
 
-    has: Mask
-    """Traits x cases."""
+    has: NDArray[np.uint8]
+    """Traits x cases, eight to a byte."""
     stated: Mask
     """Scopes x cases: those of which a column says anything."""
     scope: Codes
@@ -32,22 +32,44 @@ class Candidates:
     """Candidates x 2 traits."""
 
     def members(self, at: int | slice) -> Mask:
-        return np.asarray(self.has[self.pairs[at, 0]] & self.has[self.pairs[at, 1]])
+        both = self.has[self.pairs[at, 0]] & self.has[self.pairs[at, 1]]
+        return np.unpackbits(both, axis=-1, count=self.stated.shape[1]).view(bool)
 
     def among(self, at: int | Codes) -> Mask:
         first, second = self.scope[self.pairs[at]].T
         return np.asarray(self.stated[first] & self.stated[second])
 
-    def totals(self, values: NDArray[np.float32]) -> tuple[Floats, Floats]:
+    def smaller_sides(self) -> Codes:
+        size = np.concatenate([np.count_nonzero(each, axis=1) for each in self._in_blocks()])
+        scopes, scope = self._scopes()
+        return np.asarray(np.minimum(size, scopes.sum(axis=1)[scope] - size))
+
+    def summing(self) -> Callable[[NDArray[np.float32]], tuple[Floats, Floats]]:
         """Sums the columns of cases x K values: inside each candidate, and on both its sides."""
-        step = max(_CELLS_AT_ONCE // len(values), 1)
+        from scipy.sparse import csr_array
+
+        cases, (scopes, scope) = self.stated.shape[1], self._scopes()
+        sizes, columns = [np.zeros(1, int)], []
+        for block in self._in_blocks():
+            sizes.append(np.count_nonzero(block, axis=1))
+            columns.append(np.flatnonzero(block).astype(np.int32) % cases)
+        starts = np.concatenate(sizes).cumsum().astype(np.int32)
+        ones = np.ones(starts[-1], np.float32)
+        inside = csr_array((ones, np.concatenate(columns), starts), (len(scope), cases)).tocsc()
+        return lambda values: (
+            (inside @ values).astype(float),
+            (scopes @ values).astype(float)[scope],
+        )
+
+    def _in_blocks(self) -> Iterator[Mask]:
+        step = max(_CELLS_AT_ONCE // self.stated.shape[1], 1)
+        return (self.members(slice(at, at + step)) for at in range(0, len(self.pairs), step))
+
+    def _scopes(self) -> tuple[Mask, Codes]:
+        """The few distinct values of `among`, and which is each candidate's."""
         kinds = self.scope[self.pairs] @ [len(self.stated), 1]
         _, examples, kind = np.unique(kinds, return_index=True, return_inverse=True)
-        inside = [self.members(slice(at, at + step)) @ values for at in range(0, len(kind), step)]
-        both = [
-            self.among(examples[at : at + step]) @ values for at in range(0, len(examples), step)
-        ]
-        return np.concatenate(inside, dtype=float), np.concatenate(both, dtype=float)[kind]
+        return self.among(examples), kind
 
 
 class Mistakes:
@@ -74,14 +96,9 @@ class Mistakes:
         Each row is scaled by its own spread, so that a set which holds few patients, and swings
         widely, does not set the bar for the others.
         """
-        weights = self.weights.astype(np.float32)[:, None]
-        size, whole = candidates.totals(weights)
-        roots = np.hstack(
-            [
-                _signed_root(*candidates.totals(values * weights), size, whole)
-                for values in self._dealt(random)
-            ]
-        )
+        weights, summed = self.weights.astype(np.float32)[:, None], candidates.summing()
+        sizes = summed(weights)
+        roots = np.hstack([_signed_root(*summed(v * weights), *sizes) for v in self._dealt(random)])
         spread = np.sqrt((roots**2).mean(axis=1, keepdims=True))
         return np.asarray(roots / np.maximum(spread, _LEAST_SPREAD))
 
