@@ -63,16 +63,16 @@ def accuracy(run, name=None):
 def test_a_class_is_read_with_its_group_or_its_description_and_a_code_not_at_all():
     tree = Hierarchy.from_paths(
         [
-            ("Fruit", "Pear", "Kaiser"),
+            ("Fruit", "Pear", "Kaiser_Alexander"),
             ("Fruit", "Pear", "A17"),
-            ("Fruit", "passion_fruit"),
+            ("Fruit", "passion-fruit"),
             ("Kale & Leek +3", "B2"),
             ("mostly dairy: Milk & Egg", "Milk"),
             ("Rice",),
         ]
     )
     assert class_phrases(tree, {"B2": "green leek."}, of_texts=False) == [
-        ("Kaiser", "a photo of a Kaiser, a type of Pear."),
+        ("Kaiser Alexander", "a photo of a Kaiser Alexander, a type of Pear."),
         (),
         ("passion fruit", "a photo of a passion fruit, a type of Fruit."),
         ("green leek", "a photo of a green leek."),

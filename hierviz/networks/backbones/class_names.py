@@ -47,7 +47,8 @@ def class_phrases(
 
 
 def _words(name: str) -> str:
-    return "" if codes_among([name]) else " ".join(name_words(name))
+    """SigLIP drops hyphens, and would read `Granny-Smith` as one word."""
+    return "" if codes_among([name]) else " ".join(name_words(name)).replace("-", " ")
 
 
 def class_vectors(

@@ -32,3 +32,18 @@ def expected_means(names: Floats, means: Floats, counts: Indices) -> tuple[Float
     )
     slope = fit / size if fit > 0 else 0.0
     return slope * centred, slope * fit / (whole or 1)
+
+
+def shared_with_namesakes(
+    residuals: Floats, counts: Indices, rho: float, tree: Hierarchy, expected: Floats
+) -> tuple[Floats, Floats]:
+    """`posterior_means` and `sibling_residuals`, where like names also make classes related.
+
+    What a name fails to foresee of one class, it fails to foresee of its namesakes too.
+    """
+    likeness = expected @ expected.T
+    kernel = (1 - tree.distance_matrix() / tree.depth + likeness / likeness.diagonal().mean()) / 2
+    seen = counts > 0
+    inverse = np.linalg.inv(kernel[np.ix_(seen, seen)] + np.diag(rho / counts[seen]))
+    evidence = inverse @ residuals[seen]
+    return kernel[:, seen] @ evidence, evidence / np.sqrt(inverse.diagonal() / rho)[:, None]

@@ -9,13 +9,16 @@ from scipy import sparse
 from hierviz.data.dataset import Indices
 from hierviz.hierarchy.tree import Hierarchy
 from hierviz.training.heads.choosing import BORNE_OUT, NAMES_EXPLAIN, Floats, LinearHead
-from hierviz.training.heads.names import expected_means
+from hierviz.training.heads.names import expected_means, shared_with_namesakes
 from hierviz.training.heads.refining import refined
 
 RHOS = (1.0, 0.3, 3.0, 0.1)
 """A sample's variance about its class's mean, over that of the class means. The default first."""
 SHRINKAGES = (0.7, 0.9, 0.4, 0.1, 0.001)
 """How far the covariance is pulled to a sphere. The small values serve tables with many rows."""
+_NAMED_RHOS, _NAMED_SHRINKAGES = (2.0, 0.7, 6.0, 0.2), (0.8, 0.93, 0.5, 0.15, 0.001)
+"""Where names foresee much of the means, less is left for a sample to tell."""
+_MOST_COMPARED_NAMES = 2000
 _NAMED_GAIN = 1.06
 """A name foresees only part of a class's mean, so a class with no samples would win too seldom."""
 _ROWS_AT_ONCE = 4096
@@ -41,19 +44,25 @@ def prior_candidates(
     )
     centre = features.mean(axis=0, dtype=np.float64)
     means = (members @ features - counts[:, None] * centre) / np.maximum(counts, 1)[:, None]
-    expected, explained = (0.0, 0.0) if names is None else expected_means(names, means, counts)
-    surprises = sibling_residuals(means - expected, counts, 1.0, tree)[counts > 0]
+    expected, explained = expected_means(0 * means if names is None else names, means, counts)
+    trust, is_named = {} if names is None else {NAMES_EXPLAIN: explained}, explained > BORNE_OUT
+    rhos, shrinkages = (_NAMED_RHOS, _NAMED_SHRINKAGES) if is_named else (RHOS, SHRINKAGES)
+    gains, residuals = np.where((counts == 0) & is_named, _NAMED_GAIN, 1), means - expected
+
+    def shared(rho: float) -> tuple[Floats, Floats]:
+        """What each class adds to its name, and how far each seen one defies its relatives."""
+        if is_named and len(counts) <= _MOST_COMPARED_NAMES:
+            return shared_with_namesakes(residuals, counts, rho, tree, expected)
+        surprises = sibling_residuals(residuals, counts, rho, tree)[counts > 0]
+        return posterior_means(residuals, counts, rho, tree)[0], surprises
+
+    offsets, surprises = shared(1.0)
+    start = expected + offsets
     variances, axes = _noise(features, labels, means + centre, surprises)
-    trust = {} if names is None else {NAMES_EXPLAIN: explained}
-    gains = np.where((counts == 0) & (explained > BORNE_OUT), _NAMED_GAIN, 1)
-
-    def shrunk_means(rho: float) -> Floats:
-        return expected + posterior_means(means - expected, counts, rho, tree)[0]
-
-    for rho in RHOS:
-        shrunk = shrunk_means(rho)
+    for rho in rhos:
+        shrunk = expected + shared(rho)[0]
         along_axes = shrunk @ axes
-        for shrinkage in SHRINKAGES:
+        for shrinkage in shrinkages:
             # The shrunk covariance is `shrinkage` in every direction but `axes`.
             corrections = 1 / ((1 - shrinkage) * variances + shrinkage) - 1 / shrinkage
             weights = shrunk / shrinkage + (along_axes * corrections) @ axes.T
@@ -66,7 +75,7 @@ def prior_candidates(
                 weights / lengths[:, None], offsets / lengths, settings | {"form": "angle"}
             )
     if refine:
-        yield refined(features, labels, shrunk_means(RHOS[0]), {"form": "discriminative", **trust})
+        yield refined(features, labels, start, {"form": "discriminative", **trust})
 
 
 def _noise(
