@@ -19,7 +19,7 @@ from hierviz import Hierarchy, score
 from hierviz.data.scarcity import with_fewer
 from hierviz.data.spec import DataSpec
 from hierviz.networks.backbones.catalog import title_of
-from hierviz.networks.backbones.samples import samples_of
+from hierviz.networks.backbones.samples import sample_features, samples_of
 from hierviz.runs.backbone import find_backbone
 from hierviz.runs.data import open_dataset
 from hierviz.runs.train.prepare import plan_for
@@ -92,6 +92,7 @@ def main():
     parser.add_argument("--data", required=True)
     parser.add_argument("--tree", help="by default, the data's own")
     parser.add_argument("--backbone", action="append", required=True, help="give two to mix them")
+    parser.add_argument("--precision", help="of the first backbone's features")
     parser.add_argument("--sizes", type=int, nargs="+", default=[0, 1, 2, 5, 10])
     parser.add_argument("--methods", nargs="+", help="by default, all")
     parser.add_argument("--seeds", type=int, default=5)
@@ -104,7 +105,11 @@ def main():
     request = RunRequest(spec, TrainingOptions("prior", **backbones), tree=arguments.tree)
     tree, settings = tree_for(workspace, request, dataset).hierarchy, settings_for(request, dataset)
     backbone = find_backbone(workspace, settings, download=True)
-    features = backbone.inputs(samples_of(dataset, workspace.cache))
+    samples, precisions = samples_of(dataset, workspace.cache), (arguments.precision, None)
+    each = zip(backbone.models, precisions, strict=False)
+    features = np.hstack(
+        [sample_features(one, samples, workspace.cache, precision=kind) for one, kind in each]
+    )
     names = names_for(request.options, backbone, tree, {})
     whole, test = plan_for(settings, tree, dataset, backbone.facts), dataset.split.test
     title = " and ".join(title_of(model.name) for model in backbone.models)

@@ -21,7 +21,7 @@ def command(
 ) -> None:
     """Write a run's model, with its normalisation and its rule, as one file."""
     from hierviz.runs.answering.loading import export_onnx, opened_run
-    from hierviz.runs.answering.predictor import NO_FAMILIAR
+    from hierviz.runs.answering.predictor import NO_FAMILIAR, UNMEASURED
     from hierviz.workspace.models.bundles import export_run
     from hierviz.workspace.outputs import check_output
 
@@ -36,6 +36,6 @@ def command(
             export_run(opened, out)
         else:
             card = export_onnx(opened, out, correctness, download=download)
-            sentence = card.rule.sentence
-            note(sentence if card.knows_familiar else f"{sentence} {NO_FAMILIAR}")
+            sentence, caution = card.rule.sentence, NO_FAMILIAR if card.is_measured else UNMEASURED
+            note(sentence if card.knows_familiar else f"{sentence} {caution}")
     note(f"Wrote {out}.")
