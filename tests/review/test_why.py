@@ -14,7 +14,8 @@ from hierviz.runs.cases import properties
 from hierviz.runs.cases.looks import CaseSamples
 from hierviz.workspace.models.imports import save_import
 from hierviz.workspace.models.results import read_result_file
-from tests.support.backbones import tiny_dual, tiny_resnet
+from hierviz.workspace.queue import job_queue
+from tests.support.backbones import hub_of_one_tiny_model, tiny_dual, tiny_resnet
 from tests.support.driving import labelled, open_app, ran, tile_ids
 from tests.support.failing_photos import IS_DARK, IS_OF_WARD, ids_of, write_predictions
 from tests.support.predictions import CHEST, predictions_of
@@ -51,17 +52,20 @@ def test_a_backbone_gives_an_import_looks_that_are_kept(hierviz_command, photos,
     assert set(found["slices"][0]["ids"]) <= set(ids_of(IS_DARK))
 
 
-def test_a_text_side_ranks_the_cases_by_any_phrase(workspace, photos, tmp_path):
+def test_a_text_side_ranks_the_cases_by_any_phrase(workspace, photos, tmp_path, monkeypatch):
+    monkeypatch.setattr("tests.support.backbones.tiny_vit", tiny_dual)
+    hub_of_one_tiny_model(tmp_path, monkeypatch)
     result = save_import(workspace, "photos", read_result_file(photos))
-    tree = Hierarchy.flat(result.predictions().class_names)
-    samples = CaseSamples(workspace, open_review(result, tree, "flat"))
-    backbone = str(tiny_dual(tmp_path / "dual"))
-    assert samples.looks(backbone).fit is None
-    samples.prepare(backbone)
-    looks = samples.looks(backbone)
-    assert tuple(looks.phrases) == PHRASES
-    assert looks.fit(["at night"])[:, 0] == pytest.approx(looks.phrases["at night"], abs=1e-5)
-    assert looks.phrases["at night"][IS_DARK].std() < looks.phrases["at night"].std()
+    app = open_app("errors", run=result.id, view="why", only="cat", phrase="at night")
+    ran(labelled(app.button, "Group the images by look").click())
+    (job,) = job_queue().jobs(str(workspace.root))
+    assert job.wait(120)
+    assert job.error is None
+    assert "features of DINOv2" in " ".join(each.value for each in ran(app).caption)
+    review = open_review(result, Hierarchy.flat(result.predictions().class_names), "flat")
+    fits = CaseSamples(workspace, review).looks().phrases
+    assert tuple(fits) == PHRASES
+    assert tile_ids(app)[0] == f"case-{fits['at night'][:60].idxmax()}"
 
 
 def test_texts_are_described_by_their_words(workspace, hierviz_command, tmp_path):

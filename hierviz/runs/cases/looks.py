@@ -47,7 +47,8 @@ class CaseSamples:
         self._load = load or partial(run_dataset, workspace)
         self._notes: list[str] = []
         self.samples, self._seen = self._gathered()
-        self.noun = "text" if isinstance(self.samples, list) else "image"
+        self.has_texts = self._cases.texts is not None
+        self.noun = "text" if self.has_texts else "image"
 
     def _gathered(self) -> tuple[Samples | None, Mask]:
         """The samples, and which cases have one."""
@@ -78,7 +79,7 @@ class CaseSamples:
         if self.samples is None:
             return []
         own = self._run.settings.network.backbone if self._run else None
-        listed = SENTENCE_MODELS if self.noun == "text" else SHORT_LIST
+        listed = SENTENCE_MODELS if self.has_texts else SHORT_LIST
         return list(dict.fromkeys(filter(None, (own, *(each.name for each in listed)))))
 
     def lacking(self, backbone: str) -> int:
@@ -97,7 +98,7 @@ class CaseSamples:
             )
         if self.samples is not None and backbone:
             model = locate(backbone, download=download, progress=progress)
-            if model.takes_texts != (self.noun == "text"):
+            if model.takes_texts != self.has_texts:
                 raise InputError(
                     f"{title_of(model.name)} does not take {self.noun}s. Choose a backbone such as "
                     f"{self.backbones[0]}."
@@ -126,7 +127,7 @@ class CaseSamples:
                 looks = Looks(self._for_all(self._features(model), 0), model.name, seen)
         if reader := self._reader(backbone):
             looks = replace(looks, fit=partial(self._fit, reader))
-            if self.noun == "image" and not missing_phrases(
+            if not self.has_texts and not missing_phrases(
                 reader, self._captions(PHRASES), self._cache
             ):
                 looks = replace(
@@ -162,7 +163,7 @@ class CaseSamples:
         return cache(partial(sample_features, samples=self.samples or [], cache=self._cache))
 
     def _captions(self, phrases: Sequence[str]) -> list[str]:
-        return [phrase if self.noun == "text" else _CAPTION.format(phrase) for phrase in phrases]
+        return [phrase if self.has_texts else _CAPTION.format(phrase) for phrase in phrases]
 
     def _fit(self, reader: ModelFiles, phrases: Sequence[str]) -> Floats:
         vectors = phrase_vectors(reader, self._captions(phrases), self._cache)

@@ -68,7 +68,7 @@ def _offered(review: Review) -> list[str]:
     used = [
         run.settings.network.backbone
         for run in list_runs(workspace())
-        if run.record.data.modality.has_texts == (samples.noun == "text")
+        if run.record.data.modality.has_texts == samples.has_texts
     ]
     return list(dict.fromkeys([*own, *samples.backbones, *filter(None, used)]))
 
@@ -97,7 +97,7 @@ def offer_features(review: Review) -> None:
         st.error(md(job.error))
     if job and job.is_active:
         return
-    is_unmeasured = samples.noun == "image" and looks.properties is None
+    is_unmeasured = not samples.has_texts and looks.properties is None
     with st.expander("Features and words", expanded=looks.features is None or is_unmeasured):
         chosen = url_choice(
             "Group the cases by the features of", _offered(review), key="looks",
@@ -109,7 +109,7 @@ def offer_features(review: Review) -> None:
             _offer_job(review, f"Group the {samples.noun}s by look", chosen)
         elif is_unmeasured:
             _offer_job(review, "Measure the images", None)
-        if samples.noun == "image" and looks.phrases is None:
+        if not samples.has_texts and looks.phrases is None:
             reader = looks.backbone if looks.fit else READING_BACKBONE
             _offer_job(review, "Describe the slices in words", reader)
 
