@@ -78,7 +78,7 @@ def test_a_role_is_changed_in_place_and_remembered_for_the_next_file(page, scree
     for name in ("may.csv", "june.csv"):
         (tmp_path / name).write_text(rows + "12,fox,fox,0.77\n8,fox,fox,0.8\n")
     type_in(page, "Predictions file", tmp_path / "may.csv")
-    expect(page.get_by_text("could be the answer")).to_be_visible()
+    expect(page.get_by_text("which column is the answer")).to_be_visible()
     choose(page, "Role of Reader B", "answer")
     expect(page.get_by_role("combobox", name="Role of Reader A")).to_have_value("truth")
     expect(page.get_by_role("combobox", name="Role of Score")).to_have_value("confidence")
@@ -92,7 +92,7 @@ def test_a_role_is_changed_in_place_and_remembered_for_the_next_file(page, scree
     expect(page.get_by_text("as you chose them for a table with these columns")).to_be_visible()
     expect(page.get_by_text("62.5% of them right")).to_be_visible()
     page.get_by_role("button", name="Forget my choices").click()
-    expect(page.get_by_text("could be the answer")).to_be_visible()
+    expect(page.get_by_text("which column is the answer")).to_be_visible()
 
 
 def test_a_submission_is_joined_and_its_strange_answers_are_mapped(page, screenshot, tmp_path):

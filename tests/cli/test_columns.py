@@ -56,6 +56,7 @@ def test_a_score_that_is_never_below_a_half_is_the_confidence_of_an_answer(score
         ({"Kind": WORDS[TRUE], "Label": WORDS[GIVEN]}, None, [0.75, 0.75]),
         ({"true": TRUE, "a": GIVEN, "b": TRUE}, None, [0.75, 1]),
         ({"won": TRUE, "male": 1 - TRUE, "prediction_label": GIVEN}, None, [0.75, 0.25]),
+        ({"true": TRUE, "male": [0, 0, 1, 1] * 6}, None, [0.5]),
         ({"male": [0, 0, 1, 1] * 6, "prediction_label": TRUE}, None, [0.5]),
         ({"": ["cat", "dog"], "cat": [6, 0], "dog": [2, 2]}, None, [0.8, 0.8]),
         ({"true": list("aab"), "pred": list("aaa"), "n": [1, 2, 1]}, None, [0.75, 2 / 3]),
@@ -83,6 +84,17 @@ def test_a_label_that_follows_its_score_may_be_either(score):
     as_truth, as_answer = advice(score(columns))
     assert score(columns, *as_truth).json["findings"]["Finding"]["auc"] == 1
     assert score(columns, *as_answer).json["accuracy"] == 0.75
+
+
+@pytest.mark.parametrize(("rows", "lowest"), [(7, 0.55), (24, 0.4)])
+def test_a_score_that_is_only_likely_a_confidence_is_asked_about(score, rows, lowest):
+    columns = {"Renewed": TRUE, "Label": GIVEN, "Score": [lowest, *SURE[1:]]}
+    offered = advice(score(pd.DataFrame(columns).head(rows)))
+    assert [flags[1] for flags in offered] == ["truth=Label", "answer=Label"]
+
+
+def test_a_confidence_may_be_a_percentage(score):
+    assert score({"Renewed": TRUE, "Label": GIVEN, "Score": 100 * SURE}).json["accuracy"] == 0.75
 
 
 def test_a_truth_holds_no_fractions(score):

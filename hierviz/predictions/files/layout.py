@@ -5,7 +5,6 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 
-import numpy as np
 import pandas as pd
 
 from hierviz.errors import InputError, listing
@@ -31,6 +30,7 @@ from hierviz.predictions.files.columns import (
     families,
     family_of,
     first_roles,
+    is_marker,
     last_roles,
     row_counters,
 )
@@ -46,6 +46,8 @@ _SAYS_ANSWER = re.compile("pred|answer|response|output|completion|model|guess|ll
 _SAYS_TRUTH = re.compile("true|truth|actual|gold|human|expected", re.I)
 _ENOUGH_TO_JUDGE = 8
 _BETTER_THAN_CHANCE = 0.2
+_MOSTLY = 0.8
+_ROUNDING = 0.005
 
 
 class TruthNeeded(RolesNeeded):
@@ -129,7 +131,7 @@ class Layout:
     def _find_sides(
         self, known: Sequence[str], per_finding: bool | None, pairs: Mapping[str, str] | None
     ) -> None:
-        """Find the truth, and the answers or the scores. Set `per_finding` and `pairing`."""
+        """Find the truth and the answers, and set `per_finding` and `pairing`."""
         is_named = self.truth is not None
         for name in self.roles[-1].all("truth") + self.roles[0].all("answer"):
             self._require_classes(name)
@@ -146,26 +148,28 @@ class Layout:
             self.answer is None and per_finding is not False and self._scores_findings()
         )
         self.pairing = self.found if pairs is None else replace(self.found, pairs=dict(pairs))
+        self._find_scores(known, may_score_findings=per_finding is not False, is_named=is_named)
+
+    def _find_scores(self, known: Sequence[str], may_score_findings: bool, is_named: bool) -> None:
+        """Give the scores, and the columns of truth that go with them, their roles."""
         truth, every = self.found.truth, self.found.pairs | self.pairing.pairs
         if not (self.truth or every or truth.kind == "truth" or self.is_separate):
             raise TruthNeeded(self._missing("truth", "true classes or findings"))
         # A column of 0 and 1 with no prefix and no partner may as well be a fact, such as `smoker`.
         paired = {*every.values(), truth.normal}
         named = (c for name, c in truth.columns.items() if truth.kind != "bare" or name in paired)
-        columns = list(dict.fromkeys(named))
+        columns, likely = list(dict.fromkeys(named)), likely_scores(self.frame, self.found.scores)
         if not self.per_finding:
             self._give(
                 "truth", *(columns if every and not self.answer else self.roles[-1].all("truth"))
             )
             self.scores = self._class_scores(known)
-            self.per_finding = not (self.answer or self.scores or per_finding is False) and bool(
-                likely_scores(self.frame, self.found.scores)
+            self.per_finding = (
+                may_score_findings and bool(likely) and not (self.answer or self.scores)
             )
         if self.per_finding:
             self._give("truth", *columns)
-            self._give(
-                "score", *dict.fromkeys([*every, *likely_scores(self.frame, self.found.scores)])
-            )
+            self._give("score", *dict.fromkeys([*every, *likely]))
         elif self.truth is None:
             raise TruthNeeded(self._missing("truth", "true classes"))
         elif self.answer is None and self.scores is None:
@@ -240,12 +244,13 @@ class Layout:
         alike = [c for c in free if any(t and self._are_alike(c, t) for t in dict.fromkeys(truths))]
         if truth and not (truth_is_named or self.is_separate):
             is_open = not any(map(_SAYS_ANSWER.search, alike))
-            is_sure = is_open and self._has_confidence(truth)
+            fit = self._confidence_fit(truth) if is_open else 0
             # PyCaret's answer is `Label`. YOLO's is `class`, and its users' truth is `label`.
-            if is_sure and (truth == "Label" or "class" not in map(column_key, alike)):
+            is_clear = truth == "Label" or "class" not in map(column_key, alike)
+            if fit == 1 and is_clear and len(self.frame) >= _ENOUGH_TO_JUDGE:
                 self._give("answer", truth)
                 return self._give("truth")
-            if alike and (is_sure or (self._follows_scores(truth) if paired else is_open)):
+            if alike and (fit > _MOSTLY or (self._follows_scores(truth) if paired else is_open)):
                 cause = (
                     f"In {ours.source}, '{truth}' could be the truth or the model's answer, since "
                     f"the same classes are in {listing(alike, 3)}."
@@ -253,18 +258,22 @@ class Layout:
                 raise ours.ask_whether(cause, truth, "truth", "answer")
         fractions = [c for c in ours.free if holds_fractions(self.frame[c])]
         if paired or (fractions and self.is_separate):
-            alike = [c for c in alike if self._has_confidence(c) or (c in named and not paired)]
+            alike = [
+                c for c in alike if (c in named and not paired) or self._confidence_fit(c) == 1
+            ]
         elif self.is_separate:  # They may be numbers, where the truth has names.
             alike = alike or named or (free if len(free) == 1 else [])
+        # Beside a table of the truth, a column `label` may only be a copy of that.
+        likely = [] if self.is_separate else named
         candidates = _narrowed(
-            alike,
-            _SAYS_ANSWER.search,
-            named.__contains__,
-            lambda name: self.is_separate and name in self.table,
-            lambda name: not _SAYS_TRUTH.search(name),
+            alike, _SAYS_ANSWER.search, likely.__contains__, lambda c: not _SAYS_TRUTH.search(c)
         )
-        if len(candidates) > 1:
-            raise ours.ask("answer", candidates)
+        if len(candidates) > 1 or any(
+            truth and c not in named and not self._agree(c, truth) for c in candidates
+        ):
+            raise ours.ask(
+                "answer", candidates, f"In {ours.source}, no name says which column is the answer."
+            )
         return self._give("answer", *candidates)
 
     def _score_values(self) -> pd.DataFrame:
@@ -274,20 +283,17 @@ class Layout:
         head = self.frame.iloc[:200]
         return pd.DataFrame({family.columns[c]: numbers_and_text(head[c])[0] for c in columns})
 
-    def _has_confidence(self, column: str) -> bool:
-        """Whether the only score is never below an even share, as that of a chosen class is not."""
-        free = self.roles[0].free
-        scores = [name for name in free if holds_fractions(self.frame[name])]
-        scores = _narrowed(scores, lambda name: re.search("score|conf|prob", name, re.I))
-        if (
-            self.roles[0].one("confidence")
-            or len(scores) != 1
-            or len(self.frame) < _ENOUGH_TO_JUDGE
-        ):
-            return bool(self.roles[0].one("confidence"))
-        values, classes = numbers_and_text(self.frame[scores[0]])[0], self._classes(0, column)[1]
-        is_sure = np.nanmin(values) >= 1 / max(len(classes), 2) - 0.005 and np.nanmax(values) <= 1
-        return bool(is_sure)
+    def _confidence_fit(self, column: str) -> float:
+        """In what share of the rows the only score reaches an even share, as an answer's must."""
+        ours, frame = self.roles[0], self.frame
+        scores = [name for name in ours.free if not may_hold_classes(frame[name])]
+        scores = _narrowed(scores, is_marker, lambda name: re.search("score|conf|prob", name, re.I))
+        if ours.one("confidence") or len(scores) != 1:
+            return float(bool(ours.one("confidence")))
+        values = pd.Series(numbers_and_text(frame[scores[0]])[0]).dropna()
+        values /= 100 if values.min() > 1 and is_marker(scores[0]) else 1
+        even = 1 / max(len(self._classes(0, column)[1]), 2)
+        return float((values >= even - _ROUNDING).mean()) if values.max() <= 1 else 0.0
 
     def _follows_scores(self, column: str) -> bool:
         """Whether the scores give this column in every row, as they do an answer."""
@@ -338,12 +344,17 @@ class Layout:
             self._give("truth", *(columns or [name for name in free if name == answer]))
 
     def _is_truth(self, name: str, guess: str | None) -> bool:
-        """A feature may hold 0 and 1 too, but the answers follow it no better than by chance."""
         if guess is not None:
             return are_twins(as_text(self.table[guess]), as_text(self.table[name]))
-        if self.is_separate or self.answer is None or _SAYS_TRUTH.search(name):
+        return bool(
+            self.answer is None or _SAYS_TRUTH.search(name) or self._agree(self.answer, name)
+        )
+
+    def _agree(self, answer: str, truth: str) -> bool:
+        """A feature may hold 0 and 1 too, but agrees with either no better than by chance."""
+        if self.is_separate:
             return True
-        given, true = (pd.Series(self._classes(0, each)[0]) for each in (self.answer, name))
+        given, true = (pd.Series(self._classes(0, each)[0]) for each in (answer, truth))
         chance = (given.value_counts(normalize=True) * true.value_counts(normalize=True)).sum()
         return bool(given.eq(true).mean() - chance > _BETTER_THAN_CHANCE * (1 - chance))
 
