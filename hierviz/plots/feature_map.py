@@ -4,9 +4,10 @@ import numpy as np
 import plotly.graph_objects as go
 from numpy.typing import NDArray
 
-from hierviz.hierarchy.tree import Hierarchy, Indices
+from hierviz.hierarchy.tree import Hierarchy
 from hierviz.plots.label_map import scatter_map
 from hierviz.plots.style import NEUTRAL
+from hierviz.predictions.classes import Indices
 
 IN_TRAINING = -1
 """In place of an answer."""

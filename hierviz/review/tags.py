@@ -1,9 +1,9 @@
 """The tags on a model's cases, whichever model they were made on, and the columns they give."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import PureWindowsPath
 from typing import TypeVar
 
@@ -39,14 +39,15 @@ from hierviz.workspace.reviews.tags import (
 
 YES, NO = "yes", "no"
 ONLY_MISTAKES = (
-    "Tagging only mistakes proves nothing: the right answers may have the tag as often. A random "
-    "sample is fair."
+    "Tagging only mistakes proves nothing: the right answers may have the tag as often. Go through "
+    "a random sample, under Tags in the Why tab."
 )
 FLATTERS = (
     "A slice that was found on these cases flatters any gain: it was picked for one model's "
     "mistakes, so another tends to do better on it even if nothing was mended. Confirm the gain "
     "on new cases."
 )
+SAMPLE_SIZES = (30, 60, 120, 300, 1000)
 _AGREEING = 0.9
 _BY_CHANCE = 0.01
 
@@ -194,11 +195,10 @@ def with_tags(review: Review, workspace: Workspace) -> Review:
     if tags.has_earlier_slice():
         note = f"A slice of these cases was saved before this model was made. {FLATTERS}"
         review = replace(review, basis=(*review.basis, note))
-    opinions = tags.opinions()
-    columns = {tag: _column(review.cases, said) for tag, said in opinions.items()}
-    if not (columns := {tag: each for tag, each in columns.items() if each.notna().any()}):
+    every = (TagValues.of(review, tag, said) for tag, said in tags.opinions().items())
+    if not (found := [each for each in every if each.seen.any() or each.disputed]):
         return review
-    basis = (*review.basis, *_notes(review, columns, opinions))
+    columns, basis = {each.tag: each.column for each in found}, (*review.basis, *_notes(found))
     if isinstance(review, FindingReview):
         evidence = Evidence(_with_columns(review.cases, columns), review.evidence.validation)
         return replace(review, evidence=evidence, basis=basis)
@@ -210,28 +210,73 @@ def opinion_text(tag: str, has: bool) -> str:
     return tag if has else f"no {tag}"
 
 
-def tag_masks(review: Review, tag: str) -> tuple[Mask, Mask]:
-    """The cases that have a tag, and those that were looked at and lack it."""
-    table, name = review.cases.columns, TAG_PREFIX + tag
-    values = pd.Series(None, range(len(review.cases)), object)
-    values = values if table is None or name not in table else table[name]
-    return (values == YES).to_numpy(bool), (values == NO).to_numpy(bool)
+@dataclass(frozen=True, eq=False)
+class TagValues:
+    """One tag on a review's cases. A case on which people disagree is in neither mask."""
 
+    review: Review
+    tag: str
+    has: Mask
+    lacks: Mask
+    disputed: int
 
-def favours_mistakes(review: Review, seen: Mask) -> bool:
-    """Whether the cases that were looked at are all mistakes, or more so than chance allows."""
-    pairs = [(each.wrong, seen[each.rows]) for each in review.subjects]
-    if review.subject == "class":
-        pairs = [(np.concatenate([p[0] for p in pairs]), np.concatenate([p[1] for p in pairs]))]
-    chances = [
-        bdtrc(wrong[looked].sum() - 1, looked.sum(), wrong.mean())
-        for wrong, looked in pairs
-        if looked.any()
-    ]
-    is_all_wrong = np.isin(np.flatnonzero(seen), review.mistake_rows).all()
-    return not seen.all() and bool(
-        is_all_wrong or min(chances, default=1) * len(chances) < _BY_CHANCE
-    )
+    @classmethod
+    def of(cls, review: Review, tag: str, opinions: Opinions) -> "TagValues":
+        ids = pd.Index(review.cases.ids, dtype=object)
+        has, lacks = (
+            ids.isin([case for case, said in opinions.items() if value in said.values()])
+            for value in (True, False)
+        )
+        return cls(review, tag, has & ~lacks, lacks & ~has, int((has & lacks).sum()))
+
+    @property
+    def seen(self) -> Mask:
+        return self.has | self.lacks
+
+    @cached_property
+    def sampled(self) -> Mask:
+        """The cases of the random samples that have been gone through to their end."""
+        review, sampled = self.review, np.zeros(len(self.has), bool)
+        for name in dict.fromkeys(["", *(each.name for each in review.subjects)]):
+            order = random_cases(review, name)
+            for rows in (order[:size] for size in SAMPLE_SIZES):
+                # A small class may be all mistakes, and so be gone through by tagging only those.
+                is_fair = len(rows) >= SAMPLE_SIZES[0] or not name
+                if is_fair and self.seen[rows].all():
+                    sampled[rows] = True
+        return sampled
+
+    @cached_property
+    def leans(self) -> bool:
+        """Whether those looked at are all mistakes, or more so than chance would have it."""
+        review, seen = self.review, self.seen
+        if seen.all() or not seen.any():
+            return False
+        if np.isin(np.flatnonzero(seen), review.mistake_rows).all():
+            return True
+        counts = np.array(
+            [
+                ((looked & each.wrong).sum(), looked.sum(), looked.sum() * each.wrong.mean())
+                for each in review.subjects
+                if (looked := seen[each.rows]).any()
+            ]
+        ).reshape(-1, 3)
+        wrong, cases, usual = (counts if review.subject == "finding" else counts.sum(0)[None]).T
+        chances = bdtrc(wrong - 1, cases.astype(int), usual / cases)
+        return bool((chances * len(chances) < _BY_CHANCE).any())
+
+    @property
+    def proves_nothing(self) -> bool:
+        return self.leans and not self.sampled.any()
+
+    @property
+    def counting(self) -> Mask:
+        """Cases that were picked for their mistakes would skew even a random sample beside them."""
+        return self.sampled if self.leans and self.sampled.any() else self.seen
+
+    @property
+    def column(self) -> pd.Series:
+        return pd.Series(np.where(self.has, YES, NO), dtype=object).where(self.counting, None)
 
 
 def random_cases(review: Review, subject: str = "") -> Indices:
@@ -256,16 +301,6 @@ def tags_table(tags: Tags) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["id", "tag", "has", "reader"])
 
 
-def _column(cases: Cases, opinions: Opinions) -> pd.Series:
-    """Empty where nobody has looked, and where people disagree."""
-    agreed = {
-        case: YES if all(said.values()) else NO
-        for case, said in opinions.items()
-        if len(set(said.values())) == 1
-    }
-    return pd.Series([agreed.get(case) for case in cases.ids.tolist()], dtype=object)
-
-
 def _with_columns(cases: AnyCases, columns: Mapping[str, pd.Series]) -> AnyCases:
     """An imported file may hold an exported tag, which then fills the gaps."""
     table = pd.DataFrame(index=range(len(cases))) if cases.columns is None else cases.columns
@@ -276,17 +311,19 @@ def _with_columns(cases: AnyCases, columns: Mapping[str, pd.Series]) -> AnyCases
     return replace(cases, columns=table)
 
 
-def _notes(
-    review: Review, columns: Mapping[str, pd.Series], opinions: Mapping[str, Opinions]
-) -> Iterable[str]:
-    seen = {tag: values.notna().to_numpy() for tag, values in columns.items()}
-    if partly := [f"{mask.sum():,} for '{tag}'" for tag, mask in seen.items() if not mask.all()]:
+def _notes(tags: Sequence[TagValues]) -> Iterator[str]:
+    if partly := [f"{e.seen.sum():,} for '{e.tag}'" for e in tags if not e.seen.all()]:
         yield (
-            f"A tag counts only the cases that were looked at: of {len(review.cases):,}, "
+            f"A tag counts only the cases that were looked at: of {len(tags[0].seen):,}, "
             f"{joined(partly)}. The others are on neither side."
         )
-    for tag, said in opinions.items():
-        if disputed := sum(len(set(each.values())) > 1 for each in said.values()):
-            yield f"People disagree about '{tag}' on {counted(disputed, 'case')}, left out."
-    if skewed := [f"'{tag}'" for tag, mask in seen.items() if favours_mistakes(review, mask)]:
+    for each in tags:
+        if each.disputed:
+            yield f"People disagree about '{each.tag}' on {counted(each.disputed, 'case')}."
+        if (each.counting != each.seen).any():
+            yield (
+                f"The cases picked for '{each.tag}' lean towards mistakes, so its column holds "
+                f"only the {each.counting.sum():,} of its random sample."
+            )
+    if skewed := [f"'{each.tag}'" for each in tags if each.proves_nothing]:
         yield f"The cases looked at for {joined(skewed)} lean towards mistakes. {ONLY_MISTAKES}"

@@ -229,3 +229,19 @@ def test_commands_see_tags_on_a_stored_model_and_on_its_file(tags, tmp_path, hie
         [found] = [each for each in printed["slices"] if each["kind"] == "tag"]
         assert (found["columns"], found["inside"], found["outside"]) == (["Tag: drain"], 1, 0)
         assert any("30 for 'drain'" in note for note in printed["notes"])
+
+
+def test_a_random_sample_mends_a_tag_that_was_put_on_mistakes(workspace):
+    table = chest_table()
+    table = pd.concat([table.assign(id=table["id"] + copy) for copy in "abcdef"])
+    tags = Tags(workspace, imported(workspace, table))
+    review = tagged(workspace, tags.result)
+    ids = review.cases.ids
+    for case in ids[review.mistake_rows]:
+        tags.say("drain", case, ANN, True)
+    sample = ids[random_cases(review)[:30]].tolist()
+    assert ONLY_MISTAKES in tagged(workspace, tags.result).notes[-1]
+    for case in sample:
+        tags.say("drain", case, ANN, case < "film-3")
+    assert column(workspace, tags.result).keys() == set(sample)
+    assert "only the 30 of its random sample" in tagged(workspace, tags.result).notes[-1]

@@ -13,10 +13,10 @@ from hierviz.review.review import Review
 from hierviz.review.slices import Telling
 from hierviz.review.tags import (
     ONLY_MISTAKES,
+    SAMPLE_SIZES,
     Tags,
-    favours_mistakes,
+    TagValues,
     random_cases,
-    tag_masks,
     tags_table,
 )
 from hierviz.ui.address import select, selection, url_choice
@@ -35,7 +35,6 @@ from hierviz.wording import counted
 from hierviz.workspace.reviews.tags import LONGEST_NAME, checked_name, tag_key
 
 _FEWEST_EXAMPLES, _LOOK_ALIKES, _MOST_TOLD = 3, 24, 3
-_SAMPLE_SIZES = ("30", "60", "120", "300", "1000")
 _LISTS = {"sample": "A random sample", "alike": "Look-alikes", "tagged": "Tagged so far"}
 _KEYS = "Open the viewer, and press **T** if a case has it or **F** if not."
 
@@ -49,8 +48,10 @@ def show_tags(review: Review) -> None:
             "every model of these cases."
         )
         return
-    has, lacks = tag_masks(review, tag)
-    _tell(review, tag, has, lacks)
+    opinions = tags.opinions().get(tag, {})
+    values = TagValues.of(review, tag, opinions)
+    has, lacks = values.has, values.lacks
+    _tell(values)
     shown = url_choice(
         "Cases to tag", list(_LISTS), key="tagging", format_func=_LISTS.__getitem__,
         widget=st.segmented_control, label_visibility="collapsed",
@@ -67,7 +68,7 @@ def show_tags(review: Review) -> None:
             offer_name("tags")
         reader = current_reader()
         if tag in tags.names():
-            own = sum(reader in each for each in tags.opinions().get(tag, {}).values())
+            own = sum(reader in each for each in opinions.values())
             extent = f"from the {counted(own, 'case')} that you looked at, for every model"
             confirm_delete(tag, tag, extent, partial(tags.erase, tag, reader), key="tag")
 
@@ -93,17 +94,17 @@ def _choose_tag(tags: Tags) -> str | None:
     return tag
 
 
-def _tell(review: Review, tag: str, has: Mask, lacks: Mask) -> None:
-    seen = has | lacks
+def _tell(values: TagValues) -> None:
+    review, tag, has, lacks, seen = values.review, values.tag, values.has, values.lacks, values.seen
     st.markdown(
         f"Of {counted(len(seen), 'case')}, **{has.sum():,}** have it and **{lacks.sum():,}** lack "
         f"it. The other {(~seen).sum():,} count on neither side."
     )
-    if seen.any() and favours_mistakes(review, seen):
+    if values.proves_nothing:
         st.warning(ONLY_MISTAKES)
         return
     judge = partial(judge_cases, review.subjects, review.cases.clusters, has, f"tagged {tag}")
-    if judged := drawn_for(review, tag, partial(judge, among=seen)):
+    if judged := drawn_for(review, tag, partial(judge, among=values.counting)):
         told = [each for each in judged if each.passes][:_MOST_TOLD] or judged[:1]
         st.markdown("\n".join(f"- {md(Telling(review).sentence(each))}" for each in told))
         slice_actions(review, told[0])
@@ -116,7 +117,7 @@ def _show_sample(review: Review, tag: str) -> None:
             "Among", ["", *names], key="among", width=280,
             format_func=lambda name: f"The cases of {name}" if name else "All cases",
         )  # fmt: skip
-        size = url_choice("Cases", _SAMPLE_SIZES, key="sample", width=120)
+        size = url_choice("Cases", list(map(str, SAMPLE_SIZES)), key="sample", width=120)
     st.caption(f"Right answers and wrong ones alike, with the model's answer hidden. {_KEYS}")
     if len(rows := random_cases(review, among)[: int(size)]):
         tag_cases(review, rows, tag, name="tag-sample", hide_answer=True)
