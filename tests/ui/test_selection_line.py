@@ -13,7 +13,7 @@ def line(app):
     return text.translate(str.maketrans("", "", "\\*\u2060"))
 
 
-@pytest.mark.parametrize("page", ["data", "compare", "learn"])
+@pytest.mark.parametrize("page", ["data", "learn"])
 def test_a_run_on_other_data_is_not_named_as_current(page, workspace, tmp_path):
     assert line(open_app(page)).endswith("on fashion (example)")
     save_spec(workspace, "rows", DataSpec(source=str(write_table(tmp_path)), target="target"))

@@ -82,8 +82,10 @@ def _scores(compared: Comparison, view: View) -> Iterator[Section]:
     caption = f"{compared.basis} Ranges are 95% intervals"
     caption += ", and ± is the standard deviation over seeds." if compared.has_seeds else "."
     if compared.first.rankings:
-        caption += " Each model is at its own thresholds, and a finding's column has its AUC."
-    said: list[Block] = [Table(table, "scores", "text"), note(caption)]
+        caption += " Each model is at its own thresholds, and each finding has its AUC."
+    # Paper and a terminal have room for a few models across, but not for every score.
+    upright = table.set_index("Model").T.reset_index(names="Score", allow_duplicates=True)
+    said: list[Block] = [Table(upright, "scores", "text"), note(caption)]
     if view.is_page:
         shown = [[_scores_plot(compared, view, only=key)] for key in compared.first.main_keys]
         said = [Beside(shown), Component("paper_table", (table, caption))]
