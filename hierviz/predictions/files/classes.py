@@ -115,7 +115,7 @@ class PredictionFile:
             return self
         is_off = np.isin(self.test.class_names, names)
         count, cases = int(is_off[self.test.predicted].sum()), len(self.test)
-        remedy = 'To read one as a class, add --answer "ANSWER=CLASS".'
+        remedy = 'To read one as a class, map it as you import, or add --answer "ANSWER=CLASS".'
         if 2 * count > cases >= _ENOUGH_TO_JUDGE:
             true = real_classes(np.array(self.test.class_names)[np.unique(self.test.true)].tolist())
             raise InputError(

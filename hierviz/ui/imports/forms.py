@@ -120,7 +120,8 @@ def _layout_form(frame: pd.DataFrame, key: str) -> tuple[Layout, Path | None] | 
         st.info("The truth or the answers are missing. Give the truth table, or change a role.")
         return None
     if isinstance(found, RolesNeeded):
-        raise found
+        hint = " Here, choose the role above that column." if "--column" in str(found) else ""
+        raise InputError(f"{found}{hint}")
     if (join := found.join) is not None:
         is_whole = join.columns is not None and join.matched == len(frame) and not join.remark
         (st.success if is_whole else st.warning)(md(join.sentence))
