@@ -120,7 +120,8 @@ def test_a_report_on_a_file_and_an_import(report, workspace, folder, by_finding)
         "Reading list 1",
     ):
         assert expected in text
-    assert text.count(BLANK) == 2  # Nothing else is lost.
+    # In each model's results and in their comparison. Nothing else is lost.
+    assert text.count(BLANK) == text.count(f"Ids repeat in column 'id': {BLANK}") == 3
 
 
 @pytest.mark.parametrize("of_truth", ["Image Index", "Film Number"])
