@@ -40,8 +40,8 @@ def why_classes_are_fixed(result: Result) -> str | None:
 
 def slice_samples(
     review: Review, found: Slice, near: Neighbours, dataset: Dataset
-) -> tuple[Indices, str]:
-    """The rows of `near.samples` that belong with a slice, and how those beyond it were chosen.
+) -> tuple[Indices, Mask, str]:
+    """The class's rows of `near.samples` that were not judged, which fit the slice, and why.
 
     A slice holds test cases, but a class also needs samples to learn from.
     """
@@ -60,7 +60,8 @@ def slice_samples(
         fits, how = _same_values(table, has, lacks), "have such values"
     else:
         fits, how = resemblance(near.vectors[rows], has, lacks) > 0.5, "look like its cases"
-    return rows[has | (fits & ~lacks)], how
+    unjudged = ~(has | lacks)
+    return rows[unjudged], fits[unjudged], how
 
 
 def _same_values(table: pd.DataFrame, has: Mask, lacks: Mask) -> Mask:

@@ -67,8 +67,8 @@ class Shop:
         [apples] = [each for each in review.subjects if each.name == "apple"]
         members = (review.cases.columns["wrap"] == "bag").to_numpy()[apples.rows]
         found, near = Slice(apples, (trait,), members, ~members, 3, 0.01), neighbours_of(run)
-        rows, _ = slice_samples(review, found, near, run_dataset(self.workspace, run))
-        return near.samples.ids[rows].tolist()
+        rows, fits, _ = slice_samples(review, found, near, run_dataset(self.workspace, run))
+        return [*review.cases.ids[found.rows], *near.samples.ids[rows[fits]]]
 
     def separate(self, name="bagged apple", ids=None):
         ids = ids or self.bagged(Trait("look", "that look alike"))

@@ -65,6 +65,8 @@ def test_a_slice_is_saved_made_a_class_and_undone(workspace, run):
     [row] = why(run.id, "saved").table[0].value.to_numpy().tolist()
     assert "found here" in row[0]
     act(app, "Make")
+    marks = [tile["mark"] for tile in viewer_of(app)["tiles"]]
+    assert (marks[0], marks[-1]) == ("new class", None)
     click(app, "Make the class")
     assert "the tree was carried along" in text(app)
     counts = open_dataset(workspace, run.settings.data).class_counts()

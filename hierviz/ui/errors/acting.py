@@ -10,7 +10,7 @@ from hierviz.hierarchy.vague_answers import real_classes
 from hierviz.metrics.slices.slice import Slice
 from hierviz.review.classes import ClassReview
 from hierviz.review.following import Followed, followed_slices, save_slice
-from hierviz.review.neighbours import neighbours_of, why_no_training
+from hierviz.review.neighbours import Neighbours, neighbours_of, why_no_training
 from hierviz.review.review import Review
 from hierviz.review.slices import Telling
 from hierviz.review.tags import FLATTERS
@@ -24,13 +24,14 @@ from hierviz.ui.address import url_choice, url_choices
 from hierviz.ui.deleting import confirm_delete
 from hierviz.ui.errors.cache import classes_of, drawn_for, review_of
 from hierviz.ui.errors.cases import show_cases
-from hierviz.ui.kept import kept
+from hierviz.ui.kept import keep, kept, recall
 from hierviz.ui.layout import page_link, user_errors
 from hierviz.ui.permissions import permissions
 from hierviz.ui.reader import current_reader
 from hierviz.ui.session import workspace
 from hierviz.ui.state import known_data, run_data
 from hierviz.ui.text import md
+from hierviz.ui.viewer.cases import Action, Marking
 from hierviz.ui.viewer.training import offer_training, show_training
 from hierviz.ui.widgets import show_text_table
 from hierviz.wording import counted
@@ -40,12 +41,14 @@ from hierviz.workspace.data.listed import listed_name
 from hierviz.workspace.data.samples import KnownData
 from hierviz.workspace.models.results import list_results
 from hierviz.workspace.models.runs import Run
+from hierviz.workspace.reviews.marks import CaseReview
 from hierviz.workspace.reviews.reading_lists import Reader
 from hierviz.workspace.reviews.tags import LONGEST_NAME
 from hierviz.workspace.scoring import result_trees
 from hierviz.workspace.tree_references import SAVED
 
 _CHANGED = "classes_changed"
+_MEMBER = "new class"
 _USUAL_MODELS = 4
 
 
@@ -88,25 +91,44 @@ def _offer_separating(review: Review, found: Slice) -> None:
             st.markdown("A class needs training cases.")
         offer_training(result, "class")
         return
-    rows, how = drawn_for(
-        review, found.key, lambda: slice_samples(review, found, near, run_data(run))
-    )
-    samples = near.samples
-    training = rows[samples.is_training[rows]]
-    st.markdown(
-        f"The new class would have {counted(len(rows), 'sample')}: the slice's "
-        f"{len(found.rows):,}, and those of {md(old)} that {how}. Of these, {len(training):,} are "
-        "for training. Look at them first."
-    )
-    if len(training):
-        show_training(result, samples, training.tolist(), "new-class")
+    ids = [*review.cases.ids[found.rows].tolist(), *_choose_members(review, run, found, near)]
     with st.container(horizontal=True, vertical_alignment="bottom"):
         name = _ask_name("Name of the new class", f"{old}, another kind", f"class_name_{found.key}")
         is_asked = st.button("Make the class", type="primary")
     if is_asked:
         known = known_data(run.settings.data)
-        tree = separate_class(known, review, old, samples.ids[rows].tolist(), name)
+        tree = separate_class(known, review, old, ids, name)
         _note_change(known, run, tree, f"'{name}' is now a class")
+
+
+def _choose_members(review: Review, run: Run, found: Slice, near: Neighbours) -> list[str]:
+    """The ids of the class's further samples that go with the slice, as the user has put right."""
+    rows, fits, how = drawn_for(
+        review, found.key, lambda: slice_samples(review, found, near, run_data(run))
+    )
+    samples, key = near.samples, f"members_{run.id}_{found.key}"
+    proposed = dict(zip(samples.ids[rows].tolist(), fits.tolist(), strict=True))
+
+    def load() -> dict[str, CaseReview]:
+        chosen = proposed | recall(key, {})
+        return {case: CaseReview(_MEMBER) for case in chosen if chosen[case]}
+
+    def save(case: str, seen: CaseReview, mark: str | None) -> None:
+        keep(key, recall(key, {}) | {case: mark is not None})
+
+    members = list(load())
+    taught = np.isin(samples.ids[samples.is_training], members).sum()
+    st.markdown(
+        f"The new class would have the slice's {counted(len(found.rows), 'case')} and "
+        f"{len(members):,} more, {taught:,} of them for training. hierviz proposes those of "
+        f"{md(found.subject.name)} that {how}, and can be wrong: open one and press **T** to take "
+        "it in or out."
+    )
+    if len(rows):
+        marking = Marking([Action(_MEMBER, "t")], load, save, notes=False)
+        shown = rows[np.argsort(~fits, kind="stable")].tolist()
+        show_training(run, samples, shown, "new-class", marking)
+    return members
 
 
 def _offer_merging(review: Review, first: str, second: str | None) -> None:

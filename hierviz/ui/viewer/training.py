@@ -19,7 +19,7 @@ from hierviz.runs.cases.images import CaseImages
 from hierviz.runs.sample_features import compute_features
 from hierviz.ui.state import run_data
 from hierviz.ui.text import md
-from hierviz.ui.viewer.cases import CaseSet, Nearest
+from hierviz.ui.viewer.cases import CaseSet, Marking, Nearest
 from hierviz.ui.viewer.component import view_cases
 from hierviz.workspace.models.results import Result
 from hierviz.workspace.models.runs import Run
@@ -46,9 +46,15 @@ def load_neighbours_ahead(result: Result) -> None:
         _LOADER.submit(lambda: (near := neighbours_of(result)) and near.vectors)
 
 
-def show_training(result: Result, samples: SampleFeatures, rows: Sequence[int], name: str) -> None:
-    """Some of a run's samples, to look at."""
-    view_cases(_case_set(result, CaseImages(result, run_data), samples, rows), name=name)
+def show_training(
+    result: Result,
+    samples: SampleFeatures,
+    rows: Sequence[int],
+    name: str,
+    marking: Marking | None = None,
+) -> None:
+    """Some of a run's samples in the viewer."""
+    view_cases(_case_set(result, CaseImages(result, run_data), samples, rows), marking, name=name)
 
 
 def offer_training(result: Result, key: str) -> None:
