@@ -11,6 +11,7 @@ from hierviz.plots.style import NEUTRAL, plotly_text, styled
 
 _MOST_NAMED, _MOST_NUMBERED, _MOST_OUTLINED = 25, 12, 50
 _LONGEST_NAME = 14
+_STRONG = 0.7
 
 
 def block_figure(tree: Hierarchy, level: int, true: Indices, predicted: Indices) -> go.Figure:
@@ -24,11 +25,19 @@ def block_figure(tree: Hierarchy, level: int, true: Indices, predicted: Indices)
         x=edges, y=edges, z=np.where(counts > 0, tones, np.nan).astype(np.float32), zmin=-1, zmax=1,
         colorscale=COLOUR_SCALE, showscale=False, hoverinfo="skip",
     )  # fmt: skip
-    if size <= _MOST_NUMBERED:
-        heatmap.update(
-            text=np.where(counts > 0, counts, ""), texttemplate="%{text}", xgap=1, ygap=1
-        )
     figure = styled(go.Figure([heatmap, _outlines(tree)]), height=420)
+    if size <= _MOST_NUMBERED:
+        # Faint cells take the theme's own ink, which suits the paper that shows through them.
+        is_strong, middles = abs(tones) > _STRONG, (edges[1:] + edges[:-1]) / 2
+        strong = np.where(is_strong, counts, "")
+        figure.data[0].update(
+            text=strong, texttemplate="%{text}", textfont={"color": "white"}, xgap=1, ygap=1
+        )
+        rows, columns = np.nonzero((counts > 0) & ~is_strong)
+        faint = counts[rows, columns].astype(str)
+        figure.add_scatter(
+            x=middles[columns], y=middles[rows], text=faint, mode="text", hoverinfo="skip"
+        )
     # The finest level whose names fit, whatever is being learned, so that the frame stands still.
     named = sum(count <= _MOST_NAMED for count in tree.group_counts) - 1
     groups, edges = _in_tree_order(tree, max(named, 0))

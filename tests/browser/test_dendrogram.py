@@ -161,4 +161,5 @@ def test_a_large_tree_opens_as_boxes_with_its_classes_in_sight(opened, screensho
     page.get_by_role("button", name="Dendrogram").click()
     page.reload()
     assert "first" in saved().group_names(0)
+    expect(page.locator(".editor .group").first).to_be_in_viewport()  # Its middle is far below.
     screenshot(page, f"dendrogram-{depth}")

@@ -63,9 +63,11 @@ def test_a_cascades_answers_come_coarse_first_and_are_those_of_its_epochs(worksp
 
 def test_a_group_is_a_block_as_wide_as_its_classes():
     tree = Hierarchy.from_paths(zip("xyxx", "abcd", strict=True))
-    coarse = block_figure(tree, 0, np.array([0, 0, 0, 0, 1]), np.array([0, 0, 0, 1, 1])).data[0]
-    assert list(coarse.x) == [0, 3, 4]
-    assert coarse.text.tolist() == [["3", "1"], ["", "1"]]
+    coarse = block_figure(tree, 0, np.array([0, 0, 0, 0, 1]), np.array([0, 0, 0, 1, 1]))
+    cells, _, faint = coarse.data
+    assert list(cells.x) == [0, 3, 4]
+    assert cells.text.tolist() == [["3", ""], ["", "1"]]
+    assert list(zip(faint.text, faint.x, faint.y, strict=True)) == [("1", 3.5, 1.5)]
     fine = block_figure(tree, 1, np.array([1]), np.array([2]))
     assert fine.layout.yaxis.ticktext == tuple("acdb")
     assert np.argwhere(fine.data[0].z > 0).tolist() == [[3, 1]]

@@ -11,6 +11,7 @@ const HEADS_HEIGHT = 48;
 class Dendrogram {
   constructor(editor) {
     this.editor = editor;
+    editor.board.onscroll = () => editor.view === this && this.keepNamesInSight();
   }
 
   // The widths of a level's forks, of its names, and of the classes' names.
@@ -46,6 +47,24 @@ class Dendrogram {
     editor.root.classList.toggle("dense", this.row < 28);
     editor.rows.replaceChildren(this.svg, this.labels);
     this.drawCuts();
+    [this.height, this.slid] = [height - HEADS_HEIGHT, []];
+    if (size.height > this.height) this.keepNamesInSight();
+  }
+
+  // The name of a group whose middle is out of sight slides along its cut, within the group's rows.
+  keepNamesInSight() {
+    const { board, labels, top } = this.editor;
+    const [from, to] = [board.scrollTop + this.row / 2, board.scrollTop + this.height - this.row];
+    for (const label of this.slid.splice(0)) label.style.transform = "";
+    const seen = new Map();
+    for (const end of this.ends.filter(({ y }) => y >= from && y <= to)) {
+      for (let group = end.parent; group !== top; group = group.parent) seen.set(group, [seen.get(group)?.[0] ?? end.y, end.y]);
+    }
+    for (const [group, [first, last]] of seen) {
+      if (group.y >= from && group.y <= to) continue;
+      this.slid.push(labels.get(group.key));
+      this.slid.at(-1).style.transform = `translateY(${clamp(group.y, first, last) - group.y}px)`;
+    }
   }
 
   // Gives each group its `fork`. A fork has `parts`, which are members of the group or more forks.

@@ -192,6 +192,7 @@ class Editor {
     const { classList, style } = this.root;
     classList.toggle("narrow", this.root.clientWidth < NARROW);
     classList.toggle("mapped", Boolean(this.data.map));
+    classList.toggle("uncut", !this.data.merges.length);
     classList.toggle("few", this.top.size <= FEW_CLASSES);
     const room = this.room();
     this.drawnFor = JSON.stringify(room);

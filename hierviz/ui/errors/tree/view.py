@@ -124,7 +124,7 @@ def _rerun_soon() -> None:
 
 def _status(draft: Draft, before: EarlierTree) -> str:
     if draft.saved is None:
-        return "**Drag a class** to another group.  \n:gray[Edits go to a copy.]"
+        return "Edits go to a copy."
     return f"Saved as **{md(draft.name)}**  \n:gray[Since {md(before.name)}]"
 
 
