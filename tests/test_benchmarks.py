@@ -47,6 +47,7 @@ TOYS = {
     ),
     "many_models": Toy("--cases 100 --models 3"),
     "names": Toy(f"{CIFAR} --backbone dual --sizes 0 2 --seeds 1", writes="names.csv"),
+    "out_of_scope": Toy("texts --backbone texts/model --tree flat"),
     "promise": Toy(". --splits 1 --calibration-cases 150"),
     "score_speed": Toy(
         "--samples 200 --classes 40 --review-cases 200 --repeats 1", {"IMAGENET_21K_CLASSES": 50}

@@ -11,7 +11,7 @@ from hierviz.cli.output import note, progress_bar, warn
 from hierviz.errors import InputError
 
 _RUN_HELP = "A finished run's id, as `hierviz runs` lists it, or a file from `hierviz export`."
-_SOURCE_HELP = "An image, a folder, zip, .npz or table of paths; or a table of new rows."
+_SOURCE_HELP = "An image, a folder, zip, .npz or table of paths; a table of rows or texts; a .txt."
 PromiseOption = Annotated[
     float | None,
     typer.Option(
@@ -29,7 +29,7 @@ def command(
     correctness: PromiseOption = None,
     download: DownloadFlag = False,
 ) -> None:
-    """Answer new images or rows by the run's rule, and flag those that are unfamiliar."""
+    """Answer new images, rows or texts by the run's rule, and flag those that are unfamiliar."""
     from hierviz.files.atomic import write_bytes
     from hierviz.files.tables.reading import csv_bytes
     from hierviz.runs.answering.loading import load

@@ -34,7 +34,7 @@ def command(
     include_cases: Annotated[
         bool,
         typer.Option(
-            "--include-cases", help="Add case ids, images and notes, which may identify patients."
+            "--include-cases", help="Add case ids, images, texts and notes, which may name people."
         ),
     ] = False,
     names: Annotated[

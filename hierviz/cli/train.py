@@ -99,7 +99,7 @@ def command(
         default = recipe_for(model, dataset, options).method
         options = replace(options, method=without_tree(default) if spec.multi_label else default)
     request = RunRequest(
-        spec, options, model, tree, vectors, threads, name, descriptions=descriptions
+        spec, options, model, tree, vectors, threads, name, download, descriptions=descriptions
     )
     chosen = tree_for(workspace, request, dataset, embed_with_notices)
     settings = settings_for(request, dataset)

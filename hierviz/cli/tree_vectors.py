@@ -61,8 +61,6 @@ def name_sources(
 def joined_vectors(sources: NameSources, images: LabelVectors | None = None) -> LabelVectors:
     """From the names, and from the classes' samples where these are given."""
     from hierviz.hierarchy.embeddings.joined import side_by_side
-    from hierviz.hierarchy.embeddings.sources import find_source
-    from hierviz.hierarchy.embeddings.vectors import needs_download
 
     if images and (sources.codes or sources.source == NO_TEXT):
         if codes := sources.codes:
@@ -70,8 +68,7 @@ def joined_vectors(sources: NameSources, images: LabelVectors | None = None) -> 
         return images
     if sources.source == NO_TEXT:
         raise InputError(f"--vectors {NO_TEXT} leaves nothing to cluster. Add --backbone.")
-    if not sources.is_ready and needs_download(sources.source):
-        model = find_source(sources.source)
+    if not sources.is_ready and (model := sources.to_download):
         show_progress(f"Downloading {model.name} ({model.size}).")
     with progress_bar("Embedding the names") as progress:
         vectors = sources.vectors(download=True, progress=progress)

@@ -16,7 +16,7 @@ from hierviz.hierarchy.embeddings.joined import (
     side_by_side,
     with_senses,
 )
-from hierviz.hierarchy.embeddings.sources import DEFAULT_SOURCE
+from hierviz.hierarchy.embeddings.sources import DEFAULT_SOURCE, Source, find_source
 from hierviz.hierarchy.embeddings.texts import blocking_codes, label_texts
 from hierviz.hierarchy.embeddings.vectors import (
     SHIPPED,
@@ -33,7 +33,7 @@ from hierviz.hierarchy.wordnet.database import read_wordnet
 from hierviz.hierarchy.wordnet.locating import find_wordnet
 from hierviz.hierarchy.wordnet.senses import Meanings, look_up
 from hierviz.networks.backbones.catalog import READING_BACKBONE, title_of
-from hierviz.networks.backbones.locating import ModelFiles, find_model
+from hierviz.networks.backbones.locating import ModelFiles, download_bytes, find_model, locate
 from hierviz.networks.backbones.phrases import missing_names, name_vectors
 from hierviz.progress import Progress, no_progress
 
@@ -50,7 +50,7 @@ class NameSources:
     names: Sequence[str]
     cache: Path
     source: str | None = None
-    """A text model's name or path. None is the default model."""
+    """A text model's name or path, or SigLIP's name. None is the default model."""
     template: str | None = None
     descriptions: Mapping[str, str] = field(default_factory=dict)
     meanings: Meanings | None = None
@@ -78,8 +78,19 @@ class NameSources:
         return replace(self, meanings=self.meanings or meanings, seeing=seeing if may_see else None)
 
     @property
+    def to_download(self) -> Source | None:
+        """The model that `vectors` would fetch, if it were allowed to."""
+        if self._is_siglip:
+            size = download_bytes(READING_BACKBONE) // 10**6
+            return Source(title_of(READING_BACKBONE), "sentence", megabytes=size) if size else None
+        return find_source(self.source) if needs_download(self.source) else None
+
+    @property
     def is_ready(self) -> bool:
         """Whether `vectors` would answer at once, with no model or file to read."""
+        if self._is_siglip:
+            model = find_model(READING_BACKBONE)
+            return bool(model and not missing_names(model, self._words, self.cache))
         stored = partial(is_stored, source=self.source, cache=self.cache)
         senses = filter(None, sense_texts(self.meanings)) if self.meanings else ()
         return self.is_shipped or (
@@ -95,10 +106,10 @@ class NameSources:
             shipped = read_store(SAMPLE_VECTORS)
             return LabelVectors(names, np.stack([shipped[name] for name in names]), ALL_SOURCES)
         seen = None
-        if self.seeing:
-            found = name_vectors(self.seeing, self._words, self.cache, progress)
-            seen = LabelVectors(names, unit_vectors(found), title_of(self.seeing.name))
-            if not download and needs_download(self.source):
+        if model := locate(READING_BACKBONE, download=download) if self._is_siglip else self.seeing:
+            found = name_vectors(model, self._words, self.cache, progress)
+            seen = LabelVectors(names, unit_vectors(found), title_of(model.name))
+            if self._is_siglip or (not download and needs_download(self.source)):
                 return seen
         embed = partial(
             embed_labels, source=self.source, cache=self.cache, download=download, progress=progress
@@ -121,6 +132,10 @@ class NameSources:
     def codes(self) -> list[str]:
         """The names that say nothing, if there are too many of them to go by names."""
         return blocking_codes([self._described.get(name) or name for name in self.names])
+
+    @property
+    def _is_siglip(self) -> bool:
+        return str(self.source).lower() in (READING_BACKBONE, title_of(READING_BACKBONE).lower())
 
     @property
     def _described(self) -> Mapping[str, str]:

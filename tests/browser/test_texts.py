@@ -8,8 +8,9 @@ from tests.support.server import settle
 def test_a_text_is_its_cases_picture(server, open_page, screenshot, tmp_path):
     run = text_run(Workspace.open(server.home), tmp_path)
     page = open_page(f"{server.url}/errors?run={run.id}&view=worst")
+    expect(page.locator(".tile .passage")).to_have_count(2)
     page.get_by_text("Filter, sort or sample").click()
-    page.get_by_label("Find a word or an id").fill("LOUD <b>")
+    page.get_by_label("Find a word or an id").fill("PURR <b>")
     page.keyboard.press("Enter")
     expect(page.locator(".tile .passage")).to_have_text([WRONG_LABEL])
     screenshot(page, "texts-tiles")

@@ -53,6 +53,10 @@ def test_empty_texts_and_labels_are_left_out_with_a_count(load):
     assert (dataset.ids[0], dataset.texts[0]) == ("3", TEXTS[2])
 
 
+def test_accents_are_the_same_however_they_were_saved(load):
+    assert load({"text": ["cafe\u0301 au lait", *TEXTS[1:]], "label": LABELS}).texts[0][3] == "é"
+
+
 def test_copies_stay_on_one_side_of_the_split(load):
     again = [f"{text.upper()}?" for text in TEXTS]
     dataset = load({"text": TEXTS + again, "label": np.tile(LABELS, 2)})

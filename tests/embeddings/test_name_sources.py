@@ -32,6 +32,7 @@ def all_at_hand(monkeypatch, tmp_path, wordnet):
     siglip = locate(str(tiny_dual(tmp_path / "SigLIP")))
     monkeypatch.setattr(name_sources, "sources_at_hand", sources_at_hand)
     monkeypatch.setattr(name_sources, "find_model", lambda _: siglip)
+    monkeypatch.setattr(name_sources, "locate", lambda *_, **__: siglip)
     monkeypatch.setattr(name_sources, "needs_download", lambda _: False)
     monkeypatch.setattr(vectors, "encode_sentences", encode)
 
@@ -70,6 +71,7 @@ def test_only_sources_that_suit_the_names_are_added(tmp_path):
         return NameSources(names, tmp_path, **asked).with_best(modality).vectors().source
 
     assert source(source="all-MiniLM-L6-v2") == "all-MiniLM-L6-v2"
+    assert source(source="siglip") == "SigLIP"
     assert source(modality=modality_named("table")) == "all-MiniLM-L6-v2 + WordNet"
     assert source(["mouette", "chêne", "orme", "pin"]) == "all-MiniLM-L6-v2 + SigLIP"
 

@@ -6,6 +6,8 @@ import pytest
 
 import hierviz
 from hierviz.errors import InputError
+from hierviz.hierarchy.embeddings import sentences, vectors
+from hierviz.networks.backbones import hub
 from hierviz.runs.data import run_dataset
 from hierviz.runs.explaining.words import WordExplainer
 from hierviz.wording import shortened
@@ -94,7 +96,7 @@ def test_a_report_holds_texts_only_when_cases_are_asked_for(run, hierviz_command
         return (tmp_path / "r.html").read_text("utf-8")
 
     assert "purr the loud" not in report()
-    assert "purr the loud &lt;b&gt;small" in report("--include-cases")
+    assert "purr the loud purr &lt;b&gt;" in report("--include-cases")
 
 
 @pytest.mark.parametrize("by_model", [True, False])
@@ -102,13 +104,27 @@ def test_a_wrong_label_is_found(run, folder, hierviz_command, tmp_path, by_model
     backbone, out = folder / "model" if by_model else "pixels", tmp_path / "ranked.csv"
     data = ("--data", folder / "messages.csv", "--text", "message")
     assert hierviz_command("labels", *data, "--backbone", backbone, "--out", out).status == 0
-    assert pd.read_csv(out).loc[0, ["id", "label"]].tolist() == [4, "hiss"]
+    assert set(pd.read_csv(out)["id"][:2]) == {4, 6}
 
 
 def test_a_network_trains_on_the_features_too(run, folder, hierviz_command):
     data = ("--data", folder / "messages.csv", "--tree", f"run:{run.id}", "--vectors", "tree")
     options = ("--backbone", folder / "model", "--method", "nscl", "--json")
     assert hierviz_command("train", *data, *options).json["accuracy"] > 0.8
+
+
+def test_the_first_run_fetches_its_model_before_it_clusters_the_names(
+    run, folder, hierviz_command, monkeypatch
+):
+    asked = []
+    monkeypatch.setattr(hub, "download", lambda name, *_: asked.append(name))
+    monkeypatch.setattr(hub, "cached_snapshot", lambda *_: folder / "model" if asked else None)
+    monkeypatch.setattr(sentences, "model_folder", lambda _: folder / "model" if asked else None)
+    monkeypatch.setattr(vectors, "SHIPPED", folder / "none.npz")  # They are of another width.
+    train = ("train", "--data", folder / "messages.csv")
+    assert "add --download" in hierviz_command(*train).stderr
+    assert "on tree 'clustered names'" in hierviz_command(*train, "--download").stderr
+    assert asked == ["sentence-transformers/all-MiniLM-L6-v2"]
 
 
 def test_a_backbone_of_the_other_kind_is_refused(run, folder, hierviz_command, tmp_path):

@@ -10,6 +10,7 @@ from hierviz.hierarchy.builtin import builtin_tree
 from hierviz.networks.backbones.catalog import DEFAULT_BACKBONE
 from tests.support.backbones import tiny_dual, tiny_vit
 from tests.support.runs import write_photos, write_recipe
+from tests.support.sentences import write_messages, write_model
 
 
 def write_inputs(folder: Path) -> Path:
@@ -26,6 +27,7 @@ def write_inputs(folder: Path) -> Path:
     tiny_dual(folder / "dual")
     write_photos(folder / "photos", each=80)
     write_recipe(folder)
+    _texts(folder / "texts")
     return folder
 
 
@@ -37,6 +39,12 @@ def _images(path, names, random, side, train, test):
         pixels = colours[labels] + random.integers(0, 60, (len(labels), side, side, 3))
         arrays |= {f"x_{part}": pixels.astype(np.uint8), f"y_{part}": labels}
     np.savez(path, class_names=names, **arrays)
+
+
+def _texts(folder):
+    write_model(folder)
+    write_messages(folder).rename(folder / "queries.csv")
+    (folder / "out_of_scope.csv").write_text("message\nqq qq\nthe the\n", encoding="utf-8")
 
 
 def _word_vectors(path, names, random):

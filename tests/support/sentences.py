@@ -16,15 +16,15 @@ from tests.support.backbones import tiny_sentence_model
 from tests.support.texts import FILLERS, TOPIC_WORDS
 
 TREE = Hierarchy.from_paths(zip(("furry", "furry", "bare", "bare"), TOPIC_WORDS, strict=True))
-WRONG_LABEL = "purr the loud <b>small</b>"
+WRONG_LABEL = "purr the loud purr <b>"
 """A test case that is labelled `hiss`."""
 
 
 def write_messages(folder: Path) -> Path:
-    """The last text is too long for the model."""
+    """The fourth and the sixth have wrong labels, and the last is too long for the model."""
     random, labels = np.random.default_rng(0), np.tile(TOPIC_WORDS, 100)
     texts = [" ".join(random.permutation([word, *random.choice(FILLERS, 5)])) for word in labels]
-    texts[3], texts[-1] = WRONG_LABEL, "hiss" + " the" * 30
+    texts[3], texts[5], texts[-1] = WRONG_LABEL, texts[4], "hiss" + " the" * 30
     split = np.repeat(["test", "validation", "train", "train"], 100)
     table = pd.DataFrame({"message": texts, "label": labels, "split": split})
     table.to_csv(folder / "messages.csv", index=False)

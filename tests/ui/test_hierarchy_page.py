@@ -208,7 +208,7 @@ def test_the_look_of_the_images_joins_the_names_after_a_click(workspace, tmp_pat
     joined = load_tree(workspace, "fashion tree").vectors
     assert asked == ["facebook/dinov2-small"]
     assert "training images (DINOv2-small)" in joined.source
-    assert joined.vectors.shape == (10, 384 + 24)
+    assert joined.vectors.shape == (10, 384 + 768 + 24)
 
     page.set("toggle", "Group by the look", False).click("Edit this tree instead").click("Save")
     assert load_tree(workspace, "fashion tree 2").vectors.vectors.shape == (10, 384)

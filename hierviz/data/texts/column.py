@@ -19,7 +19,7 @@ _LETTERS_IN_A_PHRASE = 5
 
 
 class TextColumn(Encoder, frozen=True):
-    """Passes the texts on as they are, since a backbone makes their vectors."""
+    """Passes the texts on, with their accents composed, since a backbone makes their vectors."""
 
     name: str
 
@@ -28,7 +28,7 @@ class TextColumn(Encoder, frozen=True):
         return cls(name=rows.columns[0])
 
     def transform(self, frame: pd.DataFrame) -> Any:
-        return np.asarray(frame[self.name], object)
+        return np.asarray(frame[self.name].str.normalize("NFC"), object)
 
     @property
     def feature_names(self) -> list[str]:

@@ -48,7 +48,8 @@ class TextModality(Modality):
         column, warnings = _text_column(rows, trained_on)
         id_column = id_column_of(rows.drop(columns=column))[0]
         ids = np.arange(1, len(rows) + 1) if id_column is None else rows[id_column].to_numpy()
-        texts = np.asarray(rows[column].astype("string").fillna("").str.strip(), object)
+        cells = rows[column].astype("string").fillna("").str.strip()
+        texts = TextColumn(name=column).transform(cells.to_frame())
         if (is_empty := texts == "").all():
             raise InputError(f"{rows.attrs.get('source', 'What was given')} holds no text.")
         if is_empty.any():

@@ -128,7 +128,8 @@ def _phrases(files: Sequence[Path]) -> Iterator[str]:
         if table_suffix(path) in TABLE_SUFFIXES:
             with suppress(InputError):
                 for _, cells in read_table(path).items():
-                    yield from (cell for cell in cells.unique() if any(map(str.isalpha, cell)))
+                    texts = cells.str.normalize("NFC").unique()
+                    yield from (text for text in texts if any(map(str.isalpha, text)))
 
 
 def _images(cache: Path, files: Sequence[Path]) -> Iterator[Originals]:

@@ -75,10 +75,11 @@ def method(review: Review, truth: str, document: Document, include_cases: bool) 
         f"{review.cases.units} or more. Holm's correction keeps the chance of reporting any false "
         f"gap within {FALSE_GAP_RATE:.0%}."
     )
+    shown = "images" if review.cases.texts is None else "texts"
     cases = (
-        "It contains case ids, images and notes: share it only as you would the data."
+        f"It contains case ids, {shown} and notes: share it only as you would the data."
         if include_cases
-        else "Case ids, images, the text of notes and the names of files are left out: dots in "
+        else f"Case ids, {shown}, the text of notes and the names of files are left out: dots in "
         "square brackets stand for such a name. Groups other than the likes of sex and site are "
         "numbered, in the order of their values."
     )

@@ -15,7 +15,7 @@ from hierviz.hierarchy.embeddings.vectors import LabelVectors, default_vectors
 from hierviz.hierarchy.tree import Hierarchy
 from hierviz.hierarchy.vague_answers import with_vague
 from hierviz.networks.architecture import BackboneFacts
-from hierviz.networks.backbones.locating import canonical_name, find_model
+from hierviz.networks.backbones.locating import canonical_name, find_model, locate
 from hierviz.networks.backbones.originals import needs_whole
 from hierviz.networks.backbones.samples import require_suited
 from hierviz.runs.data import as_trained_on, open_dataset
@@ -44,13 +44,24 @@ from hierviz.workspace.tree_references import NamedTree
 
 
 def default_tree(
-    workspace: Workspace, dataset: Dataset, recipe: Recipe, vectors: LabelVectors | None = None
+    workspace: Workspace,
+    dataset: Dataset,
+    recipe: Recipe,
+    vectors: LabelVectors | None = None,
+    download: bool = False,
 ) -> NamedTree:
-    """The data's own tree, else its clustered class names, else a flat one."""
+    """The data's own tree, else its clustered class names, else a flat one.
+
+    The names of texts are read by the recipe's sentence model, which `download` lets it fetch.
+    """
     if dataset.tree is not None:
         return NamedTree(dataset.tree, dataset.name, vectors=vectors)
     names = dataset.class_names
-    sources = NameSources(names, workspace.cache)
+    source = recipe.network.backbone if dataset.modality.has_texts and not vectors else None
+    if source:
+        require_suited(source, dataset)
+        source = locate(source, download=True).name if download else canonical_name(source)
+    sources = NameSources(names, workspace.cache, source)
     try:
         sources = sources if vectors else sources.with_best(dataset.modality)
         vectors = (vectors or sources.vectors()).aligned_to(names)
@@ -106,7 +117,9 @@ def create_run(
         dataset = open_dataset(workspace, settings.data)
     whole, dataset = dataset, as_trained_on(dataset, settings)
     if tree is None:
-        default = default_tree(workspace, dataset, settings.recipe, vectors)
+        default = default_tree(
+            workspace, dataset, settings.options.applied_to(settings.recipe), vectors
+        )
         tree, tree_name, vectors = default.hierarchy, default.name, default.vectors
     answers = tree.classes if settings.collected else ()
     tree = with_vague(tree.aligned_to(dataset.class_names), answers)

@@ -103,7 +103,10 @@ def tree_for(
         embed = embed or partial(embed_labels, cache=workspace.cache)
         vectors = embed(dataset.class_names, request.vectors)
     if request.tree is None:
-        tree = default_tree(workspace, dataset, recipe_for(request.model, dataset), vectors)
+        recipe = recipe_for(request.model, dataset)
+        if dataset.modality.has_texts:
+            recipe = request.options.applied_to(recipe)
+        tree = default_tree(workspace, dataset, recipe, vectors, request.download)
     else:
         tree = _named_tree(workspace, request.tree, with_samples)
         if dataset is not with_samples:  # The tree need not have a class that has no samples yet.

@@ -34,6 +34,7 @@ _FORMATS = """
 - **Images:** a folder per class, with or without `train`, `val` and `test` above; a zip of them;
   a table of paths and labels; or `.npz` arrays. PNG, JPEG, HEIC, TIFF, DICOM and more.
 - **Tables:** CSV, TSV, Excel, Parquet, ARFF or JSON Lines, with a row per sample.
+- **Texts:** such a table with a column of texts, or a folder with one for each split.
 - **Chest X-rays:** your copy of CheXpert, NIH ChestX-ray14 or MIMIC-CXR-JPG, as it was downloaded.
 """
 

@@ -69,11 +69,12 @@ def _offer_files(review: Review) -> None:
     )
     against = st.query_params.get_all("against")
     others = choose_others("Also compare with", review, key="also", default=against)
-    include_cases = st.checkbox("Include the worst cases' ids, images and notes")
+    shown = "images" if review.cases.texts is None else "texts"
+    include_cases = st.checkbox(f"Include the worst cases' ids, {shown} and notes")
     if include_cases:
         st.warning("The file may then identify people. Share it as you would the data.")
     else:
-        st.caption("Ids, images, the text of notes and the names of files are left out.")
+        st.caption(f"Ids, {shown}, the text of notes and the names of files are left out.")
     reviews = [review, *others]
     names = model_names(reviews, include_cases)
     for place, result in enumerate(each.result for each in reviews):

@@ -18,7 +18,6 @@ from hierviz.hierarchy.embeddings.joined import (
 from hierviz.hierarchy.embeddings.sources import DEFAULT_SOURCE, SOURCES, find_source
 from hierviz.hierarchy.embeddings.vectors import (
     LabelVectors,
-    needs_download,
     vectors_from_confusions,
 )
 from hierviz.hierarchy.naming import Naming
@@ -184,12 +183,9 @@ def embedded(sources: NameSources, key: str | None = None) -> LabelVectors | Non
     loaded: set[str | None] = st.session_state.setdefault("hierarchy_loaded_sources", set())
     source, is_ready = sources.source, sources.is_ready
     if not is_ready and source not in loaded:
-        chosen, download = find_source(source), needs_download(source)
-        if download and not permissions().fetch_models:
-            raise chosen.not_downloaded()
-        label = (
-            f"Download {chosen.name} ({chosen.size}) and embed" if download else "Embed the names"
-        )
+        if (model := sources.to_download) and not permissions().fetch_models:
+            raise model.not_downloaded()
+        label = f"Download {model.name} ({model.size}) and embed" if model else "Embed the names"
         place = st.empty()
         if not place.button(md(label), key, type="primary"):
             return None
