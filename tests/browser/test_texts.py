@@ -10,7 +10,7 @@ def test_a_text_is_its_cases_picture(server, open_page, screenshot, tmp_path):
     page = open_page(f"{server.url}/errors?run={run.id}&view=worst")
     expect(page.locator(".tile .passage")).to_have_count(2)
     page.get_by_text("Filter, sort or sample").click()
-    page.get_by_label("Find a word or an id").fill("PURR <b>")
+    page.get_by_label("Find a word or an id").press_sequentially("PURR <b>")
     page.keyboard.press("Enter")
     expect(page.locator(".tile .passage")).to_have_text([WRONG_LABEL])
     screenshot(page, "texts-tiles")

@@ -31,7 +31,10 @@ class Viewer {
     }
     // Streamlit has one-letter shortcuts of its own.
     root.onkeyup = (event) => event.stopPropagation();
-    root.onkeydown = (event) => (event.stopPropagation(), this.dialog.open && this.press(event));
+    root.onkeydown = (event) => {
+      event.stopPropagation();
+      if (this.dialog.open) this.press(event);
+    };
     this.dialog.onclose = () => this.view.case && !this.dialog.open && this.act("close");
     // Another tab may have saved something meanwhile.
     window.addEventListener("focus", () => root.isConnected && this.dialog.open && this.ask());
