@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from hierviz.data.spec import DataSpec
+from hierviz.errors import InputError
 from hierviz.metrics.slices.slice import Slice, Trait
 from hierviz.plots.feature_map import IN_TRAINING
 from hierviz.review.case_map import CaseMap
@@ -17,6 +18,7 @@ from hierviz.runs.sample_features import compute_features
 from hierviz.runs.train.execute import execute_run
 from hierviz.runs.train.prepare import create_run
 from hierviz.training.recipes import load_recipe
+from hierviz.workspace.models.runs import delete_run
 from hierviz.workspace.models.sample_features import features_path, load_features, save_features
 from tests.support.collected import trained_and_collected
 from tests.support.runs import TREE, tiny_run, tiny_settings, write_table
@@ -118,3 +120,12 @@ def test_a_collected_model_gets_the_datas_training_cases_and_says_so(
     )
     assert set(near.samples.ids[near.training]) == set(run.split_ids("train"))
     assert "may have learned from others" in training_basis(run, near.samples)[0]
+
+
+def test_features_that_arrive_late_do_not_bring_a_deleted_run_back(workspace, tmp_path):
+    run = tiny_run(workspace, tmp_path, budget=1)
+    samples = neighbours_of(run).samples
+    delete_run(workspace, run.id)
+    with pytest.raises(InputError, match="no run"):
+        save_features(run, samples)
+    assert not run.folder.exists()

@@ -1,6 +1,6 @@
 """A run's features of its training samples and its held-out ones, to find which lie near which.
 
-They can be computed again, so an exported run leaves them behind.
+They can be computed again, so they lie apart from the files that an export or a report lists.
 """
 
 from dataclasses import dataclass
@@ -14,9 +14,9 @@ from hierviz.files.atomic import atomic_path
 from hierviz.predictions.cases import Cases
 from hierviz.predictions.classes import Indices
 from hierviz.workspace.damage import reading
-from hierviz.workspace.models.runs import Run
+from hierviz.workspace.models.runs import Run, require_run
 
-_FILE = "features.npz"
+_FILE = "cache/features.npz"
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -41,6 +41,7 @@ def features_path(run: Run) -> Path:
 
 
 def save_features(run: Run, samples: SampleFeatures) -> None:
+    require_run(run.workspace, run.id)  # Writing would bring a deleted run's folder back.
     arrays = {name: value for name, value in vars(samples).items() if value is not None}
     with atomic_path(features_path(run)) as draft:
         np.savez(draft, allow_pickle=False, **arrays)  # Floats barely shrink.
