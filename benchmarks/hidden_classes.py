@@ -33,8 +33,8 @@ from hierviz.workspace.home import Workspace
 TOP, TRAINING_IMAGES, ROUNDS = 20, 12, 15
 FIRST_TUNING_DRAW = 1000
 SETTINGS = {
-    "components": (40, 60, 80, 100, 140, 200),
-    "width": (16, 32, 64, 128),
+    "components": (60, 80, 100, 120, 160),
+    "width": (32, 64, 128, 256),
     "label_weight": (1, 10, 40, 200),
     "answer_weight": (0, 1, 10, 40),
     "covariance": ("diagonal", "spherical", "tied"),
@@ -42,6 +42,9 @@ SETTINGS = {
     "start": ("confusions", "wrong or right", "classes"),
     "rank": ("disagreement", "mistakes", "likelihood ratio"),
 }
+FIRST_GUESS = dict(
+    zip(SETTINGS, (100, 128, 40, 1, "tied", 1e-3, "classes", "likelihood ratio"), strict=True)
+)
 
 
 @dataclass
@@ -62,7 +65,7 @@ class Draw:
 
     @cached_property
     def components(self) -> np.ndarray:
-        return PCA(min(128, *self.features.shape), random_state=0).fit_transform(self.features)
+        return PCA(min(256, *self.features.shape), random_state=0).fit_transform(self.features)
 
     @cached_property
     def failing(self) -> list[np.ndarray]:
@@ -166,7 +169,7 @@ def _interest(case: Draw, labels: np.ndarray, rows: np.ndarray, rank: str) -> fl
 
 
 def tuned(draws: list[Draw], trials: int, sweeps: int) -> tuple[dict, int]:
-    """The best of some random settings, then improved one setting at a time."""
+    """The best of a guess and some random settings, then improved one setting at a time."""
     random, scores = np.random.default_rng(0), {}
 
     def score(settings: dict) -> float:
@@ -175,7 +178,7 @@ def tuned(draws: list[Draw], trials: int, sweeps: int) -> tuple[dict, int]:
         return scores[key]
 
     tried = [{k: v[random.integers(len(v))] for k, v in SETTINGS.items()} for _ in range(trials)]
-    best = max(tried, key=score)
+    best = max([FIRST_GUESS, *tried], key=score)
     for name, values in [*SETTINGS.items()] * sweeps:
         best = max((best | {name: value} for value in values), key=score)
     return best, len(scores)
@@ -186,7 +189,7 @@ def main() -> None:
     parser.add_argument("--data", type=Path, required=True, help="as cifar100_part.py cuts it")
     parser.add_argument("--draws", type=int, default=5)
     parser.add_argument("--tuning-draws", type=int, default=8)
-    parser.add_argument("--trials", type=int, default=40)
+    parser.add_argument("--trials", type=int, default=20)
     parser.add_argument("--sweeps", type=int, default=2)
     parser.add_argument("--out", type=Path, help="a CSV, with a row for each draw")
     arguments = parser.parse_args()

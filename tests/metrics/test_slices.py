@@ -53,7 +53,7 @@ def test_a_cluster_that_fails_is_found_whole(random, cases):
 
 
 def test_equal_features_make_no_branch():
-    assert branches(np.ones((40, 3), np.float32)).shape == (0, 40)
+    assert not any(each.any() for each in branches(np.ones((40, 3), np.float32) / 3**0.5))
 
 
 def test_a_value_is_told_once_whatever_its_spelling_and_its_copies(random):

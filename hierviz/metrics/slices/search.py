@@ -5,7 +5,7 @@ share of shuffles in which any candidate, of any class, did as well. Single trai
 are each ranked among their own family, or the many pairs would set the bar for the few traits.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
 
@@ -25,6 +25,8 @@ _MOST_PAIRED = 80
 _MOST_TRIED = 400
 _PLAINER_WITHIN = 1.1
 """One trait is preferred to a pair, or to a look, unless that is this many times as strong."""
+_MOST_SHARED = 0.25
+"""Of a look's cases, with stronger looks."""
 _OWN_SHARE = 0.7
 """A slice repeats stronger ones unless it keeps this much of its strength beside them."""
 
@@ -70,9 +72,7 @@ def find_slices(
     """
     cases = max((int(each.rows.max(initial=-1)) + 1 for each in subjects), default=0)
     codes = Patients.numbered(patients, cases).codes
-    if features is not None:
-        seen = np.ones(len(features), bool) if seen is None else seen
-        centre = features.mean(axis=0, dtype=np.float32, where=seen[:, None])
+    looks = None if features is None else _looks(features, seen, subjects)
     highest, scored = np.full((len(_FAMILIES), SHUFFLES), -np.inf), []
     unpaired: dict[str, None] = {}
     failing = [each for each in subjects if each.severity.any()]
@@ -81,8 +81,7 @@ def find_slices(
         pairs, left_out = _pairs(options)
         unpaired |= dict.fromkeys(facts[at].name for at in left_out)
         singles = [each for theirs in options for each in theirs]
-        if features is not None and seen is not None:
-            singles += _looks(directions(features[subject.rows], centre), seen[subject.rows])
+        singles += _distinct(looks(subject.rows)) if looks else []
         if singles:
             mistakes, candidates = Mistakes(subject, codes), _candidates(singles, pairs)
             strengths = mistakes.strengths(candidates, _generator(subject))
@@ -144,11 +143,24 @@ def _distinct(options: Iterator[Option]) -> list[Option]:
     return list(kept.values())
 
 
-def _looks(points: Features, seen: Mask) -> Iterator[Option]:
-    for branch in branches(points[seen]):
-        has = np.zeros_like(seen)
-        has[seen] = branch
-        yield Option(ALIKE, has, seen)
+def _looks(
+    features: Features, seen: Mask | None, subjects: Sequence[Subject]
+) -> Callable[[Codes], Iterator[Option]] | None:
+    """Like a fact's `options`."""
+    has_look = np.ones(len(features), bool) if seen is None else seen
+    every = pd.unique(np.concatenate([np.zeros(0, np.intp), *(each.rows for each in subjects)]))
+    if not has_look[every].any() or not features.shape[1]:
+        return None
+    points = directions(features, every[has_look[every]])
+
+    def options(rows: Codes) -> Iterator[Option]:
+        stated = has_look[rows]
+        for branch in branches(points[rows[stated]]):
+            has = np.zeros_like(stated)
+            has[stated] = branch
+            yield Option(ALIKE, has, stated)
+
+    return options
 
 
 def _pairs(options: Sequence[list[Option]]) -> tuple[list[tuple[int, int]], list[int]]:
@@ -197,7 +209,7 @@ def _leads(scored: _Scored, highest: Floats) -> Iterator[Slice]:
     in_a_look = np.zeros(len(cells), bool)
     for at in order[strengths[order] > 1][:_MOST_TRIED].tolist():
         members, among = candidates.members(at), candidates.among(at)
-        if is_look[at] and (members & in_a_look).any():
+        if is_look[at] and in_a_look[members].mean() > _MOST_SHARED:
             continue
         traits = tuple(scored.traits[each] for each in dict.fromkeys(candidates.pairs[at]))
         found = Slice(

@@ -137,9 +137,11 @@ class Mistakes:
     def _trend(self, bands: Codes) -> Floats:
         """By case, how much worse its patient's band does. A band of a few tells nothing."""
         theirs = bands[self.patients]
-        apart = np.bincount(theirs, self.values) / np.bincount(theirs)
-        apart -= np.average(self.values, weights=self.weights)
-        return np.where(np.bincount(bands) >= _FEWEST_FOR_A_TREND, apart, 0)[theirs]
+        is_told = (np.bincount(bands) >= _FEWEST_FOR_A_TREND)[theirs]
+        if not is_told.any():
+            return np.zeros(len(theirs))
+        means = (np.bincount(theirs, self.values) / np.bincount(theirs))[theirs]
+        return np.asarray(is_told * (means - np.average(means, weights=self.weights * is_told)))
 
     def own_share(self, members: Mask, among: Mask, cells: Codes) -> float:
         """How much of some cases' lead is left when each is compared only within its own cell."""
