@@ -52,6 +52,7 @@ TOYS = {
     "score_speed": Toy(
         "--samples 200 --classes 40 --review-cases 200 --repeats 1", {"IMAGENET_21K_CLASSES": 50}
     ),
+    "slice_speed": Toy("--cases 60 --classes 2"),
     "soak": Toy("--runs 1"),
     "table_scale": Toy("--rows 100 --wide-rows 50 --wide-classes 5 --repeats 1"),
     "time_to_accuracy": Toy(
