@@ -152,7 +152,10 @@ def _copy_warnings(dataset: Dataset) -> list[str]:
 
 
 def class_warnings(dataset: Dataset) -> list[str]:
-    outcomes = {"train": "the model cannot learn them", "test": "the scores say nothing of them"}
+    outcomes = {
+        "train": "a model may know them by name at best",
+        "test": "the scores say nothing of them",
+    }
     warnings = []
     # With several findings an image, No Finding gets no score.
     scored = dataset.class_names if dataset.presence is None else dataset.class_names[1:]
