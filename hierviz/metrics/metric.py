@@ -135,7 +135,7 @@ class Metric(Term):
     is_headline: bool = True
     """Whether it opens a review, and is compared between groups and between models."""
     in_criteria: bool = True
-    """Whether an acceptance criterion can bound it. A bound is from 0 to 1."""
+    """Whether the page's form offers it for a criterion. A file of criteria can bound any."""
     is_rescaling: bool = False
     """Whether it only restates another on a new scale, and so is shown only when asked for."""
 

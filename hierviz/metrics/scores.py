@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from hierviz.errors import InputError
 from hierviz.hierarchy.tree import Hierarchy
 from hierviz.metrics import registry
-from hierviz.metrics.intervals import Patients
+from hierviz.metrics.intervals import Estimate, Patients
 from hierviz.metrics.metric import Graded, class_pairs
 from hierviz.predictions.classes import Indices, Predictions
 
@@ -88,6 +88,10 @@ def score_keys() -> list[str]:
 
 def json_number(value: float) -> float | None:
     return None if math.isnan(value) else float(value)
+
+
+def json_interval(estimate: Estimate) -> list[float] | None:
+    return None if math.isnan(estimate.low) else [float(estimate.low), float(estimate.high)]
 
 
 def score(y_true: Iterable[object], y_pred: Iterable[object], hierarchy: Hierarchy) -> Scores:

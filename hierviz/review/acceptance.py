@@ -1,31 +1,26 @@
-"""Acceptance criteria judged on a review. The page and the report both show these judgements."""
+"""Acceptance criteria judged on a review, for the page, the report and `hierviz check`."""
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from datetime import datetime
-from functools import singledispatch
 
 import numpy as np
 
 from hierviz.errors import InputError
-from hierviz.metrics.criteria import (
-    CLASS_MEASURES,
-    Criterion,
-    Verdict,
-    needs_threshold,
-)
-from hierviz.metrics.findings.performance import performance
-from hierviz.metrics.findings.thresholds import threshold_text
+from hierviz.metrics.criteria import COUNTS, Criterion, Verdict, joint_verdict
 from hierviz.metrics.glossary import FEW_CASES
 from hierviz.metrics.intervals import UNDEFINED, Estimate, Mask, Measured
-from hierviz.metrics.registry import of_classes, of_findings
-from hierviz.metrics.wording import estimate_text
-from hierviz.review.classes import ClassReview
+from hierviz.metrics.registry import of_classes
+from hierviz.metrics.splits import NOT_STATED
+from hierviz.review.compared_models import Repeat
+from hierviz.review.comparison import compare
 from hierviz.review.findings import FindingReview
+from hierviz.review.measuring import Measure, TooFewCases, every_subject, measure_of, named
 from hierviz.review.review import Review
 from hierviz.review.subgroups import subgroups
-from hierviz.wording import counted, percent
+from hierviz.wording import counted
 from hierviz.workspace.reviews.documents import Document
 
 HOW_JUDGED = (
@@ -34,14 +29,7 @@ HOW_JUDGED = (
     "it fails in one."
 )
 _BRIEF_GROUPS = 3
-_ORIGINS = {
-    "given": "as given",
-    "validation": "set on the validation rows",
-    "cross-fitted": "set on these cases",
-}
-
-Measuring = Callable[[Mask], Measured]
-"""From some cases to their score."""
+_OVERALL = "Overall"
 
 
 @dataclass(frozen=True)
@@ -52,28 +40,35 @@ class Check:
     verdict: Verdict
     evidence: str
     estimate: Estimate = UNDEFINED
+    subject: str | None = None
+    """The class or finding, where the criterion is of each."""
 
     @property
     def is_measured(self) -> bool:
         return not math.isnan(self.estimate.low)
 
+    @property
+    def title(self) -> str:
+        if self.subject is None:
+            return self.group
+        return self.subject if self.group == _OVERALL else f"{self.subject}, {self.group}"
+
     def __str__(self) -> str:
-        return f"{self.group}: {self.evidence}, {self.verdict}."
+        return f"{self.title}: {self.evidence}, {self.verdict}."
 
 
 @dataclass(frozen=True)
 class Judgement:
     criterion: Criterion
-    set_at: datetime
+    set_at: datetime | None
+    """None for one that is only in a file."""
     checks: tuple[Check, ...]
-    threshold_note: str = ""
+    note: str = ""
+    """Which cases it rests on, if not all, and on which threshold."""
 
     @property
     def verdict(self) -> Verdict:
-        verdicts = {check.verdict for check in self.checks}
-        if "not met" in verdicts:
-            return "not met"
-        return "met" if verdicts == {"met"} else "inconclusive"
+        return joint_verdict(check.verdict for check in self.checks)
 
     @property
     def evidence(self) -> str:
@@ -91,87 +86,126 @@ class Judgement:
 
     @property
     def set_text(self) -> str:
-        return f"Set {self.set_at:%Y-%m-%d %H:%M} UTC."
+        return f"Set {self.set_at:%Y-%m-%d %H:%M} UTC." if self.set_at else ""
 
     @property
     def basis(self) -> str:
-        return f"{self.threshold_note} {self.set_text}".strip()
+        return f"{self.note} {self.set_text}".strip()
 
 
-def judge_all(review: Review, document: Document) -> list[Judgement]:
-    return [judge(review, criterion, time) for criterion, time in document.criteria.items()]
+def tally(judgements: Sequence[Judgement]) -> str:
+    """`1 met, 1 not met, 0 inconclusive`"""
+    counts = Counter(each.verdict for each in judgements)
+    return ", ".join(f"{counts[each]} {each}" for each in ("met", "not met", "inconclusive"))
 
 
-def judge(review: Review, criterion: Criterion, set_at: datetime) -> Judgement:
+def judge_all(review: Review, document: Document, against: Review | None = None) -> list[Judgement]:
+    return [judge(review, each, time, against) for each, time in document.criteria.items()]
+
+
+def judge(
+    review: Review, criterion: Criterion, set_at: datetime | None, against: Review | None = None
+) -> Judgement:
+    """A saved criterion that no longer fits the review is inconclusive, and says why."""
     try:
-        if criterion.measure not in review.measures:
-            raise InputError("this kind of model has no such measure")
-        if criterion.subject not in (None, *review.classes):
-            raise InputError(f"the model does not answer '{criterion.subject}'")
-        measure, note, kind = _measuring(review, criterion)
+        return judge_strictly(review, criterion, against, set_at)
     except InputError as reason:
-        return Judgement(criterion, set_at, (Check("Not measured", "inconclusive", str(reason)),))
-    unit = review.cases.units
+        return Judgement(criterion, set_at, (_unmeasured(reason),))
 
-    def check(group: str, rows: Mask) -> Check:
-        score = measure(rows)
-        if score.patients < FEW_CASES:
-            return Check(group, "inconclusive", f"fewer than {FEW_CASES} {unit} to measure it on")
-        text = kind + estimate_text(criterion.measure, score.estimate, exact=True)
-        return Check(group, criterion.verdict(score.estimate), text, score.estimate)
 
-    checks = [check("Overall", np.ones(len(review.cases), bool))]
-    if criterion.column is not None:
-        groups = subgroups(review, criterion.column)
-        if groups is None:
-            checks.append(Check(criterion.column, "inconclusive", "no groups in this column"))
+def judge_strictly(
+    review: Review,
+    criterion: Criterion,
+    against: Review | None = None,
+    set_at: datetime | None = None,
+) -> Judgement:
+    """Raises if the criterion names what is not there. A change is from `against` to `review`."""
+    notes: list[str] = []
+    is_of_classes = criterion.measure in (*of_classes(), "error_per_level")
+    if is_of_classes and isinstance(review, FindingReview):
+        notes.append(review.single_note)
+    review = review.as_classes() if is_of_classes else review
+    sides: list[tuple[Review, Repeat | None]] = [(review, None)]
+    if criterion.is_change:
+        repeats, said = _paired(review, against)
+        sides, notes = [(each.review, each) for each in repeats], notes + said
+    review, shared = sides[0]
+    groups, unjudged = _groups(review, criterion)
+    if shared is not None:
+        groups = [(name, rows[shared.rows]) for name, rows in groups]
+    checks: list[Check] = []
+    for subject in every_subject(review) if criterion.is_of_each else [criterion.subject]:
+        shown = subject if criterion.is_of_each else None
+        try:
+            measures = [measure_of(each, criterion, subject, repeat) for each, repeat in sides]
+        except TooFewCases as reason:
+            checks.append(_unmeasured(reason, shown))
+            continue
+        checks += _checks(criterion, measures, groups, review.cases.units, shown)
+        if measures[0].note and shown is None:
+            notes += [measures[0].note, *(f"Before: {each.note}" for each in measures[1:])]
+    return Judgement(criterion, set_at, (*checks, *unjudged), " ".join(notes))
+
+
+def _unmeasured(reason: InputError, subject: str | None = None) -> Check:
+    return Check("Not measured", "inconclusive", str(reason).removesuffix("."), subject=subject)
+
+
+def _paired(review: Review, against: Review | None) -> tuple[list[Repeat], list[str]]:
+    """Both models on the cases that they share, and sentences on those that quote no id."""
+    if against is None:
+        raise InputError("A change needs the last version to compare with. Give it (--against).")
+    if against.subject != review.subject and review.subject == "finding":
+        raise InputError("The last version answers one class a case, and gives no such score.")
+    try:
+        compared = compare([review, against], ["this version", "the last version"])
+    except InputError as error:
+        # Its message quotes ids, which a report must not hold.
+        raise InputError(
+            "The two versions' cases do not pair up, or they disagree on the truth. "
+            "'hierviz compare' and the Compare page say where."
+        ) from error
+    scope = f"This version minus the last, on {counted(len(compared.first.rows), 'shared case')}."
+    return [model.first for model in compared.models], [scope, *compared.left_out]
+
+
+def _groups(review: Review, criterion: Criterion) -> tuple[list[tuple[str, Mask]], list[Check]]:
+    """The sets of cases to judge, and a check for those that cannot be."""
+    overall = [(_OVERALL, np.ones(len(review.cases), bool))]
+    if criterion.column is None:
+        return overall, []
+    table = review.cases.columns
+    column = named(criterion.column, [] if table is None else list(table), "column")
+    values, groups = review.groups_by(column), subgroups(review, column)
+    if values is None or groups is None:
+        raise InputError(f"There are no groups in '{column}': it has one value, or too many.")
+    if criterion.only is not None:
+        stated = [str(each) for each in values.categories if each != NOT_STATED]
+        try:
+            value = named(criterion.only, stated, "value")
+        except InputError as error:  # The values on offer could be people's names.
+            raise InputError(f"No case has '{criterion.only}' in '{column}'.") from error
+        return [(value, np.asarray(values == value))], []
+    masked = [Check("Masked groups", "inconclusive", "too small to show or judge")]
+    return [*overall, *groups.stated.items()], masked if groups.hides_value else []
+
+
+def _checks(
+    criterion: Criterion,
+    measures: list[Measure],
+    groups: list[tuple[str, Mask]],
+    units: str,
+    subject: str | None,
+) -> Iterator[Check]:
+    # That there are few cases is just what a floor on their number is there to find.
+    fewest = 0 if criterion.measure in COUNTS and criterion.at_least else FEW_CASES
+    for group, rows in groups:
+        score: Measured = measures[0].of(rows)
+        if criterion.is_change:
+            score -= measures[1].of(rows)
+        if score.patients < fewest:
+            few = f"fewer than {FEW_CASES} {units} to measure it on"
+            yield Check(group, "inconclusive", few, subject=subject)
         else:
-            checks += [check(name, rows) for name, rows in groups.stated.items()]
-            if groups.hides_value:
-                checks.append(Check("Masked groups", "inconclusive", "too small to show or judge"))
-    return Judgement(criterion, set_at, tuple(checks), note)
-
-
-@singledispatch
-def _measuring(review: Review, criterion: Criterion) -> tuple[Measuring, str, str]:
-    """The measure, a note on its threshold, and the word that goes before each of its scores."""
-    return _of_classes(review.as_classes(), criterion), "", ""
-
-
-@_measuring.register
-def _of_finding(review: FindingReview, criterion: Criterion) -> tuple[Measuring, str, str]:
-    """All groups share a threshold, as in use. One that is set on these cases is cross-fitted."""
-    name, assessment = str(criterion.subject), review.assessment
-    if criterion.target is not None:
-        assessment = replace(assessment, rules={**assessment.rules, name: criterion.target})
-    reports, ranking = assessment.reports.cross_fitted, review.evidence.rankings[name]
-    reported = reports.reported[:, review.classes.index(name)]
-
-    def measure(rows: Mask) -> Measured:
-        some = ranking.among(rows)
-        return of_findings()[criterion.measure].measure(some, reported[some.rows])
-
-    if not needs_threshold(criterion.measure):
-        return measure, "", ""
-    threshold, whole = reports.thresholds[name], performance(assessment.reports, name, ranking)
-    if threshold.origin == "unfitted":
-        raise InputError(f"there are too few cases to set a threshold for {threshold.target}")
-    note = (
-        f"Threshold {threshold_text(threshold.value)}, {_ORIGINS[threshold.origin]}: overall "
-        f"sensitivity {percent(whole.sensitivity.value)}, specificity "
-        f"{percent(whole.specificity.value)}."
-    )
-    return measure, note, "cross-fitted " if threshold.origin == "cross-fitted" else ""
-
-
-def _of_classes(review: ClassReview, criterion: Criterion) -> Measuring:
-    cases = review.graded
-    if criterion.measure in CLASS_MEASURES:
-        side = cases.true if criterion.measure == "sensitivity" else cases.predicted
-        among = side == review.tree.class_indices([criterion.subject])[0]
-        return lambda rows: cases.mean(cases.right, rows & among)
-    metric = of_classes()[criterion.measure]
-    if not metric.applies(cases):
-        normal = "a normal class that the model can answer"
-        raise InputError(f"it needs {normal if metric.needs == 'normal' else metric.needs}")
-    return lambda rows: metric.measure(cases.subset(rows))
+            text = measures[0].kind + criterion.worded(score.estimate)
+            yield Check(group, criterion.verdict(score.estimate), text, score.estimate, subject)

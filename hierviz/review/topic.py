@@ -101,8 +101,13 @@ class View:
 
     @cached_property
     def judgements(self) -> list[Judgement]:
-        """The verdicts on the saved criteria, with their groups as a report may name them."""
-        judged = judge_all(self.review, load_document(self.workspace, self.review.result.id))
+        """The verdicts on the saved criteria, with their groups as a report may name them.
+
+        The first model's changes are from the second.
+        """
+        document = load_document(self.workspace, self.review.result.id)
+        first, *others = self.models or [self.review]
+        judged = judge_all(self.review, document, *others[: first is self.review])
         return judged if self.include_cases else [self._numbered(each) for each in judged]
 
     def _numbered(self, judgement: Judgement) -> Judgement:

@@ -96,9 +96,9 @@ def test_what_cannot_be_measured_is_never_met():
     assert judged(review, "auc", 0, "Finding 1").verdict == "met"
     for found, reason in [
         (judged(review, "auc", 0, "Finding 1", column="sex"), "Masked groups: too small"),
-        (judged(review, "auc", 0, "Finding 1", column="ward"), "no groups"),
-        (judged(review, "auc", 0, "Gout"), "does not answer 'Gout'"),
-        (judged(review, "accuracy", 0), "no such measure"),
+        (judged(review, "auc", 0, "Finding 1", column="ward"), "no column 'ward'"),
+        (judged(review, "auc", 0, "Gout"), "no finding 'Gout'"),
+        (judged(of_classes(simulated(100)), "set_severity", 1), "for a score per finding"),
         (judged(of_findings(simulated_study(0, 25)), "auc", 0, "Finding 1"), "fewer than 20"),
         (judged(of_classes(simulated(100)), "missed", 1), "needs a normal class"),
     ]:

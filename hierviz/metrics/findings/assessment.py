@@ -1,6 +1,5 @@
 """Every metric of a model that scores each finding, worked out when it is first asked for."""
 
-import math
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass
 from functools import cached_property, lru_cache
@@ -28,7 +27,7 @@ from hierviz.metrics.gaps import GapScan, scan_gaps
 from hierviz.metrics.intervals import Estimate, Patients
 from hierviz.metrics.ranking import Ranking, mean_auc, rank_findings
 from hierviz.metrics.registry import of_findings
-from hierviz.metrics.scores import json_number
+from hierviz.metrics.scores import json_interval, json_number
 from hierviz.metrics.splits import Split, find_splits
 from hierviz.metrics.wording import estimate_columns
 from hierviz.predictions.findings import FindingScores
@@ -178,7 +177,7 @@ class Assessment:
             name: {
                 "positives": each.positives,
                 **{key: json_number(each.estimates[one.key].value) for key, one in named.items()},
-                "auc_interval": _interval(each.auc),
+                "auc_interval": json_interval(each.auc),
                 "threshold": each.threshold,
                 "misses": each.misses,
                 "false_alarms": each.false_alarms,
@@ -188,7 +187,7 @@ class Assessment:
         }
         keys = ("finding", "column", "value", "measure", "inside", "outside")
         gaps = [
-            {key: getattr(gap, key) for key in keys} | {"interval": _interval(gap.difference)}
+            {key: getattr(gap, key) for key in keys} | {"interval": json_interval(gap.difference)}
             for gap in self.gaps.gaps
         ]
         severity, notes = json_number(self.sets.severity.value), self.threshold_notes + self.limits
@@ -197,7 +196,3 @@ class Assessment:
 
 def _numbers(rates: Mapping[str, Estimate]) -> dict[str, float | None]:
     return {key: json_number(rate.value) for key, rate in rates.items()}
-
-
-def _interval(estimate: Estimate) -> list[float] | None:
-    return None if math.isnan(estimate.low) else [float(estimate.low), float(estimate.high)]

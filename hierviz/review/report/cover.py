@@ -1,13 +1,12 @@
 """The first page: the verdicts, the largest gaps and the cohort."""
 
-from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
 
 from hierviz.metrics.gaps import A_LEAD, GapScan, gap_sentences
 from hierviz.metrics.intervals import Mask, Patients
-from hierviz.review.acceptance import Judgement
+from hierviz.review.acceptance import Judgement, tally
 from hierviz.review.blocks import Block, Section, Text, Verdicts, note, points, prose, rows_table
 from hierviz.review.findings import PROPOSAL
 from hierviz.review.review import Review
@@ -36,17 +35,11 @@ def cover(
     return sections
 
 
-def _tally(judgements: Sequence[Judgement]) -> str:
-    """`1 met, 1 not met, 0 inconclusive`"""
-    counts = Counter(each.verdict for each in judgements)
-    return ", ".join(f"{counts[each]} {each}" for each in ("met", "not met", "inconclusive"))
-
-
 def _verdicts(judgements: Sequence[Judgement]) -> Section:
     if not judgements:
         unset = "None has been set, so this report gives no verdict."
         return Section("Acceptance criteria", [Text([unset])])
-    return Section(f"Acceptance criteria: {_tally(judgements)}", [Verdicts(judgements)])
+    return Section(f"Acceptance criteria: {tally(judgements)}", [Verdicts(judgements)])
 
 
 def _gaps(review: Review, scan: GapScan) -> Section:

@@ -9,12 +9,13 @@ from hierviz.metrics.criteria import (
     higher_is_better,
     model_measures,
     needs_threshold,
+    term,
 )
 from hierviz.metrics.findings.thresholds import Target
-from hierviz.metrics.glossary import GLOSSARY
 from hierviz.metrics.wording import title_of
 from hierviz.review.acceptance import HOW_JUDGED, Judgement, judge_all
 from hierviz.review.findings import FindingReview
+from hierviz.review.gate import check, criteria_toml, read_criteria
 from hierviz.review.review import Review
 from hierviz.ui.errors.cache import change_thresholds, drawn_for
 from hierviz.ui.errors.display import section
@@ -22,19 +23,44 @@ from hierviz.ui.kept import kept
 from hierviz.ui.layout import user_errors
 from hierviz.ui.session import workspace
 from hierviz.ui.text import md
+from hierviz.ui.widgets import download_button, path_or_upload
 from hierviz.workspace.reviews.documents import Document, add_criterion, withdraw_criterion
 
 _COLOURS = {"met": "green", "not met": "red", "inconclusive": "orange"}
 _SAVED = "the saved threshold"
 
 
-def show_criteria(review: Review, document: Document) -> None:
+def show_criteria(review: Review, document: Document, against: Review | None = None) -> None:
+    """Criteria on a change are judged `against` the last version."""
     section("Acceptance criteria", HOW_JUDGED)
-    key = ("criteria", *document.criteria.items())
-    for judgement in drawn_for(review, key, lambda: judge_all(review, document)):
+    key = ("criteria", against, *document.criteria.items())
+    for judgement in drawn_for(review, key, lambda: judge_all(review, document, against)):
         _show_judgement(review, judgement)
     with st.container(border=True):
         _criterion_form(review)
+    with st.expander("As a file, for hierviz check"):
+        _criteria_file(review, document)
+
+
+def _criteria_file(review: Review, document: Document) -> None:
+    if document.criteria:
+        written = criteria_toml(document.criteria, review.subject)
+        download_button("Download these criteria", written.encode("utf-8"), "criteria.toml")
+    path = path_or_upload("A file of criteria", key="criteria_file", types=["toml"])
+    if path is not None and st.button("Add its criteria", icon=":material/add:"):
+        with user_errors():
+            criteria = read_criteria(path, review.subject)
+            check(review, criteria, review)  # Refuses the file if it names what is not here.
+            _add(review, criteria)
+
+
+def _add(review: Review, criteria: list[Criterion]) -> None:
+    if isinstance(review, FindingReview) and review.is_proposal:
+        # The command does not propose thresholds, and must reach the same verdicts.
+        change_thresholds(review, {})
+    for criterion in criteria:
+        add_criterion(workspace(), review.result.id, criterion)
+    st.rerun()
 
 
 def _show_judgement(review: Review, judgement: Judgement) -> None:
@@ -63,7 +89,7 @@ def _criterion_form(review: Review) -> None:
         left.selectbox, review.subject.title(), review.classes, key=f"{key}_subject",
         disabled=measure in model_measures(),
     )  # fmt: skip
-    scale, is_ceiling = 100 if GLOSSARY[measure].is_share else 1, not higher_is_better(measure)
+    scale, is_ceiling = 100 if term(measure).is_share else 1, not higher_is_better(measure)
     label = ("At most" if is_ceiling else "At least") + (" (%)" if scale == 100 else "")
     bound = kept(
         right.number_input, label, 0.0, float(scale), (0.1 if is_ceiling else 0.8) * scale,
@@ -86,9 +112,4 @@ def _criterion_form(review: Review) -> None:
         with user_errors():
             target = None if point == _SAVED else Target(point, round(share / 100, 10))
             subject = None if measure in model_measures() else subject
-            criterion = Criterion(measure, round(bound / scale, 10), subject, target, column)
-            if isinstance(review, FindingReview) and review.is_proposal:
-                # The command does not propose thresholds, and must reach the same verdicts.
-                change_thresholds(review, {})
-            add_criterion(workspace(), review.result.id, criterion)
-            st.rerun()
+            _add(review, [Criterion(measure, round(bound / scale, 10), subject, target, column)])

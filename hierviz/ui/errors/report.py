@@ -22,8 +22,17 @@ from hierviz.workspace.reviews.documents import DEFAULT_TITLE, Document, load_do
 def show_report(review: Review) -> None:
     document = load_document(workspace(), review.result.id)
     criteria, texts = st.columns([3, 2], gap="large")
-    with criteria:
-        show_criteria(review, document)
+    verdicts, files = criteria.container(), criteria.container()
+    with files:
+        section(
+            "Take it away",
+            "The verdicts, gaps and cohort, then the figures and tables of this page, by the same "
+            "tree and settings. Small groups are masked.",
+        )
+        against = st.query_params.get_all("against")
+        others = choose_others("Also compare with", review, key="also", default=against)
+    with verdicts:
+        show_criteria(review, document, *others[:1])
     with texts:
         section("In your words", "Saved with this model's review as you leave each box.")
         box = partial(_text_box, review.result.id, document)
@@ -32,8 +41,8 @@ def show_report(review: Review) -> None:
         box(st.text_area, "Intended use", "intended_use", "For whom, where, and to decide what.")
         box(st.text_area, "Cohort", "cohort", "How the cases were chosen, and who labelled them.")
         box(st.text_area, "Conclusion", "conclusion", "It stands above the signatures.")
-    with criteria:
-        _offer_files(review)
+    with files:
+        _offer_files(review, others)
 
 
 def _text_box(
@@ -59,16 +68,9 @@ def _text_box(
         st.warning(f"This replaced what another tab had meanwhile saved: {md(replaced)}")
 
 
-def _offer_files(review: Review) -> None:
+def _offer_files(review: Review, others: list[Review]) -> None:
     from hierviz.review.report.build import build_report, model_names
 
-    section(
-        "Take it away",
-        "The verdicts, gaps and cohort, then the figures and tables of this page, by the same tree "
-        "and settings. Small groups are masked.",
-    )
-    against = st.query_params.get_all("against")
-    others = choose_others("Also compare with", review, key="also", default=against)
     shown = "images" if review.cases.texts is None else "texts"
     include_cases = st.checkbox(f"Include the worst cases' ids, {shown} and notes")
     if include_cases:

@@ -75,5 +75,6 @@ def _document(record: dict[str, Any]) -> Document:
     criteria = {}
     for fields in record["criteria"]:
         time, target = datetime.fromisoformat(fields.pop("set")), fields.pop("target")
-        criteria[Criterion(**fields, target=target and Target(**target))] = time
+        rule = Target(**target) if isinstance(target, dict) else target
+        criteria[Criterion(**fields, target=rule)] = time
     return Document(**record["texts"], criteria=criteria, withdrawn=record["withdrawn"])

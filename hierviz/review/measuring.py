@@ -1,0 +1,195 @@
+"""The score that a criterion bounds, for any of a review's cases."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from hierviz.errors import InputError, listing
+from hierviz.hierarchy.names import match_names
+from hierviz.metrics.criteria import (
+    CLASS_MEASURES,
+    SET_MEASURES,
+    Criterion,
+    is_of_one,
+    needs_threshold,
+    term,
+)
+from hierviz.metrics.findings.assessment import Assessment
+from hierviz.metrics.findings.performance import performance
+from hierviz.metrics.findings.thresholds import threshold_text
+from hierviz.metrics.intervals import Mask, Measured, mean
+from hierviz.metrics.metric import Graded
+from hierviz.metrics.ranking import Ranking, mean_auc
+from hierviz.metrics.registry import of_classes, of_findings
+from hierviz.review.compared_models import ClassRepeat, FindingRepeat, Repeat
+from hierviz.review.findings import FindingReview
+from hierviz.review.review import Review
+from hierviz.wording import percent
+
+_ORIGINS = {
+    "given": "as given",
+    "validation": "set on the validation rows",
+    "cross-fitted": "set on these cases",
+}
+
+
+@dataclass(frozen=True)
+class Measure:
+    of: Callable[[Mask], Measured]
+    """From some cases to their score."""
+    note: str = ""
+    """Where its threshold came from."""
+    kind: str = ""
+    """The word that goes before each of its scores."""
+
+
+def named(name: str, offered: Sequence[str], kind: str) -> str:
+    """The one on offer that a user means, however it is spelt."""
+    if (at := match_names([name], offered).positions.get(name)) is None:
+        remedy = f"Choose from {listing(offered, 20)}." if offered else "These cases have none."
+        raise InputError(f"There is no {kind} '{name}' here. {remedy}")
+    return offered[at]
+
+
+def subject_names(review: Review) -> list[str]:
+    """What a criterion can name: findings, or classes and the groups that hold any."""
+    if isinstance(review, FindingReview):
+        return list(review.classes)
+    paths = (review.tree.paths[at] for at in review.tree.class_indices(review.classes))
+    return list(dict.fromkeys([*review.classes, *(name for path in paths for name in path[:-1])]))
+
+
+def every_subject(review: Review) -> list[str]:
+    if isinstance(review, FindingReview):
+        return review.assessment.sets.names
+    return [review.tree.classes[at] for at in np.unique(review.as_classes().graded.true)]
+
+
+def measure_of(
+    review: Review, criterion: Criterion, subject: str | None, shared: Repeat | None = None
+) -> Measure:
+    """With `shared`, it is of the cases that the review shares with another, in their order."""
+    if not isinstance(review, FindingReview):
+        return _of_classes(review, criterion, subject, shared)
+    assessment = shared.assessment if isinstance(shared, FindingRepeat) else review.assessment
+    if subject is None:
+        return Measure(_of_sets(assessment, criterion.measure))
+    name = named(subject, review.classes, "finding")
+    rankings = assessment.evidence.rankings
+    ranking = rankings[named(subject, list(rankings), "finding of both models")]
+    own = review.assessment
+    if criterion.target is not None:
+        own = replace(own, rules={**own.rules, name: criterion.target})
+    # All groups share a threshold, as in use. One that is set on these cases is cross-fitted.
+    reports = own.reports if criterion.measure in _COUNTED else own.reports.cross_fitted
+    reported = reports.reported[shared.rows if shared else slice(None), review.classes.index(name)]
+    measure = _of_ranking(criterion.measure, ranking, reported)
+    if not needs_threshold(criterion.measure):
+        return Measure(measure)
+    threshold = reports.thresholds[name]
+    if threshold.origin == "unfitted":
+        raise TooFewCases(f"There are too few cases to set a threshold for {threshold.target}.")
+    whole = performance(own.reports, name, review.evidence.rankings[name])
+    note = (
+        f"Threshold {threshold_text(threshold.value)}, {_ORIGINS[threshold.origin]}: overall "
+        f"sensitivity {percent(whole.sensitivity.value)}, specificity "
+        f"{percent(whole.specificity.value)}."
+    )
+    is_crossed = reports.is_cross_fitted and threshold.origin == "cross-fitted"
+    return Measure(measure, note, "cross-fitted " * is_crossed)
+
+
+class TooFewCases(InputError):
+    """The criterion is sound, and more cases would let it be judged."""
+
+
+_COUNTED: dict[str, Callable[[Mask, Mask], tuple[Mask, Mask]]] = {
+    "samples": lambda present, reported: (present | True, present | True),
+    "positives": lambda present, reported: (present, present | True),
+    "misses": lambda present, reported: (~reported, present),
+    "false_reports": lambda present, reported: (reported, ~present),
+}
+"""What is counted, and among which cases."""
+
+
+def _of_ranking(key: str, ranking: Ranking, reported: Mask) -> Callable[[Mask], Measured]:
+    def measure(rows: Mask) -> Measured:
+        some = ranking.among(rows)
+        if key not in _COUNTED:
+            return of_findings()[CLASS_MEASURES.get(key, key)].measure(some, reported[some.rows])
+        counted, among = _COUNTED[key](some.present, reported[some.rows])
+        return _exactly(mean(counted[among], some.patients[among]))
+
+    return measure
+
+
+def _exactly(share: Measured) -> Measured:
+    """The count behind a share. It has no interval."""
+    count = 0 if math.isnan(share.value) else round(share.value * share.cases)
+    return replace(share, value=count, limits=(count, count))
+
+
+def _of_sets(assessment: Assessment, key: str) -> Callable[[Mask], Measured]:
+    sets, patients = assessment.sets, assessment.evidence.patients
+
+    def measure(rows: Mask) -> Measured:
+        if key == "mean_auc":
+            return mean_auc({n: r.among(rows) for n, r in assessment.evidence.rankings.items()})
+        if key == "samples":
+            return _exactly(mean(rows[rows], patients[rows]))
+        if key == "findings_found":
+            true = sets.true & rows[:, None]
+            return mean(sets.reported[true], patients[true.nonzero()[0]])
+        if key == "alarmed_normals":
+            rows = rows & sets.normal_cases
+            return mean(sets.reported[rows].sum(axis=1) > 0, patients[rows])
+        rows = rows & ~np.isnan(sets.severities)
+        return mean(sets.severities[rows], patients[rows])
+
+    return measure
+
+
+def _of_classes(
+    whole: Review, criterion: Criterion, subject: str | None, shared: Repeat | None
+) -> Measure:
+    review, key = whole.as_classes(), criterion.measure
+    has_threshold = criterion.target is not None or (needs_threshold(key) and key not in _COUNTED)
+    if key in SET_MEASURES or has_threshold:
+        raise InputError("It is for a score per finding, and this model answers one class a case.")
+    cases, tree = shared.graded if isinstance(shared, ClassRepeat) else review.graded, review.tree
+    inside = np.ones(len(tree.classes), bool)
+    if subject is not None:
+        name = named(subject, subject_names(review), "class")
+        is_class = name in review.classes
+        inside = np.array([name in path[:-1] and not is_class for path in tree.paths])
+        inside[tree.class_indices([name] * is_class)] = True
+    present = inside[cases.true]
+    if not is_of_one(key):
+        metric = _class_metric(criterion, cases)
+        return Measure(lambda rows: metric(cases.subset(rows & present)))
+    scores = reported = inside[cases.predicted]
+    if key in of_findings():
+        if (probabilities := review.predictions.probabilities) is None:
+            raise InputError(f"{term(key).title} needs probabilities, and this model gives none.")
+        scores = probabilities[:, inside[tree.class_indices(review.classes)]].sum(axis=1)
+        scores = scores[shared.rows] if shared else scores
+    ranking = Ranking.of(scores.astype(np.float64), present, present | True, cases.patients)
+    return Measure(_of_ranking(key, ranking, reported))
+
+
+def _class_metric(criterion: Criterion, cases: Graded) -> Callable[[Graded], Measured]:
+    if criterion.measure == "samples":
+        return lambda some: _exactly(some.mean(some.right | True))
+    if (level := criterion.level) is not None:
+        depth = cases.tree.depth
+        if not 1 <= level <= depth:
+            raise InputError(f"The tree has no level {level}. Choose 1 to {depth}.")
+        return lambda some: some.mean(some.distances > depth - level)
+    metric = of_classes()[criterion.measure]
+    if not metric.applies(cases):
+        normal = "a normal class that the model can answer (--normal CLASS)"
+        needed = normal if metric.needs == "normal" else "costs, which the Errors page sets"
+        raise InputError(f"'{metric.title}' needs {needed}.")
+    return metric.measure
