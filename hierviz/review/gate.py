@@ -100,13 +100,13 @@ def _parsed(table: Mapping[str, Any], kind: str) -> Iterator[Criterion]:
 
 def as_table(criterion: Criterion, kind: str) -> dict[str, object]:
     target = criterion.target
-    point = {target.measure: target.share} if isinstance(target, Target) else {"threshold": target}
+    point = (target.measure, target.share) if isinstance(target, Target) else ("threshold", target)
     bound = _BOUNDS[2 * criterion.is_change + (not criterion.at_least)]
     table = {
         "measure": criterion.measure.removeprefix("finding_"),
         kind: criterion.subject,
         "level": criterion.level,
-        **point,
+        point[0]: point[1],
         bound: criterion.bound,
         "each": criterion.column,
         "only": criterion.only,

@@ -114,6 +114,6 @@ def test_a_verdict_follows_its_row_into_a_run_on_the_shifted_table(workspace, sh
     case, right = cases.ids[-1], cases.class_names[cases.true[-1] - 2]
     update_review(workspace, before.id, case, VERDICT, mark="label wrong", right=(right,))
     settings_of(workspace, cases.class_names, before.id).save(truth=ADJUDICATED)
-    _, later = open_reviews(workspace, [before.id, after.id], None, None, saved=True)
+    _, later = open_reviews(workspace, [before.id, after.id], saved=True)
     changed = later.stored.ids[later.stored.true != after.predictions().true]
     assert changed.tolist() == [str(int(case) - 1)]

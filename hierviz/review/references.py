@@ -1,0 +1,103 @@
+"""From the names that a user gives, of runs, files and a tree, to reviews."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from hierviz.errors import InputError
+from hierviz.hierarchy.formats.reading import read_class_list
+from hierviz.metrics.findings.thresholds import Rule, one_rule
+from hierviz.predictions.files.answers import parse_mapping
+from hierviz.predictions.files.opening import FileOptions
+from hierviz.review.matching import shares_cases
+from hierviz.review.opening import answered_classes, load_answers, open_review
+from hierviz.review.retraining import carried_truth, is_retrained
+from hierviz.review.review import Review
+from hierviz.review.tags import with_tags
+from hierviz.workspace.home import Workspace
+from hierviz.workspace.models.results import FileResult, Result
+from hierviz.workspace.reviews.settings import ReviewSettings, SavedSettings
+from hierviz.workspace.scoring import chosen_tree, open_on_tree
+from hierviz.workspace.tree_references import NamedTree
+
+
+def open_reviews(
+    workspace: Workspace,
+    references: Sequence[str],
+    *,
+    saved: bool,
+    note: Callable[..., object],
+    tree: str | None = None,
+    classes: Path | None = None,
+    truth: Path | None = None,
+    sheet: str | None = None,
+    columns: Sequence[str] | None = None,
+    mapped: Sequence[str] | None = None,
+    threshold: float | None = None,
+    specificity: float | None = None,
+    sensitivity: float | None = None,
+    **changes: Any,
+) -> list[Review]:
+    """Reviews on one tree, by the saved or the default settings, and the `changes` not None.
+
+    A threshold or target holds for every finding. Models that share cases take the first's truth.
+    """
+    rule = one_rule(threshold, specificity, sensitivity)
+    class_list = None if classes is None else read_class_list(classes)
+    answer_map, per_finding = parse_mapping(mapped or ()), None if rule is None else True
+    options = FileOptions(class_list, truth, sheet, columns or (), answer_map, per_finding)
+    results, named = open_on_tree(workspace, references, tree, options, saved=saved)
+    note(*named.notes)
+    rules = [rule] * len(results)
+    reviews = reviews_on(workspace, results, named, rules, saved=saved, **changes)
+    for review in reviews:
+        result = review.result
+        kept = SavedSettings(workspace, result.id, named.hierarchy, review.classes)
+        other_tree = chosen_tree(workspace, result.id) not in (None, named.reference)
+        if not saved and (kept.stamp or (other_tree and tree is None)):
+            note(f"{result.label} has settings saved in the app. To use them, add --saved.")
+        note(*(f"{result.label}: {each}" if len(reviews) > 1 else each for each in review.notes))
+    return reviews
+
+
+def reviews_on(
+    workspace: Workspace,
+    results: Sequence[Result],
+    named: NamedTree,
+    rules: Sequence[Rule | None],
+    *,
+    saved: bool,
+    split: str = "test",
+    **changes: Any,
+) -> list[Review]:
+    """As `open_reviews`, for results that are open already, each with a rule of its own."""
+    hierarchy = named.hierarchy
+    reviews: list[Review] = []
+    changes = {name: value for name, value in changes.items() if value is not None}
+    if "normal" in changes:
+        changes["normal"] = hierarchy.classes[hierarchy.class_indices([changes["normal"]])[0]]
+    loaded = [load_answers(result, split) for result in results]
+    for result, answers, rule in zip(results, loaded, rules, strict=True):
+        kept = SavedSettings(workspace, result.id, hierarchy, answered_classes(answers))
+        settings = kept.load(changes.get("normal")) if saved else ReviewSettings()
+        settings = replace(settings, **changes)
+        if reviews and (is_retrained(results[0], result) or shares_cases(loaded[0], answers)):
+            carried = carried_truth(reviews[0].settings.truth, results[0], result)
+            settings = replace(settings, truth=carried)
+        if rule is not None:
+            settings = replace(settings, thresholds=dict.fromkeys(kept.classes, rule))
+        as_in_app = saved and not isinstance(result, FileResult)
+        review = open_review(
+            result, hierarchy, named.name, settings, answers=answers, may_propose=as_in_app
+        )
+        reviews.append(with_tags(review, workspace))
+    if any(rule is not None for rule in rules) and all(each.subject == "class" for each in reviews):
+        raise InputError(
+            f"Thresholds are for a score per finding, and {results[0].label} answers one class a "
+            "case. Leave out --threshold, --specificity and --sensitivity."
+        )
+    if "correctness" in changes:
+        for review in reviews:
+            _ = review.back_off  # Raises where no promise can be made.
+    return reviews
