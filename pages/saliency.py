@@ -19,6 +19,7 @@ from hierviz.ui.saliency.sources import (
     known_sources,
     others_on_same_data,
 )
+from hierviz.ui.saliency.step import scores_so_far, scoring_step
 from hierviz.ui.selection_line import now_showing
 
 VIEWS = {"viewer": "Viewer", "scores": "Scores", "models": "Across models"}
@@ -30,7 +31,7 @@ def render() -> None:
         "Saliency",
         "See where a model looks, and whether that beats a guess that never saw the image.",
     )
-    jobs_panel()  # First, so that a job which ends while the page is drawn redraws it.
+    jobs_panel(scores_so_far)  # First, so that a job which ends during the drawing redraws it.
     known, first = known_sources(), None
     with user_errors():
         top = st.container(horizontal=True, vertical_alignment="bottom")
@@ -53,32 +54,39 @@ def _explain(first: MapSource, known: dict[str, MapSource], top: DeltaGenerator)
     now_showing(data=first.dataset.name)
     carry_case(first)
     follow_linked_case(first.dataset)
-    body, region_line = st.container(), st.container()
+    modality, body, below = first.dataset.modality, st.container(), st.container()
+    with body:
+        shown = url_tabs(VIEWS, key="view") if modality.has_pictures else ""
+    # Scoring is one step, read downwards: the regions, then the models, the sample and the button.
+    is_step = shown == "scores"
+    region_line = body.container() if is_step else below
+    step = body.container(horizontal=True, vertical_alignment="bottom")
     # Open while the address holds one of its choices, so that none of them acts unseen.
     options = st.expander("Options", expanded=any(map(selection, _FOLDED)))
     row = options.container(horizontal=True, vertical_alignment="bottom")
-    with row:
+    with step if is_step else row:
         sources = [first, *choose_beside(first, known)]
     view = choose_view(sources, top, row)
-    if not (modality := first.dataset.modality).has_pictures:
+    if not modality.has_pictures:
         with body:
             (words if modality.has_texts else columns).render(sources, view)
         return
     with region_line:
         regions = choose_regions(first.dataset)
-    with body:
-        shown = url_tabs(VIEWS, key="view")
-    with options:
-        display = viewer.choose_display() if shown == "viewer" else None
-        scoring = None if display else scores.choose_scoring(view)
-    with body, user_errors():
-        if display:
+    if shown == "viewer":
+        with options:
+            display = viewer.choose_display()
+        with body, user_errors():
+            with step:
+                scores.headline(first, view)
             viewer.render(sources, regions, view, display, top)
-        elif scoring and shown == "scores":
-            scores.render_scores(sources, view, *scoring)
-        elif scoring:
-            every = [first, *others_on_same_data(first, known).values()]
-            scores.render_comparison(every, view, *scoring)
+        return
+    with options:
+        metric, scoring = scores.choose_scoring(view)
+    models = sources if is_step else [first, *others_on_same_data(first, known).values()]
+    with body, user_errors():
+        if scored := scoring_step(models, view, scoring.full_iou, step):
+            (scores.render_scores if is_step else scores.render_comparison)(scored, metric, scoring)
 
 
 if __name__ == "__main__":

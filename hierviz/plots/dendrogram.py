@@ -1,12 +1,16 @@
 """A tree drawn from left to right, with a column for each level."""
 
+from textwrap import wrap
+
 import numpy as np
 import plotly.graph_objects as go
 
 from hierviz.hierarchy.tree import Hierarchy
 from hierviz.plots.style import NEUTRAL, group_colours, plotly_text, styled
+from hierviz.wording import shortened
 
-_ROW_PIXELS = 18
+_ROW_PIXELS, _LETTER_PIXELS = 18, 7
+_LETTERS_IN_A_LINE, _MOST_LETTERS = 14, 60
 _MOST_NAMED_ROWS = 250
 _MOST_NAMED_LEVELS = 6
 
@@ -29,7 +33,7 @@ def dendrogram_figure(hierarchy: Hierarchy) -> go.Figure:
         # A group that only repeats its class's name needs no second label.
         names = hierarchy.group_names(level)
         labels = [
-            plotly_text(name) if last or name != hierarchy.paths[member][level + 1] else ""
+            _label(name, last) if last or name != hierarchy.paths[member][level + 1] else ""
             for name, member in zip(names, members, strict=True)
         ]
         written = named and (last or depth <= _MOST_NAMED_LEVELS)
@@ -53,7 +57,7 @@ def dendrogram_figure(hierarchy: Hierarchy) -> go.Figure:
     )
     figure = go.Figure([lines, *nodes], layout={"showlegend": False})
     figure.update_xaxes(
-        range=[-0.3, depth * 1.25],
+        range=[-0.05, depth + 0.05],
         tickvals=list(range(1, depth + 1)),
         ticktext=[*(f"Level {level}" for level in range(1, depth)), "Classes"],
         side="top",
@@ -61,4 +65,13 @@ def dendrogram_figure(hierarchy: Hierarchy) -> go.Figure:
         zeroline=False,
     )
     figure.update_yaxes(visible=False, range=[size - 0.3, -1])
-    return styled(figure, height=max(340, 80 + _ROW_PIXELS * size) if named else 900)
+    styled(figure, height=max(340, 80 + _ROW_PIXELS * size) if named else 900)
+    # The classes' names stand in the margin, which keeps its width however narrow the figure is.
+    letters = min(max(map(len, hierarchy.classes)), _MOST_LETTERS) if named else 0
+    return figure.update_layout(margin={"l": 30, "r": 30 + _LETTER_PIXELS * letters})
+
+
+def _label(name: str, is_class: bool) -> str:
+    if is_class:
+        return plotly_text(shortened(name, _MOST_LETTERS))
+    return "<br>".join(map(plotly_text, wrap(name, _LETTERS_IN_A_LINE, break_long_words=False)))

@@ -33,7 +33,8 @@ def tree_and_map(points: NDArray[np.float64], hierarchy: Hierarchy, level: int =
     figure.add_traces(mapped.data)
     right = [0.64, 0.97]
     return figure.update_layout(
-        xaxis={"domain": [0, 0.58]},
+        xaxis={"domain": [0, 0.58], "range": [-0.3, hierarchy.depth * 1.25]},
+        margin={"r": 30},
         xaxis2={"domain": right, "visible": False},
         yaxis2={"anchor": "x2", "visible": False},
         scene={**mapped.layout.scene.to_plotly_json(), "domain": {"x": right}},

@@ -9,6 +9,7 @@ from hierviz.review.matching import Side, on_same_data, places_in, shares_cases
 from hierviz.review.opening import answered_classes, load_answers
 from hierviz.review.review import Review
 from hierviz.workspace.damage import passing_over
+from hierviz.workspace.models.examples import example_seeds
 from hierviz.workspace.models.imports import Import
 from hierviz.workspace.models.names import without_seed
 from hierviz.workspace.models.results import Result
@@ -31,6 +32,20 @@ def by_model(results: Iterable[Result]) -> list[dict[int, Result]]:
             models.append((setup, repeats))
         repeats[seed] = result
     return [dict(sorted(repeats.items())) for _, repeats in models]
+
+
+def with_example_seeds(models: list[dict[int, Result]]) -> list[dict[int, Result]]:
+    """The models of `by_model`, where each example also has the seeds that ship with it."""
+    runs = [result.run for repeats in models for result in repeats.values()]
+    if (first := next((run for run in runs if run and run.is_example), None)) is None:
+        return models
+    shipped = {_setup(run): run for run in example_seeds(first.workspace)}
+    whole = []
+    for repeats in models:
+        setup = _setup(next(iter(repeats.values())))[0]
+        others = {seed: run for (own, seed), run in shipped.items() if own == setup}
+        whole.append(dict(sorted((others | repeats).items())))
+    return whole
 
 
 def _setup(result: Result) -> tuple[object, int]:

@@ -127,7 +127,7 @@ def names_to_tree() -> None:
     sources = NameSources(names, workspace().cache).with_best()
     vectors = sources.vectors().vectors
     tree = Dendrogram.of(names, vectors).cut({coarse, fine}, sources.naming)
-    numbers, picture, branches = st.columns([3, 4, 4])
+    numbers, picture, branches = st.columns([3, 3, 5])
     with numbers:
         st.markdown(f"**Each name becomes {vectors.shape[1]:,} numbers**")
         starts = [", ".join(f"{x:z.2f}" for x in row[:_NUMBERS_SHOWN]) + ", …" for row in vectors]
@@ -151,21 +151,23 @@ def stage_by_stage() -> None:
     )
     runs, dataset = example_runs(workspace()), dataset_for(DataSpec(source=SAMPLE))
     plans = {name: plan_for(runs[name].settings, runs[name].tree, dataset) for name in _TITLES}
+    # The finished model's, as on Train. The last epoch's may have been in half precision.
+    final = {name: score_predictions(r.validation(), r.tree).accuracy for name, r in runs.items()}
     count = st.slider("Stage", 1, len(plans["scl"].stages), 1, width=400)
     groups = runs["scl"].tree.group_names(plans["scl"].stages[count - 1].level)
     st.markdown(f"Stage {count} tells apart: {' · '.join(f'**{md(name)}**' for name in groups)}")
     for column, (name, plan) in zip(st.columns(2), plans.items(), strict=True):
         last_epoch = [epoch for epoch in runs[name].history if epoch.stage == count - 1][-1]
         column.subheader(_TITLES[name], anchor=False)
-        column.metric("Right at this stage's task", f"{last_epoch.validation_accuracy:.1%}")
+        right = final[name] if count == len(plan.stages) else last_epoch.validation_accuracy
+        column.metric("Right at this stage's task", f"{right:.1%}")
         diagram = stage_diagram(replace(plan, stages=plan.stages[:count]))
         column.html(f'<div style="zoom: 1.8">{diagram}</div>')
     st.html(stage_legend())
-    final = {name: run.history[-1].validation_accuracy for name, run in runs.items()}
     st.success(
         "A frozen block keeps only what its coarse task needed; a nested one can still change. On"
         f" the validation images they end at {final['scl']:.1%} and {final['nscl']:.1%}, and a flat"
-        f" network at {final['e2e']:.1%}. One run each is no proof: the Compare page repeats them."
+        f" network at {final['e2e']:.1%}. One run each is no proof: Compare has five of each."
     )
 
 

@@ -61,6 +61,10 @@ OVERLAPS = """labels => {
   const meet = (a, b) => a.left < b.right && b.left < a.right && a.top < b.bottom - 2 && b.top < a.bottom - 2;
   return labels.filter((_, i) => boxes.some((box, j) => i != j && meet(boxes[i], box))).map((l) => l.textContent);
 }"""  # noqa: E501
+CLIPPED = """labels => labels.filter((label) => {
+  const [box, frame] = [label, label.closest("svg")].map((each) => each.getBoundingClientRect());
+  return box.left < frame.left || box.right > frame.right || box.top < frame.top;
+}).map((label) => label.textContent)"""
 
 
 def test_the_lesson_fits_a_projector(server, open_page, screenshot):
@@ -80,6 +84,10 @@ def test_the_lesson_fits_a_projector(server, open_page, screenshot):
         expect(labels.filter(has_text=last)).to_be_visible()
         settle(page)
         assert (labels.count(), labels.evaluate_all(OVERLAPS)) == (count, [])
+        written = page.locator(".st-key-figure_names-tree .textpoint text")
+        screenshot(page, f"learn-names-{last.lower()}")
+        assert (written.evaluate_all(CLIPPED), labels.evaluate_all(CLIPPED)) == ([], [])
+        assert written.evaluate_all(OVERLAPS) == []
 
     page.get_by_role("button", name="Next: Change the counts").click()
     expect(metrics(page)).to_have_count(3)

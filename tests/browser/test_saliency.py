@@ -8,15 +8,15 @@ from playwright.sync_api import expect
 from hierviz.data.load import load_dataset
 from hierviz.data.spec import DataSpec
 from hierviz.saliency.overlap.scores import Scoring
+from hierviz.workspace.folders import delete_folder
 from hierviz.workspace.home import Workspace
-from hierviz.workspace.models.bundles import import_run
-from hierviz.workspace.models.examples import EXAMPLE_FOLDER, SHORTCUT
+from hierviz.workspace.models.examples import OFFERED_MARKER, offer_examples
 from hierviz.workspace.models.imported_maps import (
     delete_imported_maps,
     import_maps,
     list_imported_maps,
 )
-from hierviz.workspace.models.imports import save_import
+from hierviz.workspace.models.imports import list_imports, save_import
 from hierviz.workspace.models.overlaps import latest_overlaps
 from hierviz.workspace.models.results import read_result_file
 from hierviz.workspace.models.runs import delete_run, list_runs, rename_run
@@ -37,6 +37,8 @@ def workspace(server):
         delete_run(served, run.id)
     for imported in list_imported_maps(served):
         delete_imported_maps(imported)
+    for imported in list_imports(served):
+        delete_folder(served, "imports", imported.id)
 
 
 def click(page, name, role="button"):
@@ -53,7 +55,7 @@ def test_a_chexpert_folder_goes_from_the_data_page_to_overlap_scores(
 ):
     folder = tmp_path / "chexpert"
     radiographs = write_chexpert_folder(folder)
-    contours = write_contours(tmp_path / "gt_annotations_val.json", radiographs)
+    contours = write_contours(tmp_path / "outlines.json", radiographs)
     page = open_page(f"{server.url}/saliency")
     expect(page.get_by_text("no trained model to explain yet")).to_be_visible()
 
@@ -77,7 +79,7 @@ def test_a_chexpert_folder_goes_from_the_data_page_to_overlap_scores(
     expect(page.get_by_text(re.compile(r"true class of 60 images \(20 test"))).to_be_visible()
     expect(page.get_by_text("IoU 1.00, hit").first).to_be_visible()  # the average region
 
-    click(page, "Scores", "tab")
+    click(page, "Score against them")
     click(page, "Score 20 maps")
     expect(page.get_by_text("It does not beat the average region (1.000)")).to_be_visible()
     expect(page.get_by_text("4 cases with no region")).to_be_visible()
@@ -112,12 +114,35 @@ def test_a_chexpert_folder_goes_from_the_data_page_to_overlap_scores(
     screenshot(page, "saliency-across-models")
 
 
+def test_one_step_finds_chexlocalize_scores_two_models_and_draws_each_pathology(
+    server, workspace, open_page, screenshot, tmp_path
+):
+    radiographs = write_chexpert_folder(tmp_path / "CheXpert")
+    (download := tmp_path / "chexlocalize" / "CheXlocalize").mkdir(parents=True)
+    write_contours(download / "gt_annotations_val.json", radiographs)
+    other, _ = (train(workspace, tmp_path / "CheXpert", name, budget=3) for name in ("e2e", "nscl"))
+    page = open_page(f"{server.url}/saliency", width=1440, height=900, dark=True)
+    expect(page.get_by_text("Found outlines for 20 cases")).to_be_visible()
+    click(page, "Score against them")
+    choose(page, "Beside it", other.label)
+    page.keyboard.press("Escape")
+    expect(page.get_by_role("button", name="Score 40 maps of 2 models")).to_be_visible()
+    expect(page.get_by_text("It takes about")).to_be_in_viewport()
+    screenshot(page, "saliency-step")
+    click(page, "Score 40 maps")
+    expect(pictures(page)).to_have_count(2 * len(BOXES))
+    for finding in BOXES:
+        expect(page.get_by_role("img", name=finding, exact=True)).to_have_count(2)
+    screenshot(page, "saliency-pathologies")
+
+
 def test_a_first_visit_shows_a_whole_map_with_detail_which_exports(
     server, workspace, open_page, screenshot
 ):
-    for name in ("nscl", SHORTCUT):
-        import_run(workspace, EXAMPLE_FOLDER / f"{name}.zip")
+    (server.home / OFFERED_MARKER).unlink()
+    offer_examples(workspace)
     page = open_page(f"{server.url}/saliency", width=1440, height=900)
+    expect(page.get_by_text("only shirts carry a price tag")).to_be_in_viewport()
     expect(page.get_by_text("16 x 16 cells")).to_be_in_viewport()
     expect(pictures(page)).to_have_count(4)
     for picture in pictures(page).all():
@@ -129,6 +154,14 @@ def test_a_first_visit_shows_a_whole_map_with_detail_which_exports(
         page.get_by_role("button", name="Download SVG").click()
     svg = download.value.path().read_text("utf-8")
     assert (svg.count("<image"), "Average region" in svg) == (4, True)
+
+    page.goto(f"{server.url}/saliency?view=scores")
+    expect(pictures(page)).to_have_count(10)
+    screenshot(page, "saliency-example-scores")
+    page.goto(f"{server.url}/compare")
+    expect(page.get_by_text("Saliency overlap (IoU)").first).to_be_visible()
+    expect(page.get_by_text("Scores are means over seeds")).to_be_visible()
+    screenshot(page, "compare-examples")
 
     # Two cells a side would show nothing.
     coarse = next(run for run in list_runs(workspace) if run.method == "nscl")

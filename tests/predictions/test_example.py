@@ -47,7 +47,7 @@ def test_the_example_is_there_on_first_start_behind_the_runs_and_only_once():
     workspace = Workspace.open()
     offer_examples(workspace)
     *runs, chest, rival = list_results(workspace)
-    assert [run.run is not None for run in runs] == [True] * 4
+    assert [run.run is not None for run in runs] == [True] * 5
     assert chest.label.startswith("Invented")
     assert all("invented" in each.warnings[0] for each in (chest, rival))
     assert example_import(workspace).id == chest.id

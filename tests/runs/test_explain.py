@@ -21,11 +21,10 @@ from hierviz.runs.explaining.sources import FileMaps, RunMaps, check_maps_fit
 from hierviz.saliency.choices import MAP_METHODS, MapChoice
 from hierviz.saliency.overlap.scores import Scoring
 from hierviz.saliency.overlap.summary import scope, summarise
-from hierviz.saliency.regions.cases import builtin_regions, garment_outlines, place_regions
+from hierviz.saliency.regions.cases import garment_outlines, place_regions
 from hierviz.saliency.regions.files import read_regions
 from hierviz.saliency.regions.index import Region, case_places
 from hierviz.workspace.home import Workspace
-from hierviz.workspace.models.examples import SHORTCUT, example_runs
 from hierviz.workspace.models.imported_maps import (
     delete_imported_maps,
     import_maps,
@@ -108,7 +107,7 @@ def test_damaged_scores_are_simply_made_again(study):
     assert task.stored() is None
 
 
-def test_a_stopped_job_keeps_nothing(study, monkeypatch):
+def test_a_job_that_is_stopped_at_once_keeps_nothing(study, monkeypatch):
     task, started, stopped = (
         replace(study.task, choice=MapChoice(block=1)),
         *(threading.Event() for _ in "ab"),
@@ -123,6 +122,44 @@ def test_a_stopped_job_keeps_nothing(study, monkeypatch):
     stopped.set()
     assert job.wait(120)
     assert (job.status, task.stored()) == ("stopped", None)
+
+
+def test_scores_come_in_as_a_random_sample_which_outlasts_a_stop_and_grows(study):
+    task, seen = replace(study.task, choice=MapChoice("gradients")), {}
+    whole = task.score().table(Scoring())
+    task.path.unlink()
+
+    def stop_at_14(done, total):
+        seen[done] = len(task.stored().cases) if task.stored() else 0
+        if done == 14:
+            raise InputError("It was stopped.")
+
+    with pytest.raises(InputError, match="stopped"):
+        task.score(stop_at_14)
+    assert (seen[9], seen[10], len(task.stored().cases)) == (0, 10, 14)
+    assert "These are 14 of 20 cases, drawn at random." in scope(task.stored())
+    few = replace(task, size=5).stored().cases["id"]
+    assert set(few) < set(task.stored().cases["id"])
+    assert few.tolist() != whole["id"][:5].tolist()
+
+    totals = set()
+    grown = task.score(lambda done, total: totals.add(total))
+    assert (totals, "drawn at random" in scope(grown)) == ({6}, False)
+    pd.testing.assert_frame_equal(grown.table(Scoring()), whole, atol=0.01)
+
+
+def test_the_pace_is_that_of_the_maps_that_were_tried(study, monkeypatch):
+    clock = [0.0]
+
+    def maps(rows, *_):
+        clock[0] += 7  # Loading the model.
+        return ((np.eye(3), clock.append(clock.pop() + 2)) for _ in rows)
+
+    monkeypatch.setattr(study.source, "maps", maps)
+    monkeypatch.setattr("hierviz.runs.explaining.sets.perf_counter", lambda: clock[0])
+    monkeypatch.setattr("hierviz.runs.explaining.sets.timeit", lambda work, number: 0.25)
+    averaged = len(study.regions.rows("train"))
+    assert study.task.pace() == (7 + 0.25 * averaged, 2 + 0.25 + 3 * 0.25)
 
 
 def test_training_images_are_never_explained_or_scored(study):
@@ -270,18 +307,6 @@ def test_a_runs_full_variant_asks_about_each_finding_and_the_cut_off_uses_its_pr
     np.testing.assert_allclose(
         scores.counts["model"].intersection[cases["region_area"] > 0], plain, atol=3
     )
-
-
-def test_the_shipped_example_finds_garments_but_looks_at_the_shirts_tags(workspace):
-    run = example_runs(workspace)[SHORTCUT]
-    source = RunMaps(run, lambda: run_dataset(run.workspace, run))
-    task = SetScoring(source, builtin_regions(source.dataset), MapChoice(), most_passes=100)
-    cases = task.score().table(Scoring())
-    is_shirt = cases["finding"] == "Shirt"
-    assert cases["hit"][is_shirt].mean() == 0
-    assert cases["correct"][is_shirt].all()
-    assert cases["hit"][~is_shirt].mean() > 0.8
-    assert not source.has_coarse_grid
 
 
 def test_a_garments_outline_is_filled_and_ignores_faint_noise(study):

@@ -128,6 +128,21 @@ def test_nih_boxes_are_found_beside_the_data(shared_data):
     assert (columns.min(), rows.min(), columns.max(), rows.max()) == (225, 547, 311, 625)
 
 
+@pytest.mark.parametrize(
+    "place",
+    ["data", "", "CheXlocalize", "chexlocalize/CheXlocalize", "data/cheXlocalize_dataset"],
+)
+def test_chexlocalize_is_found_around_chexpert_with_one_file_a_split(tmp_path, place):
+    for folder in ("data/CheXpert-v1.0-small/valid/patient64541", "photos/valid/cats", place):
+        (tmp_path / folder).mkdir(parents=True, exist_ok=True)
+    names = ["gt_annotations_test.json", "gt_segmentations_val.json", "gt_annotations_val.json"]
+    for name in [*names, "hb_segmentations_test.json", "gradcam_segmentations_val.json"]:
+        (tmp_path / place / name).touch()
+    assert find_region_files(tmp_path / "data") == [tmp_path / place / name for name in names[:2]]
+    if place != "CheXlocalize":
+        assert find_region_files(tmp_path / "photos") == []
+
+
 def transparent(mask):
     return Image.fromarray(np.dstack([0 * mask] * 3 + [255 * mask]).astype(np.uint8))
 

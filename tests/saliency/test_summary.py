@@ -8,6 +8,7 @@ from hierviz.saliency.overlap.summary import (
     summarise,
     summarise_findings,
     summary_table,
+    typical_cases,
     verdict_sentences,
 )
 
@@ -101,3 +102,11 @@ def test_a_pooled_win_does_not_hide_a_finding_that_loses(count, iou, ending):
     assert beats_baselines(pooled, *findings) == (ending is None)
     exceptions = verdict_sentences(pooled, *findings)[3:]
     assert [each.endswith(ending) for each in exceptions] == ([True] if ending else [])
+
+
+def test_the_typical_case_is_the_median_of_those_that_all_models_have():
+    cases = pd.DataFrame({"id": list("abcde"), "finding": list("xxxxy")})
+    first = cases.assign(iou=[0.9, np.nan, 0.5, 0.8, 0.2])
+    second = cases.assign(iou=[0.1, 0.2, 0.9, 0.8, 0.2]).drop(index=3)
+    assert typical_cases([first]) == {"x": "d", "y": "e"}
+    assert typical_cases([first, second]) == {"x": "a", "y": "e"}

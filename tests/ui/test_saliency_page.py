@@ -1,9 +1,13 @@
+import shutil
 import threading
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from hierviz.data.spec import DataSpec
+from hierviz.saliency.overlap.scores import Scoring
+from hierviz.saliency.overlap.summary import scope
 from hierviz.ui.permissions import CLASSROOM_VARIABLE
 from hierviz.ui.text import md
 from hierviz.wording import percent
@@ -46,7 +50,7 @@ def test_a_classroom_scores_all_or_none_of_a_capped_set_and_shows_each_job(
     runs = [train(workspace, "fashion", "e2e", budget=0.02) for _ in range(2)]
     app = open_app("saliency", view="models", method="occlusion")
     monkeypatch.setenv(CLASSROOM_VARIABLE, str(tmp_path))
-    monkeypatch.setattr("hierviz.ui.saliency.controls._PASSES_IN_A_CLASSROOM", 500)
+    monkeypatch.setattr("hierviz.ui.saliency.step._PASSES_IN_A_CLASSROOM", 500)
     monkeypatch.setattr(job_queue(), "bound_per_owner", 2)
     owner, released = str(workspace.root), threading.Event()
     job_queue().submit("ahead", lambda _: released.wait(60), owner=owner, label="Ahead")
@@ -63,7 +67,7 @@ def test_a_classroom_scores_all_or_none_of_a_capped_set_and_shows_each_job(
     assert all(job.wait(60) for job in job_queue().jobs(owner))
     scores = latest_overlaps(workspace, runs[0].id)
     assert (len(scores.cases), scores.without_map) == (10, 0)
-    assert "10 of 2,000 test images, drawn at random" in scores.description
+    assert "10 of 2,000 cases, drawn at random" in scope(scores)
 
 
 def test_next_then_previous_returns_to_a_linked_case_that_has_no_region(workspace, tmp_path):
@@ -137,3 +141,42 @@ def test_the_verdict_is_not_green_while_a_class_loses_to_a_baseline(workspace, t
     verdict = app.warning[0].value
     assert verdict.count("It beats") == 2
     assert md("On '3' it does no better than either baseline") in verdict
+
+
+def test_the_examples_open_on_a_result_and_a_larger_sample_adds_to_it(workspace):
+    app = open_app("saliency")
+    assert "has learnt a **shortcut**" in texts(app)
+    assert "**Shirt**" in texts(app)
+    app = open_app("saliency", view="scores")
+    assert "These are 200 of 1,000 cases" in texts(app).replace("\\", "")
+    assert texts(app).count("Mean IoU") == 10
+    assert not [button for button in app.button if button.label.startswith("Score")]
+    ran(labelled(app.selectbox, "Sample size").set_value("all"))
+    assert labelled(app.button, "Score").label == "Score 800 maps"
+    assert "It takes about" in texts(app)
+
+
+def test_the_nih_films_are_scored_against_the_boxes_beside_them(workspace, shared_data, tmp_path):
+    nih = shared_data / "nih-cxr"
+    boxes = pd.read_csv(nih / "BBox_List_2017.csv")
+    boxes = boxes[boxes["Finding Label"].isin(["Cardiomegaly", "Effusion"])]
+    [table] = nih.glob("Data_Entry*.csv")
+    films = pd.read_csv(table).merge(boxes[["Image Index", "Finding Label"]])
+    films = films[films["Finding Labels"] == films["Finding Label"]]
+    films = films.groupby("Finding Label").head(15)
+    films.drop(columns="Finding Label").to_csv(tmp_path / table.name, index=False)
+    shutil.copy(nih / "BBox_List_2017.csv", tmp_path)
+    (tmp_path / "images").mkdir()
+    for name in films["Image Index"]:
+        shutil.copy(next(nih.rglob(name.replace(".png", ".jpg"))), tmp_path / "images")
+    findings = ("Cardiomegaly", "Pleural Effusion")
+    run = train(workspace, tmp_path, "e2e", budget=2, image_size=32, findings=findings)
+    app = open_app("saliency", run=run.id)
+    ran(labelled(app.button, "Score against them").click())
+    ran(labelled(app.button, "Score").click())
+    assert all(job.wait(120) for job in job_queue().jobs(str(workspace.root)))
+    assert (texts(ran(app)).count("Mean IoU"), list(app.error)) == (2, [])
+    cases = latest_overlaps(workspace, run.id).table(Scoring())
+    assert set(cases["id"]) == set(run.split_ids("test"))
+    average = cases.groupby("finding")["average_iou"].mean()
+    assert average["Cardiomegaly"] > 0.5 > average.drop("Cardiomegaly").item()

@@ -1,6 +1,7 @@
 """One flipped bit in a stored file is damage, or changes nothing that is read."""
 
 import os
+import shutil
 import zipfile
 from contextlib import suppress
 from pathlib import Path
@@ -19,7 +20,6 @@ from hierviz.workspace.damage import Damaged, found_damage, reading
 from hierviz.workspace.data.uploads import keep_upload
 from hierviz.workspace.home import Workspace
 from hierviz.workspace.models.bundles import export_run, import_run
-from hierviz.workspace.models.examples import EXAMPLE_FOLDER
 from hierviz.workspace.models.image_stamps import STAMPS_FILE, image_changes
 from hierviz.workspace.models.results import stored_result
 from hierviz.workspace.models.run_checks import damaged_files
@@ -206,8 +206,9 @@ def test_a_read_only_older_workspace_shows_what_the_upgraded_one_does(
     assert b"checksum" not in (root / "workspace.json").read_bytes()
 
 
-def test_an_older_bundle_gets_checksums_and_still_restores_its_run(workspace):
-    bundle, told = EXAMPLE_FOLDER / "e2e.zip", []
+def test_an_older_bundle_gets_checksums_and_still_restores_its_run(workspace, tmp_path):
+    old = min((released(1, tmp_path / "old") / "runs").glob("*/test.npz")).parent
+    bundle, told = Path(shutil.make_archive(tmp_path / "run", "zip", old.parent, old.name)), []
     run = import_run(workspace, bundle)
     import_run(workspace, bundle, tell=told.append)
     assert told == [f"{run.id} is here already, and whole."]

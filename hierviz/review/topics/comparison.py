@@ -220,7 +220,9 @@ def _overlaps(compared: Comparison, view: View) -> tuple[_Spreads, list[str]]:
     how: dict[str, list[str]] = {model.name: [] for model in compared.models}
     for model in compared.models:
         for seed, each in model.repeats.items():
-            if found := latest_overlaps(view.workspace, each.review.result.id, compared.split):
+            result = each.review.result
+            home = result.run.workspace if result.run else view.workspace
+            if found := latest_overlaps(home, result.id, compared.split):
                 tables[model.name, seed] = found.table(Scoring()).set_index(["id", "finding"])
                 how[model.name].append(f"IoU is of {found.description}.")
     unscored = f"For IoU, score saliency on the {compared.split} cases on the Saliency page."

@@ -40,7 +40,7 @@ def training_effort(review: Review) -> list[str]:
     """A sentence for a network trained here. Other models have no epochs, or none are known."""
     if (run := review.result.run) is None or not run.method_facts.iterates:
         return []
+    time = "" if run.is_example else f" in {run.seconds:,.0f} s"
     return [
-        f"Trained for {run.epochs:,.1f} epochs in {run.seconds:,.0f} s "
-        f"({run.flops:.1e} floating-point operations)."
+        f"Trained for {run.epochs:,.1f} epochs{time} ({run.flops:.1e} floating-point operations)."
     ]

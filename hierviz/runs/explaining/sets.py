@@ -1,7 +1,11 @@
-"""Scoring every image's map against its region, in the background, and keeping it."""
+"""Scoring a sample of maps against their regions, in the background, and keeping it as it grows."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from pathlib import Path
+from time import perf_counter
+from timeit import timeit
 
 import numpy as np
 import pandas as pd
@@ -10,18 +14,27 @@ from hierviz.data.by_finding import image_ids
 from hierviz.data.dataset import Indices
 from hierviz.errors import InputError
 from hierviz.progress import Progress, no_progress
-from hierviz.runs.explaining.sources import HELD_OUT, MapSource
-from hierviz.saliency.choices import MapChoice, map_method
+from hierviz.runs.explaining.sources import HELD_OUT, MapPairs, MapSource
+from hierviz.saliency.choices import MapChoice
+from hierviz.saliency.overlap.counts import Overlap, measure
 from hierviz.saliency.overlap.scores import (
+    CONTENDERS,
+    THRESHOLDS,
     OverlapScores,
     count_overlaps,
     describe_cases,
+    draw_order,
+    stacked,
     with_answers,
 )
 from hierviz.saliency.regions.cases import CaseRegions
 from hierviz.workspace.home import Workspace
 from hierviz.workspace.models.overlaps import load_overlaps, overlaps_path, save_overlaps
 from hierviz.workspace.queue import Job, JobControl, job_queue
+
+USUAL_SAMPLE = 200
+_FIRST_SHOWN, _SECONDS_BETWEEN_SAVES = 10, 3.0
+_TRIAL_SECONDS, _MOST_TRIED = 0.4, 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,8 +45,8 @@ class SetScoring:
     regions: CaseRegions
     choice: MapChoice
     split: str = "test"
-    most_passes: int | None = None
-    """A cap on the passes through the network, met by scoring a random part of the images."""
+    size: int | None = None
+    """How many cases to draw at random. None means all."""
     full: bool = False
     """As CheXlocalize's full variant: every marked finding on every image, present or not."""
 
@@ -44,7 +57,6 @@ class SetScoring:
     @property
     def path(self) -> Path:
         inputs = [self.source.inputs(self.choice), self.regions.fingerprint]
-        inputs += [self.most_passes] if self.most_passes else []
         split = self.split if self.source.keeps_to_split else "test"
         return overlaps_path(self.source.folder, f"full-{split}" if self.full else split, inputs)
 
@@ -52,54 +64,133 @@ class SetScoring:
         """The images that have both a region and a map."""
         return self._mapped(self._with_region(self.source.rows(self.split)))
 
-    def cases(self) -> tuple[Indices, Indices]:
-        """The rows to score, and for each the class whose map and region are compared."""
-        rows, labels = self._with_map(*self._wanted())
-        if self.most_passes is None:
-            return rows, labels
-        most = self.most_passes // map_method(self.choice.method).passes
-        some = np.sort(np.random.default_rng(0).permutation(len(rows))[:most])
-        return rows[some], labels[some]
+    @property
+    def total(self) -> int:
+        """How many cases could be scored."""
+        return len(self._all[0])
+
+    @property
+    def count(self) -> int:
+        """How many cases the sample has."""
+        return min(self.size or self.total, self.total)
 
     def stored(self) -> OverlapScores | None:
-        """None unless they are of the cases that would be scored now."""
-        if (scores := load_overlaps(self.path, self.source.label)) is None:
+        """The part of the sample that is scored. None if the cases have changed since."""
+        if (scores := self._kept()) is None:
             return None
-        rows, labels = self.cases()
-        ids = describe_cases(self.source.dataset, rows, labels)["id"]
-        if ids.tolist() != scores.cases["id"].tolist():
-            return None
-        # Which findings are reported follows the thresholds, which may have moved since.
-        is_settled = not self.source.data.multi_label
-        return scores if is_settled else replace(scores, cases=self._described(rows, labels))
+        if self.source.data.multi_label:  # Its answers follow thresholds, which may have moved.
+            places = np.sort(self._order[: len(scores.cases)])
+            scores = replace(scores, cases=self._described(*self._at(places)))
+        return scores.sample(self.size)
 
     def score(self, progress: Progress = no_progress, device: str | None = None) -> OverlapScores:
-        source, regions, (rows, labels) = self.source, self.regions, self.cases()
-        images = f"{self.split} images" if source.keeps_to_split else "images"
-        if len(rows) == 0:
+        """Score what the sample still lacks. It is saved on the way, and if it is stopped."""
+        self.require_cases()
+        kept = self._kept()
+        done = np.sort(self._order[: len(kept.cases) if kept else 0])
+        if kept and len(done) >= self.count:
+            return self.stored() or kept
+        counted = {
+            place: {name: counts.at(at) for name, counts in kept.counts.items()}
+            for at, place in enumerate(done.tolist())
+            if kept
+        }
+        due, cases = self._order[len(done) : self.count], self._described(*self._all)
+
+        def save() -> OverlapScores:
+            places = sorted(counted)
+            counts = stacked([counted[place] for place in places])
+            scores = self._scores(cases.iloc[places].reset_index(drop=True), counts)
+            save_overlaps(self.path, scores)
+            return scores
+
+        each = count_overlaps(self.regions, *self._at(due), self._maps(due, device), progress)
+        next_save = 0.0
+        try:
+            for place, counts in zip(due.tolist(), each, strict=True):
+                counted[place] = counts
+                if len(counted) >= _FIRST_SHOWN and perf_counter() > next_save:
+                    save()
+                    next_save = perf_counter() + _SECONDS_BETWEEN_SAVES
+        except InputError:
+            if len(counted) >= _FIRST_SHOWN:
+                save()
+            raise
+        return save()
+
+    def require_cases(self) -> None:
+        if not self.total:
             raise InputError(
-                f"None of the {images} of {source.label} has both a map and a region in "
-                f"{regions.name}. Try the other held-out images, or other regions."
+                f"None of the {self._images} of {self.source.label} has both a map and a region in "
+                f"{self.regions.name}. Try the other held-out images, or other regions."
             )
-        wanted = self._wanted()
-        in_reach, with_both = source.rows(self.split), len(self._with_map(*wanted)[0])
-        if len(rows) < with_both:
-            images = f"{len(rows):,} of {with_both:,} {images}, drawn at random"
-        elif not source.keeps_to_split:
-            images = "all the images that they cover"
-        maps = source.maps(rows, self.choice, device, labels if self.full else None)
+
+    def pace(self) -> tuple[float, float]:
+        """The seconds that scoring takes to start and then for each case, from a short trial."""
+        count, rows, labels = 1, *self._all
+        while True:
+            began = perf_counter()
+            maps = self._maps(self._order[:count], None)
+            loaded = perf_counter()
+            (heatmap, _), *_ = maps
+            spent = perf_counter() - loaded
+            # Small models are quicker in batches, so one case would overstate their time.
+            if spent > _TRIAL_SECONDS or count >= min(_MOST_TRIED, self.total):
+                break
+            count = min(4 * count, _MOST_TRIED, self.total)
+        first = self._order[0]
+        region = self.regions.region(int(rows[first]), int(labels[first]))
+        drawing = timeit(region.mask, number=1)
+        counting = timeit(partial(measure, heatmap, region.mask(), THRESHOLDS), number=1)
+        # The average regions are made first, of the training regions or else of all.
+        averaged = len(self.regions.rows("train")) or len(self.regions.by_row)
+        start = loaded - began + averaged * drawing
+        return start, spent / count + drawing + len(CONTENDERS) * counting
+
+    @cached_property
+    def _all(self) -> tuple[Indices, Indices]:
+        """The rows to score, and for each the class whose map and region are compared."""
+        return self._with_map(*self._wanted())
+
+    @cached_property
+    def _order(self) -> Indices:
+        return draw_order(describe_cases(self.source.dataset, *self._all))
+
+    @property
+    def _images(self) -> str:
+        return f"{self.split} images" if self.source.keeps_to_split else "images"
+
+    def _at(self, places: Indices) -> tuple[Indices, Indices]:
+        return self._all[0][places], self._all[1][places]
+
+    def _maps(self, places: Indices, device: str | None) -> MapPairs:
+        rows, labels = self._at(places)
+        return self.source.maps(rows, self.choice, device, labels if self.full else None)
+
+    def _kept(self) -> OverlapScores | None:
+        """All that is stored, if it is the start of today's draw."""
+        if (scores := load_overlaps(self.path, self.source.label)) is None:
+            return None
+        places = np.sort(self._order[: len(scores.cases)])
+        ids = describe_cases(self.source.dataset, *self._at(places))["id"]
+        is_current = ids.tolist() == scores.cases["id"].tolist()
+        return replace(scores, out_of=self.total) if is_current else None
+
+    def _scores(self, cases: pd.DataFrame, counts: Mapping[str, Overlap]) -> OverlapScores:
+        source, wanted, in_reach = self.source, len(self._wanted()[0]), self.source.rows(self.split)
+        images = self._images if source.keeps_to_split else "all the images that they cover"
         others = np.setdiff1d(np.arange(len(source.dataset.ids)), in_reach)
-        scores = OverlapScores(
+        maps = source.description(self.choice, self.full)
+        return OverlapScores(
             source.label,
-            f"{source.description(self.choice, self.full)}, against {regions.name}, on {images}",
-            self._described(rows, labels),
-            count_overlaps(regions, rows, labels, maps, progress),
-            without_region=0 if self.full else len(in_reach) - len(wanted[0]),
-            without_map=len(wanted[0]) - with_both,
+            f"{maps}, against {self.regions.name}, on {images}",
+            cases,
+            counts,
+            without_region=0 if self.full else len(in_reach) - wanted,
+            without_map=wanted - self.total,
             other_split=0 if source.tree else len(self._mapped(self._with_region(others))),
+            out_of=self.total,
         )
-        save_overlaps(self.path, scores)
-        return scores
 
     def _described(self, rows: Indices, labels: Indices) -> pd.DataFrame:
         cases = describe_cases(self.source.dataset, rows, labels)

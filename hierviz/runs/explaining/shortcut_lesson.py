@@ -1,12 +1,14 @@
 """The example run that learned a shortcut: its maps beside two baselines, and its accuracy."""
 
 import numpy as np
+import pandas as pd
 from PIL import Image
 
+from hierviz.data.catalog.builtin import CLUTTER
 from hierviz.data.catalog.clutter import TAGGED_CLASS
 from hierviz.data.dataset import Dataset
 from hierviz.plots.overlay import overlay
-from hierviz.runs.explaining.sources import RunMaps
+from hierviz.runs.explaining.sources import MapSource, RunMaps
 from hierviz.saliency.choices import MapChoice
 from hierviz.saliency.overlap.counts import measure
 from hierviz.saliency.regions.cases import builtin_regions
@@ -17,6 +19,20 @@ _EVERY_NTH_IS_TAGGED = 3
 
 ComparedMaps = tuple[str, Image.Image, list[tuple[str, Image.Image, float]]]
 """An image's class and picture, and each map's title, picture and IoU."""
+
+
+def is_shortcut(source: MapSource) -> bool:
+    return isinstance(source, RunMaps) and source.run.is_example and source.data.source == CLUTTER
+
+
+def shortcut_sentence(cases: pd.DataFrame) -> str:
+    """What the example's scored cases, from `OverlapScores.table`, say of its shortcut."""
+    is_tagged = cases["finding"] == TAGGED_CLASS
+    return (
+        "This example has learnt a **shortcut**: only shirts carry a price tag. Its map peaks on "
+        f"the garment in {cases['hit'][is_tagged].mean():.0%} of shirts, and in "
+        f"{cases['hit'][~is_tagged].mean():.0%} of the other cases."
+    )
 
 
 def next_tagged(number: int) -> int:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -50,6 +51,10 @@ class Overlap:
     def hit(self) -> Shares:
         """1 where the map's first maximum lies in the region."""
         return np.where(self.region_area > 0, self.peak_inside, np.nan)
+
+    def at(self, index: Any) -> "Overlap":
+        """Every count, indexed alike."""
+        return Overlap(*(counts[index] for counts in vars(self).values()))
 
     def metric(self, name: str) -> Shares:
         values: Shares = getattr(self, name)

@@ -1,7 +1,8 @@
 """The overlap of a whole set of maps and of their two baselines, at every threshold on offer."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, fields
+import hashlib
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, fields, replace
 from functools import partial
 
 import numpy as np
@@ -52,6 +53,15 @@ class OverlapScores:
     without_map: int
     other_split: int = 0
     """Images with a map and a region that were passed over to match another model's cases."""
+    out_of: int = 0
+    """How many cases could be scored. If `cases` are fewer, they were drawn at random."""
+
+    def sample(self, size: int | None) -> "OverlapScores":
+        """The first `size` cases of the draw."""
+        kept = np.sort(draw_order(self.cases)[:size])
+        counts = {contender: own.at(kept) for contender, own in self.counts.items()}
+        cases = self.cases.iloc[kept].reset_index(drop=True)
+        return replace(self, cases=cases, counts=counts, out_of=max(self.out_of, len(self.cases)))
 
     def table(self, scoring: Scoring) -> pd.DataFrame:
         """A row per case, with each metric for the model and, prefixed, for each baseline."""
@@ -81,30 +91,44 @@ def column(contender: str, metric: str) -> str:
     return metric if contender == "model" else f"{contender}_{metric}"
 
 
+def draw_order(cases: pd.DataFrame) -> Indices:
+    """The cases in a random order that their ids decide, so that all models get the same sample."""
+    names = (cases["id"].astype(str) + "|" + cases["finding"]).tolist()
+    lots = [hashlib.sha256(name.encode(errors="replace")).hexdigest() for name in names]
+    return np.argsort(lots, kind="stable")
+
+
 def count_overlaps(
     regions: CaseRegions,
     rows: Indices,
     labels: Indices,
     maps: Iterable[tuple[Heatmap, Heatmap | None]],
     progress: Progress = no_progress,
-) -> dict[str, Overlap]:
+) -> Iterator[dict[str, Overlap]]:
     """Count each row's map of a class, the class's average region, and the random weights' map."""
     nothing = np.zeros(len(THRESHOLDS), dtype=np.int64)
     missing = Overlap(nothing, nothing, nothing, nothing > 0)
-    counted: dict[str, list[Overlap]] = {contender: [] for contender in CONTENDERS}
     cases = zip(rows.tolist(), labels.tolist(), maps, strict=True)
     for done, (row, label, (own, random)) in enumerate(cases, 1):
         region = regions.region(row, label).mask()
         average = regions.average(label, row, partial(progress, done - 1, len(rows)))
-        for contender, heatmap in zip(CONTENDERS, (own, average, random), strict=True):
-            overlap = missing if heatmap is None else measure(heatmap, region, THRESHOLDS)
-            counted[contender].append(overlap)
+        yield {
+            contender: missing if heatmap is None else measure(heatmap, region, THRESHOLDS)
+            for contender, heatmap in zip(CONTENDERS, (own, average, random), strict=True)
+        }
         progress(done, len(rows))
+
+
+def stacked(cases: Sequence[Mapping[str, Overlap]]) -> dict[str, Overlap]:
+    """The counts of single cases, as those of `OverlapScores`."""
     return {
         contender: Overlap(
-            *(np.stack([getattr(one, part.name) for one in each]) for part in fields(Overlap))
+            *(
+                np.stack([getattr(one[contender], part.name) for one in cases])
+                for part in fields(Overlap)
+            )
         )
-        for contender, each in counted.items()
+        for contender in CONTENDERS
     }
 
 

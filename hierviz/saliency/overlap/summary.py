@@ -104,6 +104,15 @@ def summarise_findings(cases: pd.DataFrame, metric: str) -> list[Summary]:
     return [summarise(cases, metric), *each]
 
 
+def typical_cases(tables: Sequence[pd.DataFrame]) -> dict[str, str]:
+    """By finding, the id of the case of median IoU, over the cases and models of all `tables`."""
+    each = [table.set_index(["finding", "id"])["iou"].fillna(0) for table in tables]
+    ranked = pd.concat(each, axis=1, join="inner").mean(axis=1).sort_values(kind="stable")
+    return {
+        str(finding): str(own.index[len(own) // 2][1]) for finding, own in ranked.groupby("finding")
+    }
+
+
 def summary_table(summaries: list[Summary]) -> pd.DataFrame:
     return pd.DataFrame(
         {
@@ -178,7 +187,11 @@ def scope(scores: OverlapScores) -> str:
         "outside this split, to match the model beside it": scores.other_split,
     }
     left_out = [f"{counted(count, 'case')} {why}" for why, count in gaps.items() if count]
-    text = f"{scores.description}." + (f" Left out: {'; '.join(left_out)}." if left_out else "")
+    text = f"{scores.description}."
+    if len(scores.cases) < scores.out_of:
+        text += f" These are {len(scores.cases):,} of {scores.out_of:,} cases, drawn at random."
+    if left_out:
+        text += f" Left out: {'; '.join(left_out)}."
     if unanswered := int(scores.cases.get("correct", pd.Series()).isna().sum()):
         text += f" Its predictions lack {counted(unanswered, 'case')} of those scored."
     return text

@@ -17,7 +17,10 @@ from hierviz.saliency.regions.index import ANY_FINDING, IMAGE_ENDING, ImageSizes
 from hierviz.saliency.regions.shapes import checked_box, checked_frame, checked_points, reading
 
 _MASK_WORD = re.compile(r"[_\-. ](mask|seg|segmentation)$", re.IGNORECASE)
-_KNOWN_FILES = ("gt_segmentations_*.json", "gt_annotations_*.json", "BBox_List_2017.csv")
+_NIH_BOXES = "BBox_List_2017.csv"
+_CHEXLOCALIZE_FILES = ("gt_annotations_*.json", "gt_segmentations_*.json")
+_CHEXPERT_PATIENTS = ("val*/patient*", "test/patient*", "*[Pp]ert*/val*/patient*")
+_CHEXLOCALIZE = "*[Cc]he[Xx][Ll]ocalize*"
 
 
 def read_regions(
@@ -59,10 +62,22 @@ def regions_fingerprint(*paths: Path) -> str:
 def find_region_files(source: Path) -> list[Path]:
     """CheXlocalize's or NIH's region files, where those data sets keep them."""
     folder = source if source.is_dir() else source.parent
-    for pattern in _KNOWN_FILES:
-        for place in (folder, folder / "CheXlocalize", folder.parent / "CheXlocalize"):
-            if found := sorted(place.glob(pattern)):
-                return found
+    places = [folder, folder / "CheXlocalize", folder.parent / "CheXlocalize"]
+    if any(any(folder.glob(pattern)) for pattern in _CHEXPERT_PATIENTS):
+        # CheXlocalize is a download of its own, so it may lie in, around or beside the images.
+        near = [folder, *folder.glob("*[Pp]ert*"), folder.parent]
+        downloads = sorted(each for place in near for each in place.glob(_CHEXLOCALIZE))
+        inner = [each for place in downloads for each in place.glob(_CHEXLOCALIZE)]
+        places += [*near, *downloads, *inner]
+    for place in places:
+        # A split's masks were made from its contours, so one of the two is enough.
+        by_split = {
+            path.stem.split("_", 2)[2]: path
+            for pattern in _CHEXLOCALIZE_FILES
+            for path in place.glob(pattern)
+        }
+        if found := sorted(by_split.values()) or list(place.glob(_NIH_BOXES)):
+            return found
     return []
 
 

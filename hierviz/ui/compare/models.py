@@ -12,7 +12,13 @@ from hierviz.hierarchy.tree import Hierarchy
 from hierviz.hierarchy.vague_answers import with_vague
 from hierviz.review import topics
 from hierviz.review.comparison import Comparison, compare
-from hierviz.review.rivals import MOST_MODELS, by_model, is_example, usual_models
+from hierviz.review.rivals import (
+    MOST_MODELS,
+    by_model,
+    is_example,
+    usual_models,
+    with_example_seeds,
+)
 from hierviz.ui.address import select_many, selection, url_choice, url_choices
 from hierviz.ui.cache import Shelf, small
 from hierviz.ui.errors.cache import classes_of, review_of, truth_beside
@@ -135,8 +141,7 @@ def _comparison(
 ) -> Comparison:
     """`settings` has each model's stamp and truth."""
     reviews, notes, models = [], [], by_model(chosen)
-    if len(models) == 1:
-        models = [{0: result} for result in chosen]
+    models = with_example_seeds(models) if models[1:] else [{0: result} for result in chosen]
     if spare := [each.label for repeats in models[MOST_MODELS:] for each in repeats.values()]:
         notes.append(f"Left out, as {MOST_MODELS} models fit side by side: {listing(spare, 4)}.")
     judges = _corrected(chosen, [truth for _, truth in settings])

@@ -7,7 +7,9 @@ import numpy as np
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
+from hierviz.data.catalog.clutter import TAGGED_CLASS
 from hierviz.errors import InputError
+from hierviz.runs.explaining.shortcut_lesson import is_shortcut
 from hierviz.runs.explaining.sources import HELD_OUT, MapSource
 from hierviz.ui.address import select, selection, url_choice
 from hierviz.ui.saliency.controls import View
@@ -41,16 +43,28 @@ def choose_case(source: MapSource, view: View, buttons: DeltaGenerator | None = 
             order = url_choice(
                 "Order", list(_ORDERS)[: None if scores else 1], key="order",
                 format_func=_ORDERS.__getitem__, clears=("case", "linked"), width=200,
-                help="To sort by overlap, score the whole set under Scores.",
+                help="Sorting by overlap lists only the cases that were scored under Scores.",
             )  # fmt: skip
             if scores is not None and order != "data":
                 iou = scores.table(view.scoring).set_index("id")["iou"].fillna(-1).to_dict()
-                cases.sort(key=lambda case: iou.get(case, -1), reverse=order == "best")
+                cases = (
+                    sorted(
+                        filter(iou.__contains__, cases),
+                        key=iou.__getitem__,
+                        reverse=order == "best",
+                    )
+                    or cases
+                )
         cases = cases[:_MOST_LISTED]
         asked = dict.fromkeys(map(selection, ("case", "linked")))
         unlisted = [case for case in asked if case and case in row_of and case not in cases]
         cases = [*unlisted, *cases]
-        case = url_choice("Case", cases, key="case", why_not=partial(_why_not_shown, source))
+        names = (dataset.class_names[dataset.labels[row_of[case]]] for case in cases)
+        tagged = (case for case, own in zip(cases, names, strict=True) if own == TAGGED_CLASS)
+        case = url_choice(
+            "Case", cases, key="case", why_not=partial(_why_not_shown, source),
+            default=next(tagged, None) if is_shortcut(source) and not selection("order") else None,
+        )  # fmt: skip
         with buttons or nullcontext():
             _step_buttons(cases, cases.index(case), next(iter(unlisted), None))
     st.session_state[_SHOWN] = source.id, case, _sample(source, row_of[case])

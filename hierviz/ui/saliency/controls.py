@@ -16,11 +16,9 @@ from hierviz.runs.explaining.sources import HELD_OUT, MapSource
 from hierviz.saliency.choices import MAP_METHODS, MapChoice
 from hierviz.saliency.overlap.scores import Scoring
 from hierviz.ui.address import select, selection, url_choice
-from hierviz.ui.permissions import permissions
 from hierviz.ui.saliency.regions import regions_of
 
 _MOST_GROUPS_LISTED = 2000
-_PASSES_IN_A_CLASSROOM = 10_000
 
 
 @dataclass(frozen=True)
@@ -35,8 +33,7 @@ class View:
             regions = regions_of(source.dataset)
         if regions is None:
             return None
-        cap = None if permissions().unlimited_work else _PASSES_IN_A_CLASSROOM
-        return SetScoring(source, regions, self.choice, self.split, cap, full)
+        return SetScoring(source, regions, self.choice, self.split, full=full)
 
     @property
     def scoring(self) -> Scoring:

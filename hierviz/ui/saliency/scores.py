@@ -1,5 +1,6 @@
 """The overlap of a whole set of maps: per finding, per image, and across models."""
 
+import math
 from dataclasses import replace
 
 import pandas as pd
@@ -10,10 +11,10 @@ from hierviz.hierarchy.vague_answers import with_vague
 from hierviz.metrics.scores import score_predictions
 from hierviz.metrics.wording import tree_text
 from hierviz.plots.overlap import ModelPoint, findings_figure, models_figure
-from hierviz.runs.explaining.sets import SetScoring
+from hierviz.runs.explaining.shortcut_lesson import is_shortcut, shortcut_sentence
 from hierviz.runs.explaining.sources import MapSource
 from hierviz.saliency.overlap.counts import METRICS
-from hierviz.saliency.overlap.scores import OverlapScores, Scoring
+from hierviz.saliency.overlap.scores import BASELINES, OverlapScores, Scoring
 from hierviz.saliency.overlap.summary import (
     beats_baselines,
     scope,
@@ -22,15 +23,15 @@ from hierviz.saliency.overlap.summary import (
     summary_table,
     verdict_sentences,
 )
-from hierviz.ui.address import url_choice, url_toggle
+from hierviz.ui.address import select, url_choice, url_toggle
 from hierviz.ui.cache import Shelf
 from hierviz.ui.layout import user_errors
+from hierviz.ui.saliency import gallery
 from hierviz.ui.saliency.controls import View, choose_share
-from hierviz.ui.session import workspace
+from hierviz.ui.saliency.step import Scored, is_running
 from hierviz.ui.text import md
 from hierviz.ui.widgets import show_figure, show_table
-from hierviz.wording import counted
-from hierviz.workspace.queue import job_queue
+from hierviz.wording import counted, joined
 
 _MEANINGS = (
     "**IoU**: overlap over union. **Coverage accuracy**: the share of the region that the mask "
@@ -41,17 +42,42 @@ _summarise = Shelf(64)(summarise)
 _summarise_findings = Shelf(32)(summarise_findings)
 
 
-def render_scores(sources: list[MapSource], view: View, metric: str, scoring: Scoring) -> None:
-    scored = [scores for _, scores in _scored(sources, view, scoring.full_iou)]
-    if not scored:
+def headline(source: MapSource, view: View) -> None:
+    """A sentence on the scores that there are. Without any, the way to score experts' regions."""
+    if (task := view.set_scoring(source)) is None:
         return
-    tables = {scores.label: scores.table(scoring) for scores in scored}
+    if scores := task.stored():
+        cases = scores.table(view.scoring)
+        means = _summarise(cases, "iou").means
+        theirs = [
+            f"{means[key].value:.2f} for {name.lower()}"
+            for key, name in BASELINES.items()
+            if not math.isnan(means[key].value)
+        ]
+        if is_shortcut(source) and view.choice.target == "true":
+            st.markdown(shortcut_sentence(cases))
+        elif not math.isnan(mean := means["model"].value):
+            against = f", against {joined(theirs)}" if theirs else ""
+            st.markdown(f"Its mean IoU on {counted(len(cases), 'case')} is {mean:.2f}{against}.")
+    elif task.regions.drawn and task.total:
+        with st.container(horizontal=True, vertical_alignment="center"):
+            found = f"Found outlines for {counted(task.total, 'case')} in {md(task.regions.name)}."
+            st.markdown(found, width="content")
+            st.button("Score against them", on_click=select, args=("view", "scores"))
+
+
+def render_scores(scored: Scored, metric: str, scoring: Scoring) -> None:
+    tables = {scores.label: scores.table(scoring) for _, scores in scored}
     summaries = {label: _summarise_findings(cases, metric) for label, cases in tables.items()}
-    for scores in scored:
+    for _, scores in scored:
         beaten = beats_baselines(*summaries[scores.label])
         sentences = " ".join(verdict_sentences(*summaries[scores.label]))
         (st.success if beaten else st.warning)(f"**{md(scores.label)}.** {md(sentences)}")
         st.caption(md(" ".join([scope(scores), *_scoring_notes(scores, scoring)])))
+    # The typical cases change as scores come in, and the full variant has cases with no region.
+    if not scoring.full_iou and not any(is_running(task) for task, _ in scored):
+        with user_errors():
+            gallery.render({task: tables[own.label] for task, own in scored}, scoring.threshold)
     show_figure(findings_figure(summaries), "overlap")
     per_finding = {label: summary_table(each) for label, each in summaries.items()}
     show_table(_stacked(per_finding).drop(columns="Metric"), "overlap-per-finding")
@@ -64,17 +90,15 @@ def render_scores(sources: list[MapSource], view: View, metric: str, scoring: Sc
         show_table(_stacked(tables), "overlap-per-image")
 
 
-def render_comparison(sources: list[MapSource], view: View, metric: str, scoring: Scoring) -> None:
+def render_comparison(scored: Scored, metric: str, scoring: Scoring) -> None:
     st.caption("Every model on this data: one point each, so seeds and folds show their spread.")
-    scored = _scored(sources, view, scoring.full_iou)
+    sources = [task.source for task, _ in scored]
     tree = next((source.tree for source in sources if source.tree), sources[0].dataset.tree)
-    if not scored:
-        return
     tree = tree or Hierarchy.flat(sources[0].dataset.class_names)
     points = []
     for task, scores in scored:
         with user_errors():
-            predictions = task.source.split_predictions(view.split)
+            predictions = task.source.split_predictions(task.split)
             if predictions is None:
                 st.caption(f"{md(scores.label)} has no predictions, so no place on the plot.")
                 continue
@@ -129,30 +153,3 @@ def _scoring_notes(scores: OverlapScores, scoring: Scoring) -> list[str]:
 def _stacked(tables: dict[str, pd.DataFrame]) -> pd.DataFrame:
     stacked = pd.concat(tables, names=["Maps of"])
     return stacked.reset_index(level=0, drop=len(tables) == 1).reset_index(drop=True)
-
-
-def _scored(
-    sources: list[MapSource], view: View, full: bool
-) -> list[tuple[SetScoring, OverlapScores]]:
-    """The scores that are kept already. Offers to make the others."""
-    tasks = [task for source in sources if (task := view.set_scoring(source, full))]
-    if not tasks:
-        st.info("Scores need regions. Add some with **Choose regions** below.")
-    # Asked first, so that a job which ends in between is still seen as running.
-    active = [task for task in tasks if (job := task.job()) and job.is_active]
-    stored = [(task, task.stored()) for task in tasks]
-    missing = [task for task, scores in stored if scores is None and task not in active]
-    for task in missing:
-        if (job := task.job()) and job.error:
-            st.error(md(job.error))
-    if missing:
-        maps = counted(sum(len(task.cases()[0]) for task in missing), "map")
-        of = f" of {len(missing)} models" if len(missing) > 1 else ""
-        if st.button(f"Score {maps}{of}", type="primary"):
-            with user_errors():
-                with job_queue().all_or_none():
-                    for task in missing:
-                        task.submit(workspace())
-                st.rerun()
-        st.caption("Each is set against both baselines. This runs in the background and is kept.")
-    return [(task, scores) for task, scores in stored if scores is not None]

@@ -3,9 +3,9 @@
 from collections.abc import Hashable
 from functools import partial
 
-from hierviz.data.catalog.builtin import CLUTTER
 from hierviz.data.images.cache import file_stamp
 from hierviz.errors import InputError
+from hierviz.runs.explaining.shortcut_lesson import is_shortcut
 from hierviz.runs.explaining.sources import FileMaps, MapSource, RunMaps
 from hierviz.ui.address import selection, url_choice, url_choices
 from hierviz.ui.cache import identity
@@ -78,7 +78,7 @@ def _first_shown(sources: dict[str, MapSource]) -> str | None:
         key for key, one in sources.items() if isinstance(one, RunMaps) and one.run.is_example
     ]
     own = (key for key in sources if key not in examples)
-    return next(own, next((key for key in examples if sources[key].data.source == CLUTTER), None))
+    return next(own, next((key for key in examples if is_shortcut(sources[key])), None))
 
 
 def _why_no_maps(result_id: str) -> str:

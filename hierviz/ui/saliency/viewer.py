@@ -77,7 +77,7 @@ def render(
     region = regions.by_row[row].mask() if regions and row in regions.by_row else None
     draw = partial(
         overlay,
-        _original(dataset, row),
+        original(dataset, row),
         region=region,
         threshold=view.threshold,
         opacity=display.opacity,
@@ -182,7 +182,7 @@ def _scores(heatmap: Heatmap | None, region: Mask | None, threshold: float | Non
     ]
 
 
-def _original(dataset: Dataset, row: int) -> Pixels:
+def original(dataset: Dataset, row: int) -> Pixels:
     """The file in its own proportions and detail, if it is still there, else the cached copy."""
     if dataset.paths is not None:
         with suppress(InputError):

@@ -136,7 +136,7 @@ def _details(run: Run) -> None:
     iterates = run.method_facts.iterates
     if run.history:
         work = f"{run.history[-1].epochs_done:,.1f} epochs" if iterates else "fitted"
-        facts.append(f"{work} in {duration(run.seconds)}")
+        facts.append(work if run.is_example else f"{work} in {duration(run.seconds)}")
     badge = f":{_STATUS_COLOURS[run.status]}-badge[{run.status}]"
     method = run.method_facts.label
     st.markdown(f"{badge} &nbsp; **{method}** &nbsp; :small[{md(' · '.join(facts))}]")
@@ -196,7 +196,7 @@ def _all_runs(runs: Sequence[Run]) -> None:
                 "Tree": run.tree_name,
                 "Recipe": run.settings.recipe.name,
                 "Compute": compute(run.flops),
-                "Seconds": round(run.seconds, 1),
+                "Seconds": None if run.is_example else round(run.seconds, 1),
                 "Created": f"{run.created.astimezone():%Y-%m-%d %H:%M}",
                 "Id": run.id,
             }

@@ -17,15 +17,15 @@ from hierviz.workspace.home import FORMAT_VERSION, Workspace, check_format
 from hierviz.workspace.models.imported_maps import list_imported_maps
 from hierviz.workspace.models.runs import has_run, open_run
 
-_FOLDER = "overlaps"
+OVERLAPS_FOLDER = "overlaps"
 _COUNTS = [part.name for part in fields(Overlap)]
-_FACTS = ("description", "without_region", "without_map", "other_split")
+_FACTS = ("description", "without_region", "without_map", "other_split", "out_of")
 
 
 def overlaps_path(owner: Path, split: str, inputs: object) -> Path:
     """Where the scores made from `inputs`, any JSON value, belong."""
     digest = hashlib.sha256(json.dumps(inputs, sort_keys=True).encode()).hexdigest()
-    return owner / _FOLDER / f"{split}-{digest[:20]}.npz"
+    return owner / OVERLAPS_FOLDER / f"{split}-{digest[:20]}.npz"
 
 
 def save_overlaps(path: Path, scores: OverlapScores) -> None:
@@ -76,6 +76,6 @@ def latest_overlaps(
     stored = [
         (path.stat().st_mtime_ns, path, label)
         for folder, label in owners
-        for path in (folder / _FOLDER).glob(f"{split}-*.npz")
+        for path in (folder / OVERLAPS_FOLDER).glob(f"{split}-*.npz")
     ]
     return load_overlaps(*max(stored)[1:]) if stored else None
