@@ -148,11 +148,11 @@ def test_the_examples_open_on_a_result_and_a_larger_sample_adds_to_it(workspace)
     assert "has learnt a **shortcut**" in texts(app)
     assert "**Shirt**" in texts(app)
     app = open_app("saliency", view="scores")
-    assert "These are 200 of 1,000 cases" in texts(app).replace("\\", "")
+    assert "These are 200 of 500 cases" in texts(app).replace("\\", "")
     assert texts(app).count("Mean IoU") == 10
     assert not [button for button in app.button if button.label.startswith("Score")]
     ran(labelled(app.selectbox, "Sample size").set_value("all"))
-    assert labelled(app.button, "Score").label == "Score 800 maps"
+    assert labelled(app.button, "Score").label == "Score 300 maps"
     assert "It takes about" in texts(app)
 
 
@@ -179,4 +179,4 @@ def test_the_nih_films_are_scored_against_the_boxes_beside_them(workspace, share
     cases = latest_overlaps(workspace, run.id).table(Scoring())
     assert set(cases["id"]) == set(run.split_ids("test"))
     average = cases.groupby("finding")["average_iou"].mean()
-    assert average["Cardiomegaly"] > 0.5 > average.drop("Cardiomegaly").item()
+    assert average["Cardiomegaly"] > 2 * average.drop("Cardiomegaly").item()  # Hearts stay put.

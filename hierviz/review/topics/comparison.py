@@ -22,7 +22,7 @@ from hierviz.review.pairs import USUAL_SPECIFICITY, Pair
 from hierviz.review.review import Review
 from hierviz.review.topic import EVERYWHERE, Medium, Topic, View, named
 from hierviz.review.topics.summary import training_effort
-from hierviz.saliency.overlap.scores import Scoring
+from hierviz.saliency.overlap.scores import BASELINES, Scoring, column
 from hierviz.saliency.overlap.summary import mean_score
 from hierviz.workspace.models.overlaps import latest_overlaps
 
@@ -237,7 +237,12 @@ def _overlaps(compared: Comparison, view: View) -> tuple[_Spreads, list[str]]:
         if how[name]
         for own in [ious.xs(name, axis=1, drop_level=False)]
     }
-    return spreads, [*notes, f"Regions that all of these were scored on: {len(ious):,}."]
+    notes.append(f"Regions that all of these were scored on: {len(ious):,}.")
+    every = pd.concat(own.loc[ious.index] for own in tables.values())
+    for key, baseline in BASELINES.items():
+        if not np.isnan(mean := every[column(key, "iou")].mean()):
+            notes.append(f"The IoU of the {baseline.lower()} is {mean:.3f}.")
+    return spreads, notes
 
 
 def _parts_plot(compared: Comparison, height: int = 0) -> Plot:
