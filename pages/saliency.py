@@ -23,7 +23,7 @@ from hierviz.ui.saliency.step import scores_so_far, scoring_step
 from hierviz.ui.selection_line import now_showing
 
 VIEWS = {"viewer": "Viewer", "scores": "Scores", "models": "Across models"}
-_FOLDED = ("beside", "place", "split", "mask", "blocks", "score", "cutoff", "full", "correct")
+_FOLDED = ("place", "split", "mask", "blocks", "score", "cutoff", "full", "correct")
 
 
 def render() -> None:
@@ -62,7 +62,8 @@ def _explain(first: MapSource, known: dict[str, MapSource], top: DeltaGenerator)
     region_line = body.container() if is_step else below
     step = body.container(horizontal=True, vertical_alignment="bottom")
     # Open while the address holds one of its choices, so that none of them acts unseen.
-    options = st.expander("Options", expanded=any(map(selection, _FOLDED)))
+    folded = _FOLDED if is_step else (*_FOLDED, "beside")
+    options = st.expander("Options", expanded=any(map(selection, folded)))
     row = options.container(horizontal=True, vertical_alignment="bottom")
     with step if is_step else row:
         sources = [first, *choose_beside(first, known)]

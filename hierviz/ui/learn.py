@@ -42,7 +42,7 @@ _TREE = builtin_tree("chexpert")
 # The lists whose vectors ship with hierviz.
 _LISTS = {"cifar10": "Animals and vehicles", "fashion": "Clothes", "chexpert": "Chest findings"}
 _NUMBERS_SHOWN = 2
-_TITLES = {"scl": "Frozen (SCL)", "nscl": "Nested (NSCL)"}
+_CASCADES = ("scl", "nscl")
 _IMAGES = 30
 
 
@@ -147,10 +147,10 @@ def names_to_tree() -> None:
 def stage_by_stage() -> None:
     st.markdown(
         "A **cascade** grows one block at a time, and each stage learns a finer level of the tree."
-        " These are real runs on the clothes sample, with equal compute. Move the slider."
+        " These are real models on the clothes sample, with equal compute. Move the slider."
     )
     runs, dataset = example_runs(workspace()), dataset_for(DataSpec(source=SAMPLE))
-    plans = {name: plan_for(runs[name].settings, runs[name].tree, dataset) for name in _TITLES}
+    plans = {name: plan_for(runs[name].settings, runs[name].tree, dataset) for name in _CASCADES}
     # The finished model's, as on Train. The last epoch's may have been in half precision.
     final = {name: score_predictions(r.validation(), r.tree).accuracy for name, r in runs.items()}
     count = st.slider("Stage", 1, len(plans["scl"].stages), 1, width=400)
@@ -158,16 +158,16 @@ def stage_by_stage() -> None:
     st.markdown(f"Stage {count} tells apart: {' · '.join(f'**{md(name)}**' for name in groups)}")
     for column, (name, plan) in zip(st.columns(2), plans.items(), strict=True):
         last_epoch = [epoch for epoch in runs[name].history if epoch.stage == count - 1][-1]
-        column.subheader(_TITLES[name], anchor=False)
+        column.subheader(runs[name].method_facts.label, anchor=False)
         right = final[name] if count == len(plan.stages) else last_epoch.validation_accuracy
         column.metric("Right at this stage's task", f"{right:.1%}")
         diagram = stage_diagram(replace(plan, stages=plan.stages[:count]))
         column.html(f'<div style="zoom: 1.8">{diagram}</div>')
     st.html(stage_legend())
     st.success(
-        "A frozen block keeps only what its coarse task needed; a nested one can still change. On"
+        "SCL's frozen blocks keep only what their coarse task needed; NSCL's can still change. On"
         f" the validation images they end at {final['scl']:.1%} and {final['nscl']:.1%}, and a flat"
-        f" network at {final['e2e']:.1%}. One run each is no proof: Compare has five of each."
+        f" network at {final['e2e']:.1%}. One seed each is no proof: Compare has five of each."
     )
 
 

@@ -161,6 +161,7 @@ def test_a_first_visit_shows_a_whole_map_with_detail_which_exports(
     page.goto(f"{server.url}/compare")
     expect(page.get_by_text("Saliency overlap (IoU)").first).to_be_visible()
     expect(page.get_by_text("Scores are means over seeds")).to_be_visible()
+    expect(page.get_by_text(re.compile(r"Random weights: IoU 0\.\d"))).to_be_visible()
     screenshot(page, "compare-examples")
 
     # Two cells a side would show nothing.

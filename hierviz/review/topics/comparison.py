@@ -60,7 +60,8 @@ def _part(*media: Medium, tab: str) -> Callable[[_Says], _Says]:
 def _at_a_glance(compared: Comparison, view: View) -> Iterator[Section]:
     scores = _scores_plot(compared, view, _GLANCE_HEIGHT)
     below = Beside([[scores], [_parts_plot(compared, _GLANCE_HEIGHT)]])
-    yield Section("", [Component("matrices", (compared,)), below, note(*compared.notes)])
+    notes = note(*compared.notes, *_overlaps(compared, view)[2])
+    yield Section("", [Component("matrices", (compared,)), below, notes])
 
 
 @_part("report", "terminal", tab="models")
@@ -89,7 +90,8 @@ def _scores(compared: Comparison, view: View) -> Iterator[Section]:
     if view.is_page:
         shown = [[_scores_plot(compared, view, only=key)] for key in compared.first.main_keys]
         said = [Beside(shown), Component("paper_table", (table, caption))]
-        said.append(note(*_overlaps(compared, view)[1]))
+        _, how, baselines = _overlaps(compared, view)
+        said.append(note(*how, *baselines))
     elif view.medium == "report":
         said += [_scores_plot(compared, view), _parts_plot(compared)]
     efforts = attributed({m.name: training_effort(m.first.review) for m in compared.models})
@@ -214,8 +216,8 @@ def _scores_plot(compared: Comparison, view: View, height: int = 0, only: str = 
     )
 
 
-def _overlaps(compared: Comparison, view: View) -> tuple[_Spreads, list[str]]:
-    """Each model's newest IoU on the regions that all were scored on, and notes on that."""
+def _overlaps(compared: Comparison, view: View) -> tuple[_Spreads, list[str], list[str]]:
+    """Each model's newest IoU on the regions that all share, notes on it, and on its baselines."""
     tables: dict[tuple[str, int], pd.DataFrame] = {}
     how: dict[str, list[str]] = {model.name: [] for model in compared.models}
     for model in compared.models:
@@ -228,7 +230,7 @@ def _overlaps(compared: Comparison, view: View) -> tuple[_Spreads, list[str]]:
     unscored = f"For IoU, score saliency on the {compared.split} cases on the Saliency page."
     notes = attributed({name: own or [unscored] for name, own in how.items()})
     if not tables:
-        return {}, notes
+        return {}, notes, []
     ious = pd.concat({key: own["iou"] for key, own in tables.items()}, axis=1, join="inner")
     regions = next(iter(tables.values())).loc[ious.index]
     spreads = {
@@ -239,10 +241,9 @@ def _overlaps(compared: Comparison, view: View) -> tuple[_Spreads, list[str]]:
     }
     notes.append(f"Regions that all of these were scored on: {len(ious):,}.")
     every = pd.concat(own.loc[ious.index] for own in tables.values())
-    for key, baseline in BASELINES.items():
-        if not np.isnan(mean := every[column(key, "iou")].mean()):
-            notes.append(f"The IoU of the {baseline.lower()} is {mean:.3f}.")
-    return spreads, notes
+    means = pd.Series({name: every[column(key, "iou")].mean() for key, name in BASELINES.items()})
+    baselines = [f"{name}: IoU {iou:.3f}." for name, iou in means.dropna().items()]
+    return spreads, notes, baselines
 
 
 def _parts_plot(compared: Comparison, height: int = 0) -> Plot:

@@ -11,6 +11,7 @@ from hierviz.hierarchy.vague_answers import with_vague
 from hierviz.metrics.scores import score_predictions
 from hierviz.metrics.wording import tree_text
 from hierviz.plots.overlap import ModelPoint, findings_figure, models_figure
+from hierviz.review.comparison import attributed
 from hierviz.runs.explaining.shortcut_lesson import is_shortcut, shortcut_sentence
 from hierviz.runs.explaining.sources import MapSource
 from hierviz.saliency.overlap.counts import METRICS
@@ -73,12 +74,13 @@ def render_scores(scored: Scored, metric: str, scoring: Scoring) -> None:
         beaten = beats_baselines(*summaries[scores.label])
         sentences = " ".join(verdict_sentences(*summaries[scores.label]))
         (st.success if beaten else st.warning)(f"**{md(scores.label)}.** {md(sentences)}")
-        st.caption(md(" ".join([scope(scores), *_scoring_notes(scores, scoring)])))
     # The typical cases change as scores come in, and the full variant has cases with no region.
     if not scoring.full_iou and not any(is_running(task) for task, _ in scored):
         with user_errors():
             gallery.render({task: tables[own.label] for task, own in scored}, scoring.threshold)
     show_figure(findings_figure(summaries), "overlap")
+    scopes = {own.label: [scope(own), *_scoring_notes(own, scoring)] for _, own in scored}
+    st.caption(md(" ".join(attributed(scopes))))
     per_finding = {label: summary_table(each) for label, each in summaries.items()}
     show_table(_stacked(per_finding).drop(columns="Metric"), "overlap-per-finding")
     st.caption(

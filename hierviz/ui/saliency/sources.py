@@ -59,7 +59,7 @@ def choose_beside(first: MapSource, sources: dict[str, MapSource]) -> list[MapSo
         key="beside",
         format_func=lambda key: others[key].label,
         max_selections=MOST_BESIDE,
-        placeholder="Other runs or imported maps on the same data",
+        placeholder="Other models on the same data",
     )
     return [others[key] for key in beside]
 
