@@ -111,3 +111,16 @@ def test_a_submission_is_joined_and_its_strange_answers_are_mapped(page, screens
     import_and_review(page)
     expect(page.locator(".matrix canvas[data-size='4']")).to_be_visible()
     screenshot(page, "errors_off_list")
+
+
+def test_a_truth_table_is_not_carried_to_a_file_with_its_own(page, tmp_path):
+    (tmp_path / "answers.csv").write_text("id,predicted\na,lynx\nb,fox\n")
+    (tmp_path / "gold.csv").write_text("id,true\na,lynx\nb,lynx\n")
+    (tmp_path / "whole.csv").write_text("id,true,predicted\na,lynx,lynx\nb,fox,fox\n")
+    type_in(page, "Predictions file", tmp_path / "answers.csv")
+    type_in(page, "Truth table", tmp_path / "gold.csv")
+    expect(page.get_by_text("50.0% of them right")).to_be_visible()
+    type_in(page, "Predictions file", tmp_path / "whole.csv")
+    expect(page.get_by_text("of them right")).to_have_count(0)
+    page.get_by_text("this file's own").click()
+    expect(page.get_by_text("100.0% of them right")).to_be_visible()

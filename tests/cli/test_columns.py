@@ -1,13 +1,16 @@
 """`--column` and `--answer`: the reading is shown, refusals can be followed, choices are kept."""
 
+import json
 import re
 import shlex
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 
 from hierviz.hierarchy.formats.reading import read_class_list
+from hierviz.predictions.files.opening import FileOptions, read_predictions
 
 TREE = "group,class\npet,cat\npet,dog\ntree,oak\ntree,elm\n"
 TRUE = np.array([0, 1, 1, 0] * 6)
@@ -240,3 +243,43 @@ def test_boxes_may_show_one_finding_or_ask_which_column_names_it(hierviz_command
     table = "image,what", "a,Mass,0,0,4,4,8,8\na,Edema,4,4,4,4,8,8\n"
     ious = [overlap(*table, *flags).json["cases"][0]["iou"] for flags in advice(overlap(*table))]
     assert ious == [1, 0.5]
+
+
+def test_a_class_that_is_only_answered_gives_the_same_figures_off_the_list_and_on_it(score):
+    columns = {"true": WORDS[TRUE], "pred": ["oak", "elm", *WORDS[GIVEN][2:]]}
+    Path("classes.txt").write_text("cat\ndog\noak\nelm\n")
+    off, on = (score(columns, *flags).json for flags in ((), ("--classes", "classes.txt")))
+    assert "2 answers, namely 'elm', 'oak'" in " ".join(off.pop("notes"))
+    assert "(another class)" not in " ".join(on.pop("notes"))
+    assert off == on
+
+
+def test_wekas_distribution_is_each_classs_probability(tmp_path):
+    rows = ["1,2:dog,1:cat,+,*0.6,0.4", "2,2:dog,2:dog,,0.1,*0.9", "3,1:cat,1:cat,,*1,0"]
+    header = "inst#,actual,predicted,error,distribution,"
+    (file := tmp_path / "weka.csv").write_text("\n".join([header, *rows]))
+    cases = read_predictions(file, FileOptions()).test
+    assert cases.class_names == ("cat", "dog")
+    assert cases.probabilities.tolist() == [[0.6, 0.4], [0.1, 0.9], [1, 0]]
+
+    file.write_text("\n".join([f"{header},", *(f"{row},0" for row in rows)]))
+    unnamed = read_predictions(file, FileOptions())
+    assert unnamed.test.probabilities is None
+    assert unnamed.test.columns is None
+    assert "never names some of its classes" in " ".join(unnamed.warnings)
+
+
+def test_zero_shot_scores_follow_each_rows_own_labels(tmp_path):
+    rows = [(["dog", "cat"], [0.7, 0.3]), (["cat", "dog"], [0.8, 0.2])]
+    records = [{"sequence": "a pet", "labels": a, "scores": b, "true": "cat"} for a, b in rows]
+    (file := tmp_path / "zero.jsonl").write_text("\n".join(map(json.dumps, records)))
+    cases = read_predictions(file, FileOptions()).test
+    assert cases.probabilities[:, cases.class_names.index("cat")].tolist() == [0.3, 0.8]
+
+
+def test_answers_in_words_beat_their_numbers_and_scores_may_name_their_target(score):
+    found = score({"true": WORDS[TRUE], "top1": GIVEN, "top1_name": WORDS[GIVEN]})
+    assert found.json["accuracy"] == 0.75
+    dog = np.where(GIVEN, SURE, 1 - SURE)
+    scores = {"pet_probabilities_cat": 1 - dog, "pet_probabilities_dog": dog}
+    assert score({"true": WORDS[TRUE], **scores}).json["accuracy"] == 0.75

@@ -81,3 +81,59 @@ def test_darwin_core_links(tmp_path):
     text = "\n".join(["taxonID\tparentNameUsageID\tscientificName", *rows])
     (tmp_path / "taxon.txt").write_text(text)
     assert read_graph(tmp_path / "taxon.txt").paths()[0] == ("Owls", "Tyto")
+
+
+LINKS = ["1,{root},Aves", "2,1,Owls", "3,1,Auks", "4,2,Tyto", "5,2,Bubo", "6,{auks},Alca"]
+LINKED = (("Owls", "Tyto"), ("Owls", "Bubo"), ("Auks", "Alca"))
+
+
+@pytest.mark.parametrize(
+    ("header", "root", "auks"),
+    [
+        ("category_id,parent_category_id,category_name", "0", "3"),
+        ("code,broader,title", "", "3"),
+        ("taxon_id,ancestry,name", "", "1/3"),
+    ],
+)
+def test_a_parent_refers_to_the_column_that_holds_its_values(tmp_path, header, root, auks):
+    text = "\n".join([header, *LINKS]).format(root=root, auks=auks)
+    (tmp_path / "links.csv").write_text(text)
+    assert read_graph(tmp_path / "links.csv").paths() == LINKED
+
+
+def test_links_under_strange_headings_are_asked_about(tmp_path):
+    (file := tmp_path / "links.csv").write_text(
+        "\n".join(["nr,oben,name", *LINKS]).format(root="", auks=3)
+    )
+    with pytest.raises(InputError, match="--column parent=oben or --column level=oben"):
+        read_graph(file)
+    assert read_graph(file, ["parent=oben"]).paths() == LINKED
+    assert read_graph(file, ["level=oben"]).paths()[-1] == ("3", "Alca")
+
+
+def test_a_column_called_parent_is_a_level_beside_others(tmp_path):
+    table = BIRDS[["order", "family", "common_name"]]
+    table.to_csv(file := tmp_path / "birds.csv", index=False, header=["top", "parent", "class"])
+    assert read_graph(file).paths() == paths("common_name")
+
+
+@pytest.mark.parametrize("above", ["My birds", "My birds,2024,", "Source,museum\nBy,Ann\n"])
+def test_a_title_above_a_tree_with_no_header_is_never_a_class(tmp_path, above):
+    rows = [",".join(row) for row in paths("common_name")]
+    (file := tmp_path / "birds.csv").write_text("\n".join([above, *rows]))
+    with pytest.raises(InputError, match=r"line 1 .* could be a heading or a class"):
+        read_graph(file)
+
+
+def test_a_first_row_is_a_class_if_it_is_in_use_or_moved_to_the_end(tmp_path):
+    rows = [",".join(row) for row in paths("common_name")]
+    (file := tmp_path / "birds.csv").write_text("\n".join(["Dodo,,", *rows]))
+    assert read_graph(file, classes=["Dodo", "Lapwing"]).paths()[0][-1] == "Dodo"
+    file.write_text("\n".join([*rows, "Dodo,,"]))
+    assert read_graph(file).paths()[-1][-1] == "Dodo"
+
+
+def test_of_two_rows_of_headings_the_lower_names_the_columns(tmp_path):
+    rows = ["Exported,by Ann,today", "order,family,species", *map(",".join, paths("common_name"))]
+    (tmp_path / "birds.csv").write_text("\n".join(rows))
+    assert read_graph(tmp_path / "birds.csv").paths() == paths("common_name")

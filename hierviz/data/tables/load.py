@@ -62,7 +62,7 @@ def load_table(path: Path, spec: DataSpec, chosen: Sequence[str] | None = None) 
         raise InputError(
             " ".join([f"{path.name} has no column to learn from.", *column_notes])
             + " Add features beside the target, or drop fewer columns. If a column holds texts to "
-            "classify, choose it as the text (--text)."
+            "classify, choose it as the text (--text); if it names images, --column path=NAME."
         )
 
     links, digests = read_links(roles, frame, spec), value_digests(features)

@@ -51,6 +51,7 @@ def read_table(
     header: bool | None = None,
     numeric: Callable[[str], bool] | None = None,
     sheet: str | None = None,
+    most_rows: int | None = None,
 ) -> pd.DataFrame:
     """Read delimited text (also gzipped), xlsx, Parquet, ARFF or JSON Lines.
 
@@ -67,30 +68,6 @@ def read_table(
     that was left out). For a workbook, `sheet` is the one that was read, and `sheets` are all that
     could be chosen.
     """
-    return _read(path, header, numeric, None, sheet)
-
-
-def first_rows(path: Path) -> pd.DataFrame:
-    """The start of `read_table(path)`, at the cost of a few hundred rows."""
-    return _read(path, None, None, SAMPLE_ROWS)
-
-
-def with_empty_rows(frame: pd.DataFrame, path: Path) -> pd.DataFrame:
-    """A table from `read_table(path)`, with the empty rows above its last one back in place."""
-    gaps = pd.RangeIndex(frame.attrs["start"], frame.index[-1]).difference(frame.index)
-    is_text = table_suffix(path) not in (*_WORKBOOKS, *_PARQUET, *_JSON)
-    if len(gaps) and is_text and frame.shape[1] > 1:
-        gaps = gaps.intersection(empty_rows(path))
-    return frame.reindex(frame.index.union(gaps), fill_value="")
-
-
-def _read(
-    path: Path,
-    header: bool | None,
-    numeric: Callable[[str], bool] | None,
-    most_rows: int | None,
-    sheet: str | None = None,
-) -> pd.DataFrame:
     try:
         cells = _read_cells(path, header, numeric, most_rows, sheet)
     except OSError as error:
@@ -106,6 +83,20 @@ def _read(
         "sheets": cells.sheets,
     }
     return frame
+
+
+def first_rows(path: Path) -> pd.DataFrame:
+    """The start of `read_table(path)`, at the cost of a few hundred rows."""
+    return read_table(path, most_rows=SAMPLE_ROWS)
+
+
+def with_empty_rows(frame: pd.DataFrame, path: Path) -> pd.DataFrame:
+    """A table from `read_table(path)`, with the empty rows above its last one back in place."""
+    gaps = pd.RangeIndex(frame.attrs["start"], frame.index[-1]).difference(frame.index)
+    is_text = table_suffix(path) not in (*_WORKBOOKS, *_PARQUET, *_JSON)
+    if len(gaps) and is_text and frame.shape[1] > 1:
+        gaps = gaps.intersection(empty_rows(path))
+    return frame.reindex(frame.index.union(gaps), fill_value="")
 
 
 def csv_bytes(frame: pd.DataFrame) -> bytes:

@@ -83,6 +83,10 @@ def _cells(name: str, value: Any) -> Iterator[tuple[str, str]]:
         best = max(value, key=lambda each: float(each["score"]))
         yield from ((_SCORE + str(each["label"]), each["score"]) for each in value)
         value = best
+    if isinstance(value, dict) and (scored := _zipped(value)):
+        value = {k: v for k, v in value.items() if k not in ("labels", "scores")} | {
+            "prediction": scored
+        }
     if isinstance(value, dict):
         for key, inner in value.items():
             yield from _cells(".".join(filter(None, [name, str(key)])), inner)
@@ -90,6 +94,14 @@ def _cells(name: str, value: Any) -> Iterator[tuple[str, str]]:
         yield name, "|".join(text for each in value for _, text in _cells(name, each))
     else:
         yield name, "" if value is None else str(value)
+
+
+def _zipped(record: dict[str, Any]) -> list[dict[str, Any]]:
+    """A zero-shot pipeline's `labels` and `scores`, which each row sorts in its own order."""
+    labels, scores = record.get("labels"), record.get("scores")
+    if "sequence" not in record or not (isinstance(labels, list) and isinstance(scores, list)):
+        return []
+    return [{"label": a, "score": b} for a, b in zip(labels, scores, strict=False)]
 
 
 def _is_scored_label(value: Any) -> bool:

@@ -49,6 +49,11 @@ TRUTH_NAMES = (
 """These say that a column is the truth. Spelled as `column_key` gives them, the likeliest first."""
 CLASS_NAMES = ("target", "label", "class", "classname", "labels", "species", "diagnosis")
 """These say only that a column holds classes, which may be a model's answers."""
+_TAXA = ("kingdom", "phylum", "division", "class", "order", "family", "tribe", "genus", "species")
+_RANKS = (
+    *(grade + taxon for grade in ("", "super", "sub", "infra") for taxon in _TAXA),
+    *("supercategory", "subcategory"),
+)
 
 
 def sample(column: "pd.Series") -> list[str]:
@@ -141,7 +146,14 @@ ROLES: Mapping[str, Role] = {
             *("numberofcases", "casecount", "tally"),
         ),
     ),
-    "level": Role("a level of the tree", several=True),
+    "level": Role("a level of the tree", _RANKS, several=True),
+    "parent": Role(
+        "the id or name of the row above this one in the tree",
+        (
+            *("parent" + kind for kind in ("id", "", "name", "label", "nameusageid", "taxonid")),
+            *("parenttaxid", "parentkey", "hypernym", "broader", "ancestry", "source", "from"),
+        ),
+    ),
     "path": Role("the image's file", PATH_NAMES, may_hold_classes, _holds_image_names),
     "text": Role("the words to classify", shows=holds_prose),
     "id": Role("names the case", ID_NAMES, may_hold_classes),

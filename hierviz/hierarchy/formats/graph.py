@@ -34,7 +34,7 @@ class Graph:
     parents: dict[Node, list[Node]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     roles: ColumnRoles | None = None
-    """How its columns were read, if it came from a table with one for each level."""
+    """How its columns were read, if it came from a table."""
     _lines: dict[Node, int] = field(default_factory=dict)
 
     def add(self, name: str, parent: Node | None, line: int | None = None) -> int:

@@ -12,17 +12,21 @@ import pandas as pd
 from hierviz.errors import listing
 from hierviz.files.tables.columns import column_key, is_id_name
 from hierviz.files.tables.numbers import is_number
-from hierviz.files.tables.roles import Choices, ColumnRoles, RolesNeeded, flag_for, sample
+from hierviz.files.tables.roles import (
+    CLASS_NAMES,
+    ROLES,
+    ColumnRoles,
+    RolesNeeded,
+    flag_for,
+    sample,
+)
 from hierviz.hierarchy.label_columns import spelling_key
 from hierviz.hierarchy.names import match_names, name_key
 
-TREE_ROLES = ("level", "truth", "id")
+TREE_ROLES = ("level", "truth", "id", "parent")
 _LEVEL = re.compile(r"(level|lvl|l|tier|rank)(\d+)")
-_RANK = re.compile(
-    r"(taxon)?(super|sub|infra)?(kingdom|phylum|division|class|order|family|tribe|genus|species)"
-    r"(name)?|(super|sub)category|coarse.*"
-)
-_CLASS = re.compile(r"(fine)?(class|label|leaf|species|name|fine|target)(es|s|name|label)?")
+_RANK = re.compile(f"(taxon)?({'|'.join(ROLES['level'].names)})(name)?|coarse.*")
+_CLASS = re.compile(f"(fine)?({'|'.join(CLASS_NAMES)}|leaf|name|fine)(es|s|name|label)?")
 _ID = re.compile(r"(class|label|row)?(id|idx|index|no|)|.*(code|key|ur[il]|path|file|filename)")
 _REMARK = re.compile(
     r".*(description|definition|note|comment|remark|synonym|status|authorship|authority|rank)s?"
@@ -42,12 +46,11 @@ def is_level_heading(heading: str) -> bool:
     return bool(_LEVEL.fullmatch(name_key(heading)))
 
 
-def tree_roles(frame: pd.DataFrame, choices: Choices, classes: Sequence[str]) -> ColumnRoles:
+def tree_roles(frame: pd.DataFrame, roles: ColumnRoles, classes: Sequence[str]) -> ColumnRoles:
     """`level` runs from coarse to fine. With no `truth`, each row's last name is its class.
 
     Where several columns name each class, the one that has the `classes` in use is taken.
     """
-    roles = ColumnRoles.chosen(frame, choices, TREE_ROLES)
     if len(roles.all("truth")) > 1:
         raise roles.ask("truth", roles.all("truth"), "Only one column can hold a tree's classes.")
     free = [name for name in roles.free if frame[name].any()]
@@ -85,7 +88,7 @@ def _holds_ids(column: pd.Series) -> bool:
 def _is_attribute(column: pd.Series) -> bool:
     """Remarks, yes and no, and measurements."""
     name, values = str(column.name), {value.lower() for value in column.unique()} - {""}
-    if is_level_heading(name) or is_class_heading(name) or _is_ranked(name):
+    if is_level_heading(name) or is_class_heading(name) or is_ranked(name):
         return False
     if values <= _YES_OR_NO and not name.isdigit():
         return True
@@ -93,7 +96,7 @@ def _is_attribute(column: pd.Series) -> bool:
     return bool(_REMARK.fullmatch(column_key(name))) or (is_measured and not name.isdigit())
 
 
-def _is_ranked(heading: str) -> bool:
+def is_ranked(heading: str) -> bool:
     return is_level_heading(heading) or bool(_RANK.fullmatch(column_key(heading)))
 
 
@@ -152,16 +155,16 @@ def _groups(
     columns = [
         name
         for name in columns
-        if (_is_ranked(name) or name == order[0] or table[name].nunique() > 1)
+        if (is_ranked(name) or name == order[0] or table[name].nunique() > 1)
         and (not roles.is_chosen("truth") or _misfiled(table[name], table[truth]) <= _MOST_MISFILED)
     ]
     table = table[columns].map(cache(spelling_key))
-    ranked = [name for name in columns if _is_ranked(name)]
+    ranked = [name for name in columns if is_ranked(name)]
 
     @cache
     def fit(one: str, other: str) -> bool:
         down, up = _misfiled(table[one], table[other]), _misfiled(table[other], table[one])
-        renames = down == up == 0 and (_is_ranked(one) != _is_ranked(other)) and len(keys) > 1
+        renames = down == up == 0 and (is_ranked(one) != is_ranked(other)) and len(keys) > 1
         return min(down, up) <= _MOST_MISFILED and not renames
 
     def grown(chain: list[str]) -> tuple[str, ...]:
@@ -187,10 +190,10 @@ def _is_alias(table: pd.DataFrame, name: str, truth: str, keys: Sequence[str]) -
     if is_level_heading(name) or not (name in keys or table[name][table[name] != ""].is_unique):
         return False
     if is_class_heading(name) or "name" in column_key(name):
-        return name in keys or not _is_ranked(name)
+        return name in keys or not is_ranked(name)
     place = table.columns.get_loc
     span = [place(other) for other in table if other == truth or other not in (name, *keys)]
-    return len(span) > 1 and not _is_ranked(name) and not min(span) < place(name) < max(span)
+    return len(span) > 1 and not is_ranked(name) and not min(span) < place(name) < max(span)
 
 
 def _misfiled(coarse: pd.Series, fine: pd.Series) -> float:

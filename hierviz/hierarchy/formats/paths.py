@@ -52,6 +52,11 @@ def add_paths(graph: Graph, rows: Sequence[NumberedPath]) -> Graph:
     return graph
 
 
+def are_paths(lines: Iterable[tuple[int, str]]) -> bool:
+    filled = [line for _, line in lines if line.strip()]
+    return sum(">" in line for line in filled) * 2 >= len(filled) > 0
+
+
 def read_path_lines(lines: Iterable[tuple[int, str]], source: str) -> Graph:
     rows: list[NumberedPath] = []
     for number, line in lines:

@@ -21,7 +21,7 @@ from hierviz.hierarchy.formats.levels import is_class_heading
 from hierviz.hierarchy.formats.newick import read_newick
 from hierviz.hierarchy.formats.obo import read_obo
 from hierviz.hierarchy.formats.outline import outline_entries, read_outline
-from hierviz.hierarchy.formats.paths import read_path_lines
+from hierviz.hierarchy.formats.paths import are_paths, read_path_lines
 from hierviz.hierarchy.formats.tables import first_column, is_heading, read_tree_table
 from hierviz.hierarchy.label_columns import whole_numbers
 from hierviz.hierarchy.names import check_distinct
@@ -44,7 +44,7 @@ def read_graph(path: Path, columns: Choices = (), classes: Sequence[str] = ()) -
         lines = _single_column(path)
         return (
             read_path_lines(lines, path.name)
-            if _are_paths(lines)
+            if are_paths(lines)
             else read_tree_table(path, columns, classes)
         )
     if suffix == ".json":
@@ -68,7 +68,7 @@ def _graph_of_text(text: str, path: Path) -> Graph | None:
         return read_json_tree(path)
     lines = list(enumerate(text.split("\n"), start=1))
     entries = outline_entries(lines)
-    if _are_paths(lines):
+    if are_paths(lines):
         return read_path_lines(lines, path.name)
     delimited = any("\t" in name for *_, name in entries) or all(
         "," in name for *_, name in entries
@@ -122,11 +122,6 @@ def tree_labels(found: ClassList) -> list[str]:
     if not found.ids and len(found.repeated) > _SHARE_OF_NAMESAKES * len(found.names):
         check_distinct(name.rpartition(" (")[0] for name in found.repeated)
     return list(found.names)
-
-
-def _are_paths(lines: Sequence[tuple[int, str]]) -> bool:
-    filled = [line for _, line in lines if line.strip()]
-    return sum(">" in line for line in filled) * 2 >= len(filled) > 0
 
 
 def _single_column(path: Path) -> list[tuple[int, str]]:

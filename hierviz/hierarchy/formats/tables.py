@@ -1,4 +1,4 @@
-"""Trees in tables: a row for each class and a column for each level, or a row for each link."""
+"""Trees in tables, most often with a row for each class and a column for each level."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -7,33 +7,34 @@ import pandas as pd
 
 from hierviz.errors import InputError, listing
 from hierviz.files.tables.reading import read_table
-from hierviz.files.tables.roles import Choices
+from hierviz.files.tables.roles import Choices, ColumnRoles
 from hierviz.hierarchy.formats.graph import Graph
-from hierviz.hierarchy.formats.levels import is_class_heading, is_level_heading, tree_roles
+from hierviz.hierarchy.formats.levels import (
+    TREE_ROLES,
+    is_class_heading,
+    is_level_heading,
+    is_ranked,
+    tree_roles,
+)
+from hierviz.hierarchy.formats.links import link_roles, read_links
 from hierviz.hierarchy.formats.outline import read_outline
-from hierviz.hierarchy.formats.paths import add_paths, compact_paths, read_path_lines
-from hierviz.hierarchy.label_columns import spelling_key
-from hierviz.hierarchy.levelling import NamePath, Paths
-from hierviz.hierarchy.names import name_key
+from hierviz.hierarchy.formats.paths import add_paths, are_paths, read_path_lines
+from hierviz.hierarchy.levelling import Paths
+from hierviz.hierarchy.names import match_names, name_key
 
 _OTHER_HEADINGS = ("parent", "child", "parentid", "id", "path", "category", "group")
-_PARENT = (
-    "parentid", "parent", "parentname", "parentlabel", "parentnameusageid", "parenttaxonid",
-    "parenttaxid", "hypernym", "source", "from",
-)  # fmt: skip
-_CHILD = (
-    "childid", "child", "childname", "hyponym", "target", "to", "id", "taxonid", "taxid", "node",
-    "name", "label",
-)  # fmt: skip
-_NAME = ("name", "childname", "label", "canonicalname", "scientificname")
 _SHARE_OF_NAMESAKES = 0.2
 
 
 def read_tree_table(path: Path, columns: Choices = (), classes: Sequence[str] = ()) -> Graph:
     frame = tree_frame(path)
-    graph = (None if columns else _other_layout(frame, path)) or read_path_table(
-        frame, columns, classes
-    )
+    roles = ColumnRoles.chosen(frame, columns, TREE_ROLES)
+    if links := link_roles(frame, roles):
+        graph = read_links(frame, links)
+    else:
+        graph = (None if columns else _other_layout(frame, path)) or read_path_table(
+            frame, roles, classes
+        )
     notes = list(frame.attrs["notes"])
     headed = frame.attrs["header"] and graph.format != "indented text"
     if headed and not any(map(is_heading, frame.columns)):
@@ -52,12 +53,9 @@ def first_column(path: Path) -> list[str]:
 def _other_layout(frame: pd.DataFrame, path: Path) -> Graph | None:
     """The tree, if the table has no column for each level."""
     filled = frame != ""
-    if frame.shape[1] == 1 and not is_class_heading(frame.columns[0]):
-        cells = frame.iloc[:, 0]
-        if cells.str.contains(">").sum() * 2 >= len(cells):
-            return read_path_lines(cells.items(), path.name)
-    if columns := edge_columns(frame):
-        return read_edges(frame, *columns, path.name)
+    lines = list(frame.iloc[:, 0].items()) if frame.shape[1] == 1 else []
+    if are_paths(lines) and not is_class_heading(frame.columns[0]):
+        return read_path_lines(lines, path.name)
     if filled.any().sum() > 1 and (filled.sum(axis=1) == 1).all():
         # One name a row, indented by columns. Its first row is a name unless it is a heading.
         if not any(map(is_heading, frame.columns)):
@@ -77,16 +75,26 @@ def tree_frame(path: Path) -> pd.DataFrame:
         linked = len(headings) == 2 and frame.isin(headings).any(axis=None)
         if (lone_name or linked) and not all(map(is_heading, headings)):
             return read_table(path, header=False)
-    elif len(frame) and all(map(is_heading, frame.iloc[0])):
-        return read_table(path, header=True)
+    is_second = frame.attrs["header"]
+    if len(frame) < 2 or (is_second and all(map(_heads_a_column, frame.columns))):
+        return frame
+    if len(set(first := frame.iloc[0].tolist())) == len(first) and all(map(_heads_a_column, first)):
+        above = [f"The headings above line {frame.index[0]} were left out."] if is_second else []
+        attrs = frame.attrs | {"header": True, "notes": [*frame.attrs["notes"], *above]}
+        frame = frame.iloc[1:].set_axis(first, axis=1)
+        frame.attrs = attrs
     return frame
+
+
+def _heads_a_column(cell: str) -> bool:
+    return is_heading(cell) or is_ranked(cell)
 
 
 def is_heading(cell: str) -> bool:
     return is_class_heading(cell) or is_level_heading(cell) or name_key(cell) in _OTHER_HEADINGS
 
 
-def read_path_table(frame: pd.DataFrame, columns: Choices, classes: Sequence[str]) -> Graph:
+def read_path_table(frame: pd.DataFrame, chosen: ColumnRoles, classes: Sequence[str]) -> Graph:
     source = frame.attrs["source"]
     graph = Graph(source, "a path table")
     if not frame.empty and is_class_heading(last := frame.columns[-1]) and not frame[last].any():
@@ -94,7 +102,8 @@ def read_path_table(frame: pd.DataFrame, columns: Choices, classes: Sequence[str
     if remarks := int(_are_remarks(frame).cummin().sum()):
         graph.notes.append(f"The first {remarks} row(s) start with #, and were read as remarks.")
         frame = frame.iloc[remarks:]
-    roles = graph.roles = tree_roles(frame, columns, classes)
+    _refuse_heading(frame, classes)
+    roles = graph.roles = tree_roles(frame, chosen, classes)
     graph.notes.append(roles.sentence)
     table = frame[roles.all("level", "truth")].drop_duplicates()
     table = table[(table[roles.all("truth") or table.columns] != "").any(axis=1)]
@@ -119,6 +128,25 @@ def _are_remarks(frame: pd.DataFrame) -> pd.Series:
     """Such as export details above a table that has no header to mark its start."""
     cells = frame.iloc[:, :1].sum(axis=1).astype(str)
     return cells.str.startswith("# ") & ((frame != "").sum(axis=1) < frame.shape[1])
+
+
+def _refuse_heading(frame: pd.DataFrame, classes: Sequence[str]) -> None:
+    """A first row that is unlike all others may as well be a title, or a second row of headings."""
+    if len(frame) < 3 or frame.shape[1] < 2 or any(map(_heads_a_column, frame.columns)):
+        return
+    first, rest = frame.iloc[0], frame.iloc[1:]
+    cells = [cell for cell in first if cell]
+    if rest.isin(cells).any(axis=None) or match_names(cells, classes).positions:
+        return
+    # In a ragged table, rows end early further down too.
+    is_full = frame.iloc[:, -1] != ""
+    ends_early = not is_full.iloc[0] and is_full.is_monotonic_increasing
+    if ends_early or 2 * sum(map(_heads_a_column, cells)) >= len(cells):
+        raise InputError(
+            f"{frame.attrs['source']}, line {frame.index[0]} ({listing(cells, 3)}) could be a "
+            "heading or a class. If it is a heading, remove that line. If it is a class, move it "
+            "to the end of the file."
+        )
 
 
 def _refuse_ditto(table: pd.DataFrame, source: str) -> None:
@@ -146,60 +174,3 @@ def blank_path_table(class_names: Sequence[str], levels: int = 3) -> pd.DataFram
 
 def _headings(depth: int) -> list[str]:
     return [*(f"level{level}" for level in range(1, depth)), "class"]
-
-
-def edge_columns(frame: pd.DataFrame) -> tuple[str, str] | None:
-    """The parent and child columns, if the header names them or the same names fill both."""
-    parent, child = _column(frame, _PARENT), _column(frame, (*_CHILD, "class"))
-    if parent and child:
-        return parent, child
-    if frame.shape[1] != 2 or name_key(frame.columns[0]).startswith("level"):
-        return None
-    first, second = frame.columns
-    links = frame[(frame[first] != frame[second]) & (frame[first] != "") & (frame[second] != "")]
-    if set(links[first]).isdisjoint(links[second]) or (frame[first] == frame[second]).any():
-        return None
-    return (second, first) if links[first].nunique() > links[second].nunique() else (first, second)
-
-
-def read_edges(frame: pd.DataFrame, parent: str, child: str, source: str) -> Graph:
-    graph = Graph(source, "an edge list")
-    name = _column(frame.drop(columns=[parent, child]), _NAME)
-    if name and not set(frame[parent]) & set(frame[child]):
-        child = name  # The ids number the rows, and parents are given by name.
-    others = [column for column in frame.columns if column not in (parent, child, name)]
-    if others:
-        graph.notes.append(f"Only the columns '{parent}' and '{child}' were read as links.")
-    # A parent takes the spelling that it has as a child, or else its first.
-    children = set(frame[child])
-    spelling = {spelling_key(node): node for node in [*frame[parent][::-1], *frame[child]]}
-    parents = [node if node in children else spelling[spelling_key(node)] for node in frame[parent]]
-    for line, above, node, label in zip(
-        frame.index, parents, frame[child], frame[name or child], strict=True
-    ):
-        if not node:
-            raise InputError(f"{source}, line {line} has a parent but no child. Fill it in.")
-        graph.link(node, above or None, label)
-    return graph
-
-
-def _column(frame: pd.DataFrame, wanted: Sequence[str]) -> str | None:
-    by_key = {name_key(column): str(column) for column in frame.columns}
-    return next((by_key[key] for key in wanted if key in by_key), None)
-
-
-def edge_table(paths: Paths) -> pd.DataFrame:
-    """`parent, child`, or `parent_id, id, name` where names repeat. The top has no parent."""
-    ids: dict[NamePath, str] = {(): ""}
-    rows: list[tuple[str, str, str]] = []
-    for path in compact_paths(paths):
-        for length in range(1, len(path)):
-            if path[:length] not in ids:
-                ids[path[:length]] = f"n{len(rows) + 1}"
-                rows.append((ids[path[: length - 1]], ids[path[:length]], path[length - 1]))
-        rows.append((ids[path[:-1]], f"n{len(rows) + 1}", path[-1]))
-    names = {node: name for _, node, name in rows}
-    if len(set(names.values())) < len(names):
-        return pd.DataFrame(rows, columns=["parent_id", "id", "name"])
-    links = [(names.get(parent, ""), name) for parent, _, name in rows]
-    return pd.DataFrame(links, columns=["parent", "child"])

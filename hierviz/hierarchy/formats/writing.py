@@ -10,10 +10,11 @@ from hierviz.errors import InputError, listing
 from hierviz.files.atomic import write_bytes
 from hierviz.files.tables.reading import csv_bytes
 from hierviz.hierarchy.formats.json_trees import nested
+from hierviz.hierarchy.formats.links import edge_table
 from hierviz.hierarchy.formats.newick import newick_text
 from hierviz.hierarchy.formats.paths import path_lines
 from hierviz.hierarchy.formats.reading import NEWICK_SUFFIXES
-from hierviz.hierarchy.formats.tables import edge_table, path_table
+from hierviz.hierarchy.formats.tables import path_table
 from hierviz.hierarchy.levelling import Paths
 
 

@@ -17,13 +17,13 @@ from hierviz.files.tables.reading import table_suffix
 from hierviz.files.tables.roles import ROLES
 from hierviz.hierarchy.formats.class_lists import ClassList
 from hierviz.hierarchy.label_columns import whole_numbers
-from hierviz.predictions.files.columns import LABEL_NAMES, as_text, first_class_number
+from hierviz.predictions.files.columns import ANY_TRUTH_NAMES, as_text, first_class_number
 
 Array = NDArray[Any]
 
 ARRAY_SUFFIXES = (".npy", ".npz")
 _NAMES: Mapping[str, Sequence[str]] = {
-    "true": (*ROLES["truth"].names, *LABEL_NAMES, "targets", "labelids"),
+    "true": (*ANY_TRUTH_NAMES, "targets", "labelids"),
     "p": ("probabilities", "probs", "proba", "prob", "predprobs", "yprob", "yproba", "softmax"),
     "logit": ("logits", "logit"),
     "score": ("scores", "score", "yscore", "outputs"),

@@ -137,7 +137,7 @@ class PredictionFile:
         note = (
             f"Off the list of classes, and so wrong at every level as {OTHER_CLASS}: "
             f"{counted(count, 'answer')}, namely {listing(name[:60] for name in names)}. {remedy} "
-            "If they are groups of classes, give their tree."
+            "If they are groups, give their tree; if classes that no case has, --classes FILE."
         )
         validation = self.validation and merged(self.validation)
         return replace(
@@ -351,7 +351,7 @@ def _class_list_notes(class_list: ClassList | None, first: int | None) -> list[s
     if class_list is None:
         return []
     if first is None:
-        return ["The file names its classes, so the class list was not needed."]
+        return ["The file names its classes, so the class list gave no numbers their names."]
     names = class_list.names
     last = first + len(names) - 1
     return [

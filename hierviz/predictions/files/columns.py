@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from hierviz.errors import listing
 from hierviz.files.tables.columns import SPLIT_SPELLINGS, column_key, is_id_name, unit_named
-from hierviz.files.tables.numbers import cell_error
+from hierviz.files.tables.numbers import cell_error, is_number
 from hierviz.files.tables.roles import (
     BOX_ROLES,
     CLASS_NAMES,
@@ -24,12 +24,14 @@ from hierviz.files.tables.roles import (
     are_twins,
     flag_for,
     may_hold_classes,
+    sample,
 )
 from hierviz.hierarchy.label_columns import group_names
 from hierviz.predictions.cases import Texts
 
 LABEL_NAMES = (CLASS_NAMES[0], "findinglabels", *CLASS_NAMES[1:], "y")
 """Such a column is the truth, unless its table shows it to be the answer."""
+ANY_TRUTH_NAMES = (*ROLES["truth"].names, *LABEL_NAMES)
 _MORE_NAMES = {
     "path": (*ROLES["path"].names, "dicompath", "dcmpath", "dicomfile"),
     "id": tuple(name for name in ROLES["id"].names if name != "unnamed0"),
@@ -48,13 +50,12 @@ _NOT_RELATIVE = r"(?:$|/|\\\\|[A-Za-z]:[/\\])"
 """A blank, or the start of an absolute path on any system."""
 _EXAM_NAMES = ("studyid", "examid", "accessionnumber", "accession")
 _ROLE_KEYS = frozenset(
-    chain(
-        ROLES["truth"].names, ROLES["answer"].names, LABEL_NAMES, _EXAM_NAMES, *_MORE_NAMES.values()
-    )
+    chain(ANY_TRUTH_NAMES, ROLES["answer"].names, _EXAM_NAMES, *_MORE_NAMES.values())
 )
 _MARKERS = {
     "probability": "(?:(?:pred[a-z]*|output|result|y)[._ ])?"
-    "(?:probabilit(?:y|ies)|probas?|probs?|confidence|conf|scores?)|predicted|preds?|p",
+    "(?:probabilit(?:y|ies)|probas?|probs?|confidence|conf|scores?)|predicted|preds?|p"
+    "|[a-z]+_probabilities",
     "logit": "logits?",
     "truth": "true|truth|gt|label|target",
 }
@@ -120,13 +121,30 @@ def first_roles(roles: ColumnRoles, table: pd.DataFrame) -> ColumnRoles:
     roles = roles.given("drop", *unused).proposed(
         table, *(role for role in ("truth", "answer") if role in roles.takes)
     )
+    roles = _with_named_answers(roles, table)
     for role, names in _MORE_NAMES.items():
         roles = roles.proposed(table, role, names=names, by_contents=role == "split")
     if roles.one("group") and not roles.is_chosen("group"):
         roles = roles if may_hold_classes(table[roles.one("group")]) else roles.given("group")
     # Without an id, `n` may count the cases of each row.
     counters = [name for name in row_counters(table) if name in roles.free and name.lower() != "n"]
-    return roles.given("drop", *unused, *counters)
+    return roles.given("drop", *roles.all("drop"), *counters)
+
+
+def _with_named_answers(roles: ColumnRoles, table: pd.DataFrame) -> ColumnRoles:
+    """Where the truth is in words, so are the answers: `top1_name` rather than `top1`."""
+    answer, truth = roles.one("answer"), roles.one("truth")
+    if not (answer and truth) or roles.is_chosen("answer"):
+        return roles
+
+    def are_numbers(name: str) -> bool:
+        return all(map(is_number, sample(table[name])))
+
+    for name in roles.free if are_numbers(answer) and not are_numbers(truth) else ():
+        is_alike = name.startswith(answer) and not are_numbers(name)
+        if is_alike and are_twins(table[name], table[answer]):
+            return roles.given("answer", name).given("drop", *roles.all("drop"), answer)
+    return roles
 
 
 def last_roles(roles: ColumnRoles, table: pd.DataFrame) -> ColumnRoles:
@@ -145,8 +163,6 @@ def last_roles(roles: ColumnRoles, table: pd.DataFrame) -> ColumnRoles:
     sure = [
         n for n, key in free.items() if _SAYS_SURE.fullmatch(key) and not may_hold_classes(table[n])
     ]
-    if "distribution" in free:  # Weka's runs on under no heading, with a star on the answer.
-        sure += [name for name in free if re.fullmatch(r"distribution|column \d+", name)]
     if roles.all("answer", "score") and not roles.is_chosen("confidence"):
         roles = roles.given("confidence", *sure)
     results = [n for n, key in free.items() if key in _SAYS_RIGHT and table[n].nunique() <= 2]

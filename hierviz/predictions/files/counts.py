@@ -14,7 +14,7 @@ from hierviz.files.tables.numbers import cell_error, numbers
 from hierviz.files.tables.roles import ROLES, ColumnRoles, flag_for
 from hierviz.hierarchy.names import name_key
 from hierviz.limits import Limit
-from hierviz.predictions.files.columns import LABEL_NAMES, as_text
+from hierviz.predictions.files.columns import ANY_TRUTH_NAMES, as_text
 from hierviz.wording import counted
 
 COUNTED_CASES = Limit(2_000_000, "cases", "Check that its numbers are counts of cases.")
@@ -48,7 +48,7 @@ class Matrix:
             cells = np.nan_to_num([numbers(frame[column]) for column in frame.columns[1:]])
         except InputError:
             return None
-        is_truth = column_key(frame.columns[0]) in (*ROLES["truth"].names, *LABEL_NAMES)
+        is_truth = column_key(frame.columns[0]) in ANY_TRUTH_NAMES
         is_cases = is_truth and (cells % 1).any()
         return None if is_cases else cls(frame)
 

@@ -1,8 +1,10 @@
 """From a file of any layout to its cases: which sheet, which shape of table, which answers."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from itertools import takewhile
 from pathlib import Path
 
 import pandas as pd
@@ -15,12 +17,13 @@ from hierviz.files.tables.roles import ROLES, Choices, ColumnRoles, share_choice
 from hierviz.hierarchy.formats.class_lists import ClassList
 from hierviz.predictions.files.arrays import is_array_file, table_of_arrays, with_class_columns
 from hierviz.predictions.files.classes import PredictionFile, read_classes
-from hierviz.predictions.files.columns import LABEL_NAMES, may_hold_scores
+from hierviz.predictions.files.columns import ANY_TRUTH_NAMES, as_text, may_hold_scores
 from hierviz.predictions.files.counts import Matrix
 from hierviz.predictions.files.findings import read_findings
 from hierviz.predictions.files.layout import Layout
 
 _SURELY_ANSWERS = 3
+_UNNAMED, _NUMBERED = re.compile(r"column \d+"), re.compile(r"([1-9]\d*):(.+)")
 
 
 @dataclass(frozen=True)
@@ -109,15 +112,31 @@ def truth_table(path: Path) -> pd.DataFrame:
     if table.shape[1] == 1 and table_suffix(path) not in (".parquet", ".jsonl", ".json", ".arff"):
         lines = read_table(path, header=False).set_axis(["true"], axis=1)
         first, *rest = lines["true"]
-        is_heading = (
-            column_key(first) in (*ROLES["truth"].names, *LABEL_NAMES) and first not in rest
-        )
+        is_heading = column_key(first) in ANY_TRUTH_NAMES and first not in rest
         table = lines.iloc[int(is_heading) :]
     return _with_rows(table)
 
 
 def _read(path: Path, sheet: str | None) -> pd.DataFrame:
-    return _with_rows(read_table(path, header=True, numeric=may_hold_scores, sheet=sheet))
+    table = _with_rows(read_table(path, header=True, numeric=may_hold_scores, sheet=sheet))
+    return _with_named_distribution(table) if "distribution" in table else table
+
+
+def _with_named_distribution(table: pd.DataFrame) -> pd.DataFrame:
+    """Weka's probabilities run on under one heading, in the order of labels such as `2:eel`."""
+    start = table.columns.get_loc("distribution")
+    columns = ["distribution", *takewhile(_UNNAMED.fullmatch, table.columns[start + 1 :])]
+    cells = (cell for name in table.columns[:start] for cell in as_text(table[name]).unique())
+    names = {int(m[1]): m[2] for m in map(_NUMBERED.fullmatch, cells) if m}
+    if not names or max(names) > len(columns):
+        return table
+    if len(names) < len(columns):
+        note = "'distribution' was not used, since the file never names some of its classes."
+        table.attrs["notes"].append(note)
+        return table.drop(columns=columns)
+    new = {column: f"p:{names[n]}" for n, column in enumerate(columns, 1)}
+    starless = {column: as_text(table[column]).str.lstrip("*") for column in columns}
+    return table.assign(**starless).rename(columns=new)
 
 
 def _with_rows(table: pd.DataFrame) -> pd.DataFrame:

@@ -12,7 +12,7 @@ from hierviz.files.tables.numbers import MISSING, is_number
 from hierviz.files.tables.roles import ROLES, ColumnRoles, holds_fractions
 from hierviz.hierarchy.names import match_names, name_key
 from hierviz.predictions.files.columns import (
-    LABEL_NAMES,
+    ANY_TRUTH_NAMES,
     Family,
     as_text,
     families,
@@ -30,7 +30,6 @@ from hierviz.predictions.files.truth import (
 from hierviz.predictions.normal import NORMAL_KEYS
 
 UNNAMED = "Finding"
-_TRUTH_NAMES = (*ROLES["truth"].names, *LABEL_NAMES)
 _LIST_NAMES = ("finding", "findings", "tags", "truefindings", "pathologies", "pathology")
 _SAMPLE_ROWS = 50
 
@@ -173,7 +172,7 @@ def _lone_score(
         names = [n for n, c in truth.columns.items() if are_separate or c != column]
         names = [name for name in names if name != truth.normal]
         # Beside a column called `label`, other columns of 0 and 1 are facts about the cases.
-        names = [name for name in names if column_key(name) in _TRUTH_NAMES] or names
+        names = [name for name in names if column_key(name) in ANY_TRUTH_NAMES] or names
         if len(names) == 1 and (
             is_chosen or any(map(_is_generic, (*names, family.columns[column])))
         ):
@@ -188,7 +187,7 @@ def _promise(pairing: Pairing, frame: pd.DataFrame) -> int:
 
 def _is_generic(name: str) -> bool:
     """Whether a name says which side it is on, as `y_true` and `score` do, and no more."""
-    return is_marker(name) or column_key(name) in (*_TRUTH_NAMES, *ROLES["answer"].names, "1")
+    return is_marker(name) or column_key(name) in (*ANY_TRUTH_NAMES, *ROLES["answer"].names, "1")
 
 
 def _is_numeric(column: pd.Series) -> bool:

@@ -10,7 +10,7 @@ from hierviz.files.tables.columns import column_key
 from hierviz.files.tables.numbers import is_number
 from hierviz.files.tables.roles import ROLES, ColumnRoles
 from hierviz.hierarchy.label_columns import whole_numbers
-from hierviz.predictions.files.columns import LABEL_NAMES, as_text
+from hierviz.predictions.files.columns import ANY_TRUTH_NAMES, as_text
 
 _MOST_LINES = 20
 _SAMPLE_ROWS = 200
@@ -23,7 +23,7 @@ _SUMMARY_WORD = re.compile(
 
 def without_summary(frame: pd.DataFrame, roles: ColumnRoles) -> pd.DataFrame:
     """Leave out last lines that are no cases, and that an empty line or a word sets apart."""
-    usual_names = {"truth": (*ROLES["truth"].names, *LABEL_NAMES), "answer": ROLES["answer"].names}
+    usual_names = {"truth": ANY_TRUTH_NAMES, "answer": ROLES["answer"].names}
     by_key = {column_key(name): name for name in roles.free}
     sides = [
         roles.one(role) or next(filter(None, map(by_key.get, names)), None)

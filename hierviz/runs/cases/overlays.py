@@ -14,7 +14,7 @@ from hierviz.saliency.map_files import MapFile
 from hierviz.saliency.masks import Heatmap
 from hierviz.saliency.regions.files import find_region_files, read_regions, regions_fingerprint
 from hierviz.saliency.regions.index import ImageSizes, Region, RegionSet
-from hierviz.workspace.data.regions import region_paths
+from hierviz.workspace.data.regions import box_choices, region_paths
 from hierviz.workspace.home import Workspace
 from hierviz.workspace.models.imported_maps import ImportedMaps, list_imported_maps
 from hierviz.workspace.models.results import Result
@@ -29,6 +29,7 @@ class _Files:
 
     paths: tuple[Path, ...]
     fingerprint: str
+    columns: tuple[str, ...]
     owner: str
     sizes: Callable[[], ImageSizes] = field(compare=False)
 
@@ -45,7 +46,8 @@ class CaseOverlays:
         if folder not in self._regions:
             files = self._chosen_regions if folder is None else _region_files_above(folder)
             owner = f"{self._workspace.root} {self._result.id}"
-            wanted = _Files(tuple(files), regions_fingerprint(*files), owner, self._sizes)
+            columns = box_choices(self._workspace, files)
+            wanted = _Files(tuple(files), regions_fingerprint(*files), columns, owner, self._sizes)
             self._regions[folder] = _read(wanted) if files else None
         known = self._regions[folder]
         found = (known.drawn_on(name) for name in _names(cases, row)) if known else ()
@@ -110,4 +112,4 @@ def _region_files_above(folder: Path) -> list[Path]:
 
 @lru_cache(maxsize=4)
 def _read(files: _Files) -> RegionSet:
-    return read_regions(*files.paths, sizes=files.sizes())
+    return read_regions(*files.paths, sizes=files.sizes(), columns=files.columns)

@@ -32,7 +32,7 @@ def read_boxes(
 ) -> None:
     """A box is a corner and a size, or two corners, in pixels or in shares of its image."""
     table = read_table(path)
-    regions.roles.append(roles := _roles(table, choices))
+    regions.roles.append(roles := box_roles(table, choices))
     columns = {role: table[name] for role in roles.takes[:-1] for name in roles.all(role)}
     edges = ["x", "y", *(_FAR_CORNER if "x_max" in columns else ("width", "height"))]
     has_box = pd.concat([columns[role] != "" for role in edges], axis=1).any(axis=1)
@@ -96,7 +96,7 @@ def _is_nih(columns: dict[str, pd.Series]) -> bool:
     return column_key(str(columns["id"].name)) == "imageindex"
 
 
-def _roles(table: pd.DataFrame, choices: Choices) -> ColumnRoles:
+def box_roles(table: pd.DataFrame, choices: Choices) -> ColumnRoles:
     roles = ColumnRoles.chosen(table, choices, (*_NAMES, *BOX_ROLES))
     # Where NIH's heading is quoted, it stays whole above four columns, three of them unnamed.
     if "bboxxywh" in (keys := list(map(column_key, table))):

@@ -1,8 +1,9 @@
 """The regions of a data set's images: each image's region is that of its true class."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
+from hashlib import sha256
 from pathlib import Path
 
 import numpy as np
@@ -96,11 +97,14 @@ class CaseRegions:
         return total
 
 
-def regions_for(dataset: Dataset, *paths: Path) -> CaseRegions:
+def regions_for(dataset: Dataset, *paths: Path, columns: Sequence[str] = ()) -> CaseRegions:
     """Read region files and place them. The images give the sizes that a box table lacks."""
     dataset = by_finding(dataset)
     sizes = ImageSizes(image_ids(dataset), dataset.paths, _input_frame(dataset))
-    return place_regions(read_regions(*paths, sizes=sizes), dataset)
+    regions = read_regions(*paths, sizes=sizes, columns=columns)
+    if columns:  # Other roles give other regions, so scores that were stored no longer hold.
+        regions.fingerprint = sha256(repr((regions.fingerprint, *columns)).encode()).hexdigest()
+    return place_regions(regions, dataset)
 
 
 def place_regions(regions: RegionSet, dataset: Dataset) -> CaseRegions:

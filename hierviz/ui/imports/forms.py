@@ -105,6 +105,16 @@ def _layout_form(frame: pd.DataFrame, key: str) -> tuple[Layout, Path | None] | 
             "as in Edema|Mass. Other columns, such as patient or site, come along. Labels alone, a "
             "line each or in an .npy file, must be in the order of the scores.",
         )
+    given_with = recall("truth_given_with", [None, key])
+    if given_with[0] != (name := truth and str(truth)):
+        keep("truth_given_with", given_with := [name, key])
+    if truth and isinstance(found, Layout) and given_with[1] != key:
+        # The table was given for another file, and this one can be read without it.
+        sources = {"this file's own": None, f"that in {md(truth.name)}": truth}
+        source = above.radio("The truth is", list(sources), None, key=f"own_{key}_{truth}")
+        if source is None:
+            return None
+        truth = sources[source]
     tables = [frame, *([read_once(truth_table, truth)] if truth else [])]
     if truth is not None:
         found, is_recalled = _tried(tables, key)

@@ -6,16 +6,21 @@ import streamlit as st
 
 from hierviz.data.dataset import Dataset
 from hierviz.errors import listing
+from hierviz.files.tables.reading import first_rows
+from hierviz.files.tables.roles import RolesNeeded
+from hierviz.saliency.regions.box_tables import box_roles
 from hierviz.saliency.regions.cases import CaseRegions, builtin_regions, regions_for
 from hierviz.saliency.regions.files import regions_fingerprint
 from hierviz.ui.cache import Shelf
+from hierviz.ui.column_roles import kept_choices, role_table
 from hierviz.ui.layout import user_errors
 from hierviz.ui.permissions import permissions
 from hierviz.ui.session import workspace
 from hierviz.ui.text import md
 from hierviz.ui.widgets import path_or_upload
 from hierviz.wording import counted
-from hierviz.workspace.data.regions import region_paths, save_region_paths
+from hierviz.workspace.columns import header_of, remember
+from hierviz.workspace.data.regions import box_choices, region_paths, save_region_paths
 
 _FORMATS = (
     "CheXlocalize's contours or run-length codes, COCO JSON, a box table (NIH's, VinDr's or your "
@@ -26,7 +31,7 @@ _FORMATS = (
 def regions_of(dataset: Dataset) -> CaseRegions | None:
     """The user's choice, else the files beside the data, else those of built-in data."""
     paths = _paths(dataset)
-    return _placed(paths, regions_fingerprint(*paths), dataset)
+    return _placed(paths, regions_fingerprint(*paths), box_choices(workspace(), paths), dataset)
 
 
 def choose_regions(dataset: Dataset) -> CaseRegions | None:
@@ -65,6 +70,8 @@ def _picker(dataset: Dataset) -> None:
     st.caption(_FORMATS)
     with user_errors():
         path = path_or_upload("Region file or folder", key="saliency_regions")
+        if path and header_of(path):
+            _show_roles(path)
         buttons = st.container(horizontal=True)
         paths = None
         if buttons.button("Use these regions", type="primary", disabled=path is None) and path:
@@ -75,9 +82,24 @@ def _picker(dataset: Dataset) -> None:
             paths = []
         if paths is not None:
             if paths:
-                regions_for(dataset, *paths)
+                regions_for(dataset, *paths, columns=box_choices(workspace(), paths))
             save_region_paths(workspace(), dataset.spec.source, paths)
             st.rerun()
+
+
+def _show_roles(path: Path) -> None:
+    """A change is remembered at once, for every table with these columns."""
+    rows, key = first_rows(path), f"boxes_{path}"
+    before = box_choices(workspace(), [path])
+    if (own := kept_choices(rows, key)) is not None:
+        remember(workspace(), "boxes", [header_of(path)], [own])
+    if (choices := box_choices(workspace(), [path])) != before:
+        st.rerun()  # The regions in use may be these.
+    try:
+        roles = box_roles(rows, choices)
+    except RolesNeeded as needed:  # Using the file says what is lacking.
+        roles = needed.roles[0]
+    role_table(rows, roles, key, is_recalled=own is None)
 
 
 def _paths(dataset: Dataset) -> list[Path]:
@@ -85,5 +107,7 @@ def _paths(dataset: Dataset) -> list[Path]:
 
 
 @Shelf(8, "Reading the regions…")
-def _placed(paths: list[Path], fingerprint: str, dataset: Dataset) -> CaseRegions | None:
-    return regions_for(dataset, *paths) if paths else builtin_regions(dataset)
+def _placed(
+    paths: list[Path], fingerprint: str, columns: tuple[str, ...], dataset: Dataset
+) -> CaseRegions | None:
+    return regions_for(dataset, *paths, columns=columns) if paths else builtin_regions(dataset)
