@@ -111,6 +111,12 @@ def test_links_under_strange_headings_are_asked_about(tmp_path):
     assert read_graph(file, ["level=oben"]).paths()[-1] == ("3", "Alca")
 
 
+def test_the_kind_of_a_link_is_no_name_of_its_node(tmp_path):
+    rows = [f"{parent},{child},is_a" for parent, child in LINKED]
+    (tmp_path / "links.csv").write_text("\n".join(["parent,child,label", *rows]))
+    assert read_graph(tmp_path / "links.csv").paths() == LINKED
+
+
 def test_a_column_called_parent_is_a_level_beside_others(tmp_path):
     table = BIRDS[["order", "family", "common_name"]]
     table.to_csv(file := tmp_path / "birds.csv", index=False, header=["top", "parent", "class"])

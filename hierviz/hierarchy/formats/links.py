@@ -41,8 +41,10 @@ def link_roles(frame: pd.DataFrame, roles: ColumnRoles) -> ColumnRoles | None:
     is_named = _says_child(node) or _says_name(node)
     if not (shared[node] or roles.is_chosen("parent")) and (has_levels or not is_named):
         return None
-    names = [] if _says_name(node) else sorted(others, key=_says_name, reverse=True)[:1]
-    truth = roles.all("truth") or [name for name in names if _says_name(name)]
+    # A column that repeats much, such as the parent's name or the kind of link, names no node.
+    names = [n for n in others if _says_name(n) and 2 * frame[n].nunique() > frame[node].nunique()]
+    names = [name for name in names if not (_says_name(node) or "parent" in column_key(name))]
+    truth = roles.all("truth") or sorted(names, key=_says_name, reverse=True)
     return roles.given("id", node).given("truth", *truth[:1])
 
 
