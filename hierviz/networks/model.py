@@ -90,7 +90,7 @@ class BackboneWithHead(nn.Module):
 
     def with_random_weights(self, seed: int) -> "BackboneWithHead":
         backbone = randomise(copy.deepcopy(self.backbone), seed)
-        return BackboneWithHead(backbone, self.head.with_random_weights(seed))
+        return type(self)(backbone, self.head.with_random_weights(seed))
 
 
 class TwoBackbonesWithHead(BackboneWithHead):
