@@ -19,7 +19,9 @@ _WITHOUT_FILES = ("look", "labels")
 
 
 def render() -> None:
-    page_header("Data", "Images or a table to train on, or any model's predictions to review.")
+    page_header(
+        "Data", "Images, a table or texts to train on, or any model's predictions to review."
+    )
     offered = VIEWS if permissions().own_files else _WITHOUT_FILES
     view = url_tabs({name: VIEWS[name] for name in offered}, key="view")
     if view != "add":

@@ -6,6 +6,7 @@ from hierviz.ui import learn
 from hierviz.ui.address import select, url_choice
 from hierviz.ui.layout import next_step, page_header
 from hierviz.ui.router import run_app
+from hierviz.ui.selection_line import showing_medical
 
 STEPS = {
     "harm": ("Equal accuracy, unequal harm", learn.equal_accuracy),
@@ -14,6 +15,7 @@ STEPS = {
     "cascade": ("Coarse to fine", learn.stage_by_stage),
     "yardstick": ("Where did it look?", learn.why_a_baseline),
 }
+_ON_CHEST_FINDINGS = ("harm", "counts")
 
 
 def render() -> None:
@@ -23,6 +25,7 @@ def render() -> None:
         "Step", order, key="step", widget=st.segmented_control, label_visibility="collapsed",
         format_func=lambda name: f"{order.index(name) + 1} · {STEPS[name][0]}",
     )  # fmt: skip
+    showing_medical(step in _ON_CHEST_FINDINGS)
     STEPS[step][1]()
     if step == order[-1]:
         next_step("data", "try it on the sample, or on your own data")

@@ -8,11 +8,11 @@ from hierviz.runs.answering.predictor import UNMEASURED
 from hierviz.ui.address import selection, url_choice
 from hierviz.ui.jobs import jobs_panel
 from hierviz.ui.layout import page_header, page_link, user_errors
-from hierviz.ui.predict.answers import show_answers, show_examples
+from hierviz.ui.predict.answers import is_medical_run, show_answers, show_examples
 from hierviz.ui.predict.asking import answered, ask_for_cases, export_panel
 from hierviz.ui.predict.naming import adding_panel, names_panel
 from hierviz.ui.router import run_app
-from hierviz.ui.selection_line import now_showing
+from hierviz.ui.selection_line import now_showing, showing_medical
 from hierviz.ui.session import workspace
 from hierviz.ui.text import md
 from hierviz.workspace.models.results import stored_result
@@ -49,6 +49,7 @@ def render() -> None:
         run = runs[chosen]
         now_showing(data=run.record.data.name, tree=run.tree_name, run=run.label)
         rule = run_rule(run)
+        showing_medical(is_medical_run(run))
         source = ask_for_cases(run)
         st.caption(md(rule.sentence))
         if run.multi_label:

@@ -51,8 +51,8 @@ def render() -> None:
 def _choose_list(lists: list[ReadingList], place: DeltaGenerator) -> ReadingList:
     by_id, names = {each.id: each for each in lists}, [each.name for each in lists]
     titles = {
-        id: each.name if names.count(each.name) == 1 else f"{each.name} ({each.result_id})"
-        for id, each in by_id.items()
+        each.id: f"{each.name} ({twin + 1})" if (twin := names[:at].count(each.name)) else each.name
+        for at, each in enumerate(lists)
     }
     with place:
         chosen = url_choice(

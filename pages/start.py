@@ -7,6 +7,7 @@ import streamlit as st
 from hierviz.ui.layout import LOGO
 from hierviz.ui.permissions import permissions
 from hierviz.ui.router import run_app
+from hierviz.ui.selection_line import showing_medical
 from hierviz.ui.session import workspace
 from hierviz.ui.start import own_work, show_idea, show_work
 
@@ -39,7 +40,7 @@ OWN_WAYS = (
     Way(
         "Train on my data",
         "model_training",
-        "A folder of images, or a table.",
+        "A folder of images, a table or texts.",
         "data",
         {"view": "add"},
     ),
@@ -63,6 +64,7 @@ def render() -> None:
         st.page_link("pages/errors.py", label="Explore a real model", icon=":material/grid_on:")
     _show_ways(OWN_WAYS if permissions().own_files else CLASSROOM_WAYS)
     if work := own_work(workspace()):
+        showing_medical(False)
         show_work(work)
     else:
         show_idea()

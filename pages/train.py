@@ -22,7 +22,7 @@ def render() -> None:
         setup_panel()
     with runs, user_errors():
         runs_panel()
-    next_step("errors", "see which mistakes the runs make, and how bad they are")
+    next_step("errors", "see which mistakes the models make, and how bad they are")
 
 
 if __name__ == "__main__":

@@ -15,6 +15,7 @@ from hierviz.data.modality import Modality, modality_named
 from hierviz.data.spec import DataSpec
 from hierviz.data.ties import can_split, equal_pairs, united
 from hierviz.errors import InputError
+from hierviz.predictions.medical import is_medical
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -145,6 +146,12 @@ class Dataset:
     @property
     def modality(self) -> Modality:
         return modality_named(self.kind)
+
+    @property
+    def is_medical(self) -> bool:
+        # Any data with several findings a sample has No Finding first.
+        classes = self.class_names[self.presence is not None :]
+        return is_medical(classes, "cases" if self.groups is None else f"{self.unit}s", self.paths)
 
     @property
     def input_shape(self) -> tuple[int, ...]:

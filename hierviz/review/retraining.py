@@ -88,6 +88,6 @@ def _difference(newest: ClassReview, cases: int, left_out: int, relabelled: int)
     if not parts:
         return []
     return [
-        f"Scored on the {counted(cases, 'case')} that these runs share, by the labels of "
+        f"Scored on the {counted(cases, 'case')} that these models share, by the labels of "
         f"{newest.result.label}: {' and '.join(parts)}."
     ]

@@ -26,6 +26,7 @@ from hierviz.metrics.slices.slice import Subject
 from hierviz.metrics.splits import Split
 from hierviz.predictions.classes import Indices, Predictions
 from hierviz.predictions.findings import FindingScores
+from hierviz.predictions.medical import is_medical
 from hierviz.review.leaks import WithoutLeaks, without_leaks
 from hierviz.workspace.models.results import Result
 from hierviz.workspace.reviews.settings import ReviewSettings
@@ -71,6 +72,14 @@ class Review(ABC):
     def normal(self) -> str | None:
         """The class that means that nothing is wrong, where one class is answered."""
         return None
+
+    @cached_property
+    def is_medical(self) -> bool:
+        """Whether medical words and controls suit it, as they do once it has a normal class."""
+        cases = self.cases
+        return self.settings.normal is not None or is_medical(
+            self.classes, cases.units, cases.paths
+        )
 
     @property
     def costs(self) -> Costs | None:

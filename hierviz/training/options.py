@@ -74,7 +74,7 @@ class TrainingOptions(Settings):
     device: str | None = _option("cpu, cuda, cuda:N or mps.", applies=_always)
     precision: str | None = _option("float32 or bfloat16.", applies=_always)
     last_stage_share: float | None = _option(
-        "Nested cascades: the last stage's share of the compute.", "schedule"
+        "NCL, NSCL, RHCL: the last stage's share of the compute.", "schedule"
     )
     criterion: Criterion | None = _option(  # noqa: RUF009
         "The loss of a method that has none of its own.", "loss"
@@ -94,7 +94,7 @@ class TrainingOptions(Settings):
     label_smoothing: float | None = _option("From 0 to below 1.", "loss")
     class_weights: bool | None = _option("Weigh rare classes up.", "loss")
     attach: tuple[int, ...] | None = _option(
-        "conditional, bcnn: the block that each coarse head reads, as 2,3, the coarsest first.",
+        "Conditional, B-CNN: the block that each coarse head reads, as 2,3, the coarsest first.",
         "stages",
         metavar="N[,N...]",
         label="Blocks that the coarse heads read",

@@ -14,7 +14,7 @@ from hierviz.ui.kept import keep_changes
 from hierviz.ui.layout import LOGO, page_link, title_row, user_errors
 from hierviz.ui.outbox import mount_browser
 from hierviz.ui.permissions import permissions
-from hierviz.ui.selection_line import forget_line, name_downloads, write_line
+from hierviz.ui.selection_line import forget_line, is_page_medical, name_downloads, write_line
 from hierviz.ui.server import stop_address_lookups
 from hierviz.ui.session import workspace
 from hierviz.ui.state import follow_run
@@ -76,7 +76,8 @@ def run_app() -> None:
         title_row(chosen.title)
         st.error("This page is for the server's owners.")
         page_link("reading", "Go to your lists")
-    st.caption("hierviz is for research and teaching, not for diagnosis.")
+    caution = ", not for diagnosis" if is_page_medical() else ""
+    st.caption(f"hierviz is for research and teaching{caution}.")
 
 
 def _navigation(every_page: bool) -> StreamlitPage:

@@ -19,6 +19,7 @@ from hierviz.workspace.models.results import list_results, stored_result
 _PLACE, _SHOWN = "_selection_place", "_selection_shown"
 _TITLES = {"data": "Data", "tree": "Tree", "run": "Model"}
 _NONE = "none yet"
+_MEDICAL = "_selection_is_medical"
 _DOWNLOADS = "_download_subject"
 _LONGEST_PART = 50
 
@@ -26,6 +27,7 @@ _LONGEST_PART = 50
 def forget_line() -> None:
     """A run that was cut short leaves its place behind, and the next page may have none."""
     st.session_state.pop(_PLACE, None)
+    st.session_state.pop(_MEDICAL, None)
     st.session_state[_SHOWN] = {}
 
 
@@ -41,6 +43,19 @@ def now_showing(**names: str | None) -> None:
     st.session_state[_SHOWN].update(names)
     if model := names.get("run"):
         name_downloads(model)
+
+
+def showing_medical(is_medical: bool) -> None:
+    """Say whether the page's cases are medical, where they are not the current data's."""
+    st.session_state[_MEDICAL] = is_medical
+
+
+def is_page_medical() -> bool:
+    if _MEDICAL in st.session_state:
+        return bool(st.session_state[_MEDICAL])
+    with suppress(InputError, OSError):
+        return selection("data") is not None and current_dataset().is_medical
+    return False
 
 
 def write_line() -> None:

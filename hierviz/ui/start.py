@@ -16,6 +16,7 @@ from hierviz.predictions.invented import counts_with_mistakes, predictions_from_
 from hierviz.predictions.normal import NO_FINDING
 from hierviz.ui.errors.matrix_component import drawing_of, still_matrix
 from hierviz.ui.layout import page_link
+from hierviz.ui.selection_line import showing_medical
 from hierviz.ui.text import md
 from hierviz.workspace.data.listed import dataset_names
 from hierviz.workspace.home import Workspace
@@ -30,6 +31,7 @@ _INVENTED = {example.NOTICE, example.RIVAL_NOTICE}
 
 
 def show_idea() -> None:
+    showing_medical(True)
     words, slider = st.columns([4, 1], gap="large", vertical_alignment="center")
     with words:
         st.markdown(

@@ -98,7 +98,7 @@ def test_a_shift_study_is_set_up_stopped_resumed_and_read(server, workspace, ope
     type_in(page, "Seeds", "2")
     toml = page.get_by_test_id("stCode")
     expect(toml).to_contain_text(re.compile(r"seeds = \[\s*0,\s*1,\s*\].*budget = 0.1", re.DOTALL))
-    expect(page.get_by_text(re.compile(r"6 runs: roughly \d+"))).to_be_visible()
+    expect(page.get_by_text(re.compile(r"6 models: roughly \d+"))).to_be_visible()
     screenshot(page, "compare-setup")
     last = plan_study(workspace, study_from(tomllib.loads(toml.text_content()))).trials[-1].trial
     # Holding one trial keeps the study from ending before it is stopped.
@@ -108,7 +108,7 @@ def test_a_shift_study_is_set_up_stopped_resumed_and_read(server, workspace, ope
         page.get_by_test_id("stMain").get_by_role("button", name="Stop").click()
         expect(page.get_by_role("button", name="Resume")).to_be_visible()
     page.get_by_role("button", name="Resume").click()
-    expect(page.get_by_text("6 of 6 runs done.", exact=True)).to_be_visible()
+    expect(page.get_by_text("6 of 6 models trained.", exact=True)).to_be_visible()
     assert sum(run.settings.study == "shift on fashion" for run in list_runs(workspace)) == 6
 
     expect(page.get_by_text("Validation split; severity on")).to_be_visible()
@@ -139,7 +139,7 @@ def test_a_study_keeps_its_tree_and_a_choice_is_honoured_or_refused(
     page.get_by_role("button", name="Use s instead").click()
     expect(page.get_by_text("The tree 'mine' was changed or removed")).to_be_visible()
     page.get_by_role("button", name="Resume").click()
-    expect(page.get_by_text("2 of 2 runs done.", exact=True)).to_be_visible()
+    expect(page.get_by_text("2 of 2 models trained.", exact=True)).to_be_visible()
     runs = [run for run in list_runs(workspace) if run.settings.study == "s"]
     assert [run.tree.same_tree(tree) for run in runs] == [True, True]
     screenshot(page, "compare-kept-tree")

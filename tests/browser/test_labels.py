@@ -19,7 +19,7 @@ from tests.support.pictures import write_pictures
 from tests.support.runs import TREE, write_table
 from tests.support.server import settle
 from tests.support.slow_line import SlowLine
-from tests.support.viewer import expect_film, open_case
+from tests.support.viewer import expect_film, expect_tiles, open_case
 
 
 def press(page, label):
@@ -68,7 +68,7 @@ def test_check_correct_by_key_undo_export_and_import(server, open_page, screensh
     expect(page.locator(".tile .flags .badge")).to_have_count(3)
     expect(page.get_by_text("does not reflect the latest corrections")).to_be_visible()
     page.get_by_text("Near-duplicates", exact=True).click()
-    expect(page.locator(".tile span.caption")).to_have_text(["0/0-1.png", "0/copy.png"])
+    expect_tiles(page, ["0/0-1.png", "0/copy.png"])
     page.get_by_text("Like no other", exact=True).click()
     expect(page.get_by_text("The most isolated samples")).to_be_visible()
     page.get_by_text("Corrections (3)").click()

@@ -34,9 +34,8 @@ def test_a_key_tags_a_case_beside_its_nearest_training_cases(server, run, open_p
     first = dialog.locator("h2").inner_text()
     dialog.get_by_role("button", name="Find them").click()
     expect(dialog.locator(".neighbour img")).to_have_count(6)
-    assert set(dialog.locator(".neighbour span.caption").all_inner_texts()) <= {
-        *run.split_ids("train")
-    }
+    near = {each.get_attribute("data-id") for each in dialog.locator(".neighbour").all()}
+    assert near <= {*run.split_ids("train")}
     page.keyboard.press("t")
     page.keyboard.type("<b>drain")
     page.keyboard.press("Enter")

@@ -15,7 +15,7 @@ from hierviz.workspace.reviews.marks import CaseReview, load_reviews, review_his
 from tests.support.images import write_dicom, write_image
 from tests.support.server import app_server, settle
 from tests.support.slow_line import SlowLine
-from tests.support.viewer import expect_film, expect_saved, import_films, open_case
+from tests.support.viewer import expect_film, expect_saved, expect_tiles, import_films, open_case
 
 SIDE = 64
 RAMP = np.arange(SIDE * SIDE, dtype=np.uint16).reshape(SIDE, SIDE)
@@ -164,13 +164,13 @@ def test_bad_images_and_a_second_tab_lose_no_mark(server, open_page, screenshot,
     page.get_by_label("Filter by mark").select_option("Harmful")
     page.get_by_label("Filter", exact=True).select_option("sex: M")
     page.get_by_label("Sort").select_option("Confidence, rising")
-    expect(page.locator(".tile span.caption")).to_have_text(["d", "b"])
+    expect_tiles(page, ["d", "b"])
     settle(page)
     with page.expect_download() as download:
         page.get_by_role("button", name="Download these cases").click()
     assert pd.read_csv(download.value.path())["id"].tolist() == ["d", "b"]
     page.reload()
-    expect(page.locator(".tile span.caption")).to_have_text(["d", "b"])
+    expect_tiles(page, ["d", "b"])
 
     page.get_by_role("button", name="Put your name to your marks").click()
     page.get_by_role("textbox", name="Your name").fill("Second")

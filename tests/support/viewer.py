@@ -18,6 +18,13 @@ def import_films(workspace, paths):
     return import_table(workspace, table.assign(**odds), "films")
 
 
+def expect_tiles(page, cases):
+    tiles = page.locator(".tile")
+    expect(tiles).to_have_count(len(cases))
+    for place, case in enumerate(cases):
+        expect(tiles.nth(place)).to_have_attribute("data-case", case)
+
+
 def open_case(page, case=None):
     """Open a case from the grid, or else the first. Returns the viewer's dialog."""
     settle(page)

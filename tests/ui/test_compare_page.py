@@ -148,7 +148,7 @@ def test_a_study_is_scored_on_the_built_in_tree_that_was_chosen(workspace, tmp_p
     app = open_app("compare", view="new", data="mine", tree="pruned:builtin:cifar10")
     assert labelled(app.multiselect, "Methods").value == ["e2e", "scl", "nscl"]
     ran(labelled(app.multiselect, "Methods").set_value(["e2e"]))
-    assert any(text.value.startswith("**3 runs**: roughly **") for text in app.markdown)
+    assert any(text.value.startswith("**3 models**: roughly **") for text in app.markdown)
     top = {path[-1]: path[0] for path in planned(workspace, app).record.tree}
     assert top == {"cat": "animals", "dog": "animals", "ship": "vehicles", "truck": "vehicles"}
 
@@ -197,7 +197,7 @@ def test_a_study_is_not_replaced_while_under_way_and_resumes_a_deleted_run(works
 
     delete_run(workspace, list_runs(workspace)[0].id)
     app = open_app("compare", view="study")
-    assert "1 of 2 runs done." in [text.value for text in app.markdown]
+    assert "1 of 2 models trained." in [text.value for text in app.markdown]
     ran(labelled(app.button, "Resume").click())
     assert study_job(workspace, "s").wait(60)
     assert ran(app).table[0].value["Runs"].tolist() == ["2"]

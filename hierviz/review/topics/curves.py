@@ -58,12 +58,13 @@ def _one_finding(review: FindingReview, view: View) -> Iterator[Section]:
     if not review.evidence.rankings[at.finding].has_both_sides:
         curve = [Text(["A ROC curve needs cases with this finding and cases without it."], "info")]
     offered = [choice] if len(review.classes) > 1 else []
-    yield Section("", [Text([review.lead]), *offered, Beside([curve, _scores(review, at)], [2, 3])])
+    both = Beside([[*curve, *_threshold(review, at)], _mistakes(review, view, at)], [2, 3])
+    yield Section("", [Text([review.lead]), *offered, both])
     title = "Precision, calibration, and PPV at another prevalence"
     yield Section(title, _more(review, at), fold="more")
 
 
-def _scores(review: FindingReview, at: Performance) -> Iterator[Block]:
+def _mistakes(review: FindingReview, view: View, at: Performance) -> Iterator[Block]:
     counts = (
         f"{at.finding} is missed in {at.misses:,} of the {counted(at.positives, 'case')} with it, "
         f"and falsely reported in {at.false_alarms:,} of the {at.negatives:,} without."
@@ -71,13 +72,21 @@ def _scores(review: FindingReview, at: Performance) -> Iterator[Block]:
     yield Text([counts])
     rates = {"finding_sensitivity": at.sensitivity, "finding_specificity": at.specificity}
     yield Tiles({**rates, "auc": at.auc})
+    titles = {"misses": f"Misses ({at.misses:,})", "alarms": f"False alarms ({at.false_alarms:,})"}
+    order = "Worst first: the misses with the lowest score, and the false alarms with the highest."
+    yield (choice := Choice("mistakes", "Mistakes", titles, form="buttons", help=order))
+    kind: Mistake = "misses" if view.value(choice) == "misses" else "false alarms"
+    yield Viewer(review.assessment.reports.mistakes(at.finding, kind), kind.replace(" ", "-"))
+
+
+def _threshold(review: FindingReview, at: Performance) -> Iterator[Block]:
+    yield Component("threshold", (at.finding,))
+    yield from threshold_blocks(review)
+    yield Text(limit_notes([at], review.cases.units), "caution")
     yield Tiles({"ppv": at.ppv, "npv": at.npv, "average_precision": at.average_precision})
     if fitted := review.assessment.estimates.get(at.finding):
         both = ", ".join(f"{k} {share_text(fitted[k])}" for k in ("sensitivity", "specificity"))
         yield Text([f"Cross-fitted estimate for new cases: {both}."])
-    yield Component("threshold", (at.finding,))
-    yield from threshold_blocks(review)
-    yield Text(limit_notes([at], review.cases.units), "caution")
 
 
 def _more(review: FindingReview, at: Performance) -> Iterator[Block]:
@@ -145,20 +154,6 @@ def _calibration(review: FindingReview, names: Sequence[str]) -> list[Block]:
         "On the dashed line, a score of 20% means that 20% of such cases have it.",
     )
     return [plot] if tables else []
-
-
-@TOPIC.part("page")
-def _mistakes(review: FindingReview, view: View) -> Iterator[Section]:
-    at = review.assessment.findings[view.value(_finding_choice(review))]
-    titles = {"misses": f"Misses ({at.misses:,})", "alarms": f"False alarms ({at.false_alarms:,})"}
-    choice = Choice("mistakes", "Mistakes", titles, form="buttons")
-    kind: Mistake = "misses" if view.value(choice) == "misses" else "false alarms"
-    rows = review.assessment.reports.mistakes(at.finding, kind)
-    yield Section(
-        f"The mistakes on {at.finding}",
-        [choice, Viewer(rows, kind.replace(" ", "-"))],
-        "Worst first: the misses with the lowest score, and the false alarms with the highest.",
-    )
 
 
 @TOPIC.part(tab="severity")

@@ -108,13 +108,15 @@ def _table(review: ClassReview, groups: pd.Categorical) -> pd.DataFrame:
 
 @TOPIC.part("page", tab="severity")
 def _by_one_column(review: ClassReview, view: View) -> Iterator[Section]:
-    hint = "Whether the model does worse for one sex, age band or site."
-    yield Section("Split by a column", _split(review, view), hint)
+    if review.columns:
+        groups = "sex, age band or site" if review.is_medical else "value of a column"
+        hint = f"Whether the model does worse for one {groups}."
+        yield Section("Split by a column", _split(review, view), hint)
 
 
 def _split(review: ClassReview, view: View) -> Iterator[Block]:
     column = Choice("column", "Column", named(review.columns), clears=("group",))
-    if not review.columns or (groups := review.groups_by(view.value(column))) is None:
+    if (groups := review.groups_by(view.value(column))) is None:
         yield Text(["These cases have no such column. Any extra column of a file appears here."])
         return
     table, rows = review.split_by(view.value(column)), review.mistake_rows

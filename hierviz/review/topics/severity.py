@@ -9,7 +9,17 @@ from hierviz.metrics.glossary import GLOSSARY
 from hierviz.metrics.registry import of_classes
 from hierviz.metrics.scores import head_severity
 from hierviz.metrics.wording import title_of
-from hierviz.review.blocks import Beside, Block, Choice, Plot, Section, Table, Text, stacked
+from hierviz.review.blocks import (
+    Beside,
+    Block,
+    Choice,
+    Component,
+    Plot,
+    Section,
+    Table,
+    Text,
+    stacked,
+)
 from hierviz.review.classes import ClassReview
 from hierviz.review.findings import FindingReview
 from hierviz.review.review import Review
@@ -55,6 +65,9 @@ def _overall(review: ClassReview, view: View) -> Iterator[Section]:
         blocks.append(
             Section("Severity in other conventions", iter([rescaled]), fold="conventions")
         )
+    if view.is_page and not review.is_medical:
+        title = "If one class means that nothing is wrong"
+        blocks.append(Section(title, iter([Component("normal")]), fold="nothing_wrong"))
     if view.medium == "terminal" or (view.medium == "report" and review.tree.depth > 1):
         blocks += [_per_level_plot(review, view), Table(review.levels)]
     yield Section("How severe the mistakes are", blocks)

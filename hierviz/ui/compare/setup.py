@@ -197,15 +197,15 @@ def _own_shift(tree: Hierarchy, column: Any) -> Table:
 
 def _start(spec: StudySpec) -> None:
     if any(study.name == spec.name for study in list_studies(workspace())):
-        st.warning("Starting replaces the study of this name. Its runs stay, and are reused.")
+        st.warning("Starting replaces the study of this name. Its models stay, and are reused.")
     cost = _cost(spec, _cost_basis())
     reused = f", {cost.finished:,} of them finished already" if cost.finished else ""
     st.markdown(
-        f"**{counted(cost.runs, 'run')}**{reused}: roughly **{duration(cost.seconds)}** here.",
+        f"**{counted(cost.runs, 'model')}**{reused}: roughly **{duration(cost.seconds)}** here.",
         help="Good to a factor of about two. That is on the CPU: a GPU is much faster.",
     )
     if st.button("Start the study", type="primary"):
-        with st.spinner("Checking every run's settings…"):
+        with st.spinner("Checking every model's settings…"):
             queue_study(workspace(), spec)
         select("study", spec.name)
         select("view", "study")
@@ -222,6 +222,6 @@ def _cost_basis() -> object:
     return runs, current_dataset().fingerprint, file_stamp(workspace().folder("trees").glob("*"))
 
 
-@Shelf(16, "Counting the runs…")
+@Shelf(16, "Counting the models…")
 def _cost(spec: StudySpec, basis: object) -> StudyCost:
     return study_cost(workspace(), spec)

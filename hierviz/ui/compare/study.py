@@ -96,13 +96,13 @@ def _show_status(study: StudyRecord, started: Finished) -> None:
     for run in [run for _, run in started if run.error][:3]:
         st.error(md(f"{run.label} failed: {run.error}"))
     with st.container(horizontal=True, vertical_alignment="center"), user_errors():
-        st.markdown(f"{done} of {len(study.trials)} runs done.", width="content")
+        st.markdown(f"{done} of {len(study.trials)} models trained.", width="content")
         if not is_active and done < len(study.trials) and st.button("Resume", type="primary"):
             queue_study(workspace(), study_from(study.spec), study)
             st.rerun()
         if not is_active:
             delete = partial(delete_study, workspace(), study.name)
-            confirm_delete(study.name, study.name, "but keep its runs", delete, key="study")
+            confirm_delete(study.name, study.name, "but keep its models", delete, key="study")
 
 
 def _show_results(study: StudyRecord, finished: Finished, top: DeltaGenerator) -> None:

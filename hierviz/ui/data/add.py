@@ -70,7 +70,7 @@ def _change_options(name: str, spec: DataSpec) -> None:
     with user_errors():
         if Path(spec.source).is_absolute():
             typed = st.text_input(
-                "Where it is", spec.source, help="If it has moved, its runs follow it there."
+                "Where it is", spec.source, help="If it has moved, its models follow it."
             )
             _form(_spec_at(typed, spec), name)
         else:

@@ -43,7 +43,9 @@ def render() -> None:
             placeholder="resnet18", help=_NAME_HELP,
         ).strip(' "')  # fmt: skip
         if not name:
-            st.info("Name a classifier. Once it has run over the data, it is a model like any run.")
+            st.info(
+                "Name a classifier. Once it has answered the data, it is a model like any other."
+            )
         elif model := _at_hand(name):
             _match_and_run(model, right)
     with left:

@@ -82,7 +82,7 @@ def _delete_button(name: str) -> None:
             delete_corrections(workspace(), current_spec().source)
         forget_spec(workspace(), name)
 
-    extent = "from this list, with any uploaded copy (your own files and its runs stay)"
+    extent = "from this list, with any uploaded copy (your own files and its models stay)"
     confirm_delete(name, name, extent, delete, key="data", also=offer_corrections)
 
 

@@ -166,7 +166,7 @@ def _changeable_run(review: Review) -> Run | None:
     if made != (run.id, change_count(known)):
         return run
     st.success(
-        f"{md(done)} in {md(known.dataset.name)}, for new runs. Your files stay as they are, and "
+        f"{md(done)} in {md(known.dataset.name)}, for new models. Your files stay as they are, and "
         f"the tree was carried along as '{md(tree)}'."
     )
     with st.container(horizontal=True, vertical_alignment="center"):

@@ -21,6 +21,7 @@ from hierviz.runs.answering.kept_rule import keep_rule, threshold_rule
 from hierviz.ui.address import showing
 from hierviz.ui.cache import Unkeyed, large, small
 from hierviz.ui.layout import user_errors
+from hierviz.ui.selection_line import showing_medical
 from hierviz.ui.session import workspace
 from hierviz.workspace.models.results import Result, class_lists
 from hierviz.workspace.reviews.adjudication import Truth
@@ -65,7 +66,9 @@ def review_of(
     """The review of a result by its saved settings, on their truth unless another is given."""
     saved = SavedSettings(workspace(), result.id, tree, answered_classes(answers_of(result)))
     stamp = saved.stamp, tags_stamp(workspace())
-    return _review(result, tree, tree_name, truth or saved.truth(), split, stamp)
+    review = _review(result, tree, tree_name, truth or saved.truth(), split, stamp)
+    showing_medical(review.is_medical)
+    return review
 
 
 @large

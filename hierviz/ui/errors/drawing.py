@@ -32,6 +32,7 @@ COMPONENTS: dict[str, Callable[..., Any]] = {
     "threshold": set_one_threshold,
     "prevalence": components.other_prevalence,
     "costs": edit_costs,
+    "normal": components.set_normal_class,
     "calibrated": components.set_calibration,
     "min_risk": components.set_min_risk,
     "correctness": components.set_correctness,

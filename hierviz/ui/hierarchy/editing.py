@@ -146,7 +146,7 @@ def draft_tools(draft: Draft, status: str) -> None:
                     )
         if draft.saved is not None:
             with st.popover("Delete"):
-                st.markdown("Runs keep their own copy of the tree that they were trained on.")
+                st.markdown("Models keep their own copy of the tree that they learned.")
                 st.button(f"Delete {md(draft.name)}", type="primary", on_click=draft.delete)
 
 

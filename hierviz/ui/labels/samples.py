@@ -58,7 +58,8 @@ def show_samples(
         filters[f"Label: {dataset.class_names[at]}"] = lambda at=at: dataset.labels[chosen] == at
 
     def caption(at: int) -> str:
-        return opinion(rows[at]).caption or SPLIT_NAMES[parts[rows[at]]]
+        label = ", ".join(dataset.class_names[k] for k in dataset.true_classes(rows[at]))
+        return opinion(rows[at]).caption or f"{label} ({SPLIT_NAMES[parts[rows[at]]]})"
 
     cases = CaseSet(
         dataset.ids[chosen].tolist(),
@@ -68,6 +69,7 @@ def show_samples(
         orders or {},
         caption=caption,
         texts=None if dataset.texts is None else dataset.texts[chosen].tolist(),
+        is_medical=dataset.is_medical,
         source=str(known.stem),
         lasting_names=known.names[chosen].tolist(),
     )

@@ -10,6 +10,7 @@ from hierviz.files.tables.reading import csv_bytes
 from hierviz.plots.overlay import overlay
 from hierviz.predictions.classes import Floats, Indices, Predictions
 from hierviz.predictions.findings import FindingScores
+from hierviz.predictions.medical import is_medical
 from hierviz.runs.answering.predictor import Answers
 from hierviz.runs.answering.rule import CLOSE_ODDS, SURE_FROM, Decided, DecisionRule
 from hierviz.runs.cases.images import CaseImages, thumbnail
@@ -179,6 +180,14 @@ def show_examples(run: Run, rule: DecisionRule) -> None:
                 st.markdown(_answer_text(rule, decided, scores, row))
                 if isinstance(cases, Predictions):
                     st.caption(f"True: {md(cases.class_names[cases.true[row]])}")
+
+
+def is_medical_run(run: Run) -> bool:
+    classes = run.tree.classes[run.multi_label :]  # Any model of findings has No Finding first.
+    if not run.is_measured:
+        return is_medical(classes)
+    cases = _some_test_cases(run)
+    return is_medical(classes, cases.units, cases.paths)
 
 
 @small

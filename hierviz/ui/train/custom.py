@@ -38,7 +38,7 @@ from hierviz.ui.train.offer import (
 )
 from hierviz.ui.train.three import budget_field
 from hierviz.ui.widgets import path_or_upload
-from hierviz.wording import compute, duration, joined, megabytes
+from hierviz.wording import duration, joined, megabytes
 
 _FIRST_METHODS = {"prior": ("prior", "linear"), "nscl": ("e2e", "scl", "nscl")}
 _DEFAULT_RECIPE, _OWN_RECIPE = "fitted to the data", "my own file…"
@@ -207,10 +207,7 @@ def _changed_settings(requests: list[RunRequest], base: TrainingOptions) -> list
 
 
 def _method_card(plan: Plan, seconds: float) -> None:
-    method, backbone = plan.method, plan.network.backbone
-    cost = f"roughly {duration(seconds)}"
-    if method.iterates and (backbone is None or backbone.revision):  # Otherwise it is a guess.
-        cost = f"{compute(plan.flops)}, {cost}"
+    method, cost = plan.method, f"roughly {duration(seconds)}"
     with st.container(border=True):
         words, diagram = st.columns([6, 5])
         words.markdown(

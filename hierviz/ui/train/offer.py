@@ -126,7 +126,7 @@ class Offer:
             )
         if cost.new_images:
             samples = counted(cost.new_images, self._dataset.modality.noun)
-            return f"{text}. Later runs on these {samples} take seconds."
+            return f"{text}. Later models on these {samples} take seconds."
         return f"{text}."
 
     def _start(self) -> list[Run]:
@@ -183,4 +183,4 @@ def check_classroom_plan(plan: Plan) -> None:
 
 def check_classroom_space(workspace: Workspace, new_runs: int) -> None:
     if sum(not run.is_example for run in list_runs(workspace)) + new_runs > _MOST_RUNS:
-        raise InputError(f"A classroom keeps {_MOST_RUNS} runs for each browser. Delete some.")
+        raise InputError(f"A classroom keeps {_MOST_RUNS} models a browser. Delete some.")

@@ -48,7 +48,7 @@ def setup_panel() -> None:
     if section.open:
         with section, user_errors():
             custom_panel(common, dataset)
-    if may_use_backbones():
+    if may_use_backbones() and dataset.modality.has_pictures:
         page_link("predict", "No labelled photos yet? Start from a list of names", names="1")
 
 
@@ -89,8 +89,9 @@ def _how_it_learns(options: TrainingOptions, dataset: Dataset) -> str:
     if not titles:
         return "A small network that learns your classes from scratch, sized to the data."
     skill = "read" if dataset.modality.has_texts else "see"
+    caution = ". That is far from a clinical model" if dataset.is_medical else ""
     learned = (
-        "a score for each finding. That is far from a clinical model"
+        f"a score for each finding{caution}"
         if dataset.spec.multi_label
         else f"your classes from their names, their {dataset.modality.noun}s and the tree"
     )

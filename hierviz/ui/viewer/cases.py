@@ -62,6 +62,7 @@ class CaseSet:
     """Starts the work that `Nearest.can_be_found` offers."""
     texts: Sequence[str] | None = None
     """One for each id, shown where a picture would be, and searched."""
+    is_medical: bool = False
     source: str = ""
     """What the ids belong to, such as a result's id. It keeps apart two sets with the same ids."""
     lasting_names: Sequence[str] | None = None

@@ -195,6 +195,7 @@ def _contents(
         "orders": list(cases.orders),
         "hasRegions": cases.regions is not None,
         "hasTexts": bool(cases.texts),
+        "isMedical": cases.is_medical,
         "hasMaps": cases.maps is not None,
         "tagging": marking.tags and {"names": marking.tags.names(), "tag": selection("tag")},
         "actions": [asdict(each) for each in marking.actions],

@@ -152,6 +152,7 @@ def _case_set(listed: CaseList, remarks: Mapping[int, str], with_training: bool 
         nearest=(lambda at: nearest_cases(review, images, rows[at])) if with_training else None,
         find_nearest=partial(queue_features, result),
         texts=None if cases.texts is None else cases.texts[rows].tolist(),
+        is_medical=review.is_medical,
         source=result.id,
     )
 

@@ -68,6 +68,7 @@ function detailsOf({ lines, facts, others, history, link }) {
 function nearestOf({ text, tiles, canFind }) {
   const neighbour = ({ differs, ...tile }) => {
     const made = node("figure", differs ? "neighbour differs" : "neighbour", ...tileOf(tile).children);
+    made.dataset.id = tile.id;
     return Object.assign(made, { title: [tile.id, tile.words, tile.error].filter(Boolean).join("\n") });
   };
   const find = node("button", "", "Find them");
@@ -87,8 +88,8 @@ function tileOf({ id, text, words, mark, tags = [], picture, error, warning, isC
     text && passage("span", text),
     (error || isComing) && node("span", "absent", error ? "No image" : ""),
     node("span", "flags", mark && flag(capitalised(mark)), ...tags.map((tag) => flag(tag, "tag")), warning && flag("Changed?", "warning")),
-    node("span", "caption", id),
-    node("small", "caption", words),
+    node("span", "words", words),
+    !picture && !text && !isComing && node("small", "caption", id), // Nothing else tells it apart.
   );
   tile.title = [id, words, error, warning].filter(Boolean).join("\n");
   tile.dataset.case = id;

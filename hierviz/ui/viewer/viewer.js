@@ -278,6 +278,9 @@ class Viewer {
     const select = this.part("[data-view=subject]");
     select.hidden = !view.map || subjects.length < 2;
     fillSelect(select, subjects.map((name) => [name, name]), subject);
+    // An image of more than 8 bits needs a window, whatever it shows.
+    if (film) this.dialog.classList.toggle("deep", film.bytes > 1);
+    this.dialog.classList.toggle("medical", this.data.isMedical);
     this.part("[data-action=map]").hidden = !this.data.hasMaps;
     this.part("[data-action=regions]").hidden = !this.data.hasRegions;
     for (const [action, on] of Object.entries({ regions: this.showsRegions, map: view.map, invert: stage.invert })) {
