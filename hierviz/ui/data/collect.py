@@ -44,7 +44,7 @@ def render() -> None:
         ).strip(' "')  # fmt: skip
         if not name:
             st.info(
-                "Name a classifier. Once it has answered the data, it is a model like any other."
+                "Name a classifier. Once it has answered the data, it joins your models."
             )
         elif model := _at_hand(name):
             _match_and_run(model, right)
