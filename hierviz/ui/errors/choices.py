@@ -4,11 +4,13 @@ from collections.abc import Callable, Hashable, Sequence
 from functools import partial
 from typing import Any
 
+import numpy as np
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
 from hierviz.hierarchy.names import match_names
 from hierviz.hierarchy.tree import Hierarchy
+from hierviz.hierarchy.vague_answers import real_classes
 from hierviz.predictions.normal import likely_normal_class
 from hierviz.review.classes import ClassReview
 from hierviz.review.findings import FindingReview
@@ -22,8 +24,8 @@ from hierviz.ui.errors.cache import (
     classes_of,
     review_beside,
     review_of,
+    setting_widget,
 )
-from hierviz.ui.errors.components import set_normal_class
 from hierviz.ui.errors.display import show_choice
 from hierviz.ui.errors.thresholds import set_all_thresholds
 from hierviz.ui.layout import page_link
@@ -122,6 +124,20 @@ def choose_review(results: Sequence[Result]) -> Review:
         st.info("No tree covers these classes yet, so every mistake counts the same.")
         page_link("hierarchy", "Group the classes on the Hierarchy page")
     return review
+
+
+def set_normal_class(review: ClassReview) -> None:
+    known = np.unique(review.tree.class_indices(real_classes(review.stored.class_names)))
+    classes = [review.tree.classes[index] for index in known]
+    st.selectbox(
+        "Normal class",
+        dict.fromkeys(filter(None, [*classes, review.settings.normal])),
+        index=None,
+        placeholder="None",
+        **setting_widget(review, "normal", review.settings.normal),
+        help="The class that means nothing was found, if there is one. Mistakes are then sorted "
+        "into missed findings, false alarms and wrong findings.",
+    )
 
 
 def _choose_normal_class(review: ClassReview, place: DeltaGenerator) -> None:

@@ -3,11 +3,9 @@
 from collections import Counter
 from functools import partial
 
-import numpy as np
 import pandas as pd
 import streamlit as st
 
-from hierviz.hierarchy.vague_answers import real_classes
 from hierviz.metrics.confusion import SHARED_MISSES
 from hierviz.predictions.classes import Indices
 from hierviz.review.case_table import marked_cases_csv, marked_rows
@@ -110,20 +108,6 @@ def other_prevalence(review: FindingReview, finding: str) -> None:
     )  # fmt: skip
     ppv, npv = review.assessment.findings[finding].at_prevalence(share / 100)
     show_tiles({"ppv": ppv, "npv": npv})
-
-
-def set_normal_class(review: ClassReview) -> None:
-    known = np.unique(review.tree.class_indices(real_classes(review.stored.class_names)))
-    classes = [review.tree.classes[index] for index in known]
-    st.selectbox(
-        "Normal class",
-        dict.fromkeys(filter(None, [*classes, review.settings.normal])),
-        index=None,
-        placeholder="None",
-        **setting_widget(review, "normal", review.settings.normal),
-        help="The class that means nothing was found, if there is one. Mistakes are then sorted "
-        "into missed findings, false alarms and wrong findings.",
-    )
 
 
 def set_calibration(review: ClassReview) -> None:

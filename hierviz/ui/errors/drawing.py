@@ -11,6 +11,7 @@ from hierviz.review.review import Review
 from hierviz.review.topic import View
 from hierviz.ui.errors import acting, components, looks, matrices
 from hierviz.ui.errors.cases import show_cases
+from hierviz.ui.errors.choices import set_normal_class
 from hierviz.ui.errors.cost_editor import edit_costs
 from hierviz.ui.errors.curve import draggable_curve
 from hierviz.ui.errors.display import show_choice, show_scores, show_text, show_tiles
@@ -32,7 +33,7 @@ COMPONENTS: dict[str, Callable[..., Any]] = {
     "threshold": set_one_threshold,
     "prevalence": components.other_prevalence,
     "costs": edit_costs,
-    "normal": components.set_normal_class,
+    "normal": set_normal_class,
     "calibrated": components.set_calibration,
     "min_risk": components.set_min_risk,
     "correctness": components.set_correctness,
