@@ -19,9 +19,7 @@ _WITHOUT_FILES = ("look", "labels")
 
 
 def render() -> None:
-    page_header(
-        "Data", "Images, a table or texts to train on, or a model's predictions."
-    )
+    page_header("Data", "Images, a table or texts to train on, or a model's predictions.")
     offered = VIEWS if permissions().own_files else _WITHOUT_FILES
     view = url_tabs({name: VIEWS[name] for name in offered}, key="view")
     if view != "add":

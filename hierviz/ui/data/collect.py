@@ -43,9 +43,7 @@ def render() -> None:
             placeholder="resnet18", help=_NAME_HELP,
         ).strip(' "')  # fmt: skip
         if not name:
-            st.info(
-                "Name a classifier. Once it has answered the data, it joins your models."
-            )
+            st.info("Name a classifier. Once it has answered the data, it joins your models.")
         elif model := _at_hand(name):
             _match_and_run(model, right)
     with left:
