@@ -1,12 +1,15 @@
 """The Compare page: models side by side, and studies."""
 
+from hierviz.review.comparison import Unpaired
 from hierviz.review.topics.comparison import TABS
 from hierviz.ui.address import select, selection, url_tabs
 from hierviz.ui.compare import models, setup, study
-from hierviz.ui.layout import page_header
+from hierviz.ui.layout import page_header, page_link
 from hierviz.ui.permissions import permissions
 from hierviz.ui.router import run_app
 from hierviz.ui.selection_line import now_showing
+from hierviz.ui.session import workspace
+from hierviz.workspace.models.batches import batches_in_order
 
 _STUDY_TABS = {"study": "Studies", "new": "New study"}
 
@@ -23,7 +26,16 @@ def render() -> None:
         case "study":
             study.render()
         case tab:
-            models.render(tab)
+            _compare(tab)
+
+
+def _compare(tab: str) -> None:
+    try:
+        models.render(tab)
+    except Unpaired as unpaired:
+        first, *later = batches_in_order(workspace(), unpaired.ids)
+        page_link("errors", "**See them over time**", run=first, later=later, view="batches")
+        raise
 
 
 if __name__ == "__main__":

@@ -7,6 +7,7 @@ from hierviz.review.review import Review
 from hierviz.ui.address import select, selection, url_tabs
 from hierviz.ui.errors.choices import choose_review
 from hierviz.ui.errors.drawing import draw, page_view
+from hierviz.ui.errors.over_time import VIEW, offer_over_time, show_over_time
 from hierviz.ui.errors.report import show_report
 from hierviz.ui.errors.tree.view import show_tree
 from hierviz.ui.layout import next_step, page_header, page_link, user_errors
@@ -57,15 +58,16 @@ def _open_pair() -> None:
 
 
 def _choose_view(review: Review) -> str:
-    """A tab, or the report, which is what all the tabs lead to."""
+    """A tab, the course over time, or the report, which is what all the tabs lead to."""
     with st.container(horizontal=True, vertical_alignment="center", key="views"):
-        if selection("view") == "report":
+        if (view := selection("view")) in ("report", VIEW):
             back = ":material/arrow_back:"
             st.button("Back to the mistakes", icon=back, on_click=select, args=("view", None))
-            return "report"
+            return str(view)
         with st.container():
             tab = _choose_tab(review)
         page_link("compare", "Compare", run=review.result.id, test="1")
+        offer_over_time(review)
         st.button("Report", icon=":material/description:", on_click=select, args=("view", "report"))
         return tab
 
@@ -82,6 +84,8 @@ def _choose_tab(review: Review) -> str:
 def _show_tab(review: Review, tab: str) -> None:
     if tab == "report":
         show_report(review)
+    elif tab == VIEW:
+        show_over_time(review)
     elif tab == "tree":
         show_tree(review)
     else:

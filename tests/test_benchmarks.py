@@ -30,6 +30,7 @@ class Toy:
 
 
 TOYS = {
+    "batches": Toy("chest --splits 2 --changed-splits 1"),
     "cifar100_part": Toy("cifar100.npz part.npz --train 2 --validation 1", writes="part.npz"),
     "extreme_inputs": Toy("peer study_folds"),
     "false_slices": Toy("--studies 1"),

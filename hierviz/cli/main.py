@@ -14,7 +14,7 @@ from hierviz.workspace.damage import forget_damage, found_damage
 # Each module has a `command` function, and imports heavy libraries only inside it.
 COMMANDS = (
     "app", "data", "labels", "tree", "train", "score", "slices", "compare", "overlap", "runs",
-    "resume", "predict", "export", "collect", "report", "check", "study",
+    "resume", "predict", "add-class", "export", "collect", "report", "check", "monitor", "study",
 )  # fmt: skip
 
 cli = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)

@@ -45,6 +45,10 @@ def command(
             help="What to call a model; once for each. A file's name is not used unasked.",
         ),
     ] = None,
+    findings: Annotated[
+        list[str] | None,
+        typer.Option("--finding", metavar="NAME", help="Only this finding. Repeatable."),
+    ] = None,
     **flags: Any,
 ) -> None:
     """Write a report that opens offline, with the texts, criteria and settings saved in the app."""
@@ -67,6 +71,8 @@ def command(
     check_output("--out", out, *sources, flags["tree"], flags["truth"], flags["classes"])
     workspace = Workspace.open()
     first, *later = open_reviews(workspace, sources, saved=True, normal=normal, **flags)
+    if findings:
+        first, *later = (each.limited_to(findings) for each in (first, *later))
     if not names:
         names = model_names([first, *later], include_cases)
         for review, name in zip([first, *later], names, strict=True):

@@ -10,6 +10,7 @@ from hierviz.cli.output import note
 if TYPE_CHECKING:
     from hierviz.review.review import Review
     from hierviz.workspace.home import Workspace
+    from hierviz.workspace.models.results import FileResult
 
 _TARGET_HELP = "Set each finding's threshold for this, such as 0.9."
 
@@ -49,6 +50,13 @@ RESULT_FLAGS: Flags = {
         "Promise this share of right answers, such as 0.95, by answering with a group or "
         "'not sure' where needed.",
     ),
+    "prevalence": flag(
+        "--prevalence",
+        list[str],
+        "NAME=SHARE",
+        "How common a finding or class is where the model is used, as in Edema=0.02, for figures "
+        "per 1,000 cases. Repeatable.",
+    ),
     "classes": flag(
         "--classes",
         Path,
@@ -63,7 +71,9 @@ RESULT_FLAGS: Flags = {
 """By the argument of `open_reviews` that each is."""
 
 
-def open_reviews(workspace: "Workspace", names: Sequence[str], **options: Any) -> "list[Review]":
+def open_reviews(
+    workspace: "Workspace", names: "Sequence[str | FileResult]", **options: Any
+) -> "list[Review]":
     """`references.open_reviews`, with its notes on standard error."""
     from hierviz.review import references
 

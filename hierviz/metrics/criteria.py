@@ -10,6 +10,7 @@ from hierviz.metrics.findings.thresholds import Rule, Target, threshold_text
 from hierviz.metrics.glossary import GLOSSARY
 from hierviz.metrics.intervals import Estimate
 from hierviz.metrics.metric import Term
+from hierviz.metrics.prevalence import PER_THOUSAND, checked_prevalence
 from hierviz.metrics.registry import METRICS, of_classes, of_findings
 from hierviz.metrics.wording import difference_text, estimate_text
 
@@ -51,6 +52,8 @@ class Criterion:
     """Whether it bounds this model's score minus another's, on the cases that both have."""
     is_reversed: bool = False
     """Whether the bound is on the good side, such as a ceiling on accuracy."""
+    prevalence: float | None = None
+    """For a count per 1,000 cases. None stands for the review's own."""
 
     def __post_init__(self) -> None:
         if self.measure not in (known := all_measures()):
@@ -74,6 +77,10 @@ class Criterion:
             )
         if (self.level is None) == (self.measure == "error_per_level"):
             raise InputError("Give a level, from 1, with error_per_level, and only then.")
+        if self.prevalence is not None and self.measure not in PER_THOUSAND:
+            raise InputError(f"A prevalence goes only with {listing(PER_THOUSAND)}. Leave it out.")
+        if self.prevalence is not None:
+            checked_prevalence(self.prevalence)
         if self.only is not None and self.column is None:
             raise InputError(f"'{self.only}' is a value of which column? Name it with each.")
 
@@ -98,6 +105,7 @@ class Criterion:
             point = f" at threshold {threshold_text(self.target)}"
         elif self.target or (needs_threshold(self.measure) and self.measure not in COUNTS):
             point = f" at {self.target or 'the saved threshold'}"
+        point += f", at a prevalence of {100 * self.prevalence:g}%" if self.prevalence else ""
         where = f", overall and in each {self.column}" if self.column else ""
         if self.only is not None:
             where = f", where {self.column} is {self.only}"
@@ -131,7 +139,7 @@ def joint_verdict(verdicts: Iterable[Verdict]) -> Verdict:
 
 def all_measures() -> tuple[str, ...]:
     """What a file can bound. The page's form offers the usual ones."""
-    return (*METRICS, *CLASS_MEASURES, "error_per_level", *SET_MEASURES, *COUNTS)
+    return (*METRICS, *CLASS_MEASURES, "error_per_level", *SET_MEASURES, *COUNTS, *PER_THOUSAND)
 
 
 def model_measures() -> tuple[str, ...]:
@@ -153,12 +161,17 @@ def term(measure: str) -> Term:
 
 
 def largest(measure: str) -> float:
+    if measure in PER_THOUSAND:
+        return 1000.0
     return 1 if term(measure).is_share or measure in _UP_TO_ONE else math.inf
 
 
 def is_of_one(measure: str) -> bool:
     """Whether each class or finding has a score of its own."""
-    return measure in (*of_findings(), *CLASS_MEASURES, *COUNTS) and measure != "samples"
+    return (
+        measure in (*of_findings(), *CLASS_MEASURES, *COUNTS, *PER_THOUSAND)
+        and measure != "samples"
+    )
 
 
 def higher_is_better(measure: str) -> bool:
@@ -167,4 +180,5 @@ def higher_is_better(measure: str) -> bool:
 
 def needs_threshold(measure: str) -> bool:
     metric = of_findings().get(measure)
-    return measure in ("misses", "false_reports") if metric is None else metric.needs_threshold
+    counts = ("misses", "false_reports", *PER_THOUSAND)
+    return measure in counts if metric is None else metric.needs_threshold

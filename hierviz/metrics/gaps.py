@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Literal
+from typing import Literal, Protocol, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -37,6 +37,14 @@ _MOST_NAMED = 6
 
 _Scoring = Callable[[Mask], dict[Measure, Measured]]
 """From some cases to their scores."""
+
+
+class _Tested(Protocol):
+    @property
+    def p_value(self) -> float: ...
+
+
+Tested = TypeVar("Tested", bound=_Tested)
 
 
 @dataclass(frozen=True)
@@ -143,7 +151,7 @@ def _scan(
                 _compare_sides(name, split, measure, whole, inside[measure], outside[measure])
                 for measure, whole in overall.items()
             ]
-    gaps = _holm([each for each in comparisons if each.is_judged])
+    gaps = holm([each for each in comparisons if each.is_judged])
     by_size = sorted(gaps, key=lambda gap: -abs(gap.difference.value))
     return GapScan(tuple(comparisons), tuple(by_size), tuple(skipped))
 
@@ -178,11 +186,12 @@ def _p_value(apart: Measured, whole: Measured, one: Measured, rest: Measured) ->
     return float(2 * stdtr(freedom, -abs(apart.value) / math.sqrt(variance)))
 
 
-def _holm(comparisons: Sequence[Gap]) -> Iterator[Gap]:
-    for rank, gap in enumerate(sorted(comparisons, key=lambda each: each.p_value)):
-        if gap.p_value * (len(comparisons) - rank) > FALSE_GAP_RATE:
+def holm(comparisons: Sequence[Tested]) -> Iterator[Tested]:
+    """Those that Holm's correction leaves, the surest first."""
+    for rank, tested in enumerate(sorted(comparisons, key=lambda each: each.p_value)):
+        if tested.p_value * (len(comparisons) - rank) > FALSE_GAP_RATE:
             return
-        yield gap
+        yield tested
 
 
 def gap_sentences(scan: GapScan, most: int = MOST_LEADS) -> list[str]:

@@ -50,6 +50,20 @@ _TERMS = {
     "findings_found": Term(
         "Findings reported", "Of all true findings, the share that the model reports.", True
     ),
+    "flag_rate": Term("Flag rate", "The share of all cases in which the model reports it.", True),
+    "mean_score": Term("Mean score", "The model's average score for it, over all cases."),
+    "score_rank": Term(
+        "Score rank",
+        "The share of the first batch's scores that lie below a case's, on average.",
+        True,
+    ),
+    "mean_confidence": Term("Mean confidence", "How sure the model is, on average.", True),
+    "prevalence": Term("Prevalence", "The share of cases that have it, as you set it.", True),
+    "flagged_per_1000": Term("Flagged per 1,000", "Of 1,000 cases, those in which it is reported."),
+    "missed_per_1000": Term("Missed per 1,000", "Of 1,000 cases, those with it and no report."),
+    "false_alarms_per_1000": Term(
+        "False alarms per 1,000", "Of 1,000 cases, those without it in which it is reported."
+    ),
     "positives": Term("Cases with it", "How many cases truly have the finding."),
     "finding_threshold": Term("Threshold", "A score at or above it reports the finding."),
     "false_reports": Term("False alarms", "Reports of a finding that the case does not have."),

@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from hierviz.plots import batches as batches
     from hierviz.plots import calibration as calibration
     from hierviz.plots import comparison as comparison
     from hierviz.plots import confusion as confusion

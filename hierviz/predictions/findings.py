@@ -1,6 +1,7 @@
 """Independent scores, one per finding: a case may have several findings, or none."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -83,6 +84,24 @@ class FindingScores(Cases):
         if self.normal_class is None and len(self.findings) == 1:
             return NO_FINDING if self.can_have_normal_class else f"Not {self.findings[0]}"
         return self.normal_class
+
+    def only(self, columns: Sequence[int]) -> "FindingScores":
+        """Some of the findings. A case that has one of the others is still not normal."""
+        kept = list(columns)
+        if kept == list(range(len(self.findings))):
+            return self
+        is_left = [
+            at not in kept and name_key(name) not in NORMAL_KEYS
+            for at, name in enumerate(self.findings)
+        ]
+        others = (self.truth[:, is_left] == PRESENT).any(axis=1)
+        return replace(
+            self,
+            findings=tuple(self.findings[at] for at in kept),
+            truth=self.truth[:, kept],
+            scores=self.scores[:, kept],
+            other_findings=others if self.other_findings is None else others | self.other_findings,
+        )
 
 
 def without_unread(

@@ -9,6 +9,7 @@ from datetime import datetime
 import numpy as np
 
 from hierviz.errors import InputError
+from hierviz.hierarchy.names import match_names
 from hierviz.metrics.criteria import COUNTS, Criterion, Verdict, joint_verdict
 from hierviz.metrics.glossary import FEW_CASES
 from hierviz.metrics.intervals import UNDEFINED, Estimate, Mask, Measured
@@ -100,7 +101,13 @@ def tally(judgements: Sequence[Judgement]) -> str:
 
 
 def judge_all(review: Review, document: Document, against: Review | None = None) -> list[Judgement]:
-    return [judge(review, each, time, against) for each, time in document.criteria.items()]
+    """A review that is limited to some findings leaves out the criteria of the others."""
+    left_out = review.left_out if isinstance(review, FindingReview) else ()
+    return [
+        judge(review, each, time, against)
+        for each, time in document.criteria.items()
+        if not (each.subject and match_names([each.subject], left_out).positions)
+    ]
 
 
 def judge(

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from hierviz.hierarchy.vague_answers import real_classes
 from hierviz.metrics import breakdown
 from hierviz.metrics.breakdown import auc_table
 from hierviz.metrics.confusion import Axis, Confusion, cell_cases, count_confusions
@@ -16,9 +17,11 @@ from hierviz.metrics.criteria import CLASS_MEASURES, model_measures
 from hierviz.metrics.decisions.back_off import BackOff, given_back_off
 from hierviz.metrics.decisions.cross_fit import rows_to_fit_on
 from hierviz.metrics.gaps import Gap, GapScan, scan_class_gaps
-from hierviz.metrics.intervals import Estimate
+from hierviz.metrics.intervals import Estimate, Mask
 from hierviz.metrics.metric import Graded
+from hierviz.metrics.prevalence import ANY_FINDING, PER_THOUSAND
 from hierviz.metrics.probabilities import confidence
+from hierviz.metrics.ranking import Ranking
 from hierviz.metrics.registry import headline_estimates
 from hierviz.metrics.scores import Scores, score_predictions
 from hierviz.metrics.slices.slice import Subject, class_subjects
@@ -26,7 +29,7 @@ from hierviz.metrics.splits import Split, column_values, describing_columns, spl
 from hierviz.metrics.worst import worst_cases, worst_confusions
 from hierviz.predictions.classes import Indices, Predictions
 from hierviz.review.remedies import Remedies
-from hierviz.review.review import Cell, Review
+from hierviz.review.review import MOST_WORKLOADS, Cell, Review
 from hierviz.review.sentences import lead_sentence, opening_sentences
 from hierviz.wording import NOT_DEFINED, counted, percent
 
@@ -116,7 +119,7 @@ class ClassReview(Review):
 
     @property
     def measures(self) -> tuple[str, ...]:
-        return (*model_measures(), *CLASS_MEASURES)
+        return (*model_measures(), *CLASS_MEASURES, *PER_THOUSAND)
 
     def as_classes(self) -> "ClassReview":
         return self
@@ -131,7 +134,8 @@ class ClassReview(Review):
 
     @cached_property
     def sentences(self) -> list[str]:
-        return opening_sentences(self.answers, self.tree, normal=self.normal, costs=self.costs)
+        opening = opening_sentences(self.answers, self.tree, normal=self.normal, costs=self.costs)
+        return [*self.workload_sentences[:MOST_WORKLOADS], *opening]
 
     @property
     def brief(self) -> list[str]:
@@ -147,8 +151,29 @@ class ClassReview(Review):
         return [f"{title:<23}{value}" for title, value in lines.items()]
 
     @cached_property
-    def lead(self) -> str:
+    def on_these_cases(self) -> str:
         return lead_sentence(self.graded, self.given_back_off)
+
+    @property
+    def flaggable(self) -> Sequence[str]:
+        classes = [name for name in real_classes(self.classes) if name != self.normal]
+        return [ANY_FINDING, *classes] if self.normal else classes
+
+    def members(self, name: str) -> Mask:
+        """Which of the tree's classes a class, a group or `ANY_FINDING` stands for."""
+        tree = self.tree
+        names = [name] if name in self.classes else []
+        if name == ANY_FINDING and self.normal and not names:
+            names = [each for each in real_classes(tree.classes) if each != self.normal]
+        inside = np.array([name in path[:-1] and not names for path in tree.paths])
+        inside[tree.class_indices(names)] = True
+        return inside
+
+    def flags(self, name: str) -> tuple[Ranking, Mask]:
+        inside, cases = self.members(name), self.graded
+        present, reported = inside[cases.true], inside[cases.predicted]
+        ranking = Ranking.of(reported.astype(float), present, present | True, cases.patients)
+        return ranking, reported[ranking.rows]
 
     @cached_property
     def headline(self) -> dict[str, Estimate]:

@@ -154,6 +154,15 @@ def attributed(notes: Mapping[str, Iterable[str]]) -> list[str]:
     ]
 
 
+class Unpaired(InputError):
+    """Models with no cases in common, which may well be batches of one."""
+
+    def __init__(self, details: Sequence[str], ids: Sequence[str]) -> None:
+        remedy = "If they are batches of one model, see it over time (hierviz monitor FIRST LATER)."
+        super().__init__(" ".join([*details, remedy]))
+        self.ids = list(ids)
+
+
 def compare(
     reviews: Sequence[Review],
     names: Sequence[str] = (),
@@ -178,7 +187,7 @@ def compare(
     else:
         repeats, notes, details = _of_classes(dict(zip(labels, reviews, strict=True)), left_out)
     if len(repeats) == 1 < len(reviews):
-        raise InputError(" ".join(details))
+        raise Unpaired(details, [each.result.id for each in reviews])
     return Comparison(_models(repeats, is_named=bool(names)), split, notes, details)
 
 

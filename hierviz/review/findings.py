@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from hierviz.errors import InputError
+from hierviz.errors import InputError, listing
 from hierviz.hierarchy.names import match_names
 from hierviz.metrics.confusion import Axis, Confusion
 from hierviz.metrics.criteria import finding_measures
@@ -19,6 +19,8 @@ from hierviz.metrics.findings.reports import Mistake
 from hierviz.metrics.findings.thresholds import PROPOSED, usual_rule
 from hierviz.metrics.gaps import Gap, GapScan, scan_gaps
 from hierviz.metrics.intervals import Estimate, Mask
+from hierviz.metrics.prevalence import PER_THOUSAND
+from hierviz.metrics.ranking import Ranking
 from hierviz.metrics.scores import Scores, score_keys
 from hierviz.metrics.slices.slice import Subject, finding_subjects
 from hierviz.metrics.splits import Split, split_values
@@ -34,7 +36,7 @@ from hierviz.predictions.findings import (
 )
 from hierviz.predictions.normal import NO_FINDING
 from hierviz.review.classes import ClassReview
-from hierviz.review.review import Cell, Review
+from hierviz.review.review import MOST_WORKLOADS, Cell, Review
 from hierviz.wording import counted
 
 PROPOSAL = f"No threshold is set yet, so hierviz proposes {PROPOSED}."
@@ -51,6 +53,8 @@ class FindingReview(Review):
     """The result's scores, which reviews with other settings can share."""
     may_propose: bool = False
     """Whether thresholds that nobody has set are `PROPOSED`, as on the page, or the usual."""
+    left_out: tuple[str, ...] = ()
+    """The model's other findings, if the review is limited to some."""
 
     subject = "finding"
     severity_key = "set_severity"
@@ -102,7 +106,7 @@ class FindingReview(Review):
         return self.assessment.headline
 
     @cached_property
-    def lead(self) -> str:
+    def on_these_cases(self) -> str:
         sets, parts = self.assessment.sets, []
         cases = counted(len(self.cases), "case")
         if self.cases.groups is not None:
@@ -122,7 +126,37 @@ class FindingReview(Review):
 
     @cached_property
     def sentences(self) -> list[str]:
-        return [self.lead, self.auc_sentence, *self._error_sentences()]
+        at_ours = self.workload_sentences[:MOST_WORKLOADS]
+        return [*at_ours, self.on_these_cases, self.auc_sentence, *self._error_sentences()]
+
+    def flags(self, name: str) -> tuple[Ranking, Mask]:
+        ranking = self.evidence.rankings[name]
+        return ranking, self.assessment.reports.reported[ranking.rows, self.classes.index(name)]
+
+    def limited_to(self, findings: Sequence[str]) -> "FindingReview":
+        found = match_names(findings, self.classes)
+        if found.missing:
+            raise InputError(
+                f"There is no finding {listing(found.missing)} here. Choose from "
+                f"{listing(self.classes, 20)}."
+            )
+        columns, held_out = sorted(set(found.positions.values())), self.evidence.validation
+        if len(columns) in (0, len(self.classes)):
+            return self
+        # Fewer findings' scores could pass for another scale, so the unset rule is fixed first.
+        rules = {} if self.is_proposal else self.assessment.rules
+        note = (
+            f"This is limited to {len(columns)} of the model's {len(self.classes)} findings. The "
+            "others are in no figure, and their criteria are not judged."
+        )
+        return replace(
+            self,
+            evidence=Evidence(self.cases.only(columns), held_out and held_out.only(columns)),
+            settings=replace(self.settings, thresholds=rules),
+            may_propose=self.is_proposal,
+            basis=(*self.basis, note),
+            left_out=tuple(n for at, n in enumerate(self.classes) if at not in columns),
+        )
 
     @property
     def brief(self) -> list[str]:
@@ -292,7 +326,7 @@ class FindingReview(Review):
 
     @property
     def measures(self) -> tuple[str, ...]:
-        return finding_measures()
+        return (*finding_measures(), *PER_THOUSAND)
 
     def as_classes(self) -> ClassReview:
         """The single-finding cases alone, to set beside a model that answers one class."""

@@ -28,7 +28,10 @@ Tables = Sequence[Mapping[str, Any]]
 
 _BOUNDS = ("at_least", "at_most", "change_at_least", "change_at_most")
 _POINTS = ("threshold", "specificity", "sensitivity")
-_NUMBERS, _NAMES = (*_BOUNDS, *_POINTS, "level"), ("measure", "finding", "class", "each", "only")
+_NUMBERS, _NAMES = (
+    (*_BOUNDS, *_POINTS, "level", "prevalence"),
+    ("measure", "finding", "class", "each", "only"),
+)
 _MOST_CHECKS = 12
 _MARKS = {"met": "✅", "not met": "❌", "inconclusive": "⚠️"}
 
@@ -94,6 +97,7 @@ def _parsed(table: Mapping[str, Any], kind: str) -> Iterator[Criterion]:
         criterion = Criterion(
             measure, float(table[key]), subject, rule, table.get("each"), table.get("only"),
             table.get("level"), is_change=key.startswith("change"),
+            prevalence=table.get("prevalence"),
         )  # fmt: skip
         yield replace(criterion, is_reversed=key.endswith("least") != higher_is_better(measure))
 
@@ -106,6 +110,7 @@ def as_table(criterion: Criterion, kind: str) -> dict[str, object]:
         "measure": criterion.measure.removeprefix("finding_"),
         kind: criterion.subject,
         "level": criterion.level,
+        "prevalence": criterion.prevalence,
         point[0]: point[1],
         bound: criterion.bound,
         "each": criterion.column,

@@ -21,6 +21,7 @@ from hierviz.metrics.findings.performance import performance
 from hierviz.metrics.findings.thresholds import threshold_text
 from hierviz.metrics.intervals import Mask, Measured, mean
 from hierviz.metrics.metric import Graded
+from hierviz.metrics.prevalence import PER_THOUSAND, per_thousand
 from hierviz.metrics.ranking import Ranking, mean_auc
 from hierviz.metrics.registry import of_classes, of_findings
 from hierviz.review.compared_models import ClassRepeat, FindingRepeat, Repeat
@@ -58,7 +59,8 @@ def subject_names(review: Review) -> list[str]:
     if isinstance(review, FindingReview):
         return list(review.classes)
     paths = (review.tree.paths[at] for at in review.tree.class_indices(review.classes))
-    return list(dict.fromkeys([*review.classes, *(name for path in paths for name in path[:-1])]))
+    groups = (name for path in paths for name in path[:-1])
+    return list(dict.fromkeys([*review.classes, *groups, *review.flaggable]))
 
 
 def every_subject(review: Review) -> list[str]:
@@ -85,7 +87,8 @@ def measure_of(
     # All groups share a threshold, as in use. One that is set on these cases is cross-fitted.
     reports = own.reports if criterion.measure in _COUNTED else own.reports.cross_fitted
     reported = reports.reported[shared.rows if shared else slice(None), review.classes.index(name)]
-    measure = _of_ranking(criterion.measure, ranking, reported)
+    prevalence, at_ours = _prevalence(review, criterion, name)
+    measure = _of_ranking(criterion.measure, ranking, reported, prevalence)
     if not needs_threshold(criterion.measure):
         return Measure(measure)
     threshold = reports.thresholds[name]
@@ -98,7 +101,7 @@ def measure_of(
         f"{percent(whole.specificity.value)}."
     )
     is_crossed = reports.is_cross_fitted and threshold.origin == "cross-fitted"
-    return Measure(measure, note, "cross-fitted " * is_crossed)
+    return Measure(measure, f"{note} {at_ours}".strip(), "cross-fitted " * is_crossed)
 
 
 class TooFewCases(InputError):
@@ -114,9 +117,22 @@ _COUNTED: dict[str, Callable[[Mask, Mask], tuple[Mask, Mask]]] = {
 """What is counted, and among which cases."""
 
 
-def _of_ranking(key: str, ranking: Ranking, reported: Mask) -> Callable[[Mask], Measured]:
+def _prevalence(review: Review, criterion: Criterion, name: str) -> tuple[float | None, str]:
+    """The one for a count per 1,000 cases, and a note if the criterion does not state it."""
+    if criterion.measure not in PER_THOUSAND or criterion.prevalence:
+        return criterion.prevalence, ""
+    if (share := review.settings.prevalences.get(name)) is None:
+        return None, "No prevalence is set, so it is that of these cases."
+    return share, f"At a prevalence of {100 * share:g}%."
+
+
+def _of_ranking(
+    key: str, ranking: Ranking, reported: Mask, prevalence: float | None
+) -> Callable[[Mask], Measured]:
     def measure(rows: Mask) -> Measured:
         some = ranking.among(rows)
+        if key in PER_THOUSAND:
+            return per_thousand(key, some, reported[some.rows], prevalence)
         if key not in _COUNTED:
             return of_findings()[CLASS_MEASURES.get(key, key)].measure(some, reported[some.rows])
         counted, among = _COUNTED[key](some.present, reported[some.rows])
@@ -155,16 +171,13 @@ def _of_classes(
     whole: Review, criterion: Criterion, subject: str | None, shared: Repeat | None
 ) -> Measure:
     review, key = whole.as_classes(), criterion.measure
-    has_threshold = criterion.target is not None or (needs_threshold(key) and key not in _COUNTED)
+    is_count = key in (*_COUNTED, *PER_THOUSAND)
+    has_threshold = criterion.target is not None or (needs_threshold(key) and not is_count)
     if key in SET_MEASURES or has_threshold:
         raise InputError("It is for a score per finding, and this model answers one class a case.")
     cases, tree = shared.graded if isinstance(shared, ClassRepeat) else review.graded, review.tree
-    inside = np.ones(len(tree.classes), bool)
-    if subject is not None:
-        name = named(subject, subject_names(review), "class")
-        is_class = name in review.classes
-        inside = np.array([name in path[:-1] and not is_class for path in tree.paths])
-        inside[tree.class_indices([name] * is_class)] = True
+    name = "" if subject is None else named(subject, subject_names(review), "class")
+    inside = review.members(name) if name else np.ones(len(tree.classes), bool)
     present = inside[cases.true]
     if not is_of_one(key):
         metric = _class_metric(criterion, cases)
@@ -176,7 +189,8 @@ def _of_classes(
         scores = probabilities[:, inside[tree.class_indices(review.classes)]].sum(axis=1)
         scores = scores[shared.rows] if shared else scores
     ranking = Ranking.of(scores.astype(np.float64), present, present | True, cases.patients)
-    return Measure(_of_ranking(key, ranking, reported))
+    prevalence, at_ours = _prevalence(review, criterion, name)
+    return Measure(_of_ranking(key, ranking, reported, prevalence), at_ours)
 
 
 def _class_metric(criterion: Criterion, cases: Graded) -> Callable[[Graded], Measured]:

@@ -8,6 +8,7 @@ from typing import Any
 from hierviz.errors import InputError
 from hierviz.hierarchy.formats.reading import read_class_list
 from hierviz.metrics.findings.thresholds import Rule, one_rule
+from hierviz.metrics.prevalence import parse_prevalences
 from hierviz.predictions.files.answers import parse_mapping
 from hierviz.predictions.files.opening import FileOptions
 from hierviz.review.matching import shares_cases
@@ -24,7 +25,7 @@ from hierviz.workspace.tree_references import NamedTree
 
 def open_reviews(
     workspace: Workspace,
-    references: Sequence[str],
+    references: Sequence[str | FileResult],
     *,
     saved: bool,
     note: Callable[..., object],
@@ -55,7 +56,7 @@ def open_reviews(
         result = review.result
         kept = SavedSettings(workspace, result.id, named.hierarchy, review.classes)
         other_tree = chosen_tree(workspace, result.id) not in (None, named.reference)
-        if not saved and (kept.stamp or (other_tree and tree is None)):
+        if not (saved or kept.is_frozen) and (kept.stamp or (other_tree and tree is None)):
             note(f"{result.label} has settings saved in the app. To use them, add --saved.")
         note(*(f"{result.label}: {each}" if len(reviews) > 1 else each for each in review.notes))
     return reviews
@@ -69,6 +70,7 @@ def reviews_on(
     *,
     saved: bool,
     split: str = "test",
+    prevalence: Sequence[str] | None = None,
     **changes: Any,
 ) -> list[Review]:
     """As `open_reviews`, for results that are open already, each with a rule of its own."""
@@ -80,7 +82,8 @@ def reviews_on(
     loaded = [load_answers(result, split) for result in results]
     for result, answers, rule in zip(results, loaded, rules, strict=True):
         kept = SavedSettings(workspace, result.id, hierarchy, answered_classes(answers))
-        settings = kept.load(changes.get("normal")) if saved else ReviewSettings()
+        is_saved = saved or kept.is_frozen
+        settings = kept.load(changes.get("normal")) if is_saved else ReviewSettings()
         settings = replace(settings, **changes)
         if reviews and (is_retrained(results[0], result) or shares_cases(loaded[0], answers)):
             carried = carried_truth(reviews[0].settings.truth, results[0], result)
@@ -91,6 +94,9 @@ def reviews_on(
         review = open_review(
             result, hierarchy, named.name, settings, answers=answers, may_propose=as_in_app
         )
+        if prevalence:
+            shares = {**settings.prevalences, **parse_prevalences(prevalence, review.flaggable)}
+            review = replace(review, settings=replace(review.settings, prevalences=shares))
         reviews.append(with_tags(review, workspace))
     if any(rule is not None for rule in rules) and all(each.subject == "class" for each in reviews):
         raise InputError(

@@ -14,6 +14,7 @@ from hierviz.metrics.decisions.calibration import (
     calibrate,
     calibration_error,
     reliability_table,
+    with_temperature,
 )
 from hierviz.metrics.decisions.rules import decide
 from hierviz.metrics.metric import Graded
@@ -36,6 +37,8 @@ class Remedies:
     @property
     def rescaled(self) -> Predictions:
         """The given answers, with calibrated probabilities if the settings ask for them."""
+        if self.settings.temperature and self.given.probabilities is not None:
+            return with_temperature(self.given, self.settings.temperature)
         return self.calibration.predictions if self.settings.calibrated else self.given
 
     def decided(self, decision: str) -> Predictions:

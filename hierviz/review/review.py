@@ -21,6 +21,8 @@ from hierviz.metrics.costs import Costs
 from hierviz.metrics.decisions.back_off import BackOff
 from hierviz.metrics.gaps import Gap, GapScan
 from hierviz.metrics.intervals import Estimate, Mask
+from hierviz.metrics.prevalence import PER_THOUSAND, per_thousand, workload_sentence
+from hierviz.metrics.ranking import Ranking
 from hierviz.metrics.scores import Scores
 from hierviz.metrics.slices.slice import Subject
 from hierviz.metrics.splits import Split
@@ -34,6 +36,8 @@ from hierviz.workspace.reviews.settings import ReviewSettings
 if TYPE_CHECKING:
     from hierviz.review.classes import ClassReview
 
+MOST_WORKLOADS = 3
+"""How many prevalences get a sentence. A table has them all."""
 Cell = tuple[int, int]
 """A row and a column of the confusion matrix."""
 
@@ -123,9 +127,51 @@ class Review(ABC):
         return self.source_notes + self.threshold_notes
 
     @property
-    @abstractmethod
     def lead(self) -> str:
+        """The whole model in one sentence, after what it means at our prevalence if one is set."""
+        return self.lead_on(None)
+
+    def lead_on(self, name: str | None) -> str:
+        """`lead`, with the prevalence of this finding if it has one."""
+        said = dict(zip(self.workloads, self.workload_sentences, strict=True))
+        ours = [said[name]] if name in said else self.workload_sentences[:1]
+        return " ".join([*ours, self.on_these_cases])
+
+    @property
+    @abstractmethod
+    def on_these_cases(self) -> str:
         """The whole model in one sentence."""
+
+    def limited_to(self, findings: Sequence[str]) -> "Review":
+        """The review of only some findings, at the thresholds that they have here."""
+        raise InputError(
+            f"{self.result.label} answers one class a case, and each answer depends on all the "
+            "classes, so its report cannot be limited to some. Leave out --finding."
+        )
+
+    @property
+    def flaggable(self) -> Sequence[str]:
+        """What can be given a prevalence."""
+        return self.classes
+
+    @abstractmethod
+    def flags(self, name: str) -> tuple[Ranking, Mask]:
+        """For one of `flaggable`, its cases, and in their order which of them are reported."""
+
+    @cached_property
+    def workloads(self) -> dict[str, dict[str, Estimate]]:
+        """For each saved prevalence, the `PER_THOUSAND` figures."""
+        shares = self.settings.prevalences
+        flags = {name: self.flags(name) for name in shares if name in self.flaggable}
+        return {
+            name: {key: per_thousand(key, *each, shares[name]).estimate for key in PER_THOUSAND}
+            for name, each in flags.items()
+        }
+
+    @property
+    def workload_sentences(self) -> list[str]:
+        shares = self.settings.prevalences
+        return [workload_sentence(name, shares[name], n) for name, n in self.workloads.items()]
 
     @property
     @abstractmethod

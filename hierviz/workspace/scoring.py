@@ -44,7 +44,7 @@ from hierviz.workspace.tree_references import (
 
 def open_on_tree(
     workspace: Workspace,
-    references: Sequence[str],
+    references: Sequence[str | FileResult],
     tree: str | None = None,
     options: FileOptions | None = None,
     *,
@@ -63,7 +63,8 @@ def open_on_tree(
             notes[recalled_note(tables[0].attrs["source"], list(chain(*choices)))] = None
         return choices
 
-    files = [path for path in (*map(existing_file, references), options.truth) if path]
+    names = [each for each in references if isinstance(each, str)]
+    files = [path for path in (*map(existing_file, names), options.truth) if path]
     columns = without_tree_choices(workspace, tree, options.columns, files)
     options = replace(options, columns=columns, recall=recalled)
     try:
@@ -103,7 +104,7 @@ def _listed(results: list[Result]) -> tuple[list[Result], list[str], list[str]]:
 
 def _opened_on_tree(
     workspace: Workspace,
-    references: Sequence[str],
+    references: Sequence[str | FileResult],
     tree: str | None,
     options: FileOptions,
     saved: bool,

@@ -81,6 +81,7 @@ def _chest(folder, random):
     truth = {
         "Finding Labels": ["|".join(findings[row]) or "No Finding" for row in present],
         "Patient ID": np.arange(len(films)) // 2,
+        "View Position": np.resize(["AP", "PA", "PA"], len(films)),
     }
     pd.DataFrame(truth, films).to_csv(folder / "truth.csv.gz")
 

@@ -24,6 +24,10 @@ _MOST_FOLDERS = 4
 _MATCHED_ON = re.compile(r"[\d,]+ of [\d,]+ rows of scores matched on '(.*?)'(?: and '(.*?)')?\.")
 
 
+class NoIdInBoth(InputError):
+    """The two tables are of different cases."""
+
+
 @dataclass(frozen=True, eq=False)
 class Join:
     columns: tuple[str, str] | None
@@ -291,7 +295,7 @@ def _refuse_disagreement(ours: Sequence[_Column], theirs: Sequence[_Column], joi
 
 
 def _no_id_in_both(left: _Column, right: _Column) -> InputError:
-    return InputError(
+    return NoIdInBoth(
         f"No id is in both tables: the scores have {listing(left.text, 2)} in '{left.name}', the "
         f"truth {listing(right.text, 2)} in '{right.name}'. Spell them alike, or choose other "
         "columns with --column id=NAME."

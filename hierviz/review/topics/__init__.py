@@ -12,6 +12,7 @@ from hierviz.review.topics import (
     costs,
     curves,
     gaps,
+    prevalence,
     remedies,
     severity,
     summary,
@@ -22,6 +23,7 @@ from hierviz.review.topics import (
 TOPICS: list[Topic] = [
     summary.TOPIC,
     curves.TOPIC,
+    prevalence.TOPIC,
     why.TOPIC,
     gaps.TOPIC,
     confusions.TOPIC,

@@ -27,7 +27,8 @@ from hierviz.review.classes import ClassReview
 from hierviz.review.findings import PROPOSAL, FindingReview
 from hierviz.review.review import Review
 from hierviz.review.topic import EVERYWHERE, Topic, View, level_choice, named
-from hierviz.wording import counted, percent
+from hierviz.review.topics import prevalence
+from hierviz.wording import counted
 
 TOPIC = Topic("findings", "Each finding")
 
@@ -55,13 +56,18 @@ def _one_finding(review: FindingReview, view: View) -> Iterator[Section]:
         Component("curve", (at.finding,)),
         note("Drag the dot, or use the arrow keys, to move the threshold."),
     ]
+    if review.settings.is_frozen:
+        ranking, alone = review.evidence.rankings[at.finding], {at.finding: at}
+        curve = [
+            Plot(lambda: plots.findings.curves.roc_grid_figure({at.finding: ranking}, alone), "roc")
+        ]
     if not review.evidence.rankings[at.finding].has_both_sides:
         curve = [Text(["A ROC curve needs cases with this finding and cases without it."], "info")]
     offered = [choice] if len(review.classes) > 1 else []
     both = Beside([[*curve, *_threshold(review, at)], _mistakes(review, view, at)], [2, 3])
-    yield Section("", [Text([review.lead]), *offered, both])
-    title = "Precision, calibration, and PPV at another prevalence"
-    yield Section(title, _more(review, at), fold="more")
+    yield Section("", [Text([review.lead_on(at.finding)]), *offered, both])
+    yield prevalence.to_set(review, at.finding)
+    yield Section("Precision and calibration", _more(review, at), fold="more")
 
 
 def _mistakes(review: FindingReview, view: View, at: Performance) -> Iterator[Block]:
@@ -80,7 +86,8 @@ def _mistakes(review: FindingReview, view: View, at: Performance) -> Iterator[Bl
 
 
 def _threshold(review: FindingReview, at: Performance) -> Iterator[Block]:
-    yield Component("threshold", (at.finding,))
+    if not review.settings.is_frozen:
+        yield Component("threshold", (at.finding,))
     yield from threshold_blocks(review)
     yield Text(limit_notes([at], review.cases.units), "caution")
     yield Tiles({"ppv": at.ppv, "npv": at.npv, "average_precision": at.average_precision})
@@ -91,13 +98,8 @@ def _threshold(review: FindingReview, at: Performance) -> Iterator[Block]:
 
 def _more(review: FindingReview, at: Performance) -> Iterator[Block]:
     uncalibrated = Text(["These scores are not probabilities, so they have no calibration."])
-    elsewhere: list[Block] = [
-        Text([f"Here, {percent(at.prevalence)} of the cases have {at.finding}."]),
-        Component("prevalence", (at.finding,)),
-        note("If sensitivity and specificity stay the same there, which they may not."),
-    ]
     calibration = _calibration(review, [at.finding]) or [uncalibrated]
-    yield Beside([_precision(review, [at.finding]), calibration, elsewhere])
+    yield Beside([_precision(review, [at.finding]), calibration])
 
 
 @TOPIC.part()

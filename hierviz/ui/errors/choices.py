@@ -117,7 +117,8 @@ def choose_review(results: Sequence[Result]) -> Review:
     now_showing(data=data, tree=tree.name, run=result.label)
     name_downloads(result.label, "test" if result.run else "")
     review = review_of(result, tree.hierarchy, tree.name)
-    _SETTINGS[review.subject](review, last_column)
+    if not review.settings.is_frozen:
+        _SETTINGS[review.subject](review, last_column)
     if review.settings.truth.adjudicated or review.settings.truth.corrections:
         choose_truth(review)
     if len(trees) == 1 and review.tree.depth == 1 and len(review.classes) > 1:

@@ -13,6 +13,7 @@ from hierviz.review.classes import ClassReview
 from hierviz.review.findings import FindingReview
 from hierviz.review.review import Review
 from hierviz.runs.studies.export import latex_table
+from hierviz.ui.address import showing, url_choice
 from hierviz.ui.errors.cache import drawn_for, setting_widget
 from hierviz.ui.errors.cases import show_cases, show_cell_cases
 from hierviz.ui.errors.display import show_estimate, show_tiles
@@ -24,14 +25,14 @@ from hierviz.ui.errors.matrix_view import (
     selected_cell,
     show_matrix,
 )
-from hierviz.ui.kept import kept
 from hierviz.ui.layout import user_errors
 from hierviz.ui.reader import current_reader
 from hierviz.ui.session import workspace
 from hierviz.ui.text import md
 from hierviz.ui.widgets import download_button, offer_table, show_text_table
-from hierviz.wording import counted
+from hierviz.wording import counted, percent
 from hierviz.workspace.reviews.marks import MARKS, shown_reviews
+from hierviz.workspace.reviews.settings import SavedSettings
 
 _HOW_TO_READ = (
     "Each row holds the cases of one true class, and each column what the model predicted. Right "
@@ -101,13 +102,28 @@ def paper_table(review: Review, table: pd.DataFrame, caption: str) -> None:
     offer_table("scores", caption, table, table, latex_table(plain, caption, best))
 
 
-def other_prevalence(review: FindingReview, finding: str) -> None:
-    share = kept(
-        st.number_input, "Prevalence elsewhere (%)", 0.001, 99.999, 1.0, 1.0, format="%g",
-        key=f"prevalence_{finding}",
+def set_prevalence(review: Review, finding: str | None) -> None:
+    row = st.container(horizontal=True, vertical_alignment="bottom")
+    with row:
+        name = finding or url_choice("Class", review.flaggable, key="common")
+    share = review.settings.prevalences.get(name)
+    saved = SavedSettings(workspace(), review.result.id, review.tree, review.classes)
+
+    def save(points: float | None) -> None:
+        with user_errors():
+            saved.save_prevalence(name, None if points is None else round(points / 100, 10))
+
+    row.number_input(
+        md(f"{name}: prevalence where the model is used (%)"), 0.001, 99.999, None, 1.0, "%g",
+        placeholder="Not set", disabled=review.settings.is_frozen,
+        help="Saved with the review, for its first sentence, the criteria and the report.",
+        **showing(f"prevalence_{review.result.id}_{name}", share and round(100 * share, 8), save),
     )  # fmt: skip
-    ppv, npv = review.assessment.findings[finding].at_prevalence(share / 100)
-    show_tiles({"ppv": ppv, "npv": npv})
+    here = percent(float(review.flags(name)[0].present.mean()))
+    st.caption(f"Among these cases it is {here}.")
+    if share and isinstance(review, FindingReview):
+        ppv, npv = review.assessment.findings[name].at_prevalence(share)
+        show_tiles({"ppv": ppv, "npv": npv})
 
 
 def set_calibration(review: ClassReview) -> None:

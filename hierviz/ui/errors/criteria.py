@@ -7,11 +7,13 @@ import streamlit as st
 from hierviz.metrics.criteria import (
     Criterion,
     higher_is_better,
+    largest,
     model_measures,
     needs_threshold,
     term,
 )
 from hierviz.metrics.findings.thresholds import Target
+from hierviz.metrics.prevalence import PER_THOUSAND
 from hierviz.metrics.wording import title_of
 from hierviz.review.acceptance import HOW_JUDGED, Judgement, judge_all
 from hierviz.review.findings import FindingReview
@@ -36,6 +38,9 @@ def show_criteria(review: Review, document: Document, against: Review | None = N
     key = ("criteria", against, *document.criteria.items())
     for judgement in drawn_for(review, key, lambda: judge_all(review, document, against)):
         _show_judgement(review, judgement)
+    if review.settings.is_frozen:
+        st.caption("A later batch has the criteria of the first. Change them there.")
+        return
     with st.container(border=True):
         _criterion_form(review)
     with st.expander("As a file, for hierviz check"):
@@ -70,6 +75,8 @@ def _show_judgement(review: Review, judgement: Judgement) -> None:
         st.markdown(md(judgement.evidence))
         with st.container(horizontal=True, vertical_alignment="center"):
             st.caption(md(judgement.basis))
+            if review.settings.is_frozen:
+                return
             with st.popover("Withdraw", type="tertiary", key=f"ask_{criterion!r}"):
                 st.markdown("The report will say how many criteria were withdrawn.")
                 st.button(
@@ -85,19 +92,23 @@ def _criterion_form(review: Review) -> None:
         middle.selectbox, "Measure", review.measures, key=f"{key}_measure",
         format_func=title_of,
     )  # fmt: skip
+    subjects = review.flaggable if measure in PER_THOUSAND else review.classes
     subject = kept(
-        left.selectbox, review.subject.title(), review.classes, key=f"{key}_subject",
+        left.selectbox, review.subject.title(), subjects, key=f"{key}_subject",
         disabled=measure in model_measures(),
     )  # fmt: skip
     scale, is_ceiling = 100 if term(measure).is_share else 1, not higher_is_better(measure)
     label = ("At most" if is_ceiling else "At least") + (" (%)" if scale == 100 else "")
+    most = float(scale)
+    if measure in PER_THOUSAND:
+        label, most = f"{label} (cases)", largest(measure)
     bound = kept(
-        right.number_input, label, 0.0, float(scale), (0.1 if is_ceiling else 0.8) * scale,
-        step=scale / 100, format="%g", key=f"{key}_{label}",
+        right.number_input, label, 0.0, most, (0.1 if is_ceiling else 0.8) * most,
+        step=most / 100, format="%g", key=f"{key}_{label}",
     )  # fmt: skip
     point: Any = _SAVED
     share = 0.0
-    if needs_threshold(measure):
+    if needs_threshold(measure) and review.subject == "finding":
         targets = [each for each in ("specificity", "sensitivity") if each not in measure]
         point = kept(left.selectbox, "At", [*targets, _SAVED], key=f"{key}_point_{measure}")
         share = kept(

@@ -31,7 +31,7 @@ COMPONENTS: dict[str, Callable[..., Any]] = {
     "worst_cases": components.worst_cases,
     "curve": draggable_curve,
     "threshold": set_one_threshold,
-    "prevalence": components.other_prevalence,
+    "prevalence": components.set_prevalence,
     "costs": edit_costs,
     "normal": set_normal_class,
     "calibrated": components.set_calibration,

@@ -7,6 +7,7 @@ import streamlit as st
 
 from hierviz.review.review import Review
 from hierviz.runs.cases.images import case_images
+from hierviz.ui.address import url_choices
 from hierviz.ui.errors.choices import choose_others
 from hierviz.ui.errors.criteria import show_criteria
 from hierviz.ui.errors.display import section
@@ -26,7 +27,7 @@ def show_report(review: Review) -> None:
     with files:
         section(
             "Take it away",
-            "The verdicts, gaps and cohort, then the figures and tables of this page, by the same "
+            "The verdicts, gaps and cases, then the figures and tables of this page, by the same "
             "tree and settings. Small groups are masked.",
         )
         against = st.query_params.get_all("against")
@@ -39,7 +40,12 @@ def show_report(review: Review) -> None:
         box(st.text_input, "Title", "title", DEFAULT_TITLE)
         box(st.text_area, "Authors", "authors", "One on each line. Each gets a line to sign on.")
         box(st.text_area, "Intended use", "intended_use", "For whom, where, and to decide what.")
-        box(st.text_area, "Cohort", "cohort", "How the cases were chosen, and who labelled them.")
+        box(
+            st.text_area,
+            "Cohort" if review.is_medical else "The cases",
+            "cohort",
+            "How the cases were chosen, and who labelled them.",
+        )
         box(st.text_area, "Conclusion", "conclusion", "It stands above the signatures.")
     with files:
         _offer_files(review, others)
@@ -78,6 +84,9 @@ def _offer_files(review: Review, others: list[Review]) -> None:
     else:
         st.caption(f"Ids, {shown}, the text of notes and the names of files are left out.")
     reviews = [review, *others]
+    if review.subject == "finding" and len(review.classes) > 1:
+        only = url_choices("Only these findings", review.classes, key="only", placeholder="All")
+        reviews = [each.limited_to(only) for each in reviews] if only else reviews
     names = model_names(reviews, include_cases)
     for place, result in enumerate(each.result for each in reviews):
         label, key = f"What to call model {place + 1}", f"call_{result.id}"
@@ -95,7 +104,7 @@ def _offer_files(review: Review, others: list[Review]) -> None:
             html = build_report(
                 workspace(),
                 reviews,
-                [*others, review],
+                [*reviews[1:], reviews[0]],
                 include_cases=include_cases,
                 images=partial(case_images, workspace()),
                 looks=looks_of,

@@ -20,9 +20,9 @@ from hierviz.hierarchy.wordnet.locating import find_wordnet
 from hierviz.hierarchy.wordnet.senses import are_ids
 from hierviz.predictions.files.classes import PredictionFile
 from hierviz.runs.cases.images import images_in, with_images
-from hierviz.ui.address import select
+from hierviz.ui.address import select, selection
 from hierviz.ui.deleting import confirm_delete
-from hierviz.ui.imports import forms
+from hierviz.ui.imports import batches, forms
 from hierviz.ui.layout import page_link, user_errors
 from hierviz.ui.session import workspace
 from hierviz.ui.text import md
@@ -63,7 +63,11 @@ _FROM_FILE, _NO_TREE = "From a tree file", "No tree yet"
 
 def render() -> None:
     with st.container():
-        _import_a_file()
+        if batch_id := selection("truth_for"):
+            with user_errors():
+                batches.truth_form(batch_id)
+        else:
+            _import_a_file()
     _show_imported()
 
 
@@ -76,6 +80,7 @@ def _import_a_file() -> None:
             help="CSV, Excel, Parquet or JSON Lines with a row for each case, a confusion "
             "matrix, or NumPy scores. It stays on this computer.",
         )
+        model = batches.choose_model()
     if path is None:
         with left:
             _offer_example()
@@ -83,7 +88,10 @@ def _import_a_file() -> None:
             _show_examples()
     else:
         with user_errors():
-            _interpret(path, chooser=left)
+            if model is None:
+                _interpret(path, chooser=left)
+            else:
+                batches.batch_form(model, forms.choose_sheet(path), path)
 
 
 def _show_examples() -> None:
@@ -171,7 +179,7 @@ def _review(import_id: str) -> None:
 
 
 def _show_imported() -> None:
-    imports = list_imports(workspace())
+    imports = list_imports(workspace(), waiting=True)
     if imports:
         st.subheader("Imported", anchor=False)
     for imported in imports:
@@ -179,7 +187,12 @@ def _show_imported() -> None:
             when = imported.created.astimezone().strftime("%d %b %Y, %H:%M")
             details = f"{counted(imported.cases, 'case')} · {when}"
             st.markdown(f"**{md(imported.name)}** · {details}", width="stretch")
-            page_link("errors", "Review", run=imported.id)
+            if imported.batch_of:
+                label = "Replace its truth" if imported.has_truth else "Give it its truth"
+                page_link("data", label, view="predictions", truth_for=imported.id)
+                page_link("errors", "Over time", run=imported.batch_of, view="batches")
+            if imported.has_truth:
+                page_link("errors", "Review", run=imported.id)
             remove = partial(remove_import, workspace(), imported.id)
             confirm_delete(imported.id, imported.name, "(your own file stays)", remove)
 

@@ -2,6 +2,7 @@
 
 import re
 import secrets
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
@@ -45,6 +46,10 @@ class Import:
     setup: str | None = None
     """Imports of one set-up are repeats, which differ by their `seed`."""
     seed: int | None = None
+    batch_of: str | None = None
+    """The run or import of which it is a later batch."""
+    has_truth: bool = True
+    """Only a later batch can be without, and it cannot be reviewed until it has one."""
     tree_name = tree_label = "as imported"
     run = None
 
@@ -78,23 +83,40 @@ def save_import(
     seed: int | None = None,
 ) -> Import:
     """Keep a copy, so that the import outlives its file. `tree` is the one to score it on."""
+    record = import_record(name, content, tree, created or datetime.now(UTC))
+    record |= {"setup": tidy_name(setup), "seed": None if seed is None else int(seed)}
+    return store_import(workspace, record, lambda draft, _: save_answers(draft, content))
+
+
+def import_record(
+    name: str, content: PredictionFile, tree: Hierarchy | None, created: datetime
+) -> Record:
     if tree is not None:
         with_vague(tree, content.needed_classes).class_indices(content.needed_classes)
-    record = {
+    return {
         "name": tidy_name(name) or "Predictions",
-        "created": (created or datetime.now(UTC)).isoformat(),
+        "created": created.isoformat(),
         "cases": len(content.findings or content.test),
         "warnings": content.warnings,
         "sources": [asdict(source) for source in content.sources],
         "tree": None if tree is None else without_vague(tree).paths,
-        "setup": tidy_name(setup),
-        "seed": None if seed is None else int(seed),
+        "setup": None,
+        "seed": None,
     }
+
+
+def store_import(workspace: Workspace, record: Record, fill: Callable[[Path, str], None]) -> Import:
+    """`fill` is given the folder and the id, before anyone else can see them."""
     import_id = f"import-{secrets.token_hex(3)}"
     with new_folder(workspace, "imports", import_id) as draft:
-        save_answers(draft, content)
+        fill(draft, import_id)
         write_record(draft / IMPORT_FILE, record)
     return open_import(workspace, import_id)
+
+
+def change_import(stored: Import, **fields: object) -> None:
+    path = stored.folder / IMPORT_FILE
+    write_record(path, open_record(path, dict) | fields)
 
 
 def has_import(workspace: Workspace, import_id: str) -> bool:
@@ -111,17 +133,21 @@ def open_import(workspace: Workspace, import_id: str) -> Import:
         name, cases, listed = record["name"], record["cases"], record["sources"]
         sources = None if listed is None else tuple(Checksum(**each) for each in listed)
         tree, setup, seed = record["tree"], record["setup"], record["seed"]
-        return Import(import_id, folder, name, created, cases, warnings, tree, sources, setup, seed)
+        return Import(
+            import_id, folder, name, created, cases, warnings, tree, sources, setup, seed,
+            record.get("batch_of"), record.get("has_truth", True),
+        )  # fmt: skip
 
     return open_record(folder / IMPORT_FILE, parse)
 
 
-def list_imports(workspace: Workspace) -> list[Import]:
-    """Newest first. A damaged one hides no other."""
+def list_imports(workspace: Workspace, *, waiting: bool = False) -> list[Import]:
+    """Newest first, and with `waiting` also those with no truth. A damaged one hides no other."""
     imports = []
     for name in filter(_IMPORT_ID.fullmatch, folder_names(workspace, "imports")):
         with suppress(InputError), passing_over():  # It may have been deleted a moment ago.
             imports.append(open_import(workspace, name))
+    imports = [each for each in imports if each.has_truth or waiting]
     return sorted(imports, key=lambda found: found.created, reverse=True)
 
 

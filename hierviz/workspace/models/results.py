@@ -103,7 +103,12 @@ def list_results(workspace: Workspace) -> list[Result]:
 def stored_result(workspace: Workspace, result_id: str) -> Result:
     """A run or an import by id. Unlike `open_result`, safe with an id from a URL."""
     if has_import(workspace, result_id):
-        return open_import(workspace, result_id)
+        if not (found := open_import(workspace, result_id)).has_truth:
+            raise InputError(
+                f"{found.label} has no truth yet. Give it one on the Data page, or see what "
+                f"changed with: hierviz monitor {found.batch_of}"
+            )
+        return found
     if has_run(workspace, result_id):
         run = open_run(workspace, result_id)
         run.require_measured()
@@ -117,7 +122,7 @@ def stored_result(workspace: Workspace, result_id: str) -> Result:
 
 def open_result(
     workspace: Workspace,
-    reference: str | Path,
+    reference: str | Path | FileResult,
     *,
     tree: Hierarchy | None = None,
     options: FileOptions | None = None,
@@ -126,6 +131,8 @@ def open_result(
 
     For a file, the `tree` that it will be scored on settles doubtful names.
     """
+    if isinstance(reference, FileResult):
+        return reference
     if (path := existing_file(reference)) is None:
         return stored_result(workspace, str(reference))
     return FileResult(str(path), table_name(path), read_result_file(path, tree, options))

@@ -51,6 +51,14 @@ def add_criterion(workspace: Workspace, result_id: str, criterion: Criterion) ->
         fields["criteria"].setdefault(criterion, datetime.now(UTC))
 
 
+def inherit_criteria(
+    workspace: Workspace, result_id: str, criteria: Mapping[Criterion, datetime | None]
+) -> None:
+    """Give a later batch those of the first, with the times at which they were set there."""
+    with _edited(workspace, result_id) as fields:
+        fields["criteria"] = {each: time or datetime.now(UTC) for each, time in criteria.items()}
+
+
 def withdraw_criterion(workspace: Workspace, result_id: str, criterion: Criterion) -> None:
     with _edited(workspace, result_id) as fields:
         if fields["criteria"].pop(criterion, None):

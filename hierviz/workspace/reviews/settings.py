@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from hierviz.errors import InputError
 from hierviz.hierarchy.names import name_key
 from hierviz.hierarchy.tree import Hierarchy
 from hierviz.hierarchy.vague_answers import OTHER_CLASS
@@ -31,6 +32,8 @@ from hierviz.workspace.reviews.marks import marks_log
 
 ORIGINAL, ADJUDICATED = "original", "adjudicated"
 """The values to save as `truth`."""
+FROZEN = "This is a later batch: its thresholds, costs and other settings are those of the first."
+_INHERITED = ("thresholds", "decision", "correctness", "prevalences", "temperature", "is_frozen")
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +53,12 @@ class ReviewSettings:
     """What was saved and could not be read. Show these beside the figures."""
     chosen_costs: ChosenCosts | None = None
     """What `costs` follow from, given the normal class."""
+    prevalences: Mapping[str, float] = field(default_factory=dict)
+    """By finding or class, the share of cases that have it where the model is to be used."""
+    temperature: float | None = None
+    """One that was fitted on other cases, to rescale the probabilities by."""
+    is_frozen: bool = False
+    """Whether they are inherited from a first batch, and so cannot be changed here."""
 
 
 @dataclass(frozen=True)
@@ -75,6 +84,7 @@ class SavedSettings:
         notes = tuple(
             f"The saved file for {each} is damaged, so it is not used." for each in damaged
         )
+        notes += (FROZEN,) * self.is_frozen
         return ReviewSettings(normal, costs, notes=notes, chosen_costs=chosen, **of_model)
 
     def truth(self) -> Truth:
@@ -86,6 +96,8 @@ class SavedSettings:
 
     def save(self, **changes: Any) -> None:
         """Set some fields of `ReviewSettings`, keeping whatever another tab saved meanwhile."""
+        if set(changes) - {"truth"}:
+            self._refuse_if_frozen()
         if "normal" in changes:
             # A bare matrix can be told apart only beside the normal class that it was made for.
             if chosen := self._chosen_costs():
@@ -103,11 +115,41 @@ class SavedSettings:
 
     def save_thresholds(self, changed: Mapping[str, Rule], unset: Mapping[str, Rule]) -> None:
         """Set some findings' thresholds. Those that have none saved yet take theirs in `unset`."""
+        self._refuse_if_frozen()
         with self.workspace.lock(self._model_path.stem):
             rules = {**unset, **self.load().thresholds, **changed}
             written = {name: asdict(r) if isinstance(r, Target) else r for name, r in rules.items()}
             settings = self._of_model()
             write_record(self._model_path, {"settings": settings | {"thresholds": written}})
+
+    def save_prevalence(self, name: str, share: float | None) -> None:
+        """Set one finding's prevalence, or with None take it away."""
+        self._refuse_if_frozen()
+        with self.workspace.lock(self._model_path.stem):
+            settings = self._of_model()
+            shares = settings.get("prevalences", {}) | {name: share}
+            settings["prevalences"] = {n: each for n, each in shares.items() if each is not None}
+            write_record(self._model_path, {"settings": settings})
+
+    def freeze(self, settings: ReviewSettings) -> None:
+        """Give a later batch its own copy of the first's settings, those of the task included."""
+        chosen = settings.chosen_costs
+        write_record(self._own("normal"), {"class": settings.normal})
+        write_record(self._own("costs"), {"costs": None} if chosen is None else vars(chosen))
+        with self.workspace.lock(self._model_path.stem):
+            inherited = {name: getattr(settings, name) for name in _INHERITED}
+            write_record(self._model_path, {"settings": self._of_model() | inherited})
+
+    @property
+    def is_frozen(self) -> bool:
+        return self._own("normal").exists()
+
+    def _refuse_if_frozen(self) -> None:
+        if self.is_frozen:
+            raise InputError(f"{FROZEN} Change them there, and hand them on under Over time.")
+
+    def _own(self, kind: str) -> Path:
+        return review_path(self.workspace, kind, self.result_id)
 
     @property
     def stamp(self) -> tuple[object, ...]:
@@ -165,10 +207,12 @@ class SavedSettings:
 
     @property
     def _model_path(self) -> Path:
-        return review_path(self.workspace, "settings", self.result_id)
+        return self._own("settings")
 
     def _task(self, kind: str) -> tuple[Path, Sequence[str]]:
         """The file for all of the tree's classes if there is one, else that for the model's."""
+        if self.is_frozen:
+            return self._own(kind), [name for name in self.classes if name != OTHER_CLASS]
         for names in (self.tree.classes, self.classes):
             # A collected model shares its task with those that have no such answer.
             classes = [name for name in names if name != OTHER_CLASS]

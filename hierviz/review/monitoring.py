@@ -1,0 +1,297 @@
+"""One model's batches over time, all judged by what was frozen on the first."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from hierviz.hierarchy.vague_answers import real_classes
+from hierviz.metrics.changes import Change, Changes, Series, find_changes
+from hierviz.metrics.costs import cost_limits
+from hierviz.metrics.criteria import Verdict, joint_verdict
+from hierviz.metrics.findings.assessment import Evidence
+from hierviz.metrics.intervals import Estimate, Patients
+from hierviz.metrics.probabilities import confidence
+from hierviz.metrics.scores import json_interval, json_number
+from hierviz.predictions.batches import Answers, Batch, by_date, names_of, sources_by_name
+from hierviz.predictions.files.joining import matched_columns
+from hierviz.predictions.findings import PRESENT, UNCERTAIN, FindingScores
+from hierviz.review.acceptance import Judgement, judge
+from hierviz.review.classes import ClassReview
+from hierviz.review.findings import FindingReview
+from hierviz.review.freezing import Criteria, Frozen
+from hierviz.review.gate import Gate
+from hierviz.review.opening import load_answers, open_review
+from hierviz.review.review import Review
+from hierviz.review.truth import on_truth
+from hierviz.workspace.home import Workspace
+from hierviz.workspace.models.batches import later_batches, stored_outputs
+from hierviz.workspace.models.imports import Import
+from hierviz.workspace.models.results import Result
+from hierviz.workspace.reviews.documents import load_document
+from hierviz.workspace.reviews.settings import SavedSettings
+
+MEASURES = {
+    "flag_rate": "flag_rate",
+    "mean_score": "mean_score",
+    "score_rank": "score_rank",
+    "sensitivity": "finding_sensitivity",
+    "specificity": "finding_specificity",
+    "auc": "auc",
+}
+"""Those of each finding or class, with their glossary keys. The whole model's are such keys."""
+
+
+@dataclass(frozen=True, eq=False)
+class Watched:
+    """A batch at the frozen settings."""
+
+    batch: Batch
+    frozen: Frozen
+    first: "Watched | None" = None
+    """The batch among whose scores its own are ranked, if that is another."""
+
+    @cached_property
+    def review(self) -> Review | None:
+        return self.frozen.review(self.batch.name, self.batch.read) if self.batch.read else None
+
+    @cached_property
+    def _answered(self) -> ClassReview:
+        """Every case, of a model that answers one class."""
+        return self.frozen.review(self.batch.name, self.batch.outputs).as_classes()
+
+    def series(self, subject: str | None) -> dict[str, Series]:
+        """By measure. None stands for the whole model."""
+        if subject is None:
+            return {} if self.frozen.per_finding else self._of_model()
+        found = self._of_one(subject)
+        reference = self.first._of_one(subject) if self.first else found
+        if (own := found.get("mean_score")) and (first := reference.get("mean_score")):
+            # Ranks show a shift in the many low scores, which a mean hardly feels.
+            ordered = np.sort(first.values[first.among])
+            below = np.searchsorted(ordered, own.values) + np.searchsorted(
+                ordered, own.values, "right"
+            )
+            found["score_rank"] = Series(own.cases, below / (2 * len(ordered)), own.among)
+        return {key: found[key] for key in MEASURES if key in found}
+
+    def _of_one(self, name: str) -> dict[str, Series]:
+        return self._of_finding(name) if self.frozen.per_finding else self._of_class(name)
+
+    def _of_finding(self, name: str) -> dict[str, Series]:
+        found: dict[str, Series] = {}
+        for cases, has_truth in ((self.batch.outputs, False), (self.batch.read, True)):
+            if isinstance(cases, FindingScores) and name in cases.findings:
+                at = cases.findings.index(name)
+                scores, truth = np.ascontiguousarray(cases.scores[:, at]), cases.truth[:, at]
+                flagged = scores >= np.array(self.frozen.settings.thresholds[name], scores.dtype)
+                known = ~np.isnan(scores) & ((truth != UNCERTAIN) | (not has_truth))
+                present = truth == PRESENT if has_truth else None
+                found |= _series(cases, flagged, scores, known, present)
+        return found
+
+    def _of_class(self, name: str) -> dict[str, Series]:
+        found: dict[str, Series] = {}
+        read = self.review.as_classes() if self.review else None
+        for review, cases in ((self._answered, self.batch.outputs), (read, self.batch.read)):
+            if review is not None and cases is not None:
+                at, answers = review.tree.class_indices([name])[0], review.answers
+                scores = review.predictions.probabilities
+                if scores is not None:
+                    scores = scores[:, review.tree.class_indices(review.classes) == at].sum(axis=1)
+                present = answers.true == at if review is read else None
+                every = np.ones(len(cases), bool)
+                found |= _series(cases, answers.predicted == at, scores, every, present)
+        return found
+
+    def _of_model(self) -> dict[str, Series]:
+        found, outputs, cases = {}, self.batch.outputs, self.batch.read
+        if (answers := self._answered.predictions).probabilities is not None:
+            found["mean_confidence"] = Series(
+                outputs, confidence(answers), np.ones(len(outputs), bool)
+            )
+        if self.review is None or cases is None:
+            return found
+        graded, every = self.review.as_classes().graded, np.ones(len(cases), bool)
+        found["accuracy"] = Series(cases, graded.right, every)
+        if graded.tree.depth > 1:
+            found["severity"] = Series(cases, graded.distances / graded.tree.depth, every)
+        if graded.costs is not None:
+            paid = graded.costs[graded.true, graded.predicted]
+            found["mean_cost"] = Series(cases, paid, every, cost_limits(graded.costs))
+        return found | {key: Series(cases, *each) for key, each in graded.outcomes.items()}
+
+    def figures(self, subject: str | None) -> dict[str, Estimate]:
+        series = self.series(subject).items()
+        return {key: each.measured(self._patients[each.cases]).estimate for key, each in series}
+
+    @cached_property
+    def _patients(self) -> Mapping[object, Patients]:
+        return {each: Patients.of(each) for each in (self.batch.outputs, self.batch.read) if each}
+
+    @cached_property
+    def judgements(self) -> list[Judgement]:
+        review, criteria = self.review, self.frozen.criteria.items()
+        return [judge(review, each, time) for each, time in criteria] if review else []
+
+    @property
+    def verdict(self) -> Verdict | None:
+        return joint_verdict(each.verdict for each in self.judgements) if self.judgements else None
+
+
+def _series(
+    cases: Answers,
+    flagged: np.ndarray,
+    scores: np.ndarray | None,
+    known: np.ndarray,
+    present: np.ndarray | None,
+) -> dict[str, Series]:
+    """What needs no truth or, given where the finding is `present`, what does."""
+    if present is None:
+        found = {"flag_rate": Series(cases, flagged, known)}
+        if scores is not None and known.any():
+            limits = min(0.0, float(scores[known].min())), max(1.0, float(scores[known].max()))
+            found["mean_score"] = Series(cases, scores, known, limits)
+        return found
+    found = {
+        "sensitivity": Series(cases, flagged, known & present),
+        "specificity": Series(cases, ~flagged, known & ~present),
+    }
+    return (
+        found if scores is None else found | {"auc": Series(cases, scores, known, present=present)}
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class Monitoring:
+    frozen: Frozen
+    given: Sequence[Batch]
+    """The first, then the later ones."""
+    is_stale: bool = False
+    """Whether the first batch's own settings have changed since they were frozen."""
+
+    @classmethod
+    def over_dates(
+        cls, whole: Review, batch: Batch, criteria: Criteria, column: str, period: str | None
+    ) -> "Monitoring":
+        """The periods of one file. A target of its review is fitted on the first alone."""
+        batches = by_date(Frozen.of(whole, {}).aligned(batch), column, period)
+        cases = batches[0].read or batches[0].outputs
+        first = open_review(
+            whole.result, whole.tree, whole.tree_name, whole.settings,
+            answers=Evidence(cases, whole.result.findings("validation"))
+            if isinstance(cases, FindingScores) else cases,
+            may_propose=isinstance(whole, FindingReview) and whole.may_propose,
+        )  # fmt: skip
+        return cls(Frozen.of(first, criteria), batches)
+
+    @classmethod
+    def stored(cls, workspace: Workspace, first: Review) -> "Monitoring":
+        """A model's stored batches, by what they inherited or, if there are none, would inherit."""
+        present = Frozen.of(first, load_document(workspace, first.result.id).criteria)
+        later = later_batches(workspace, first.result.id)
+        frozen = Frozen.stored(workspace, later[0], first) if later else present
+        batches = [first_batch(first), *(stored_batch(workspace, each, frozen) for each in later)]
+        return cls(frozen, batches, frozen.differs_from(present))
+
+    @cached_property
+    def batches(self) -> list[Watched]:
+        first, *later = map(_by_names, self.given) if self.groups_by_names else self.given
+        own = Watched(first, self.frozen)
+        return [own, *(Watched(each, self.frozen, own) for each in later)]
+
+    @cached_property
+    def groups_by_names(self) -> bool:
+        """Whether no batch says which cases belong together, and all their ids show it."""
+        cases = [each.outputs for each in self.given]
+        return all(each.clusters is None and sources_by_name(each) is not None for each in cases)
+
+    @property
+    def kind(self) -> str:
+        return "finding" if self.frozen.per_finding else "class"
+
+    @cached_property
+    def subjects(self) -> list[str]:
+        if self.kind == "finding":
+            return list(self.frozen.names)
+        tree = self.frozen.tree
+        names = [name for each in self.given for name in real_classes(names_of(each.outputs))]
+        return list(dict.fromkeys(tree.classes[at] for at in tree.class_indices(names)))
+
+    @cached_property
+    def changes(self) -> list[Changes]:
+        """For each later batch, from the first."""
+        first, *later = self.batches
+        return [
+            find_changes(
+                [None, *self.subjects], first.series, each.series,
+                (first.batch.outputs, each.batch.outputs), self.subjects,
+            )
+            for each in later
+        ]  # fmt: skip
+
+    def as_dict(self) -> dict[str, object]:
+        """As `hierviz monitor --json` prints it."""
+        both = zip(self.batches, [Changes([], [], 0, 0, []), *self.changes], strict=True)
+        return {"batches": [self._batch_dict(each, changes) for each, changes in both]}
+
+    def _batch_dict(self, watched: Watched, changes: Changes) -> dict[str, object]:
+        def numbers(subject: str | None) -> dict[str, float | None]:
+            return {key: json_number(each.value) for key, each in watched.figures(subject).items()}
+
+        batch, thresholds = watched.batch, self.frozen.settings.thresholds
+        figures = {
+            name: {"threshold": thresholds.get(name)} | dict.fromkeys(MEASURES) | numbers(name)
+            for name in self.subjects
+        }
+        return {
+            "name": batch.name,
+            "cases": len(batch.outputs),
+            "cases_with_truth": len(batch.read or ()),
+            **numbers(None),
+            "findings" if self.kind == "finding" else "classes": figures,
+            "changes": [
+                {"finding": each.subject, self.kind: each.subject, "measure": each.measure}
+                | _moved(each)
+                | {"case_mix_share": json_number(each.case_mix_share)}
+                | {"is_case_mix": each.is_case_mix}
+                for each in changes.alerts
+            ],
+            "case_mix": [
+                {"column": each.subject, "value": each.measure} | _moved(each)
+                for each in changes.shifts
+            ],
+            "verdict": watched.verdict,
+            "criteria": Gate(watched.judgements, self.kind).criteria,
+        }
+
+
+def _by_names(batch: Batch) -> Batch:
+    def grouped(cases: Answers) -> Answers:
+        return replace(cases, groups=sources_by_name(cases))
+
+    return replace(batch, outputs=grouped(batch.outputs), read=batch.read and grouped(batch.read))
+
+
+def _moved(change: Change) -> dict[str, object]:
+    interval = json_interval(change.difference)
+    return {"before": change.before, "after": change.after, "interval": interval}
+
+
+def first_batch(review: Review) -> Batch:
+    cases = review.stored if isinstance(review, ClassReview) else review.cases
+    joins = tuple(note for note in review.result.warnings if matched_columns(note))
+    return Batch(review.result.label, cases, cases, joins, review.result.id)
+
+
+def stored_batch(workspace: Workspace, result: Result, frozen: Frozen) -> Batch:
+    """A run or an import as a later batch, on the truth that its readers have chosen."""
+    read: Answers | None = None
+    if not isinstance(result, Import) or result.has_truth:
+        truth = SavedSettings(workspace, result.id, frozen.tree, frozen.names).truth()
+        answers = on_truth(load_answers(result), truth)[0]
+        read = answers.scores if isinstance(answers, Evidence) else answers
+    outputs = (stored_outputs(result) if isinstance(result, Import) else None) or read
+    assert outputs is not None
+    return replace(frozen.aligned(Batch(result.label, outputs, read)), id=result.id)
