@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from hierviz.runs.answering.loading import load, split
     from hierviz.runs.estimator import CascadeClassifier, severity_scorer
     from hierviz.runs.outside.own_model import collect
+    from hierviz.runs.reviewing import Review
     from hierviz.runs.train.adding import add_class
     from hierviz.saliency.methods.own_model import saliency_maps
 
@@ -21,6 +22,7 @@ __all__ = [
     "CascadeClassifier",
     "Hierarchy",
     "InputError",
+    "Review",
     "Scores",
     "add_class",
     "collect",
@@ -40,6 +42,7 @@ _HOMES = {
     "CascadeClassifier": "hierviz.runs.estimator",
     "Hierarchy": "hierviz.hierarchy.tree",
     "InputError": "hierviz.errors",
+    "Review": "hierviz.runs.reviewing",
     "Scores": "hierviz.metrics.scores",
     "add_class": "hierviz.runs.train.adding",
     "collect": "hierviz.runs.outside.own_model",

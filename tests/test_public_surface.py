@@ -29,6 +29,17 @@ SIGNATURES = {
     "Hierarchy.from_paths": "paths",
     "Hierarchy.read": "path classes=None",
     "Hierarchy.write": "self path format=None",
+    "Review": (
+        "source truth=None tree=None * classes=None columns=None normal=None threshold=None"
+        " specificity=None sensitivity=None name=None"
+    ),
+    "Review.cases": "self",
+    "Review.check": "self criteria against=None",
+    "Review.compare": "self other",
+    "Review.open": "self * browser=True",
+    "Review.report": "self path * others include_cases=False",
+    "Review.save": "self name=None",
+    "Review.slices": "self of=None * top=None backbone=None",
     "Scores": (
         "samples accuracy balanced_accuracy severity error_per_level mistake_severity"
         " catastrophic_coefficient hierarchical_f1"
@@ -102,6 +113,7 @@ FLAGS = {
         "--tree --decision --saved --calibrate --heads --classes --json"
         " --truth --threshold --specificity --sensitivity --column --answer"
     ),
+    "check": "--criteria --against --truth --tree --normal --specificity --json",
     "overlap": "--maps --regions --threshold --json --column",
     "runs": "--rename --stop --data --export --import --delete --yes --json",
     "add-class": "--group --description --json",

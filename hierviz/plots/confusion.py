@@ -5,6 +5,7 @@ app's clickable matrix takes its geometry and colours from here too.
 """
 
 from html import unescape
+from importlib.resources import files
 from itertools import groupby
 
 import numpy as np
@@ -37,6 +38,11 @@ COLOUR_SCALE = [
     [0, f"rgba({GOOD}, 1)"], [0.5, f"rgba({GOOD}, 0.12)"],
     [0.5, f"rgba({BAD}, 0.12)"], [1, f"rgba({BAD}, 1)"],
 ]  # fmt: skip
+
+
+def matrix_asset(ending: str) -> str:
+    """The "html", "css" or "js" of the clickable matrix, which the app and the report share."""
+    return (files("hierviz.plots") / f"matrix.{ending}").read_text(encoding="utf-8")
 
 
 def block_height(axis: Axis, block: Block) -> float:

@@ -22,6 +22,13 @@ def picture_address(pixels: Pixels) -> str:
     return _address(image, "png")
 
 
+def small_picture_address(pixels: Pixels) -> str:
+    """As `picture_address`, in a few kilobytes, so that a file can hold hundreds."""
+    image = as_image(pixels).convert("RGB")
+    image.thumbnail((_TILE, _TILE))
+    return _address(image, "jpeg")
+
+
 def sheet_address(pictures: Sequence[tuple[Pixels, bool]]) -> str:
     """Images in rows, each with whether it is a mistake and so gets a frame."""
     step, rows = _TILE + _GAP, -(-len(pictures) // SHEET_COLUMNS)

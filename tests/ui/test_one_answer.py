@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import pytest
 
+from hierviz import Review
 from hierviz.metrics.criteria import Criterion
 from hierviz.predictions.files.classes import PredictionFile, prediction_table
 from hierviz.review.report import build
@@ -136,3 +137,34 @@ def test_thresholds_are_kept_and_every_view_follows_them(workspace, page_report,
         saved["Edema"]["sensitivity"] == (scores.scores[scores.truth[:, 0] == 1, 0] >= 0.4).mean()
     )
     assert saved["Atelectasis"]["specificity"] == pytest.approx(0.9, abs=0.02)
+
+
+@pytest.mark.parametrize("kind", ["class", "finding"])
+def test_python_the_command_the_page_and_the_file_agree(kind, hierviz_command, tmp_path):
+    if kind == "class":
+        review = Review(prediction_table(simulated(600)), tree=CHEST, normal="No Finding")
+        criterion = 'measure = "missed"'
+    else:
+        study = simulated_study(0, 250)
+        review = Review(study.scores, study.truth, classes=["Edema", "Mass", "Nodule"])
+        criterion = 'measure = "sensitivity"\nfinding = "Mass"\nspecificity = 0.8'
+    (file := tmp_path / "criteria.toml").write_text(
+        f"[[criteria]]\n{criterion}\nat_most = 0.99", encoding="utf-8"
+    )
+    run, gate = review.save("From Python"), review.check(file)
+    printed = hierviz_command("score", run, "--saved", "--json").figures
+    assert printed == {key: value for key, value in review.scores.items() if key != "notes"}
+    assert hierviz_command("check", run, "--criteria", file, "--json").figures == gate.as_dict()
+
+    shown = figures_on(open_app("errors", run=run))
+    sent = words_of(review.report(tmp_path / "report.html").read_text(encoding="utf-8"))
+    assert len(shown) > 2
+    assert [figure for figure in shown if figure not in sent] == []
+    drawn = set(re.findall(FIGURE, words_of(review._repr_html_())))
+    assert drawn & shown
+    assert [figure for figure in drawn if figure not in sent] == []
+
+    app = open_app("errors", run=run, view="report")
+    ran(labelled(app.text_input, "A file of criteria").set_value(str(file)))
+    ran(labelled(app.button, "Add its criteria").click())
+    assert plain(gate.judgements[0].evidence) in [plain(each.value) for each in app.markdown]

@@ -4,19 +4,23 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
+from pathlib import Path
 
 import jinja2
 from plotly.offline import get_plotlyjs
 
 import hierviz
 from hierviz.errors import InputError
+from hierviz.files.atomic import write_bytes
 from hierviz.metrics.glossary import DISCLAIMER
+from hierviz.plots.printing import print_pdf
 from hierviz.predictions.files.joining import matched_columns
 from hierviz.review.acceptance import Judgement
 from hierviz.review.blocks import Section, Text
 from hierviz.review.comparison import compare
 from hierviz.review.privacy import blanking, public_label
 from hierviz.review.report import closing, cover
+from hierviz.review.report.explorer import explorer
 from hierviz.review.report.paper import CHART_SCALE, TEXT_PIXELS, Chapter, printable
 from hierviz.review.review import Review
 from hierviz.review.slices import Looks
@@ -93,7 +97,7 @@ def build_report(
         "Made by": made,
     }
     cautions = [closing.NOT_AN_APPROVAL, DISCLAIMER]
-    return _template(discreet).render(
+    return template("report.html", discreet).render(
         title=title,
         facts={name: fact for name, fact in facts.items() if fact},
         cautions=[*cautions, _IDENTIFYING] if include_cases else cautions,
@@ -103,8 +107,20 @@ def build_report(
         chapters=[each for each in chapters if each.sections],
         width=TEXT_PIXELS,
         scale=CHART_SCALE,
+        explorer=explorer(views),
         plotly_js=get_plotlyjs(),
     )
+
+
+def check_ending(out: Path) -> None:
+    if out.suffix.lower() not in (".html", ".htm", ".pdf"):
+        raise InputError(
+            f"A report is an HTML or PDF file, so '{out.name}' must end in .html or .pdf."
+        )
+
+
+def write_report(out: Path, html: str) -> None:
+    write_bytes(out, print_pdf(html) if out.suffix.lower() == ".pdf" else html.encode("utf-8"))
 
 
 def model_names(reviews: Sequence[Review], include_cases: bool) -> list[str]:
@@ -144,7 +160,7 @@ def _overlap(workspace: Workspace, labels: Mapping[Review, str]) -> Iterator[Cha
         yield Chapter("Where the model looks", [closing.overlap(scores)])
 
 
-def _template(discreet: Callable[[str], str]) -> jinja2.Template:
+def template(name: str, discreet: Callable[[str], str] = str) -> jinja2.Template:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, "."),
         autoescape=True,
@@ -152,11 +168,12 @@ def _template(discreet: Callable[[str], str]) -> jinja2.Template:
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "ensure_ascii": False}
     environment.filters["discreet"] = discreet
     environment.filters["apart"] = _value_and_interval
     environment.filters["printable"] = printable
     environment.filters["span"] = _span
-    return environment.get_template("report.html")
+    return environment.get_template(name)
 
 
 def _value_and_interval(cell: str) -> tuple[str, str]:

@@ -3,7 +3,6 @@
 import json
 import secrets
 from collections.abc import Callable
-from importlib.resources import files
 from typing import Any
 
 import numpy as np
@@ -12,21 +11,21 @@ from streamlit.components.v2 import component
 
 from hierviz.hierarchy.tree import Hierarchy
 from hierviz.metrics.confusion import Confusion, Scale
-from hierviz.plots.confusion import BAD, GOOD, block_height, branches, colour_strips, legend_text
+from hierviz.plots.confusion import (
+    BAD,
+    GOOD,
+    block_height,
+    branches,
+    colour_strips,
+    legend_text,
+    matrix_asset,
+)
 
 Drawing = dict[str, str]
 Cell = tuple[int, int]
 
-_ASSETS = files("hierviz.ui.errors")
 _mount = component(
-    "hierviz_matrix",
-    html="""<div class="matrix">
-        <canvas tabindex="0" aria-label="Confusion matrix. Arrow keys move; Enter shows a cell's cases."></canvas>
-        <svg class="still"></svg><svg class="moving"></svg><div class="tip" role="status" hidden></div>
-        <div class="legend"><span></span><i class="ramp"></i><span></span><span></span></div>
-    </div>""",  # noqa: E501
-    css=(_ASSETS / "matrix.css").read_text(encoding="utf-8"),
-    js=(_ASSETS / "matrix.js").read_text(encoding="utf-8"),
+    "hierviz_matrix", html=matrix_asset("html"), css=matrix_asset("css"), js=matrix_asset("js")
 )
 
 

@@ -334,7 +334,7 @@ export default function ({ data, parentElement, setTriggerValue }) {
   // Where only the selection has changed, nothing is drawn again.
   function update() {
     if (root.clientWidth < SMALLEST_WIDTH) return;
-    const height = Math.round(heightFor(root, Number(data.roomBelow)));
+    const height = data.height ?? Math.round(heightFor(root, Number(data.roomBelow)));
     const wanted = `${data.id} at ${root.clientWidth} by ${height}`;
     if (root.drawn !== wanted) {
       const drawing = { ...JSON.parse(data.json), isStill: data.isStill };
@@ -348,7 +348,7 @@ export default function ({ data, parentElement, setTriggerValue }) {
   const [resizes, listening] = [new ResizeObserver(update), new AbortController()];
   const listen = (type, handle) => addEventListener(type, handle, { signal: listening.signal });
   resizes.observe(root); // Fires once at the start too.
-  resizes.observe(document.querySelector(".stMainBlockContainer")); // What is above may arrive later.
+  resizes.observe(document.querySelector(".stMainBlockContainer") ?? root); // What is above may arrive later.
   listen("resize", update);
   listen("hierviz-nodes", ({ detail }) => root.marks?.highlight((root.nodes = detail)));
   root.stop = () => (resizes.disconnect(), listening.abort());
