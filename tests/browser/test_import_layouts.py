@@ -124,3 +124,5 @@ def test_a_truth_table_is_not_carried_to_a_file_with_its_own(page, tmp_path):
     expect(page.get_by_text("of them right")).to_have_count(0)
     page.get_by_text("this file's own").click()
     expect(page.get_by_text("100.0% of them right")).to_be_visible()
+    page.reload()
+    expect(page.get_by_text("100.0% of them right")).to_be_visible()

@@ -111,7 +111,7 @@ def _layout_form(frame: pd.DataFrame, key: str) -> tuple[Layout, Path | None] | 
     if truth and isinstance(found, Layout) and given_with[1] != key:
         # The table was given for another file, and this one can be read without it.
         sources = {"this file's own": None, f"that in {md(truth.name)}": truth}
-        source = above.radio("The truth is", list(sources), None, key=f"own_{key}_{truth}")
+        source = kept(above.radio, "The truth is", list(sources), None, key=f"own_{key}_{truth}")
         if source is None:
             return None
         truth = sources[source]
