@@ -8,6 +8,7 @@ from streamlit.delta_generator import DeltaGenerator
 from hierviz.data.dataset import Dataset
 from hierviz.errors import InputError, listing
 from hierviz.hierarchy.names import match_names
+from hierviz.predictions.medical import is_medical
 from hierviz.ui.address import selection, showing
 from hierviz.ui.hierarchy.draft import Draft, Proposal, current_draft, open_tree
 from hierviz.ui.hierarchy.editing import editing_section
@@ -16,7 +17,7 @@ from hierviz.ui.hierarchy.start import Classes, choose_start, data_classes
 from hierviz.ui.hierarchy.views import name_vectors, offer_embedding
 from hierviz.ui.layout import page_header, page_link, user_errors
 from hierviz.ui.router import run_app
-from hierviz.ui.selection_line import now_showing
+from hierviz.ui.selection_line import now_showing, showing_medical
 from hierviz.ui.session import workspace
 from hierviz.ui.state import current_dataset
 from hierviz.ui.text import md
@@ -48,6 +49,7 @@ def render() -> None:
         st.rerun()
     if classes and classes.imported:
         now_showing(data="imported predictions")
+        showing_medical(is_medical(classes.names))
     _edit(asked, classes, proposal, saved)
 
 

@@ -36,7 +36,7 @@ def test_train_keeps_its_run_and_settings_and_refuses_in_place(
 ):
     older, newer = tiny_run(served, tmp_path, "e2e"), tiny_run(served, tmp_path, "hxe")
     page = open_page(f"{server.url}/train?run=import-123456")
-    expect(page.get_by_text("is not a run here")).to_be_visible()
+    expect(page.get_by_text("is no model that was trained here")).to_be_visible()
     expect(page.get_by_text("See its errors")).to_have_count(0)
     choose(page, "Run", older.label)
     press(page, "Rename")
@@ -46,10 +46,10 @@ def test_train_keeps_its_run_and_settings_and_refuses_in_place(
     assert older.id in page.get_by_role("link", name="See its errors").get_attribute("href")
     assert [open_run(served, run.id).settings.name for run in (older, newer)] == ["Renamed", None]
 
-    open_section(page, "Import a run")
-    type_in(page, "An exported run", tmp_path / "tiny.toml")
+    open_section(page, "Import a model")
+    type_in(page, "An exported model", tmp_path / "tiny.toml")
     press(page, "Import")
-    form = page.locator("details").filter(has_text="Import a run")
+    form = page.locator("details").filter(has_text="Import a model")
     expect(form.get_by_role("alert")).to_contain_text("not an exported run")
     expect(form.get_by_role("textbox")).to_have_value(str(tmp_path / "tiny.toml"))
 

@@ -107,18 +107,18 @@ def test_a_run_is_renamed_exported_deleted_and_imported(
     type_in(page, "Name", f"{HOSTILE} again")
     page.keyboard.press("Escape")
     with page.expect_download() as download:
-        button(page, "Export run").click()
+        button(page, "Export model").click()
     download.value.save_as(tmp_path / "run.zip")
 
     click(page, "Delete")
     expect(page.get_by_text("<b>$y$</b> again").last).to_be_visible()
     assert run.folder.exists()
     click(page, "Delete for good")
-    expect(page.get_by_text("No runs yet")).to_be_visible()
+    expect(page.get_by_text("No models yet")).to_be_visible()
     assert not run.folder.exists()
 
-    open_section(page, "Import a run")
-    type_in(page, "An exported run", tmp_path / "run.zip")
+    open_section(page, "Import a model")
+    type_in(page, "An exported model", tmp_path / "run.zip")
     click(page, "Import")
     expect(page.get_by_text("See its errors")).to_be_visible()
     assert [one.settings.name for one in list_runs(served)] == [f"{HOSTILE} again"]

@@ -116,7 +116,7 @@ def test_a_wrong_setting_and_a_damaged_run_leave_the_other_runs_in_view(workspac
 def test_the_chosen_run_is_kept_in_the_url(workspace, tmp_path):
     older, newer = stopped_run(workspace, tmp_path, 0), stopped_run(workspace, tmp_path, 0)
     app = open_app("train")
-    assert "No runs yet on this data" in app.info[0].value
+    assert "No models yet on this data" in app.info[0].value
     ran(labelled(app.toggle, "Also offer").set_value(True))
     for run in (older, newer, older):
         ran(labelled(app.selectbox, "Model").set_value(run.id))

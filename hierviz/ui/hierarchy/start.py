@@ -83,9 +83,12 @@ def choose_start() -> tuple[Classes | None, Proposal | None]:
     if classes and (own := _own_tree(classes)):
         ways[_OWN] = lambda _: Proposal(own, "The data's own tree")
         offered.insert(0, _OWN)
+    # Imported classes open on the tree that the Errors page scores them on.
+    is_known = classes and classes.imported and builtin_tree_for(classes.names)
+    first = "Built-in" if is_known and _OWN not in offered else offered[0]
     with choices:
         # Each data set has its own choice, since what suits one may not fit the next.
-        way = _one_of("Start from", offered, offered[0], classes.subject if classes else "my")
+        way = _one_of("Start from", offered, first, classes.subject if classes else "my")
     with user_errors():
         proposal = ways[way](classes) if classes else None
     return classes, proposal

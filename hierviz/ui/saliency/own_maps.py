@@ -32,7 +32,7 @@ numpy.savez("maps.npz", **dict(zip(keys, maps)))
 def render(shown: DataSpec | None) -> None:
     """`shown` is the data of the model on the page, which is offered first."""
     st.markdown(
-        "Maps from any model stand beside the runs. Save one 2-D array per `IMAGE ID|FINDING` in "
+        "Maps from any model stand beside yours. Save one 2-D array per `IMAGE ID|FINDING` in "
         "an `.npz` file, each covering its whole image. All of them are scored, so give only "
         "images that the model did not train on."
     )

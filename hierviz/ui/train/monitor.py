@@ -63,7 +63,7 @@ def runs_panel() -> None:
         _chosen_run(runs if selection("all_runs") == "1" else here)
     with st.container():
         if len(here) < len(runs):
-            url_toggle("Also offer the runs on other data", key="all_runs")
+            url_toggle("Also offer the models on other data", key="all_runs")
     if every_run:
         _all_runs(every_run)
     _import_panel()
@@ -89,7 +89,7 @@ def _on_current_data(runs: Sequence[Run]) -> list[Run]:
 
 def _chosen_run(runs: Sequence[Run]) -> None:
     if not runs:
-        st.info("No runs yet on this data. Start one, and watch it here.")
+        st.info("No models yet on this data. Start one, and watch it here.")
         return
     shown = _choose_run(runs)
     now_showing(run=shown.label)
@@ -123,8 +123,8 @@ def _choose_run(runs: Sequence[Run]) -> Run:
         default=followed.id,
         format_func=lambda run_id: by_id[run_id].label,
         why_not=lambda asked: (
-            f"'{asked}' is not a run here: it was deleted, or is another model's predictions or "
-            "maps. Choose a run."
+            f"'{asked}' is no model that was trained here: it was deleted, or is imported "
+            "predictions or maps. Choose another."
         ),
     )
     return by_id[chosen]
@@ -185,7 +185,7 @@ def _all_runs(runs: Sequence[Run]) -> None:
     if not section.open:
         return
     with section:
-        if any(run.settings.study for run in runs) and not st.toggle("With the runs of studies"):
+        if any(run.settings.study for run in runs) and not st.toggle("With the models of studies"):
             runs = [run for run in runs if not run.settings.study]
         rows = [
             {
@@ -217,10 +217,10 @@ def _run_actions(run: Run) -> None:
             offer_resuming(run)
         _rename(run)
         if not run.is_active:
-            download_button("Export run", lambda: _bundle(run), f"{run.id}.zip")
+            download_button("Export model", lambda: _bundle(run), f"{run.id}.zip")
             delete = partial(delete_run, workspace(), run.id)
             confirm_delete(run.id, run.label, "with its weights and predictions", delete)
-    section = st.expander("What this run recorded", key="run_record", on_change="rerun")
+    section = st.expander("What this model recorded", key="run_record", on_change="rerun")
     if section.open:
         with section, user_errors():
             _record(run)
@@ -229,8 +229,8 @@ def _run_actions(run: Run) -> None:
 def _import_panel() -> None:
     if not permissions().own_files:
         return
-    with st.expander("Import a run", key="import_run"), user_errors():
-        path = path_or_upload("An exported run", key="bundle", types=["zip"])
+    with st.expander("Import a model", key="import_run"), user_errors():
+        path = path_or_upload("An exported model", key="bundle", types=["zip"])
         if st.button("Import", "import_bundle", disabled=path is None) and path:
             run = import_run(workspace(), path, tell=lambda s: st.toast(md(s), duration="long"))
             select("run", run.id)
@@ -279,4 +279,4 @@ def _record(run: Run) -> None:
     if st.button("Use this path", disabled=not source):
         with progress_bar("Checking the data") as progress:
             relink_data(workspace(), run, source, progress=progress)
-        st.success("It is the same data. The run now looks for it there.")
+        st.success("It is the same data. The model now looks for it there.")

@@ -81,6 +81,7 @@ function nearestOf({ text, tiles, canFind }) {
 
 function tileOf({ id, text, words, mark, tags = [], picture, error, warning, isComing }) {
   const flag = (text, className = "") => node("span", `badge ${className}`, text);
+  const [, truth, answer] = /^(.*?)( → .*)?$/s.exec(words);
   const tile = node(
     "button",
     "tile",
@@ -88,7 +89,7 @@ function tileOf({ id, text, words, mark, tags = [], picture, error, warning, isC
     text && passage("span", text),
     (error || isComing) && node("span", "absent", error ? "No image" : ""),
     node("span", "flags", mark && flag(capitalised(mark)), ...tags.map((tag) => flag(tag, "tag")), warning && flag("Changed?", "warning")),
-    node("span", "words", words),
+    node("span", "words", truth, answer && node("b", "", answer)),
     !picture && !text && !isComing && node("small", "caption", id), // Nothing else tells it apart.
   );
   tile.title = [id, words, error, warning].filter(Boolean).join("\n");
