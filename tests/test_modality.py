@@ -94,6 +94,8 @@ def test_a_new_modality_is_described_and_its_labels_are_checked(spec, tmp_path):
     assert identify(spec.path, cache=tmp_path).columns == ("text", "label")
     assert describe(dataset) == "200 texts in 4 classes. The labels are in 'label'."
     assert list(first_samples(dataset)) == ["(class)", "text"]
+    classes = dataset.class_names
+    assert set(first_samples(dataset, len(classes))["(class)"]) == set(classes)
     check = check_labels(dataset, TREE)
     assert (check.ranked[0], check.suggested[0]) == (0, 0)
 

@@ -61,12 +61,14 @@ def sample_notes(dataset: Dataset) -> tuple[str, ...]:
 
 
 def first_samples(dataset: Dataset, count: int = 100) -> pd.DataFrame:
-    """A table's first rows, with their classes in front. What is not learned from says why."""
-    rows = pd.DataFrame(dataset.columns).head(count)
+    """Each class's first rows in turn, with the class. What is not learned from says why."""
+    turns = pd.Series(dataset.labels).groupby(dataset.labels).cumcount()
+    first = np.argsort(turns.to_numpy(), kind="stable")[:count]
+    rows = pd.DataFrame(dataset.columns).iloc[first].reset_index(drop=True)
     roles = dict.fromkeys(rows.columns.difference(dataset.feature_names), "hierarchy")
     roles |= dict.fromkeys(dataset.dropped, "dropped") | dict.fromkeys(dataset.withheld, "left out")
     rows = rows.rename(columns={name: f"{name} ({role})" for name, role in roles.items()})
-    classes = np.array(dataset.class_names)[dataset.labels[:count]]
+    classes = np.array(dataset.class_names)[dataset.labels[first]]
     return pd.concat([pd.DataFrame({"(class)": classes}), rows], axis=1)
 
 

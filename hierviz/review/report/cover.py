@@ -85,4 +85,5 @@ def _cohort(review: Review, document: Document, groups: Sequence[Subgroups]) -> 
         prose(document.cohort),
     ]
     of_patients = f" of {counted(patients.count, unit)}" if has_patients else ""
-    return Section(f"The cohort: {counted(cases, 'case')}{of_patients}", blocks)
+    title = "The cohort" if review.is_medical else "What it was scored on"
+    return Section(f"{title}: {counted(cases, 'case')}{of_patients}", blocks)

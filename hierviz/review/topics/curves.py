@@ -64,7 +64,7 @@ def _one_finding(review: FindingReview, view: View) -> Iterator[Section]:
     if not review.evidence.rankings[at.finding].has_both_sides:
         curve = [Text(["A ROC curve needs cases with this finding and cases without it."], "info")]
     offered = [choice] if len(review.classes) > 1 else []
-    both = Beside([[*curve, *_threshold(review, at)], _mistakes(review, view, at)], [2, 3])
+    both = Beside([[*curve, *_under_curve(review, at)], _mistakes(review, view, at)], [2, 3])
     yield Section("", [Text([review.lead_on(at.finding)]), *offered, both])
     yield prevalence.to_set(review, at.finding)
     yield Section("Precision and calibration", _more(review, at), fold="more")
@@ -80,14 +80,14 @@ def _mistakes(review: FindingReview, view: View, at: Performance) -> Iterator[Bl
     yield Tiles({**rates, "auc": at.auc})
     titles = {"misses": f"Misses ({at.misses:,})", "alarms": f"False alarms ({at.false_alarms:,})"}
     order = "Worst first: the misses with the lowest score, and the false alarms with the highest."
-    yield (choice := Choice("mistakes", "Mistakes", titles, form="buttons", help=order))
+    choice = Choice("mistakes", "Mistakes", titles, form="buttons", help=order)
+    threshold = [] if review.settings.is_frozen else [Component("threshold", (at.finding,))]
+    yield Beside([[choice], threshold])
     kind: Mistake = "misses" if view.value(choice) == "misses" else "false alarms"
     yield Viewer(review.assessment.reports.mistakes(at.finding, kind), kind.replace(" ", "-"))
 
 
-def _threshold(review: FindingReview, at: Performance) -> Iterator[Block]:
-    if not review.settings.is_frozen:
-        yield Component("threshold", (at.finding,))
+def _under_curve(review: FindingReview, at: Performance) -> Iterator[Block]:
     yield from threshold_blocks(review)
     yield Text(limit_notes([at], review.cases.units), "caution")
     yield Tiles({"ppv": at.ppv, "npv": at.npv, "average_precision": at.average_precision})

@@ -50,7 +50,7 @@ def render() -> None:
         if dataset.modality.has_pictures:
             _gallery(dataset)
         else:
-            st.subheader(f"First {dataset.modality.noun}s", anchor=False)
+            st.subheader(f"Some {dataset.modality.noun}s of each class", anchor=False)
             st.dataframe(first_samples(dataset), hide_index=True)
         _left_out(dataset)
     with classes:

@@ -1,5 +1,6 @@
 """A report's acceptance criteria: their verdicts, and the form that adds one."""
 
+from itertools import cycle
 from typing import Any
 
 import streamlit as st
@@ -19,6 +20,7 @@ from hierviz.review.acceptance import HOW_JUDGED, Judgement, judge_all
 from hierviz.review.findings import FindingReview
 from hierviz.review.gate import check, criteria_toml, read_criteria
 from hierviz.review.review import Review
+from hierviz.ui.address import selection
 from hierviz.ui.errors.cache import change_thresholds, drawn_for
 from hierviz.ui.errors.display import section
 from hierviz.ui.kept import kept
@@ -87,40 +89,45 @@ def _show_judgement(review: Review, judgement: Judgement) -> None:
 
 def _criterion_form(review: Review) -> None:
     key = f"criterion_{review.result.id}"
-    left, middle, right = st.columns(3)
+    places = cycle(st.columns(3))
     measure = kept(
-        middle.selectbox, "Measure", review.measures, key=f"{key}_measure",
+        next(places).selectbox, "Measure", review.measures, key=f"{key}_measure",
         format_func=title_of,
     )  # fmt: skip
-    subjects = review.flaggable if measure in PER_THOUSAND else review.classes
-    subject = kept(
-        left.selectbox, review.subject.title(), subjects, key=f"{key}_subject",
-        disabled=measure in model_measures(),
-    )  # fmt: skip
+    subject = None
+    if measure not in model_measures():
+        subjects = list(review.flaggable if measure in PER_THOUSAND else review.classes)
+        # It opens on the finding whose curve was looked at.
+        seen = subjects.index(asked) if (asked := selection("finding")) in subjects else 0
+        subject = kept(
+            next(places).selectbox, review.subject.title(), subjects, seen,
+            key=f"{key}_subject_{asked}",
+        )  # fmt: skip
     scale, is_ceiling = 100 if term(measure).is_share else 1, not higher_is_better(measure)
     label = ("At most" if is_ceiling else "At least") + (" (%)" if scale == 100 else "")
     most = float(scale)
     if measure in PER_THOUSAND:
         label, most = f"{label} (cases)", largest(measure)
     bound = kept(
-        right.number_input, label, 0.0, most, (0.1 if is_ceiling else 0.8) * most,
+        next(places).number_input, label, 0.0, most, (0.1 if is_ceiling else 0.8) * most,
         step=most / 100, format="%g", key=f"{key}_{label}",
     )  # fmt: skip
     point: Any = _SAVED
     share = 0.0
     if needs_threshold(measure) and review.subject == "finding":
         targets = [each for each in ("specificity", "sensitivity") if each not in measure]
-        point = kept(left.selectbox, "At", [*targets, _SAVED], key=f"{key}_point_{measure}")
+        point = kept(
+            next(places).selectbox, "At", [*targets, _SAVED], key=f"{key}_point_{measure}"
+        )
         share = kept(
-            middle.number_input, "Of (%)", 1.0, 100.0, 90.0, step=1.0, format="%g",
+            next(places).number_input, "Of (%)", 1.0, 100.0, 90.0, step=1.0, format="%g",
             key=f"{key}_share", disabled=point == _SAVED,
         )  # fmt: skip
     column = kept(
-        (right if needs_threshold(measure) else left).selectbox, "Overall, and in each",
+        next(places).selectbox, "Overall, and in each",
         review.columns, index=None, placeholder="Overall only", key=f"{key}_column",
     )  # fmt: skip
     if st.button("Add the criterion", icon=":material/add:"):
         with user_errors():
             target = None if point == _SAVED else Target(point, round(share / 100, 10))
-            subject = None if measure in model_measures() else subject
             _add(review, [Criterion(measure, round(bound / scale, 10), subject, target, column)])

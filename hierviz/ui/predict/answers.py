@@ -121,15 +121,24 @@ def _text_cards(asked: Asked, texts: Sequence[str], rows: Indices) -> None:
 
 
 def _answer_text(
-    rule: DecisionRule, decided: Decided, scores: Floats, row: int, unfamiliar: bool = False
+    rule: DecisionRule,
+    decided: Decided,
+    scores: Floats,
+    row: int,
+    unfamiliar: bool = False,
+    *,
+    with_path: bool = True,
 ) -> str:
-    """Markdown: the answer, and under it its path through the tree or the highest scores."""
+    """Markdown: the answer, and under it the highest scores, its path or its probability."""
     badges = " :orange-badge[unsure]" if decided.unsure[row] else ""
     if unfamiliar:
         badges += " :red-badge[unfamiliar]"
     if rule.decision == "thresholds":
         highest = 1 + np.argsort(-scores[row, 1:])[:_MOST_SCORES]
         detail = " · ".join(f"{md(rule.tree.classes[at])} {scores[row, at]:.2f}" for at in highest)
+    elif not with_path:
+        given = decided.levels[row]
+        detail = f"{percent(decided.along[row][given - 1])} likely" if given else "No answer"
     else:
         steps = list(map(md, _steps(rule, decided, row)))
         given = decided.levels[row]
@@ -177,9 +186,10 @@ def show_examples(run: Run, rule: DecisionRule) -> None:
                 if source is not None:
                     picture = overlay(thumbnail(source), side=_EXAMPLE_SIDE)
                     st.image(picture, alt=f"Test image {cases.ids[row]}")
-                st.markdown(_answer_text(rule, decided, scores, row))
+                st.markdown(_answer_text(rule, decided, scores, row, with_path=False))
                 if isinstance(cases, Predictions):
-                    st.caption(f"True: {md(cases.class_names[cases.true[row]])}")
+                    true = cases.class_names[cases.true[row]]
+                    st.caption("Right" if true == decided.names[row] else f"True: {md(true)}")
 
 
 def is_medical_run(run: Run) -> bool:
