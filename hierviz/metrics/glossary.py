@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator, Mapping
 from hierviz.metrics.metric import Term
 from hierviz.metrics.registry import METRICS, of_findings
 
-DISCLAIMER = "For research and teaching, not for diagnosis."
 INTERVALS = (
     "Ranges in brackets are 95% intervals: how far a score could move on another set of cases "
     "like these. Cases that are known to share a source count as one unit."
@@ -148,6 +147,10 @@ def _cross_fitted_terms() -> dict[str, Term]:
         for each in of_findings().values()
         if each.needs_threshold
     }
+
+
+def disclaimer(is_medical: bool) -> str:
+    return f"For research and teaching{', not for diagnosis' if is_medical else ''}."
 
 
 def explanations(keys: Iterable[str]) -> dict[str, str]:

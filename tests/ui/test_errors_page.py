@@ -162,6 +162,15 @@ def test_there_are_at_most_six_tabs(workspace, chest, kind):
     assert 4 < len(errors_page(run=run).tabs) <= 6
 
 
+def test_the_criterion_form_opens_on_the_finding_whose_curve_was_open(workspace):
+    run = example_import(workspace).id
+    app = ran(labelled(errors_page(run=run, finding="Edema").button, "Report").click())
+    assert labelled(app.selectbox, "Finding").value == "Edema"
+    ran(labelled(app.selectbox, "Finding").set_value("Atelectasis"))
+    ran(labelled(app.button, "Add the criterion").click())
+    assert labelled(app.selectbox, "Finding").value == "Atelectasis"
+
+
 def test_the_rescalings_of_severity_are_folded_away(chest):
     app = errors_page(run=chest, view="severity")
     app.session_state["conventions"] = True

@@ -12,7 +12,7 @@ from plotly.offline import get_plotlyjs
 import hierviz
 from hierviz.errors import InputError
 from hierviz.files.atomic import write_bytes
-from hierviz.metrics.glossary import DISCLAIMER
+from hierviz.metrics.glossary import disclaimer
 from hierviz.plots.printing import print_pdf
 from hierviz.predictions.files.joining import matched_columns
 from hierviz.review.acceptance import Judgement
@@ -96,7 +96,7 @@ def build_report(
         "Costs": costs.in_brief(first),
         "Made by": made,
     }
-    cautions = [closing.NOT_AN_APPROVAL, DISCLAIMER]
+    cautions = [closing.NOT_AN_APPROVAL, disclaimer(first.is_medical)]
     return template("report.html", discreet).render(
         title=title,
         facts={name: fact for name, fact in facts.items() if fact},

@@ -116,9 +116,7 @@ def _criterion_form(review: Review) -> None:
     share = 0.0
     if needs_threshold(measure) and review.subject == "finding":
         targets = [each for each in ("specificity", "sensitivity") if each not in measure]
-        point = kept(
-            next(places).selectbox, "At", [*targets, _SAVED], key=f"{key}_point_{measure}"
-        )
+        point = kept(next(places).selectbox, "At", [*targets, _SAVED], key=f"{key}_point_{measure}")
         share = kept(
             next(places).number_input, "Of (%)", 1.0, 100.0, 90.0, step=1.0, format="%g",
             key=f"{key}_share", disabled=point == _SAVED,

@@ -122,9 +122,9 @@ def _choose_run(runs: Sequence[Run]) -> Run:
         key="run",
         default=followed.id,
         format_func=lambda run_id: by_id[run_id].label,
-        why_not=lambda asked: (
-            f"'{asked}' is no model that was trained here: it was deleted, or is imported "
-            "predictions or maps. Choose another."
+        why_not=lambda _: (
+            "That is no model that was trained here: it is imported predictions or maps, or was "
+            "deleted. Choose another."
         ),
     )
     return by_id[chosen]
