@@ -96,6 +96,13 @@ def test_a_score_that_is_only_likely_a_confidence_is_asked_about(score, rows, lo
     assert [flags[1] for flags in offered] == ["truth=Label", "answer=Label"]
 
 
+def test_of_two_models_answers_neither_is_taken_unasked(score):
+    columns = {"gold": WORDS[TRUE], "gpt4": WORDS[GIVEN], "llama": WORDS[TRUE]}
+    assert [flags[1] for flags in advice(score(columns))] == ["answer=gpt4", "answer=llama"]
+    del columns["llama"]
+    assert score(columns).json["accuracy"] == 0.75
+
+
 def test_a_confidence_may_be_a_percentage(score):
     assert score({"Renewed": TRUE, "Label": GIVEN, "Score": 100 * SURE}).json["accuracy"] == 0.75
 

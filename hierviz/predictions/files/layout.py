@@ -42,7 +42,9 @@ from hierviz.predictions.files.truth import is_one_hot, share_of_flags
 
 _OF_CASES = ("id", "group", "path", "split", "text", "drop")
 _OF_MODELS = ("answer", "confidence", "score")
-_SAYS_ANSWER = re.compile("pred|answer|response|output|completion|model|guess|llm|gpt", re.I)
+_SAYS_ANSWER = re.compile("pred|answer|response|output|completion|guess", re.I)
+# A column named after one model has no better claim than that of another, whose name is unknown.
+_MAY_BE_ANSWER = re.compile(f"{_SAYS_ANSWER.pattern}|model|llm|gpt", re.I)
 _SAYS_TRUTH = re.compile("true|truth|actual|gold|human|expected", re.I)
 _ENOUGH_TO_JUDGE = 8
 _BETTER_THAN_CHANCE = 0.2
@@ -239,11 +241,11 @@ class Layout:
         truths = [truth] if truth and (truth_is_named or not self.is_separate) else []
         truths = truths or [*filter(None, paired.values())] or [truth or "", *self.roles[-1].free]
         free = [c for c in ours.free if c not in paired and self._classes(0, c)[0]]
-        named = [c for c in free if _SAYS_ANSWER.search(c) or column_key(c) in LABEL_NAMES]
+        named = [c for c in free if _MAY_BE_ANSWER.search(c) or column_key(c) in LABEL_NAMES]
         free = [c for c in free if c in named or not self.frame[c].is_unique]
         alike = [c for c in free if any(t and self._are_alike(c, t) for t in dict.fromkeys(truths))]
         if truth and not (truth_is_named or self.is_separate):
-            is_open = not any(map(_SAYS_ANSWER.search, alike))
+            is_open = not any(map(_MAY_BE_ANSWER.search, alike))
             fit = self._confidence_fit(truth) if is_open else 0
             # PyCaret's answer is `Label`. YOLO's is `class`, and its users' truth is `label`.
             is_clear = truth == "Label" or "class" not in map(column_key, alike)
@@ -264,7 +266,7 @@ class Layout:
         elif self.is_separate:  # They may be numbers, where the truth has names.
             alike = alike or named or (free if len(free) == 1 else [])
         # Beside a table of the truth, a column `label` may only be a copy of that.
-        likely = [] if self.is_separate else named
+        likely = [] if self.is_separate else [c for c in named if column_key(c) in LABEL_NAMES]
         candidates = _narrowed(
             alike, _SAYS_ANSWER.search, likely.__contains__, lambda c: not _SAYS_TRUTH.search(c)
         )
