@@ -20,7 +20,7 @@ from hierviz.ui.saliency.sources import (
     others_on_same_data,
 )
 from hierviz.ui.saliency.step import scores_so_far, scoring_step
-from hierviz.ui.selection_line import now_showing
+from hierviz.ui.selection_line import now_showing, showing_medical
 
 VIEWS = {"viewer": "Viewer", "scores": "Scores", "models": "Across models"}
 _FOLDED = ("place", "split", "mask", "blocks", "score", "cutoff", "full", "correct")
@@ -52,6 +52,7 @@ def render() -> None:
 
 def _explain(first: MapSource, known: dict[str, MapSource], top: DeltaGenerator) -> None:
     now_showing(data=first.dataset.name)
+    showing_medical(first.dataset.is_medical)
     carry_case(first)
     follow_linked_case(first.dataset)
     modality, body, below = first.dataset.modality, st.container(), st.container()

@@ -148,16 +148,16 @@ def test_scores_come_in_as_a_random_sample_which_outlasts_a_stop_and_grows(study
     pd.testing.assert_frame_equal(grown.table(Scoring()), whole, atol=0.01)
 
 
-def test_the_pace_is_that_of_the_maps_that_were_tried(study, monkeypatch):
-    clock = [0.0]
+def test_the_pace_leaves_out_what_only_a_first_call_costs(study, monkeypatch):
+    clock, seconds = [0.0], iter([9, 2, 2])
 
     def maps(rows, *_):
         clock[0] += 7  # Loading the model.
-        return ((np.eye(3), clock.append(clock.pop() + 2)) for _ in rows)
+        return ((np.eye(3), clock.append(clock.pop() + next(seconds))) for _ in rows)
 
     monkeypatch.setattr(study.source, "maps", maps)
     monkeypatch.setattr("hierviz.runs.explaining.sets.perf_counter", lambda: clock[0])
-    monkeypatch.setattr("hierviz.runs.explaining.sets.timeit", lambda work, number: 0.25)
+    monkeypatch.setattr("hierviz.runs.explaining.sets.repeat", lambda work, **_: [5, 0.25])
     averaged = len(study.regions.rows("train"))
     assert study.task.pace() == (7 + 0.25 * averaged, 2 + 0.25 + 3 * 0.25)
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
 from time import perf_counter
-from timeit import timeit
+from timeit import repeat
 
 import numpy as np
 import pandas as pd
@@ -34,7 +34,8 @@ from hierviz.workspace.queue import Job, JobControl, job_queue
 
 USUAL_SAMPLE = 200
 _FIRST_SHOWN, _SECONDS_BETWEEN_SAVES = 10, 3.0
-_TRIAL_SECONDS, _MOST_TRIED = 0.4, 64
+_TRIALS = {1: 10.0, 2: 0.4, 8: 0.4, 32: 0.0}
+"""For each number of maps to try, the seconds after which no larger trial follows."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -127,25 +128,24 @@ class SetScoring:
 
     def pace(self) -> tuple[float, float]:
         """The seconds that scoring takes to start and then for each case, from a short trial."""
-        count, rows, labels = 1, *self._all
-        while True:
-            began = perf_counter()
-            maps = self._maps(self._order[:count], None)
+        # A first call also loads code, and small models are quicker in batches.
+        for count, enough in _TRIALS.items():
+            tried, began = self._order[:count], perf_counter()
+            maps = self._maps(tried, None)
             loaded = perf_counter()
             (heatmap, _), *_ = maps
-            spent = perf_counter() - loaded
-            # Small models are quicker in batches, so one case would overstate their time.
-            if spent > _TRIAL_SECONDS or count >= min(_MOST_TRIED, self.total):
+            if (spent := perf_counter() - loaded) > enough:
                 break
-            count = min(4 * count, _MOST_TRIED, self.total)
-        first = self._order[0]
-        region = self.regions.region(int(rows[first]), int(labels[first]))
-        drawing = timeit(region.mask, number=1)
-        counting = timeit(partial(measure, heatmap, region.mask(), THRESHOLDS), number=1)
+        rows, labels = self._at(tried)
+        region = self.regions.region(int(rows[0]), int(labels[0]))
+        drawing, counting = (
+            min(repeat(work, number=1, repeat=3))
+            for work in (region.mask, partial(measure, heatmap, region.mask(), THRESHOLDS))
+        )
         # The average regions are made first, of the training regions or else of all.
         averaged = len(self.regions.rows("train")) or len(self.regions.by_row)
         start = loaded - began + averaged * drawing
-        return start, spent / count + drawing + len(CONTENDERS) * counting
+        return start, spent / len(tried) + drawing + len(CONTENDERS) * counting
 
     @cached_property
     def _all(self) -> tuple[Indices, Indices]:
