@@ -52,20 +52,15 @@ def command(
     **flags: Any,
 ) -> None:
     """Write a report that opens offline, with the texts, criteria and settings saved in the app."""
-    from hierviz.files.atomic import write_bytes
-    from hierviz.plots.printing import print_pdf
     from hierviz.predictions.normal import likely_normal_class
     from hierviz.review.classes import ClassReview
-    from hierviz.review.report.build import build_report, model_names
+    from hierviz.review.report.build import build_report, check_ending, model_names, write_report
     from hierviz.runs.cases.images import case_images
     from hierviz.runs.cases.looks import case_looks
     from hierviz.workspace.home import Workspace
     from hierviz.workspace.outputs import check_output
 
-    if out.suffix.lower() not in (".html", ".htm", ".pdf"):
-        raise InputError(
-            f"A report is an HTML or PDF file, so '{out.name}' must end in .html or .pdf."
-        )
+    check_ending(out)
     if names and len(names) != len(sources):
         raise InputError(f"Give --name once for each model, in their order: {len(sources)} in all.")
     check_output("--out", out, *sources, flags["tree"], flags["truth"], flags["classes"])
@@ -87,7 +82,7 @@ def command(
         looks=partial(case_looks, workspace),
         names=names,
     )
-    write_bytes(out, print_pdf(report) if out.suffix.lower() == ".pdf" else report.encode("utf-8"))
+    write_report(out, report)
     note(f"Wrote {out}.")
     likely = likely_normal_class(first.tree.classes)
     if likely and isinstance(first, ClassReview) and first.settings.normal is None:

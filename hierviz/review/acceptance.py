@@ -176,13 +176,17 @@ def _paired(review: Review, against: Review | None) -> tuple[list[Repeat], list[
     return [model.first for model in compared.models], [scope, *compared.left_out]
 
 
+def column_named(review: Review, name: str) -> str:
+    table = review.cases.columns
+    return named(name, [] if table is None else list(table), "column")
+
+
 def _groups(review: Review, criterion: Criterion) -> tuple[list[tuple[str, Mask]], list[Check]]:
     """The sets of cases to judge, and a check for those that cannot be."""
     overall = [(_OVERALL, np.ones(len(review.cases), bool))]
     if criterion.column is None:
         return overall, []
-    table = review.cases.columns
-    column = named(criterion.column, [] if table is None else list(table), "column")
+    column = column_named(review, criterion.column)
     values, groups = review.groups_by(column), subgroups(review, column)
     if values is None or groups is None:
         raise InputError(f"There are no groups in '{column}': it has one value, or too many.")

@@ -32,6 +32,7 @@ def open_reviews(
     tree: str | None = None,
     classes: Path | None = None,
     truth: Path | None = None,
+    folder: Path | None = None,
     sheet: str | None = None,
     columns: Sequence[str] | None = None,
     mapped: Sequence[str] | None = None,
@@ -48,6 +49,7 @@ def open_reviews(
     class_list = None if classes is None else read_class_list(classes)
     answer_map, per_finding = parse_mapping(mapped or ()), None if rule is None else True
     options = FileOptions(class_list, truth, sheet, columns or (), answer_map, per_finding)
+    options = replace(options, folder=folder)
     results, named = open_on_tree(workspace, references, tree, options, saved=saved)
     note(*named.notes)
     rules = [rule] * len(results)
@@ -70,6 +72,7 @@ def reviews_on(
     *,
     saved: bool,
     split: str = "test",
+    may_propose: bool = False,
     prevalence: Sequence[str] | None = None,
     **changes: Any,
 ) -> list[Review]:
@@ -90,7 +93,7 @@ def reviews_on(
             settings = replace(settings, truth=carried)
         if rule is not None:
             settings = replace(settings, thresholds=dict.fromkeys(kept.classes, rule))
-        as_in_app = saved and not isinstance(result, FileResult)
+        as_in_app = may_propose or (saved and not isinstance(result, FileResult))
         review = open_review(
             result, hierarchy, named.name, settings, answers=answers, may_propose=as_in_app
         )

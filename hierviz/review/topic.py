@@ -20,6 +20,7 @@ plot. Put ids and the values of users' columns there only on a page or with `vie
 """
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal, TypeVar
@@ -27,11 +28,12 @@ from typing import Any, Literal, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from hierviz.errors import InputError
 from hierviz.hierarchy.tree import Hierarchy
 from hierviz.metrics.gaps import GapScan
 from hierviz.metrics.wording import level_name
 from hierviz.predictions.cases import Cases
-from hierviz.review.acceptance import Judgement, judge_all
+from hierviz.review.acceptance import Judgement, column_named, judge_all
 from hierviz.review.blocks import Choice, Section
 from hierviz.review.comparison import Comparison
 from hierviz.review.review import Review
@@ -115,6 +117,8 @@ class View:
         column = judgement.criterion.column
         if column is None or is_impersonal(column):
             return judgement
+        with suppress(InputError):  # A file may spell it differently.
+            column = column_named(self.review, column)
         given, numbered = (subgroups(self.review, column, named=each) for each in (True, False))
         if given is None or numbered is None:
             return judgement

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,8 @@ from hierviz.hierarchy.tree import Hierarchy
 from hierviz.predictions.files.arrays import Array
 
 FilePath = str | os.PathLike[str]
+_ID_NAMES = (*ROLES["id"].names, *ROLES["path"].names)
+_SPOKEN = {"parquet": "data frame", "npz": "array"}
 _NOT_ARRAYS = (str, Path, pd.DataFrame)
 
 
@@ -39,6 +42,15 @@ def as_files(source: Any, truth: Any, folder: Path) -> tuple[Path | str, Path | 
         return _written(source, folder / "predictions", "scores", labels=labels), None
     written = None if truth is None else Path(_written(truth, folder / "truth", "labels"))
     return _written(source, folder / "predictions", "scores"), written
+
+
+def spoken(message: str, folder: Path) -> str:
+    """A reader's message without the names of the files in `folder`, which the user never saw."""
+    for path in folder.iterdir():
+        kind = _SPOKEN.get(path.suffix[1:])
+        name = {"predictions": kind, "truth": "truth", "classes": "class list"}.get(path.stem)
+        message = message.replace(path.name, f"the {name or path.stem}")
+    return re.sub(r"(^|(?<=\. ))the ", "The ", message)
 
 
 def tree_reference(tree: Hierarchy | FilePath | None, folder: Path) -> str | None:
@@ -68,7 +80,7 @@ def _is_bare(truth: Any) -> bool:
     """Whether nothing but its index could say which case a row is."""
     if isinstance(truth, pd.DataFrame):
         is_numeric = all(map(pd.api.types.is_numeric_dtype, truth.dtypes))
-        return is_numeric and not recognise_column(list(map(str, truth)), ROLES["id"].names)
+        return is_numeric and not recognise_column(list(map(str, truth)), _ID_NAMES)
     return isinstance(truth, pd.Series)
 
 
@@ -113,13 +125,18 @@ def _written(values: Any, stem: Path, role: str, **more: Array) -> Path | str:
         return path
     arrays = {role: _array(values, stem.name), **more}
     if isinstance(values, pd.Series) and role == "scores" and _names_cases(values.index):
-        arrays["ids"] = _array(values.index, "index")
+        arrays["ids"] = _array(_ids(values.index), "index")
     np.savez(path := stem.with_suffix(".npz"), allow_pickle=False, **arrays)
     return path
 
 
 def _names_cases(index: pd.Index) -> bool:
     return not _is_counting(index) and bool(index.is_unique) and index.nlevels == 1
+
+
+def _ids(index: pd.Index) -> pd.Index:
+    """Rows without ids count from 1, so a shuffled or filtered frame's must too."""
+    return index + 1 if index.name is None and pd.api.types.is_integer_dtype(index) else index
 
 
 def _storable(frame: pd.DataFrame) -> pd.DataFrame:
@@ -131,8 +148,8 @@ def _storable(frame: pd.DataFrame) -> pd.DataFrame:
         raise InputError(f"More than one column is named {listing(repeated)}. Rename or drop one.")
     if all(name is not None and str(name) not in table for name in table.index.names):
         table = table.reset_index().rename(columns=str)
-    elif _names_cases(table.index) and not recognise_column(list(table), ROLES["id"].names):
-        table = table.reset_index(names="id")
+    elif _names_cases(table.index) and not recognise_column(list(table), _ID_NAMES):
+        table = table.set_axis(_ids(table.index)).reset_index(names="id")
     for name, column in table.select_dtypes(["object", "category"], ["str"]).items():
         kind = pd.api.types.infer_dtype(column.astype(object))
         if kind.startswith("mixed") and not column.map(np.ndim).astype(int).any():

@@ -28,7 +28,7 @@ from hierviz.review.findings import FindingReview
 from hierviz.review.references import open_reviews, reviews_on
 from hierviz.review.slices import A_LEAD, Telling, nothing_found, slices_of, subject_named
 from hierviz.review.topic import View
-from hierviz.runs.in_memory import FilePath, as_files, class_file, tree_reference
+from hierviz.runs.in_memory import FilePath, as_files, class_file, spoken, tree_reference
 from hierviz.runs.launching import open_app
 from hierviz.workspace.home import Workspace
 from hierviz.workspace.models.imports import save_import
@@ -74,6 +74,8 @@ class Review:
         The class that means that nothing is wrong.
     threshold, specificity, sensitivity : float, optional
         For a score per finding, one of them: the threshold, or a share to set it for.
+    prevalence : dict of str to float, optional
+        The share of your own cases that have each finding, for figures per 1,000 cases.
     name : str, optional
         What a comparison or a report calls the model.
 
@@ -98,35 +100,43 @@ class Review:
         threshold: float | None = None,
         specificity: float | None = None,
         sensitivity: float | None = None,
+        prevalence: Mapping[str, float] | None = None,
         name: str | None = None,
     ) -> None:
         self._rule, self._name = one_rule(threshold, specificity, sensitivity), name
         self._options: dict[str, Any] = {
             "normal": normal, "threshold": threshold, "specificity": specificity,
-            "sensitivity": sensitivity,
+            "sensitivity": sensitivity, "prevalence": prevalence,
         }  # fmt: skip
-        self._reading = {"truth": truth, "classes": classes, "columns": columns}
-        self._has_own_settings = tree is not None or (normal, self._rule) != (None, None)
+        self._reading: dict[str, Any] = {"truth": truth, "classes": classes, "columns": columns}
+        self._has_own_settings = any(each is not None for each in (tree, *self._options.values()))
         self._saved_id: str | None = None
         self.notes: list[str] = []
         with tempfile.TemporaryDirectory(prefix="hierviz-") as written:
             folder = Path(written)
-            given, truth_file = as_files(source, truth, folder)
-            reference = tree_reference(tree, folder)
-            is_file = isinstance(given, Path) or existing_file(given) is not None
-            if is_file and not existing_file(given):
-                raise InputError(f"There is no file at {given}. Check the path.")
-            self._workspace = (
-                self._scratch() if is_file and _is_free(reference) else Workspace.open()
-            )
-            (self._review,) = open_reviews(
-                self._workspace, [str(given)], saved=not is_file, tree=reference,
-                note=lambda *said: self.notes.extend(said), classes=class_file(classes, folder),
-                truth=truth_file and user_path(truth_file), columns=_choices(columns or {}),
-                **self._options,
-            )  # fmt: skip
-        for warning in self._review.result.warnings:  # A script may never show the notes.
-            _log.warning("%s: %s", self._label, warning)
+            try:
+                self._review = self._read(source, tree, folder)
+            except InputError as error:
+                raise InputError(spoken(str(error), folder)) from None
+            self.notes = [spoken(each, folder) for each in self.notes]
+            for warning in self._review.result.warnings:  # A script may never show the notes.
+                _log.warning("%s: %s", self._label, spoken(warning, folder))
+
+    def _read(self, source: Any, tree: Hierarchy | FilePath | None, folder: Path) -> review.Review:
+        given, truth = as_files(source, self._reading["truth"], folder)
+        reference, is_file = tree_reference(tree, folder), existing_file(given) is not None
+        if isinstance(given, Path) and not is_file:
+            raise InputError(f"There is no file at {given}. Check the path.")
+        self._workspace = self._scratch() if is_file and _is_free(reference) else Workspace.open()
+        (opened,) = open_reviews(
+            self._workspace, [str(given)], saved=not is_file, tree=reference,
+            note=lambda *said: self.notes.extend(said), truth=truth and user_path(truth),
+            classes=class_file(self._reading["classes"], folder),
+            columns=_choices(self._reading["columns"]),
+            folder=Path.cwd() if Path(given).parent == folder else None,
+            **self._options | {"prevalence": _choices(self._options["prevalence"])},
+        )  # fmt: skip
+        return replace(opened, tree_name="as given") if isinstance(tree, Hierarchy) else opened
 
     def _scratch(self) -> Workspace:
         """An empty workspace that goes with this object, so that the user's is not touched."""
@@ -186,6 +196,8 @@ class Review:
     ) -> pd.DataFrame:
         """Find the sets of cases in which mistakes gather, the worst first.
 
+        Findings with no threshold set are searched at 90% specificity, as in the app.
+
         Parameters
         ----------
         of : str, optional
@@ -210,14 +222,16 @@ class Review:
         """
         from hierviz.runs.cases.looks import CaseSamples
 
-        name = None if of is None else subject_named(self._review, of)
-        samples = CaseSamples(Workspace.open() if backbone else self._workspace, self._review)
+        own = self._review
+        own = replace(own, may_propose=True) if isinstance(own, FindingReview) else own
+        name = None if of is None else subject_named(own, of)
+        samples = CaseSamples(Workspace.open() if backbone else self._workspace, own)
         samples.prepare(backbone)
-        found = slices_of(self._review, samples.looks(backbone))
-        rows = [*map(Telling(self._review, found.looks).as_dict, found.search.slices(name, top))]
+        found = slices_of(own, samples.looks(backbone))
+        rows = [*map(Telling(own, found.looks).as_dict, found.search.slices(name, top))]
         table = pd.DataFrame(rows, columns=None if rows else _SLICE_KEYS)
-        said = A_LEAD if rows else nothing_found(self._review, found.search, name)
-        table.attrs["notes"] = [said, *found.notes]
+        said = A_LEAD if rows else nothing_found(own, found.search, name)
+        table.attrs["notes"] = [said, *own.threshold_notes, *found.notes]
         return table
 
     def compare(self, other: Any) -> Figures:
@@ -281,7 +295,13 @@ class Review:
         own, last = self._beside(self._as_review(against))
         return gate.check(own, asked, last)
 
-    def report(self, path: FilePath, *others: Any, include_cases: bool = False) -> Path:
+    def report(
+        self,
+        path: FilePath,
+        *others: Any,
+        include_cases: bool = False,
+        findings: Sequence[str] = (),
+    ) -> Path:
         """Write the report, which opens offline.
 
         Parameters
@@ -292,6 +312,8 @@ class Review:
             Models to compare with this one.
         include_cases : bool, default False
             Add the cases' ids, images and texts, which may identify people.
+        findings : sequence of str, optional
+            Only these findings.
 
         Returns
         -------
@@ -315,6 +337,8 @@ class Review:
         out, models = user_path(os.fspath(path)), [self, *map(self._as_review, others)]
         check_ending(out)
         reviews, workspace = self._beside(*models[1:]), _home_of(models)
+        if findings:
+            reviews = [each.limited_to(np.atleast_1d(findings).tolist()) for each in reviews]
         usual = model_names(reviews, include_cases)
         html = build_report(
             workspace, reviews, reviews, include_cases=include_cases,
@@ -326,7 +350,7 @@ class Review:
         return out
 
     def save(self, name: str | None = None) -> str:
-        """Keep it in the workspace as an import, with its tree, thresholds and normal class.
+        """Keep it in the workspace as an import, with its tree and settings.
 
         Parameters
         ----------
@@ -353,6 +377,8 @@ class Review:
         settings = SavedSettings(workspace, self._saved_id, own.tree, own.classes)
         if own.settings.normal is not None:
             settings.save(normal=own.settings.normal)
+        for finding, share in own.settings.prevalences.items():
+            settings.save_prevalence(finding, share)
         if isinstance(own, FindingReview):  # Or the app would propose thresholds of its own.
             settings.save_thresholds(own.assessment.rules, {})
         return self._saved_id
@@ -406,6 +432,7 @@ class Review:
         return reviews_on(
             _home_of(models), results, named.with_answers(classes), [m._rule for m in models],
             saved=is_stored, normal=self._review.settings.normal,
+            prevalence=_choices(self._options["prevalence"]),
         )  # fmt: skip
 
 
@@ -421,6 +448,7 @@ def _is_free(tree: str | None) -> bool:
     return name in (FLAT, DOTTED) or name.startswith(BUILT_IN) or bool(existing_file(name))
 
 
-def _choices(columns: Mapping[str, str | Sequence[str]]) -> list[str]:
-    lists = {role: [each] if np.ndim(each) == 0 else each for role, each in columns.items()}
-    return [f"{role}={name}" for role, names in lists.items() for name in names]
+def _choices(values: Mapping[str, Any] | None) -> list[str]:
+    """As a flag takes them: `KEY=VALUE`, once for each value."""
+    pairs = dict(values or {}).items()
+    return [f"{key}={each}" for key, given in pairs for each in np.atleast_1d(given).tolist()]

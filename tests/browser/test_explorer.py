@@ -81,7 +81,7 @@ def test_the_file_zooms_switches_models_and_shows_cases_only_if_asked(
 ):
     monkeypatch.chdir(tmp_path)
     Image.new("RGB", (40, 40), "teal").save("film.png")
-    table = TABLE.assign(id=MARKUP + TABLE["id"], path=str(tmp_path / "film.png"))
+    table = TABLE.assign(id=MARKUP + TABLE["id"], path="film.png")
     review = Review(table, tree=CHEST, name=MARKUP)
     other = Review(table.assign(predicted="Edema"), tree=CHEST, name="Other")
     plain = review.report("plain.html", other).read_text("utf-8")

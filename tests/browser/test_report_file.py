@@ -31,7 +31,7 @@ def test_the_report_opens_offline_keeps_names_as_text_and_prints(
     page.on("console", lambda line: problems.append(line.text) if line.type == "error" else None)
     page.goto(out.as_uri(), timeout=90_000)
     charts = page.locator("[data-figure]").count()
-    assert charts == page.locator("[data-figure] .cartesianlayer").count() == 16
+    assert charts == page.locator("[data-figure] .cartesianlayer").count() == 18
     assert [url for url in requested if not url.startswith(("data:", "blob:"))] == [out.as_uri()]
     assert problems == []
     assert page.title() == "Which mistakes matter"

@@ -11,7 +11,9 @@ import pytest
 
 import hierviz
 from hierviz import InputError, Review
+from hierviz.metrics.criteria import Criterion
 from hierviz.predictions.files.classes import prediction_table
+from hierviz.workspace.reviews.documents import add_criterion
 from tests.support.finding_scores import simulated_study
 from tests.support.predictions import CHEST, simulated
 
@@ -140,3 +142,30 @@ def test_the_example_notebook_runs(tmp_path, monkeypatch):
     assert any("3 met" in each.get("text/markdown", "") for each in shown)
     assert (tmp_path / "digits.html").is_file()
     nbformat.write(notebook, tmp_path / "executed.ipynb")
+
+
+def test_a_shuffled_frame_without_ids_is_paired_by_its_index():
+    table = TABLE[["true", "predicted"]]
+    compared = Review(table, tree=CHEST).compare(table.sample(300, random_state=0))
+    assert (compared.cases, compared.differences[0]["change"]) == (300, 0)
+
+
+def test_messages_name_no_file_that_the_user_did_not_give():
+    assert Review(TABLE, tree=CHEST).notes[0].startswith("The data frame was read as")
+    with pytest.raises(InputError, match="The tree has no class 'Gout'"):
+        Review((["Gout", "Edema"], ["Edema", "Edema"]), tree=CHEST)
+
+
+def test_a_prevalence_is_saved_with_the_review():
+    study = simulated_study(0, 100, findings=2)
+    review = Review(study.scores, study.truth, classes=["Edema", "Mass"], prevalence={"mass": 0.02})
+    assert "1,000" in repr(review)
+    assert repr(Review(review.save("predictions"))).splitlines()[0] == repr(review).splitlines()[0]
+
+
+def test_a_report_numbers_the_groups_of_a_column_however_a_criterion_spells_it(workspace, tmp_path):
+    run = Review(TABLE.assign(surgeon=["Okafor", "Lindqvist"] * 200), tree=CHEST).save()
+    add_criterion(workspace, run, Criterion("accuracy", 0.5, column="SURGEON"))
+    report = Review(run).report(tmp_path / "report.html").read_text("utf-8")
+    assert "group 2: " in report
+    assert "Okafor" not in report

@@ -40,6 +40,8 @@ class FileOptions:
     """Settles a file that can be read both as one class a case and as a score for each finding."""
     recall: Callable[[Sequence[pd.DataFrame]], list[list[str]] | None] | None = None
     """Gives the choices made earlier for such tables, which stand in for no `columns`."""
+    folder: Path | None = None
+    """Where the paths of images start, if not beside the file."""
 
 
 def read_predictions(
@@ -51,7 +53,7 @@ def read_predictions(
     recalled = options.recall(tables) if options.recall and not options.columns else None
     choices = recalled or share_choices(options.columns, tables)
     layout = find_layout(tables, choices, options, known_classes)
-    content = read_cases(layout, path.parent, options, known_classes)
+    content = read_cases(layout, options.folder or path.parent, options, known_classes)
     return replace(content, sources=checksums(path, options.truth))
 
 
