@@ -67,8 +67,8 @@ def more_ap(first, later, frozen, random):
 def main():
     parser = argument_parser(__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--splits", type=int, default=200, help="with no change")
-    parser.add_argument("--changed-splits", type=int, default=40, help="with each change")
+    parser.add_argument("--splits", type=int, default=150, help="with no change")
+    parser.add_argument("--changed-splits", type=int, default=25, help="with each change")
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
     options = FileOptions(truth=arguments.folder / "truth.csv.gz")
