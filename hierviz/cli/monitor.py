@@ -186,6 +186,7 @@ def _read(
         note(recalled_note(path.name, [choice for each in kept for choice in each]))
         choices = kept
     batch, content = read_batch(name, tables, choices, path.parent, _options(flags), first)
+    note(*(roles.sentence for roles in batch.roles))
     return replace(batch, sources=checksums(path, truth)), content
 
 

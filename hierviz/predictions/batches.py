@@ -8,6 +8,7 @@ import pandas as pd
 from hierviz.errors import InputError, listing
 from hierviz.files.checksums import Checksum
 from hierviz.files.tables.columns import column_key
+from hierviz.files.tables.roles import ColumnRoles
 from hierviz.predictions.cases import Cases, Texts
 from hierviz.predictions.classes import Predictions
 from hierviz.predictions.findings import FindingScores
@@ -37,6 +38,8 @@ class Batch:
     id: str = ""
     """Its run or import, if it is stored."""
     sources: tuple[Checksum, ...] = ()
+    roles: tuple[ColumnRoles, ...] = ()
+    """How each of its tables was read."""
 
 
 def names_of(answers: Answers) -> tuple[str, ...]:

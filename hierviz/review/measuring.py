@@ -18,7 +18,7 @@ from hierviz.metrics.criteria import (
 )
 from hierviz.metrics.findings.assessment import Assessment
 from hierviz.metrics.findings.performance import performance
-from hierviz.metrics.findings.thresholds import threshold_text
+from hierviz.metrics.findings.thresholds import Target, threshold_text
 from hierviz.metrics.intervals import Mask, Measured, mean
 from hierviz.metrics.metric import Graded
 from hierviz.metrics.prevalence import PER_THOUSAND, per_thousand
@@ -82,6 +82,11 @@ def measure_of(
     rankings = assessment.evidence.rankings
     ranking = rankings[named(subject, list(rankings), "finding of both models")]
     own = review.assessment
+    if isinstance(criterion.target, Target) and review.settings.is_frozen:
+        raise InputError(
+            f"A later batch sets no threshold. Leave out the {criterion.target.measure}, "
+            "or have it set on the first batch: hierviz monitor FIRST --criteria FILE."
+        )
     if criterion.target is not None:
         own = replace(own, rules={**own.rules, name: criterion.target})
     # All groups share a threshold, as in use. One that is set on these cases is cross-fitted.

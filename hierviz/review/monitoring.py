@@ -282,7 +282,8 @@ def _moved(change: Change) -> dict[str, object]:
 def first_batch(review: Review) -> Batch:
     cases = review.stored if isinstance(review, ClassReview) else review.cases
     joins = tuple(note for note in review.result.warnings if matched_columns(note))
-    return Batch(review.result.label, cases, cases, joins, review.result.id)
+    every = stored_outputs(review.result) if isinstance(review.result, Import) else None
+    return Batch(review.result.label, every or cases, cases, joins, review.result.id)
 
 
 def stored_batch(workspace: Workspace, result: Result, frozen: Frozen) -> Batch:

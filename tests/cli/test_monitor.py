@@ -6,11 +6,14 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from hierviz import InputError
 from hierviz.metrics.criteria import Criterion
 from hierviz.metrics.findings.thresholds import Target
+from hierviz.ui.imports.batches import keep_unread
 from hierviz.workspace.models.imports import list_imports, save_import
 from hierviz.workspace.models.results import list_results, read_result_file
 from hierviz.workspace.reviews.documents import add_criterion, load_document
+from hierviz.workspace.reviews.settings import SavedSettings
 from tests.support.batches import TREE, answers, films, without_truth
 
 
@@ -164,6 +167,49 @@ def test_a_stored_batch_stays_frozen_and_gets_its_truth_later(
         scored["sensitivity"] == second["findings"]["Edema"]["sensitivity"] == pytest.approx(found)
     )
     assert "hierviz monitor" in hierviz_command("compare", model.id, batch.id).stderr
+
+
+def test_a_stored_batch_of_classes_keeps_the_costs_and_answers_of_its_day(
+    monitor, hierviz_command, workspace, tmp_path
+):
+    later = answers(2)
+    answers(1).to_csv("q1.csv", index=False)
+    model = save_import(workspace, "Model", read_result_file(tmp_path / "q1.csv"), TREE)
+    costs = np.array([[0, 1, 1], [1, 0, 1], [9, 9, 0.0]])
+    settings = SavedSettings(workspace, model.id, TREE, TREE.classes)
+    settings.save(costs=costs, decision="min-risk")
+    monitor(model.id, "q2.csv", "--save", q2=without_truth(later))
+    settings.save(costs=None, decision="top1")
+    _, second = monitor(model.id, "--truth=truth.csv", "--save", truth=later[["id", "true"]])
+    chosen = (later.filter(like="p:").to_numpy() @ costs).argmin(axis=1)
+    paid = costs[TREE.class_indices(later["true"]), chosen].mean()
+    assert second["classes"]["fox"]["flag_rate"] == pytest.approx((chosen == 2).mean())
+    assert second["mean_cost"] == pytest.approx(paid)
+    assert "have changed" in hierviz_command("monitor", model.id).stderr
+    own = SavedSettings(workspace, list_imports(workspace)[0].id, TREE, TREE.classes)
+    assert own.load().costs.tolist() == costs.tolist()
+    with pytest.raises(InputError, match="later batch"):
+        own.save(decision="top1")
+
+
+def test_a_truth_that_lacks_a_few_cases_still_gives_the_case_mix(monitor):
+    first, later = films(1), films(2, ap=0.8)
+    truth = pd.concat([first, later[5:]]).filter(regex="^(?!score)")
+    q1, q2 = (each.filter(regex="^id|^score") for each in (first, later))
+    _, second = monitor("q1.csv", "q2.csv", "--truth=truth.csv", q1=q1, q2=q2, truth=truth)
+    assert (second["cases"], second["cases_with_truth"]) == (2000, 1995)
+    assert [each["is_case_mix"] for each in second["changes"]][:2] == [True, True]
+
+
+def test_an_import_keeps_the_quarter_that_has_no_truth_yet(monitor, workspace, tmp_path):
+    later = without_truth(films(2, halved=True)).assign(day="2026-05-20")
+    pd.concat([films(1).assign(day="2026-02-20"), later]).to_csv("all.csv", index=False)
+    content = read_result_file(tmp_path / "all.csv")
+    model = save_import(workspace, "Model", content)
+    keep_unread(model, content, tmp_path / "all.csv", None)
+    _, second = monitor(model.id, "--date=day")
+    assert (second["name"], second["cases_with_truth"]) == ("2026Q2", 0)
+    assert ("Edema", "flag_rate") in changed(second)
 
 
 def test_repeated_films_raise_no_alert_where_only_their_names_tie_them(monitor):

@@ -23,6 +23,7 @@ from hierviz.predictions.files.truth import blank_cells
 from hierviz.predictions.findings import UNCERTAIN, FindingScores
 
 _STAND_IN = "true class"
+_NEARLY_ALL = 0.9
 
 
 def read_batch(
@@ -51,14 +52,33 @@ def read_batch(
     read = None if content is None else content.findings or content.test
     if layout is not None and content is not None and read is not None:
         if len(read) >= len(tables[0]) or _has_whole_truth(layout, tables[0]):
-            return Batch(name, read, read, content.warnings), content
+            return Batch(name, read, read, content.warnings, roles=content.roles), content
         options = replace(options, per_finding=layout.per_finding)
     names = names_of(first.outputs) if first else names_of(read) if read else ()
     frame, chosen = _stood_in(tables[0], choices[0], layout, options, real_classes(names))
     options = replace(options, per_finding=_STAND_IN not in frame)
     every = read_cases(find_layout([frame], [chosen], options, known), folder, options, known)
-    said = (*notes, *(content or every).warnings)
-    return Batch(name, every.findings or every.test, read, said), content
+    said, outputs = (*notes, *(content or every).warnings), every.findings or every.test
+    if content is not None and read is not None:
+        return Batch(name, _with_facts(outputs, read), read, said, roles=content.roles), content
+    own = every.roles[0].given("truth")
+    own = replace(own, columns=tuple(n for n in own.columns if n in tables[0]))
+    return Batch(name, outputs, None, said, roles=(replace(own, choices=tuple(choices[0])),)), None
+
+
+def _with_facts(outputs: Answers, read: Answers) -> Answers:
+    """With the patients and columns that only the truth's table gives, if it has nearly all."""
+    rows = pd.Index(read.ids, dtype=object).get_indexer(pd.Index(outputs.ids, dtype=object))
+    if (rows >= 0).mean() < _NEARLY_ALL:
+        return outputs
+    if outputs.groups is None and read.groups is not None:
+        groups = np.where(rows >= 0, read.groups[rows], [f"of {case}" for case in outputs.ids])
+        outputs = replace(outputs, groups=groups.astype(object), unit=read.unit)
+    if read.columns is not None:
+        facts = read.columns.reindex(rows).reset_index(drop=True)
+        own = {} if outputs.columns is None else dict(outputs.columns.items())
+        outputs = replace(outputs, columns=pd.DataFrame(dict(facts.items()) | own))
+    return outputs
 
 
 def content_of(answers: Answers) -> PredictionFile:
@@ -73,8 +93,7 @@ def with_truth(
     """A stored batch with this truth in place of its own. None if that is of other cases."""
     table, roles = _as_table(batch.outputs)
     read, _ = read_batch(batch.name, [table, truth], [roles, choices], Path(), options, first)
-    outputs = read.outputs if read.outputs is read.read else batch.outputs
-    return replace(read, outputs=outputs, id=batch.id) if read.read else None
+    return replace(read, id=batch.id) if read.read else None
 
 
 def _as_table(answers: Answers) -> tuple[pd.DataFrame, list[str]]:

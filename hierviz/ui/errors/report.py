@@ -85,7 +85,7 @@ def _offer_files(review: Review, others: list[Review]) -> None:
         st.caption(f"Ids, {shown}, the text of notes and the names of files are left out.")
     reviews = [review, *others]
     if review.subject == "finding" and len(review.classes) > 1:
-        only = url_choices("Only these findings", review.classes, key="only", placeholder="All")
+        only = url_choices("Only these findings", review.classes, key="limit", placeholder="All")
         reviews = [each.limited_to(only) for each in reviews] if only else reviews
     names = model_names(reviews, include_cases)
     for place, result in enumerate(each.result for each in reviews):

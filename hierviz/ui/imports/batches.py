@@ -1,5 +1,6 @@
 """Importing a later batch of a model, and giving one its truth afterwards."""
 
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,10 +11,10 @@ from hierviz.errors import InputError
 from hierviz.files.checksums import checksums
 from hierviz.files.tables.reading import table_name
 from hierviz.files.tables.roles import RolesNeeded
-from hierviz.predictions.batches import Batch
+from hierviz.predictions.batches import Batch, names_of
 from hierviz.predictions.files.batches import read_batch, with_truth
-from hierviz.predictions.files.classes import ClassListNeeded
-from hierviz.predictions.files.opening import FileOptions, truth_table
+from hierviz.predictions.files.classes import ClassListNeeded, PredictionFile
+from hierviz.predictions.files.opening import FileOptions, answer_table, truth_table
 from hierviz.review.monitoring import Monitoring, stored_batch
 from hierviz.review.review import Review
 from hierviz.ui.address import select, url_choice
@@ -26,12 +27,13 @@ from hierviz.ui.text import md
 from hierviz.ui.widgets import path_or_upload, release_upload
 from hierviz.wording import counted
 from hierviz.workspace.columns import recall
-from hierviz.workspace.models.batches import give_truth
+from hierviz.workspace.models.batches import give_truth, save_outputs
 from hierviz.workspace.models.imports import Import, open_import
 from hierviz.workspace.models.results import Result, list_results, stored_result
 from hierviz.workspace.scoring import chosen_first, result_trees
 
 _NEW = "new"
+_LEFT_WITH_NO_TRUTH = ("Left out as unread", "of scores with no truth")
 _TRUTH_HELP = "It may hold other cases too, or only some of these."
 
 
@@ -74,6 +76,9 @@ def batch_form(model: Result, frame: pd.DataFrame, path: Path) -> None:
         for table, roles, key in zip(tables, error.roles, keys, strict=False):
             role_table(table, replace(roles, columns=tuple(table)), key)
         raise
+    with st.expander("How the columns are read"):
+        for table, roles, key in zip(tables, batch.roles, keys, strict=False):
+            role_table(table[[name for name in table if name in roles.columns]], roles, key)
     batch = _described(known.frozen.aligned(batch))
     name = st.text_input("Name", table_name(path)[:80], max_chars=80, key=f"name_{path}")
     if st.button("Import and compare with the first batch", type="primary"):
@@ -81,6 +86,21 @@ def batch_form(model: Result, frame: pd.DataFrame, path: Path) -> None:
         known.frozen.save(workspace(), model.id, batch)
         release_upload("truth", "predictions")
         _show_course(model.id)
+
+
+def keep_unread(imported: Import, content: PredictionFile, path: Path, truth: Path | None) -> None:
+    """Keep a new model's cases that have no truth yet too, for its flag rates over time."""
+    if not any(each in note for note in content.warnings for each in _LEFT_WITH_NO_TRUTH):
+        return
+    read = content.findings or content.test
+    options = FileOptions(per_finding=content.findings is not None)
+    # They are optional: the import stands if they cannot be read as its other cases were.
+    with suppress(InputError):
+        tables = [answer_table(path), *([truth_table(truth)] if truth else [])]
+        choices = [roles.choices for roles in content.roles]
+        every = read_batch(path.name, tables, choices, path.parent, options)[0].outputs
+        if set(read.ids) < set(every.ids) and set(names_of(every)) <= set(names_of(read)):
+            save_outputs(imported.folder, every)
 
 
 def truth_form(batch_id: str) -> None:

@@ -127,7 +127,10 @@ def _layout_form(frame: pd.DataFrame, key: str) -> tuple[Layout, Path | None] | 
                 is_recalled,
             )
     if isinstance(found, TruthNeeded) and truth is None:
-        st.info("The truth or the answers are missing. Give the truth table, or change a role.")
+        st.info(
+            "The truth or the answers are missing. Give the truth table, or change a role. Only a "
+            "later batch of a model that is here already needs no truth."
+        )
         return None
     if isinstance(found, RolesNeeded):
         hint = " Here, choose the role above that column." if "--column" in str(found) else ""

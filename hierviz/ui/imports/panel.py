@@ -131,6 +131,7 @@ def _confirm(content: PredictionFile, path: Path, truth: Path | None = None) -> 
         content = replace(placed[0], sources=checksums(path, truth))
         content = with_images(content, images) if images else content
         imported = save_import(workspace(), name, content, placed[1])
+        batches.keep_unread(imported, content, path, truth)
         headers, choices = [r.columns for r in content.roles], [r.choices for r in content.roles]
         remember(workspace(), "predictions", headers, choices)
         release_upload("truth", "predictions", "import_tree", "class_list")

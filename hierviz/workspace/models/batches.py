@@ -70,16 +70,20 @@ def give_truth(stored: Import, batch: Batch) -> None:
 
 
 def stored_outputs(stored: Import) -> Answers | None:
-    """Every case of a later batch, with or without a truth."""
+    """Every case, with or without a truth. None if it has only those that are reviewed."""
     if (stored.folder / _SCORES).exists():
         return load_findings(stored.folder / _SCORES)
-    return load_predictions(stored.folder / _ANSWERS) if stored.batch_of else None
+    return load_predictions(path) if (path := stored.folder / _ANSWERS).exists() else None
+
+
+def save_outputs(folder: Path, outputs: Answers) -> None:
+    if isinstance(outputs, FindingScores):
+        save_findings(folder / _SCORES, outputs)
+    else:
+        save_predictions(folder / _ANSWERS, outputs)
 
 
 def _write(folder: Path, batch: Batch) -> None:
-    if isinstance(batch.outputs, FindingScores):
-        save_findings(folder / _SCORES, batch.outputs)
-    else:
-        save_predictions(folder / _ANSWERS, batch.outputs)
+    save_outputs(folder, batch.outputs)
     if batch.read is not None:
         save_answers(folder, content_of(batch.read))
