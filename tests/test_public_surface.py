@@ -31,13 +31,13 @@ SIGNATURES = {
     "Hierarchy.write": "self path format=None",
     "Review": (
         "source truth=None tree=None * classes=None columns=None normal=None threshold=None"
-        " specificity=None sensitivity=None name=None"
+        " specificity=None sensitivity=None prevalence=None name=None"
     ),
     "Review.cases": "self",
     "Review.check": "self criteria against=None",
     "Review.compare": "self other",
     "Review.open": "self * browser=True",
-    "Review.report": "self path * others include_cases=False",
+    "Review.report": "self path * others include_cases=False findings=()",
     "Review.save": "self name=None",
     "Review.slices": "self of=None * top=None backbone=None",
     "Scores": (
@@ -111,9 +111,10 @@ FLAGS = {
     "slices": "--truth --backbone --finding --class --specificity --top --saved --json",
     "score": (
         "--tree --decision --saved --calibrate --heads --classes --json"
-        " --truth --threshold --specificity --sensitivity --column --answer"
+        " --truth --threshold --specificity --sensitivity --column --answer --prevalence"
     ),
-    "check": "--criteria --against --truth --tree --normal --specificity --json",
+    "check": "--criteria --against --truth --tree --normal --specificity --prevalence --json",
+    "monitor": "--date --period --criteria --save --truth --specificity --json",
     "overlap": "--maps --regions --threshold --json --column",
     "runs": "--rename --stop --data --export --import --delete --yes --json",
     "add-class": "--group --description --json",
@@ -122,7 +123,7 @@ FLAGS = {
     "export": "--out --download --correctness",
     "collect": "--data --classes --match --dry-run --cases --tree --multi-label --download --json",
     "report": (
-        "--out --tree --normal --include-cases --classes"
+        "--out --tree --normal --include-cases --classes --finding --prevalence"
         " --truth --threshold --specificity --sensitivity"
     ),
     "study": "--download --ray --test --out --json",

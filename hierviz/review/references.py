@@ -18,7 +18,7 @@ from hierviz.review.review import Review
 from hierviz.review.tags import with_tags
 from hierviz.workspace.home import Workspace
 from hierviz.workspace.models.results import FileResult, Result
-from hierviz.workspace.reviews.settings import ReviewSettings, SavedSettings
+from hierviz.workspace.reviews.settings import FROZEN, ReviewSettings, SavedSettings
 from hierviz.workspace.scoring import chosen_tree, open_on_tree
 from hierviz.workspace.tree_references import NamedTree
 
@@ -92,7 +92,9 @@ def reviews_on(
             carried = carried_truth(reviews[0].settings.truth, results[0], result)
             settings = replace(settings, truth=carried)
         if rule is not None:
-            settings = replace(settings, thresholds=dict.fromkeys(kept.classes, rule))
+            notes = tuple(each for each in settings.notes if each != FROZEN)
+            thresholds = dict.fromkeys(kept.classes, rule)
+            settings = replace(settings, thresholds=thresholds, notes=notes, is_frozen=False)
         as_in_app = may_propose or (saved and not isinstance(result, FileResult))
         review = open_review(
             result, hierarchy, named.name, settings, answers=answers, may_propose=as_in_app
