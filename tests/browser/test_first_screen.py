@@ -29,6 +29,13 @@ def test_a_first_visit_shows_the_idea_and_a_later_one_the_users_work(server, ope
     expect(page.get_by_text("The model was wrong in 5 of 60 cases")).to_be_visible()
 
 
+def test_a_short_dendrogram_is_whole_in_a_low_window(server, open_page):
+    page = open_page(f"{server.url}/hierarchy", width=1440, height=480)
+    expect(page.locator(".editor .class")).to_have_count(10)
+    board = page.locator(".editor .board")
+    assert board.evaluate("board => board.scrollHeight - board.clientHeight") <= 0
+
+
 @pytest.mark.parametrize("dark", [False, True])
 def test_twenty_classes_and_the_editor_fit_and_can_be_read(server, open_page, screenshot, dark):
     tree = Hierarchy.from_paths((f"top {n // 10}", f"group {n // 5}", f"c{n}") for n in range(20))

@@ -5,6 +5,7 @@ const MOST_UNFOLDED_CLASSES = 2000;
 const MOST_REVEALED_MATCHES = 200;
 const MOST_DENDROGRAM_CLASSES = 200;
 const LEAST_HEIGHT = 260;
+const MOST_UNSCROLLED_CLASSES = 16;
 const NARROW = 760;
 const TRAINING = ":is(.st-key-retrain, .st-key-train_three, .st-key-use_tree)";
 const BELOW = ".st-key-below_editor";
@@ -109,7 +110,10 @@ class Editor {
   room() {
     const top = this.board.getBoundingClientRect().top + (document.querySelector(".stMain")?.scrollTop ?? 0);
     const room = innerHeight - top - (document.querySelector(BELOW)?.offsetHeight ?? -16) - 30;
-    return { width: this.root.clientWidth, height: Math.round(room > LEAST_HEIGHT ? room : innerHeight - 240) };
+    // A short tree is shown whole, even if the page must then scroll.
+    const whole = this.top?.size <= MOST_UNSCROLLED_CLASSES ? HEADS_HEIGHT + 4 + this.top.size * ROW.least : 0;
+    const height = Math.max(whole, room > LEAST_HEIGHT ? room : innerHeight - 240);
+    return { width: this.root.clientWidth, height: Math.round(height) };
   }
 
   fit() {
