@@ -49,5 +49,5 @@ def test_the_report_opens_offline_keeps_names_as_text_and_prints(
     assert page.evaluate("document.documentElement.scrollWidth") <= 688
     page.close()
     sheets = sheets_of(tmp_path / "report.pdf")
-    assert all("not for diagnosis" in sheet and len(sheet.split()) > 30 for sheet in sheets)
+    assert all("For research" in sheet and len(sheet.split()) > 30 for sheet in sheets)
     assert "How sure the model was" in " ".join(sheets)

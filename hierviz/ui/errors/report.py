@@ -78,7 +78,7 @@ def _offer_files(review: Review, others: list[Review]) -> None:
     from hierviz.review.report.build import build_report, model_names
 
     shown = "images" if review.cases.texts is None else "texts"
-    include_cases = st.checkbox(f"Include the worst cases' ids, {shown} and notes")
+    include_cases = st.checkbox(f"Include the cases' ids, {shown} and notes")
     if include_cases:
         st.warning("The file may then identify people. Share it as you would the data.")
     else:
