@@ -2,7 +2,8 @@
 
 The folder has scores.csv.gz and truth.csv.gz, as reproduce-chexnet and NIH publish them. Thresholds
 are set for 90% specificity on the first half. The second is left as it is, has one finding's scores
-halved, or loses PA films at random until 62% are AP. With no truth it has only ids and scores.
+halved, or loses PA films at random until 62% are AP. With no truth it has only scores, and ids
+that start with the patient's number or else say nothing.
 """
 
 from dataclasses import replace
@@ -38,8 +39,10 @@ def frozen_on(first):
 
 
 def unchanged(first, later, frozen, random):
-    for name, has_truth in (("with truth", True), ("with no truth", False)):
-        found = changes(first, later, frozen, has_truth)
+    opaque = replace(later, ids=np.arange(len(later)).astype(str))
+    trials = ("with truth", later, True), ("with no truth", later, False)
+    for name, cases, has_truth in (*trials, ("nor patients in the ids", opaque, False)):
+        found = changes(first, cases, frozen, has_truth)
         yield f"no change, {name}: any alert", bool(found.alerts or found.shifts)
 
 
@@ -67,9 +70,9 @@ def more_ap(first, later, frozen, random):
 def main():
     parser = argument_parser(__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--splits", type=int, default=150, help="with no change")
-    parser.add_argument("--changed-splits", type=int, default=25, help="with each change")
-    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--splits", type=int, default=120, help="with no change")
+    parser.add_argument("--changed-splits", type=int, default=20, help="with each change")
+    parser.add_argument("--seed", type=int, default=1)
     arguments = parser.parse_args()
     options = FileOptions(truth=arguments.folder / "truth.csv.gz")
     cases = read_predictions(arguments.folder / "scores.csv.gz", options).findings

@@ -122,6 +122,7 @@ def _later(
 ) -> "list[Batch]":  # fmt: skip
     """Those that are named, or else the first's stored ones. All are read before any is saved."""
     from hierviz.files.paths import existing_file
+    from hierviz.predictions.files.batches import require_own_truths
     from hierviz.workspace.models.batches import give_truth, later_batches
     from hierviz.workspace.models.imports import open_import
 
@@ -134,6 +135,8 @@ def _later(
         else _stored(workspace, source, first, frozen, flags)
         for source in sources or own
     ]
+    if flags["truth"]:
+        require_own_truths([*([] if first.id else [first]), *batches])
     for batch in batches if save else ():
         if not batch.id:
             note(f"Stored {batch.name} as {frozen.save(workspace, first.id, batch).id}.")

@@ -188,6 +188,10 @@ def _compared(
         sides = [side for side, known in zip((before, after), is_known, strict=True) if known]
         sides = sides or [before, after]
         of_a_case = sum(s.variance * s.cases**2 for s in sides) / sum(s.cases for s in sides)
+        if len(sides) == 1 and sides[0].least_variance > 0:
+            # A rate varies more where it is higher, and that may be in the other batch.
+            widest = max(each.least_variance * each.cases for each in (before, after))
+            of_a_case = widest * max(sides[0].variance / sides[0].least_variance, 1)
         expected = of_a_case * (1 / before.cases + 1 / after.cases)
         error = math.sqrt(max(apart.variance, expected, 1e-20))
         p_value = _two_sided(apart.value / error, before.patients + after.patients - 2)

@@ -197,15 +197,9 @@ class Monitoring:
 
     @cached_property
     def batches(self) -> list[Watched]:
-        first, *later = map(_by_names, self.given) if self.groups_by_names else self.given
+        first, *later = map(_by_names, self.given)
         own = Watched(first, self.frozen)
         return [own, *(Watched(each, self.frozen, own) for each in later)]
-
-    @cached_property
-    def groups_by_names(self) -> bool:
-        """Whether no batch says which cases belong together, and all their ids show it."""
-        cases = [each.outputs for each in self.given]
-        return all(each.clusters is None and sources_by_name(each) is not None for each in cases)
 
     @property
     def kind(self) -> str:
@@ -268,10 +262,15 @@ class Monitoring:
 
 
 def _by_names(batch: Batch) -> Batch:
-    def grouped(cases: Answers) -> Answers:
-        return replace(cases, groups=sources_by_name(cases))
+    """Where a batch does not say which cases belong together, their ids may show it."""
 
-    return replace(batch, outputs=grouped(batch.outputs), read=batch.read and grouped(batch.read))
+    def grouped(cases: Answers) -> Answers:
+        sources = sources_by_name(cases) if cases.clusters is None else None
+        return cases if sources is None else replace(cases, groups=sources)
+
+    outputs = grouped(batch.outputs)
+    read = outputs if batch.read is batch.outputs else batch.read and grouped(batch.read)
+    return replace(batch, outputs=outputs, read=read)
 
 
 def _moved(change: Change) -> dict[str, object]:

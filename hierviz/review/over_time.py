@@ -70,14 +70,18 @@ def sections(monitoring: Monitoring, view: View) -> Iterator[Section]:
 
 
 def cautions(monitoring: Monitoring) -> list[str]:
-    if any(each.outputs.clusters is not None for each in monitoring.given):
-        return []
-    if monitoring.groups_by_names:
-        return ["Cases whose ids differ only in their last number are taken to share a source."]
-    return [
-        "No cases are known to share a source. If some do, alerts come too easily: give the "
-        "files a column that names it (--column group=NAME)."
+    used = [each.batch.outputs for each in monitoring.batches]
+    unknown = [
+        each.batch.name for each in monitoring.batches if each.batch.outputs.clusters is None
     ]
+    said = {
+        "Cases whose ids differ only in their last number are taken to share a source.": any(
+            own is not given.outputs for own, given in zip(used, monitoring.given, strict=True)
+        ),
+        f"No cases of {listing(unknown)} are known to share a source. If some do, alerts may come "
+        "too easily: give a column that names it (--column group=NAME).": unknown,
+    }
+    return [text for text, applies in said.items() if applies]
 
 
 def _subjects(changes: Sequence[Change]) -> list[str]:

@@ -49,11 +49,11 @@ def test_halved_scores_are_judged_at_the_first_threshold(monitor):
     assert first["changes"] == []
 
 
-@pytest.mark.parametrize("kind", ["absent", "blank", "of other cases"])
+@pytest.mark.parametrize("kind", ["absent", "", "NA", "of other cases"])
 def test_a_batch_needs_no_truth(monitor, kind):
     first, later, flags = films(1), without_truth(films(2, halved=True)), []
-    if kind == "blank":
-        later = later.assign(**{"true:Edema": "", "true:Mass": ""})
+    if kind in ("", "NA"):
+        later = later.assign(**{"true:Edema": kind, "true:Mass": kind})
     truth = first.drop(columns=["score:Edema", "score:Mass"])
     if kind == "of other cases":
         first, flags = without_truth(first), ["--truth=truth.csv"]
@@ -73,6 +73,16 @@ def test_flag_rates_count_the_cases_that_nobody_read(monitor):
     assert second["cases_with_truth"] == (later["score:Edema"] > 0.4).sum()
     rate = (later["score:Edema"] >= 0.5).mean()
     assert second["findings"]["Edema"]["flag_rate"] == pytest.approx(rate)
+
+
+def test_a_truth_is_not_given_to_a_batch_that_only_has_as_many_rows(monitor):
+    first, later = (films(n, 200).assign(id=np.arange(200) + 200 * n) for n in (0, 1))
+    q1, q2, truth = without_truth(first), without_truth(later), later.filter(regex="^id|^true")
+    found = monitor("q1.csv", "q2.csv", "--truth=truth.csv", q1=q1, q2=q2, truth=truth)
+    assert [each["cases_with_truth"] for each in found] == [0, 200]
+    q1, q2, truth = (each.filter(regex="^score|^true") for each in (q1, q2, truth))
+    refusal = monitor("q1.csv", "q2.csv", "--truth=truth.csv", q1=q1, q2=q2, truth=truth)
+    assert "only by the order of its rows" in refusal
 
 
 def test_a_target_cannot_be_set_without_a_truth(monitor):

@@ -1,5 +1,6 @@
 """Reading a batch of answers, whose truth may be in its file, in another, or not known yet."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -9,6 +10,7 @@ import pandas as pd
 
 from hierviz.errors import InputError, listing
 from hierviz.files.tables.roles import ROLES, Choices, ColumnRoles, RolesNeeded, parse_choice
+from hierviz.hierarchy.names import match_names
 from hierviz.hierarchy.vague_answers import real_classes
 from hierviz.predictions.batches import Answers, Batch, names_of
 from hierviz.predictions.files.answers import plain_labels
@@ -24,6 +26,7 @@ from hierviz.predictions.findings import UNCERTAIN, FindingScores
 
 _STAND_IN = "true class"
 _NEARLY_ALL = 0.9
+_BY_ORDER = re.compile("paired in order|only number the rows")
 
 
 def read_batch(
@@ -79,6 +82,16 @@ def _with_facts(outputs: Answers, read: Answers) -> Answers:
         own = {} if outputs.columns is None else dict(outputs.columns.items())
         outputs = replace(outputs, columns=pd.DataFrame(dict(facts.items()) | own))
     return outputs
+
+
+def require_own_truths(batches: Sequence[Batch]) -> None:
+    """Rows of one truth that are matched by their order cannot be those of two batches."""
+    by_order = [b.name for b in batches if any(_BY_ORDER.search(note) for note in b.notes)]
+    if len(by_order) > 1:
+        raise InputError(
+            f"The truth fits each of {listing(by_order)} only by the order of its rows, so it is "
+            "not known whose it is. Give every case an id of its own, in the truth too."
+        )
 
 
 def content_of(answers: Answers) -> PredictionFile:
@@ -148,6 +161,8 @@ def _with_truth(
         if isinstance(error, TruthNeeded) or isinstance(error.__cause__, NoIdInBoth) or is_blank:
             return None
         raise
+    if layout.join and layout.join.columns is None and all(r.one("id") for r in layout.roles):
+        return None  # Both name their cases, and these are others that are only as many.
     pairing = layout.pairing
     is_unpaired = layout.per_finding and not pairing.pairs and len(tables) == 1
     if is_unpaired and (not pairing.truth.columns or pairing.truth.kind == "bare"):
@@ -163,8 +178,9 @@ def _with_truth(
 
 
 def _blank_truths(layout: Layout) -> pd.Series:
-    """An empty cell is no truth. `NA` or `None` may be a class."""
-    cells = [as_text(layout.table[name]) == "" for name in layout.roles[-1].all("truth")]
+    """An empty cell is no truth. `NA` may be a class, but not that of every case."""
+    columns = [layout.table[name] for name in layout.roles[-1].all("truth")]
+    cells = [(as_text(each) == "") | blank_cells(each).all() for each in columns]
     return pd.Series(np.all(cells, axis=0) if cells else False, layout.table.index)
 
 
@@ -203,7 +219,8 @@ def _stood_in(
             f"{listing(frame.columns, 12)}. Choose one with --column {role}=NAME."
         )
     if per_finding:
-        names = names if len(names) > 1 else list(scored.values())
+        is_named = len(names) > 1 and match_names(names, list(scored.values())).positions
+        names = names if is_named or not scored else list(scored.values())
         truths: dict[str, object] = {f"true:{name}": str(UNCERTAIN) for name in names}
         if len(scored) == 1 and not roles.is_chosen("score"):
             chosen += [f"score={column}" for column in scored]
