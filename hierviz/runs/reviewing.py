@@ -128,13 +128,15 @@ class Review:
         if isinstance(given, Path) and not is_file:
             raise InputError(f"There is no file at {given}. Check the path.")
         self._workspace = self._scratch() if is_file and _is_free(reference) else Workspace.open()
+        options: dict[str, Any] = {**self._options}
+        options["prevalence"] = _choices(options["prevalence"])
         (opened,) = open_reviews(
             self._workspace, [str(given)], saved=not is_file, tree=reference,
             note=lambda *said: self.notes.extend(said), truth=truth and user_path(truth),
             classes=class_file(self._reading["classes"], folder),
             columns=_choices(self._reading["columns"]),
             folder=Path.cwd() if Path(given).parent == folder else None,
-            **self._options | {"prevalence": _choices(self._options["prevalence"])},
+            **options,
         )  # fmt: skip
         return replace(opened, tree_name="as given") if isinstance(tree, Hierarchy) else opened
 
