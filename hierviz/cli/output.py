@@ -113,5 +113,5 @@ def _print_table(frame: "pd.DataFrame") -> None:
     for row in frame.astype(str).itertuples(index=False):
         table.add_row(*row)
     # Explanations wrap to fit the terminal; a table of figures alone is never cut to fit.
-    width = None if "Meaning" in frame else 200
+    width = None if "Meaning" in frame else 1000
     Console(markup=False, highlight=False, width=width).print("", table)

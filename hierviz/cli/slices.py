@@ -34,7 +34,6 @@ def command(
     **flags: Any,
 ) -> None:
     """Find the slices of each class or finding in which mistakes gather."""
-    from hierviz.review.findings import FindingReview
     from hierviz.review.slices import A_LEAD, Telling, nothing_found, slices_of, subject_named
     from hierviz.review.topic import View
     from hierviz.review.topics.why import summary
@@ -42,10 +41,8 @@ def command(
     from hierviz.workspace.home import Workspace
 
     workspace = Workspace.open()
-    (review,) = open_reviews(workspace, [source], saved=saved, **flags)
+    (review,) = open_reviews(workspace, [source], saved=saved, may_propose=True, **flags)
     name = None if finding is None else subject_named(review, finding)
-    if isinstance(review, FindingReview) and review.is_unset and not review.is_proposal:
-        note("Slices depend on the thresholds. Try --specificity 0.9, which the app proposes.")
     samples = CaseSamples(workspace, review)
     with progress_bar("Looking at the cases") as progress:
         samples.prepare(backbone, download=download, progress=progress)

@@ -1,6 +1,5 @@
 """A review's slices, and how each is told: as a sentence, a row of a table, or JSON."""
 
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -15,8 +14,8 @@ from hierviz.metrics.intervals import Floats, Mask, Patients
 from hierviz.metrics.slices.facts import column_facts, finding_facts, measured_facts
 from hierviz.metrics.slices.looks import Features
 from hierviz.metrics.slices.search import Search, find_slices
-from hierviz.metrics.slices.slice import FEWEST_CASES, Slice
-from hierviz.metrics.slices.words import telling_phrases, telling_words
+from hierviz.metrics.slices.slice import FEWEST_CASES, Slice, Subject
+from hierviz.metrics.slices.words import differs_at_edges, telling_phrases, telling_words
 from hierviz.networks.backbones.catalog import title_of
 from hierviz.review.classes import ClassReview
 from hierviz.review.findings import FindingReview
@@ -28,7 +27,8 @@ A_LEAD = (
     "A slice is a lead, not a cause, and its own figures are flattered by the search that found it."
 )
 NO_FEATURES = "These cases have no features, images or texts, so they cannot be grouped by look."
-MOST_TOLD = 5
+MOST_TOLD, _WORST_TOLD = 5, 3
+_AT_EDGES = "these images differ most at their edges, as with another background"
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +42,8 @@ class Looks:
     """The cases that have features, if not all do. The others' rows are zeros."""
     properties: pd.DataFrame | None = None
     """Such as the brightness of each image."""
+    colours: Features | None = None
+    """Of each image, in the cells of a coarse grid."""
     fit: Callable[[Sequence[str]], Floats] | None = None
     """Cases x phrases: how well each fits. It may load a backbone's text side."""
     phrases: pd.DataFrame | None = None
@@ -128,19 +130,48 @@ def nothing_found(review: Review, search: Search, name: str | None = None) -> st
     )
 
 
+def mistakes_among(subjects: Sequence[Subject], picked: Mask, rest: Mask) -> str:
+    """Over all classes, as a set that takes classes whole divides none of them."""
+    judged, wrong = np.zeros((2, len(picked)), bool)
+    for each in subjects:
+        judged[each.rows], wrong[each.rows] = True, each.wrong
+    if not (picked & judged).any() or not (rest & judged).any():
+        return ""
+    inside, outside = (wrong[side & judged].mean() for side in (picked, rest))
+    return f"The model is wrong on {inside:.0%} of them, and on {outside:.0%} of the rest."
+
+
 def first_told(slices: Sequence[Slice]) -> list[Slice]:
-    """The worst few, of as many classes as may be, and no column twice for one kind of mistake."""
-    turns: Counter[str] = Counter()
-    used: set[tuple[object, str]] = set()
-    ranks = []
-    for each in slices:
-        columns = {(each.subject, column) for column in each.columns}
-        ranks.append((bool(columns & used), turns[each.subject.name]))
-        turns[each.subject.name] += 1
-        used |= columns
-    return [
-        slices[at] for at in sorted(sorted(range(len(ranks)), key=ranks.__getitem__)[:MOST_TOLD])
-    ]
+    """The worst few, and then the sharpest: a small slice accounts for little, yet may tell most.
+
+    They are of as many columns and classes as may be, and stay in their order.
+    """
+    told: list[Slice] = []
+
+    def rank(at: int) -> tuple[float, ...]:
+        each = slices[at]
+        alike = [one for one in told if one.subject.mistake == each.subject.mistake]
+        repeats = any(column in one.columns for one in alike for column in each.columns)
+        turn = sum(one.subject.name == each.subject.name for one in told)
+        place = -_sharpness(each) if each.passes and len(told) >= _WORST_TOLD else at
+        return each in told, not each.passes, repeats, turn, place
+
+    for _ in slices[:MOST_TOLD]:
+        told.append(slices[min(range(len(slices)), key=rank)])
+    return [each for each in slices if each in told]
+
+
+def worst_and_sharpest(slices: Sequence[Slice], count: int) -> list[Slice]:
+    """The first `count`, and up to twice as many that are each the sharpest of their subject."""
+    sharpest: dict[Subject, Slice] = {}
+    for each in sorted(slices, key=_sharpness, reverse=True):
+        sharpest.setdefault(each.subject, each)
+    kept = {*slices[:count], *list(sharpest.values())[: 2 * count], *first_told(slices)}
+    return [each for each in slices if each in kept]
+
+
+def _sharpness(found: Slice) -> float:
+    return found.severity - found.other_severity
 
 
 @dataclass(frozen=True, eq=False)
@@ -208,7 +239,9 @@ class Telling:
     def sentence(self, found: Slice) -> str:
         name, share = found.subject.name, f"{found.inside:.0%} of"
         cases = f"{self.size(found)} {'case' if len(found.rows) == 1 else 'cases'}"
-        what, rest = self.description(found), f"against {found.outside:.0%} of the others"
+        few = len(found.others) < FEWEST_CASES and not self.masks
+        others = f"only {counted(len(found.others), 'other')}" if few else "the others"
+        what, rest = self.description(found), f"against {found.outside:.0%} of {others}"
         opening = {
             "mistakes": f"{name} is mistaken in {share} {cases} {what}",
             "misses": f"{name} is missed in {share} {cases} {what}",
@@ -216,6 +249,8 @@ class Telling:
         }[found.subject.mistake]
         instead = self.mistaken_for(found)
         ending = f", and is most often taken for {instead}" if instead else ""
+        if self.looks.colours is not None and differs_at_edges(found, self.looks.colours):
+            ending += f"; {_AT_EDGES}"
         return f"{opening}, {rest}{ending}{'' if found.passes else '; that could be chance'}."
 
     def severities(self, found: Slice) -> str:

@@ -138,7 +138,7 @@ def _class_in(dataset: Dataset, name: str) -> str:
     if not (found := match_names([name], dataset.class_names).positions):
         raise InputError(
             f"{dataset.name} no longer has the class '{name}'. Train on it as it is now, or undo "
-            "its last change."
+            "its last change under Fix the labels, on the Data page."
         )
     return dataset.class_names[found[name]]
 

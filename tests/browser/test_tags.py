@@ -2,15 +2,19 @@
 
 import re
 
+import numpy as np
 import pytest
 from playwright.sync_api import expect
 
+from hierviz.predictions.files.classes import PredictionFile
 from hierviz.review.tags import Tags
 from hierviz.runs.sample_features import compute_features
 from hierviz.workspace.home import Workspace
+from hierviz.workspace.models.imports import save_import
 from hierviz.workspace.models.sample_features import features_path
 from hierviz.workspace.reviews.reading_lists import UNNAMED
 from tests.support.actions import type_in
+from tests.support.predictions import CHEST, predictions_of
 from tests.support.runs import tiny_run
 from tests.support.server import settle
 from tests.support.viewer import expect_saved, open_case
@@ -71,6 +75,17 @@ def test_the_tree_editor_shows_a_classs_examples_on_hover(
     page.locator(".editor .class").get_by_text(name, exact=True).hover()
     expect(picture).to_have_js_property("naturalWidth", 396)
     screenshot(page, f"hover-{where}")
+
+
+def test_hover_shows_texts_as_they_are_written(server, open_page, screenshot):
+    texts = np.array(["<b>one</b> & *two*", "three", "of another class"])
+    cases = predictions_of(np.array([0, 0, 1]), np.array([0, 1, 1]), texts=texts)
+    run = save_import(Workspace.open(server.home), "texts", PredictionFile(cases), CHEST)
+    page = open_page(f"{server.url}/errors?run={run.id}&view=tree")
+    page.locator(".editor").evaluate(HAS_EXAMPLES)
+    page.locator(".editor .class").get_by_text(cases.class_names[0], exact=True).hover()
+    expect(page.locator(".tip p")).to_have_text(list(texts[:2]))
+    screenshot(page, "hover-texts")
 
 
 def why(server, run, lens):

@@ -9,7 +9,12 @@ from hierviz.metrics.slices.facts import column_facts
 from hierviz.metrics.slices.looks import branches
 from hierviz.metrics.slices.search import find_slices, judge_cases
 from hierviz.metrics.slices.slice import class_subjects
-from hierviz.metrics.slices.words import phrase_fact, telling_phrases, telling_words
+from hierviz.metrics.slices.words import (
+    differs_at_edges,
+    phrase_fact,
+    telling_phrases,
+    telling_words,
+)
 from hierviz.predictions.classes import Predictions
 from tests.support.slice_simulations import TREE, reporting_rate, search, study
 
@@ -157,3 +162,27 @@ def test_words_and_phrases_that_set_a_slice_apart(random):
     fits = pd.DataFrame({"asleep": fit, "awake": -fit, "indoors": random.normal(size=CATS)})
     assert telling_phrases(found, fits) == ["asleep"]
     assert telling_words(found, np.where(failing, "The cat SLEEPS.", "the cat runs")) == ["sleeps"]
+
+
+def first_forty():
+    cases = cats(np.arange(CATS) < 40)
+    return judge_cases(subjects_of(cases), None, np.arange(CATS) < 40, "picked")[0]
+
+
+def test_a_phrase_that_only_fits_less_badly_is_not_told(random):
+    fits = pd.DataFrame(random.normal(size=(CATS, 8)), columns=["in the snow", *"bcdefgh"])
+    fits.loc[:39, ["in the snow", "b"]] += [6, 3]
+    fits["in the snow"] -= 20
+    assert telling_phrases(first_forty(), fits) == ["b"]
+
+
+@pytest.mark.parametrize(
+    ("edges", "middle", "told"),
+    [(0.2, 0, True), (0.2, 0.2, False), (0, 0, False), (0.02, 0, False)],
+)
+def test_another_background_is_told_from_another_light(random, edges, middle, told):
+    colours = random.normal(0.5, 0.05, (CATS, 4, 4, 3))
+    colours[:40] += edges
+    colours[:40, 1:3, 1:3] += middle - edges
+    colours[[0, 50]] = np.nan
+    assert differs_at_edges(first_forty(), colours.reshape(CATS, -1)) is told

@@ -28,6 +28,7 @@ from hierviz.workspace.models.results import stored_result
 from hierviz.workspace.reviews.reading_lists import Reader
 from hierviz.workspace.reviews.tags import TagStore
 from tests.support.chest_predictions import MISTAKES, chest_table, import_table
+from tests.support.driving import labelled, open_app, ran
 from tests.support.runs import TREE, tiny_run, tiny_settings, write_table
 
 ANN, BO = Reader("Ann"), Reader("Bo")
@@ -63,6 +64,19 @@ def test_a_second_model_sees_tags_by_id_even_when_the_first_is_gone(workspace, t
     Tags(workspace, second).say("DRAIN", "film-4", ANN, True)
     third = imported(workspace, chest_table())
     assert column(workspace, third) == {"film-1": "yes", "film-4": "yes"}
+
+
+@pytest.mark.parametrize("ticked", [False, True])
+def test_tags_go_with_their_model_only_if_ticked(workspace, tags, ticked):
+    tags.say("drain", "film-1", ANN, True)
+    app = open_app("data", view="predictions")
+    question = f"ask_run_{tags.result.id}"
+    app.session_state[question] = True
+    labelled(ran(app).checkbox, "Also delete those").set_value(ticked)
+    app.session_state[question] = True
+    ran(labelled(app.button, "Delete for good").click())
+    second = imported(workspace, chest_table())
+    assert column(workspace, second) == ({} if ticked else {"film-1": "yes"})
 
 
 def test_other_data_with_the_same_ids_gets_no_tags(workspace, tags):

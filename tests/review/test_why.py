@@ -5,11 +5,15 @@ import html
 import numpy as np
 import pandas as pd
 import pytest
+from PIL import Image
 
 from hierviz.hierarchy.tree import Hierarchy
+from hierviz.metrics.slices.search import judge_cases
 from hierviz.metrics.slices.words import PHRASES
+from hierviz.predictions.classes import Predictions
 from hierviz.predictions.files.classes import PredictionFile
 from hierviz.review.opening import open_review
+from hierviz.review.slices import Telling, mistakes_among
 from hierviz.runs.cases import properties
 from hierviz.runs.cases.looks import CaseSamples
 from hierviz.workspace.models.imports import save_import
@@ -34,9 +38,38 @@ def test_the_command_finds_a_column_and_an_image_property(hierviz_command, photo
     monkeypatch.setattr(properties, "_measured", None)  # Each image is measured only once.
     printed = hierviz_command("slices", photos, "--class", "DOG").stdout
     assert "1. dog is mistaken in 100% of 20 cases where ward is CANARY, against 0%" in printed
-    assert "taken for fox" in printed
+    assert "taken for cat" in printed
     assert "brightness" not in printed
     assert "There is no class 'emu'" in hierviz_command("slices", photos, "--class", "emu").stderr
+
+
+def test_a_slice_of_another_background_says_so(hierviz_command, photos):
+    assert "background" not in hierviz_command("slices", photos).stdout
+    for row in np.flatnonzero(IS_DARK):
+        with Image.open(path := photos.with_name(f"{row}.png")) as image:
+            image.paste((225, 145, 85), (8, 8, 24, 24))
+            image.save(path)
+    _, dark = hierviz_command("slices", photos, "--json").json["slices"]
+    assert "differ most at their edges, as with another background." in dark["description"]
+
+
+def test_a_small_sharp_slice_is_told_beside_the_large_ones(workspace, hierviz_command):
+    true, place = np.divmod(np.arange(25 * 200), 200)
+    wrong = np.where(true == 24, place < 14, place % 4 == 1)
+    columns = pd.DataFrame(
+        {"side": np.where(place % 2, "left", "right"), "rare": (true == 24) & wrong}
+    )
+    names = [f"kind {at}" for at in range(25)]
+    cases = Predictions(
+        tuple(names),
+        true,
+        (true + wrong) % 25,
+        ids=np.arange(len(true)).astype(str),
+        columns=columns,
+    )
+    run = save_import(workspace, "model", PredictionFile(cases), Hierarchy.flat(names)).id
+    printed = " ".join(hierviz_command("slices", run).stdout.split())
+    assert "5. kind 24 is mistaken in 100% of 14 cases" in printed
 
 
 def test_a_backbone_gives_an_import_looks_that_are_kept(hierviz_command, photos, tmp_path):
@@ -145,10 +178,20 @@ def test_the_page_opens_a_slice_and_filters_by_class(workspace, photos):
     assert set(tile_ids(app)) == set(ids_of(IS_DARK))
 
 
+def test_picked_cases_are_told_in_all_and_few_others_are_counted(workspace, photos):
+    result = save_import(workspace, "photos", read_result_file(photos))
+    review = open_review(result, Hierarchy.flat(result.predictions().class_names), "flat")
+    picked = np.arange(120) < 58
+    said = mistakes_among(review.subjects, picked, ~picked)
+    assert said == "The model is wrong on 26% of them, and on 32% of the rest."
+    (cats,) = judge_cases(review.subjects, None, picked, "picked")
+    assert "against 0% of only 2 others" in Telling(review).sentence(cats)
+
+
 def test_the_chest_model_looks_for_drains(hierviz_command, shared_data):
     folder = shared_data / "chexnet"
     files = folder / "scores.csv.gz", "--truth", folder / "truth.csv.gz"
-    listed = hierviz_command("slices", *files, "--specificity", 0.9, "--json").json["slices"]
+    listed = hierviz_command("slices", *files, "--json").json["slices"]
     rates = {
         (each["mistakes"], *each["columns"]): (round(each["inside"], 2), round(each["outside"], 2))
         for each in listed
@@ -156,3 +199,6 @@ def test_the_chest_model_looks_for_drains(hierviz_command, shared_data):
     }
     assert rates["misses", "Follow-up #"] == (0.75, 0.33)
     assert rates["false alarms", "Emphysema"] == (0.59, 0.09)
+    printed = " ".join(hierviz_command("slices", *files).stdout.split())
+    assert "Pneumothorax is falsely reported in 59% of 367 cases with Emphysema" in printed
+    assert "Pneumothorax misses Cases that are a patient's first 44 75% 33%" in printed

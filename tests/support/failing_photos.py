@@ -18,7 +18,7 @@ def write_predictions(folder, ward="East"):
     table = {
         "id": [f"case-{row}" for row in ROWS],
         "true": true,
-        "predicted": np.where(IS_DARK | IS_OF_WARD, "fox", true),
+        "predicted": np.where(IS_DARK | IS_OF_WARD, true[::-1], true),
         "path": paths,
         "ward": np.where(ROWS % 3 == 0, ward, "West"),
     }

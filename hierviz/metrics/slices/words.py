@@ -9,6 +9,7 @@ import pandas as pd
 
 from hierviz.metrics.intervals import Codes, Floats, Mask
 from hierviz.metrics.slices.facts import Fact, Option
+from hierviz.metrics.slices.looks import Features
 from hierviz.metrics.slices.slice import Slice, Trait
 from hierviz.predictions.cases import Texts
 
@@ -16,7 +17,15 @@ _TOLD = 3
 _LEAST_EFFECT = 1.0
 """By how many standard deviations a phrase must fit a slice better than the other cases."""
 _LEAST_EVIDENCE = 4.0
+_FITTING_SHARE = 0.25
+"""A phrase must be among this share that fit the slice best, or it only fits it less badly."""
 _MOST_READ = 2000
+
+GRID = 4
+"""An image's colours are kept for so many cells each way."""
+_IS_EDGE = np.pad(np.zeros((GRID - 2, GRID - 2), bool), 1, constant_values=True).ravel()
+_LEAST_COLOUR_STEP = 0.05
+_EDGES_OVER_MIDDLE = 1.5
 _WORD = re.compile(r"\w+(?:['’]\w+)?")  # noqa: RUF001
 
 PHRASES = (
@@ -42,15 +51,31 @@ PHRASES = (
 
 
 def telling_phrases(found: Slice, fits: pd.DataFrame) -> list[str]:
-    """Those that fit its cases clearly better than the others. `fits` is cases x phrases."""
+    """Those that fit it well, and clearly better than the others. `fits` is cases x phrases."""
     inside, outside = fits.iloc[found.rows].dropna(), fits.iloc[found.others].dropna()
     if min(len(inside), len(outside)) < 2:
         return []
     apart = inside.mean() - outside.mean()
     effect = apart / np.sqrt((inside.var() + outside.var()) / 2)
     evidence = apart / np.sqrt(inside.var() / len(inside) + outside.var() / len(outside))
-    clear = apart[(effect >= _LEAST_EFFECT) & (evidence >= _LEAST_EVIDENCE)]
+    fitting = inside.mean() >= inside.mean().quantile(1 - _FITTING_SHARE)
+    clear = apart[fitting & (effect >= _LEAST_EFFECT) & (evidence >= _LEAST_EVIDENCE)]
     return list(clear.nlargest(_TOLD).index)
+
+
+def differs_at_edges(found: Slice, colours: Features) -> bool:
+    """Whether its images' colours part from the others' around the edges, more than in the middle.
+
+    Another shelf or room does that, and would else be known only as a change of brightness.
+    """
+    sides = [colours[rows][~np.isnan(colours[rows, 0])] for rows in (found.rows, found.others)]
+    if min(map(len, sides)) < 2:
+        return False
+    inside, outside = (each.reshape(len(each), GRID**2, -1) for each in sides)
+    chance = sum(each.var(axis=0, ddof=1).mean(axis=1) / len(each) for each in (inside, outside))
+    steps = ((inside.mean(axis=0) - outside.mean(axis=0)) ** 2).mean(axis=1) - chance
+    least = _LEAST_COLOUR_STEP**2, _EDGES_OVER_MIDDLE * steps[~_IS_EDGE].mean()
+    return bool(steps[_IS_EDGE].mean() > max(*least, np.mean(chance, where=_IS_EDGE)))
 
 
 def telling_words(found: Slice, texts: Texts) -> list[str]:

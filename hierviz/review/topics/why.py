@@ -38,6 +38,7 @@ from hierviz.review.slices import (
     first_told,
     nothing_found,
     slices_of,
+    worst_and_sharpest,
 )
 from hierviz.review.subgroups import FEWEST_SHOWN
 from hierviz.review.topic import Topic, View, named
@@ -83,11 +84,13 @@ def summary(
     for at, each in enumerate(first_told(shown), start=1):
         if sentences := training_sentences(view.review, each):
             blocks.append(Text([f"Slice {at}:", *sentences]))
-    most = _MOST_PRINTED if top is None else top
-    if shown:
-        blocks.append(Table(telling.table(shown[:most]), form="text"))
+    printed = worst_and_sharpest(shown, _MOST_PRINTED) if top is None else shown
+    if printed:
+        blocks.append(Table(telling.table(printed), form="text"))
+    where = f"with --top {len(listed)}" if view.medium == "terminal" else "on the Errors page"
     left_out = {
-        f"Beyond the {most} worst": len(shown[most:]),
+        f"Neither among the {_MOST_PRINTED} worst nor a {view.review.subject}'s sharpest, and "
+        f"listed {where}": len(shown) - len(printed),
         f"Left out, with under {FEWEST_SHOWN} independent cases on a side": len(listed)
         - len(shown),
     }
@@ -199,6 +202,8 @@ def _opened(view: View, telling: Telling, found: Slice) -> Iterator[Block]:
     """One slice in full."""
     yield Text([telling.sentence(found), telling.severities(found)])
     yield Text(training_sentences(view.review, found))
+    if telling.looks.phrases is not None and not telling.words(found):
+        yield note("None of the usual phrases sets it apart. Try your own under Search in words.")
     yield from _examples(view, found, rows=3)
     lists = {
         "mistakes": (f"Its {found.subject.mistake}", found.mistakes),
@@ -223,6 +228,8 @@ def _by_phrase(view: View, telling: Telling, name: str | None) -> Iterator[Block
     search = find_slices(subjects, review.cases.clusters, [phrase_fact(phrase, fit)])
     told = first_told(search.slices())
     nothing = "The cases that best fit it fail no more than chance would explain."
+    if not search.tried:
+        nothing = nothing_found(review, search, name)
     yield points(map(telling.sentence, told)) if told else Text([nothing])
     yield note(
         "Model-labelled: a backbone ranks the cases, the best fit first, so check them by eye. "

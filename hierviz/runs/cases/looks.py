@@ -27,7 +27,7 @@ from hierviz.progress import Progress, no_progress
 from hierviz.review.review import Review
 from hierviz.review.slices import Looks
 from hierviz.runs.backbone import run_originals
-from hierviz.runs.cases.properties import image_properties
+from hierviz.runs.cases.properties import PROPERTIES, image_properties
 from hierviz.runs.data import run_dataset
 from hierviz.wording import counted
 from hierviz.workspace.home import Workspace
@@ -138,8 +138,9 @@ class CaseSamples:
             if measured is None:
                 notes.append("The images' brightness and sharpness are not all measured yet.")
             else:
-                values = self._for_all(measured.to_numpy(), np.nan)
-                looks = replace(looks, properties=pd.DataFrame(values, columns=measured.columns))
+                values, colours = (self._for_all(each, np.nan) for each in measured)
+                properties = pd.DataFrame(values, columns=list(PROPERTIES))
+                looks = replace(looks, properties=properties, colours=colours)
         return replace(looks, notes=tuple(notes))
 
     def _choices(self, backbone: str | None) -> list[str]:

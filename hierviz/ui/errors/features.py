@@ -19,7 +19,7 @@ from hierviz.predictions.classes import Indices
 from hierviz.review.case_map import CaseMap
 from hierviz.review.neighbours import neighbours_of, training_basis, training_sentences
 from hierviz.review.review import Review
-from hierviz.review.slices import Telling
+from hierviz.review.slices import Telling, mistakes_among
 from hierviz.ui.address import select, selection, url_choice, url_toggle
 from hierviz.ui.cache import small
 from hierviz.ui.errors.acting import slice_actions
@@ -137,10 +137,11 @@ def _show_picked(shown: CaseMap, rows: Indices, training: Indices, finding: str)
 
 
 def _judge(shown: CaseMap, rows: Indices, finding: str) -> None:
-    """The picked cases as a slice of the class, or the side of the finding, that has most."""
+    """The picked cases in all, and as a slice of the class that they divide best."""
     review = shown.review
     inside, on_map = (np.isin(np.arange(len(review.cases)), each) for each in (rows, shown.rows))
     subjects = [each for each in review.subjects if finding in ("", each.name)]
+    st.markdown(mistakes_among(subjects, inside, on_map & ~inside))
     key = "lasso", finding, fingerprint(inside, on_map)
     judged = drawn_for(
         review,
@@ -150,7 +151,7 @@ def _judge(shown: CaseMap, rows: Indices, finding: str) -> None:
         ),
     )
     if judged:
-        found = max(judged, key=lambda each: (each.passes, len(each.rows)))
+        found = max(judged, key=lambda each: (each.passes, min(len(each.rows), len(each.others))))
         sentences = [Telling(review).sentence(found), *[_PICKED_BY_EYE] * found.passes]
         st.markdown(md(" ".join([*sentences, *training_sentences(review, found)])))
         slice_actions(review, found)
