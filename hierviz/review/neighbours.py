@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from hierviz.files.paths import path_stamp
 from hierviz.metrics.intervals import Mask
-from hierviz.metrics.slices.slice import Slice
+from hierviz.metrics.slices.slice import FEWEST_CASES, Slice, Subject
 from hierviz.predictions.cases import Texts
 from hierviz.predictions.classes import Indices
 from hierviz.review.review import Review
@@ -31,6 +31,7 @@ _CASES_MEASURED = 100
 _USUAL_SHARE = 0.9
 _CLEARLY_MORE = 0.25
 _UNSEEN_AS_OTHERS = 1_000
+_THROUGHOUT = 2 / 3
 
 
 def directions(features: NDArray[Any], among: Mask | None = None) -> Vectors:
@@ -142,6 +143,32 @@ def training_sentences(review: Review, found: Slice) -> list[str]:
         if samples.presence is None:
             sentences.append(f"The commonest is {commonest[0][0]}.")
     return sentences and [*sentences, *training_basis(review.result, samples)]
+
+
+def failing_throughout(review: Review, name: str | None = None) -> list[Subject]:
+    """The classes so often wrong that no slice has a rest to stand out from. The worst first."""
+    failing = [
+        each
+        for each in review.subjects
+        if review.subject == "class" and name in (None, each.name)
+        if len(each.rows) >= FEWEST_CASES and each.wrong.mean() >= _THROUGHOUT
+    ]
+    return sorted(failing, key=lambda each: (-each.wrong.mean(), -each.severity.sum()))
+
+
+def throughout_sentences(review: Review, subject: Subject) -> list[str]:
+    """How often a class fails, and what the training cases beside its mistakes are labelled."""
+    name, cases = subject.name, len(subject.rows)
+    sentences = [f"{name} fails throughout, in {subject.wrong.sum():,} of its {cases:,} cases."]
+    if (near := neighbours_of(review.result)) is not None:
+        rows, _ = near.nearest(review.cases.ids[_some(subject.rows[subject.wrong])])
+        labels = Counter(each for row in rows.flat for each in near.samples.true_names(row))
+        own = labels.pop(name, 0) / rows.size
+        rival = "".join(f", and {n / rows.size:.0%} are {c}" for c, n in labels.most_common(1))
+        sentences.append(
+            f"Of the training cases nearest to its mistakes, {own:.0%} carry its label{rival}."
+        )
+    return sentences
 
 
 def shares_label(review: Review, row: int, samples: SampleFeatures, other: int) -> bool:

@@ -10,7 +10,13 @@ from hierviz.errors import InputError
 from hierviz.metrics.slices.slice import Slice, Trait
 from hierviz.plots.feature_map import IN_TRAINING
 from hierviz.review.case_map import CaseMap
-from hierviz.review.neighbours import look_alikes, neighbours_of, training_basis, training_sentences
+from hierviz.review.neighbours import (
+    look_alikes,
+    neighbours_of,
+    throughout_sentences,
+    training_basis,
+    training_sentences,
+)
 from hierviz.review.opening import open_review
 from hierviz.review.slices import Looks
 from hierviz.runs import sample_features
@@ -78,6 +84,18 @@ def test_a_slice_is_told_how_its_neighbours_differ(workspace, tmp_path, moved_to
         sentences = [each for each in sentences if "few neighbours" not in each]
     assert len(sentences) == len(said)
     assert all(words in sentence for words, sentence in zip(said, sentences, strict=True))
+
+
+def test_a_failing_class_is_told_whose_training_cases_it_resembles(workspace, tmp_path):
+    run = tiny_run(workspace, tmp_path, budget=1)
+    review, samples = open_review(run, TREE, "tiny"), load_features(features_path(run))
+    subject = replace(review.subjects[0], wrong=np.ones(10, bool))
+    places = np.where(np.isin(samples.ids, review.cases.ids[subject.rows]), 2, samples.labels)
+    save_features(run, replace(samples, features=np.eye(4, dtype=np.float16)[places]))
+    assert throughout_sentences(review, subject) == [
+        "0 fails throughout, in 10 of its 10 cases.",
+        "Of the training cases nearest to its mistakes, 0% carry its label, and 100% are 2.",
+    ]
 
 
 def test_look_alikes_share_what_the_tagged_cases_share_and_are_all_unseen():

@@ -16,6 +16,7 @@ from hierviz.review.opening import open_review
 from hierviz.review.slices import Telling, mistakes_among
 from hierviz.runs.cases import properties
 from hierviz.runs.cases.looks import CaseSamples
+from hierviz.ui.text import md
 from hierviz.workspace.models.imports import save_import
 from hierviz.workspace.models.results import read_result_file
 from hierviz.workspace.queue import job_queue
@@ -131,6 +132,17 @@ def test_a_plain_message_where_there_is_nothing_to_search(
     assert said in " ".join(found["notes"])
     assert "no features" in hierviz_command("slices", run).stdout
     assert said in " ".join(each.value for each in open_app("errors", run=run, view="why").markdown)
+
+
+def test_a_class_that_fails_throughout_is_not_passed_over(workspace, hierviz_command):
+    true = np.repeat([0, 1], 20)
+    answers = predictions_of(true, np.where(np.arange(40) < 2, 0, 1))
+    run = save_import(workspace, "model", PredictionFile(answers), CHEST).id
+    said = md("No Finding fails throughout, in 18 of its 20 cases.")
+    assert hierviz_command("slices", run).stdout.count("fails throughout") == 1
+    app = open_app("errors", run=run, view="why")
+    assert said in " ".join(each.value for each in app.markdown)
+    assert set(tile_ids(app)) == set(map(str, answers.ids[2:20]))
 
 
 def test_top_lists_what_does_not_pass(workspace, hierviz_command):

@@ -11,7 +11,7 @@ from hierviz import plots
 from hierviz.metrics.gaps import gap_sentences
 from hierviz.metrics.intervals import Codes
 from hierviz.metrics.slices.search import find_slices
-from hierviz.metrics.slices.slice import Slice
+from hierviz.metrics.slices.slice import Slice, Subject
 from hierviz.metrics.slices.words import phrase_fact
 from hierviz.review.blocks import (
     Beside,
@@ -27,7 +27,7 @@ from hierviz.review.blocks import (
     note,
     points,
 )
-from hierviz.review.neighbours import training_sentences
+from hierviz.review.neighbours import failing_throughout, throughout_sentences, training_sentences
 from hierviz.review.pictures import SHEET_COLUMNS, sheet_address
 from hierviz.review.review import Review
 from hierviz.review.slices import (
@@ -84,6 +84,9 @@ def summary(
     for at, each in enumerate(first_told(shown), start=1):
         if sentences := training_sentences(view.review, each):
             blocks.append(Text([f"Slice {at}:", *sentences]))
+    if view.medium == "terminal":
+        whole = failing_throughout(view.review, name)[:MOST_TOLD]
+        blocks += [Text([" ".join(throughout_sentences(view.review, each))]) for each in whole]
     printed = worst_and_sharpest(shown, _MOST_PRINTED) if top is None else shown
     if printed:
         blocks.append(Table(telling.table(printed), form="text"))
@@ -169,6 +172,9 @@ def _slices(review: Review, view: View, name: str | None = None) -> Iterator[Sec
     found = _searched(view)
     passing, telling = found.search.slices(name), _telling(view, found)
     yield Section("", [*_opening(view, found, passing, name), Component("looks")])
+    if whole := failing_throughout(review, name):
+        title = f"Classes that fail throughout ({len(whole):,})"
+        yield Section(title, _throughout(view, whole), fold="throughout" if passing else "")
     if leads := found.search.slices(name, len(passing) + MOST_TOLD):
         title = "Look into a slice" if passing else "What came closest"
         yield Section(title, _one_of(view, telling, leads), fold="" if passing else "closest")
@@ -180,6 +186,15 @@ def _slices(review: Review, view: View, name: str | None = None) -> Iterator[Sec
             f"Every slice ({len(passing):,})", _every(telling, passing), fold="every_slice"
         )
     yield Section("", [note(*found.notes), *threshold_blocks(review)])
+
+
+def _throughout(view: View, subjects: Sequence[Subject]) -> Iterator[Block]:
+    choice = Choice("failing", "Failing class", named(each.name for each in subjects))
+    (subject,) = (each for each in subjects if each.name == view.value(choice))
+    yield choice
+    yield Text(throughout_sentences(view.review, subject))
+    yield note("No slice stands out from such a class. Open a case to see what it resembles.")
+    yield Viewer(subject.rows[subject.wrong], "failing-cases")
 
 
 def _every(telling: Telling, slices: Sequence[Slice]) -> Iterator[Block]:
