@@ -225,6 +225,11 @@ class Telling:
         cases = len(found.rows)
         return f"about {round(cases, -1):,}" if self.masks and found.columns else f"{cases:,}"
 
+    def label(self, found: Slice) -> str:
+        """For a figure, where a finding's misses stand beside its false alarms."""
+        kind = "" if self.review.subject == "class" else f"{found.subject.mistake} in "
+        return f"{kind}{self.size(found)} cases {self.traits(found)}"
+
     def mistaken_for(self, found: Slice) -> str | None:
         """The commonest wrong answer; or for a missed finding, what is falsely reported instead."""
         review, rows = self.review, found.mistakes

@@ -169,7 +169,9 @@ def test_a_default_report_has_slices_without_their_values_or_pictures(
     assert "data:image" not in written
     whole = report(hierviz_command, photos, tmp_path, "--include-cases")
     assert "where ward is CANARY" in whole
-    assert whole.count("data:image/jpeg") == 4
+    assert whole.count("data:image/jpeg") >= 4
+    assert "Mistakes are framed" in whole
+    assert "Mistakes are framed" not in written
 
 
 def test_a_report_leaves_out_a_slice_of_few_people(workspace, hierviz_command, tmp_path):

@@ -122,7 +122,7 @@ def _opening(
             yield points(gap_sentences(review.gaps, MOST_TOLD - 2))
         return
     told = first_told(slices)
-    labels = [f"{at}. {telling.size(s)} cases {telling.traits(s)}" for at, s in enumerate(told, 1)]
+    labels = [f"{at}. {telling.label(each)}" for at, each in enumerate(told, start=1)]
     sentences = [f"{at}. {telling.sentence(each)}" for at, each in enumerate(told, start=1)]
     plot = Plot(lambda: plots.slices.slice_figure(told, labels, review.tree), "slices")
     examples = [list(_examples(view, each, rows=1)) for each in told]
