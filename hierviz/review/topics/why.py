@@ -193,7 +193,7 @@ def _throughout(view: View, subjects: Sequence[Subject]) -> Iterator[Block]:
     (subject,) = (each for each in subjects if each.name == view.value(choice))
     yield choice
     yield Text(throughout_sentences(view.review, subject))
-    yield note("No slice stands out from such a class. Open a case to see what it resembles.")
+    yield note("A slice seldom stands out in such a class. Open a case to see what it resembles.")
     yield Viewer(subject.rows[subject.wrong], "failing-cases")
 
 

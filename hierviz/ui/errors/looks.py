@@ -108,6 +108,7 @@ def offer_features(review: Review) -> None:
         if looks.features is None:
             _offer_job(review, f"Group the {samples.noun}s by look", chosen)
         elif is_unmeasured:
+            st.markdown("Brightness and sharpness are not searched yet, so the slices may change.")
             _offer_job(review, "Measure the images", None)
         if not samples.has_texts and looks.phrases is None:
             reader = looks.backbone if looks.fit else READING_BACKBONE
