@@ -25,7 +25,7 @@ def render() -> None:
     if (lens := selection("view")) in ("gaps", "map"):
         select("lens", lens)
         select("view", "why")
-    page_header("Errors", "Which mistakes a model makes, which of them matter, and what to do.")
+    page_header("Errors", "Which mistakes a model makes on its test cases, and which matter.")
     results = list_results(workspace())
     if not results:
         st.info("There is nothing to review yet. A file of any model's predictions is enough.")

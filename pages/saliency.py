@@ -17,7 +17,7 @@ from hierviz.ui.saliency.sources import (
     choose_beside,
     choose_source,
     known_sources,
-    others_on_same_data,
+    rivals_of,
 )
 from hierviz.ui.saliency.step import scores_so_far, scoring_step
 from hierviz.ui.selection_line import now_showing, showing_medical
@@ -85,7 +85,7 @@ def _explain(first: MapSource, known: dict[str, MapSource], top: DeltaGenerator)
         return
     with options:
         metric, scoring = scores.choose_scoring(view)
-    models = sources if is_step else [first, *others_on_same_data(first, known).values()]
+    models = sources if is_step else [first, *rivals_of(first, known)]
     with body, user_errors():
         if scored := scoring_step(models, view, scoring.full_iou, step):
             (scores.render_scores if is_step else scores.render_comparison)(scored, metric, scoring)

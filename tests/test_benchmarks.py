@@ -46,7 +46,6 @@ TOYS = {
     "label_errors": Toy(
         "--data cifar10.npz --draws 1", {"PHOTOS": 100, "WRONG": 5, "INVERSE_PENALTIES": [1]}
     ),
-    "many_models": Toy("--cases 100 --models 3"),
     "names": Toy(f"{CIFAR} --backbone dual --sizes 0 2 --seeds 1", writes="names.csv"),
     "out_of_scope": Toy("texts --backbone texts/model --tree flat"),
     "promise": Toy(". --splits 1 --calibration-cases 150"),

@@ -152,7 +152,9 @@ class ClassReview(Review):
 
     @cached_property
     def on_these_cases(self) -> str:
-        return lead_sentence(self.graded, self.given_back_off)
+        # A run's validation figures stand on other pages.
+        noun = "test case" if self.result.run else "case"
+        return lead_sentence(self.graded, self.given_back_off, noun)
 
     @property
     def flaggable(self) -> Sequence[str]:

@@ -20,10 +20,10 @@ _NAMED = 3
 _DOMINANT_SHARE = 0.4
 
 
-def lead_sentence(graded: Graded, given: BackOff | None) -> str:
+def lead_sentence(graded: Graded, given: BackOff | None, noun: str) -> str:
     """The one thing to know, in counts. `given` are the answers, if some of them are groups."""
     hierarchy, normal = graded.tree, graded.normal
-    wrong, cases = int(np.sum(~graded.right)), counted(len(graded.true), "case")
+    wrong, cases = int(np.sum(~graded.right)), counted(len(graded.true), noun)
     if wrong == 0:
         return f"The model was right in all {cases}."
     if given:

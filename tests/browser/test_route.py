@@ -2,7 +2,9 @@
 
 from playwright.sync_api import expect
 
+from hierviz.saliency.overlap.scores import Scoring
 from hierviz.workspace.home import Workspace
+from hierviz.workspace.models.overlaps import latest_overlaps
 from hierviz.workspace.models.runs import list_runs
 from tests.support.route import BESIDE, MOVED, NEW_NAME, WINDOW, Route
 from tests.support.server import app_server
@@ -28,6 +30,11 @@ def test_it_takes_at_most_eight_clicks_and_no_scrolling(open_page, screenshot, t
         for run in runs:
             assert set(run.tree.paths) == drawn
             expect(page.locator(".st-key-figure_severity-per-level")).to_contain_text(run.label)
+        overlaps = [latest_overlaps(run.workspace, run.id, "validation") for run in runs]
+        assert len({tuple(each.cases["id"]) for each in overlaps}) == 1
+        scores = page.locator(".st-key-figure_scores-over-seeds")
+        for each in overlaps:
+            expect(scores).to_contain_text(f"{each.table(Scoring())['iou'].mean():.3f}")
         groups = {path[-1]: path[-2] for path in drawn}
         assert groups[MOVED] == groups[BESIDE]
         assert NEW_NAME in groups.values()

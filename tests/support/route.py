@@ -1,4 +1,4 @@
-"""The main route, from the start page to three models compared, as a first visitor follows it."""
+"""The main route, from the start page to three models' saliency overlap, as a visitor goes it."""
 
 import re
 from collections.abc import Callable
@@ -51,6 +51,10 @@ class Route:
         self._watch()
         self._click(self.page.get_by_role("button", name="Compare them"))
         expect(self.page.locator(".matrix canvas")).to_have_count(3)
+        self._rest(*_COMPARED)
+        self._click(self.page.get_by_role("button", name="Score saliency overlap"))
+        self.page.get_by_role("link", name="Their maps").wait_for(timeout=_MOST_TRAINING_MS)
+        expect(self.page.get_by_role("button", name="Stop")).to_have_count(0)
         self._rest(*_COMPARED)
         return drawn
 

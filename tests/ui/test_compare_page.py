@@ -1,6 +1,7 @@
 import json
 import threading
 import tomllib
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -17,19 +18,27 @@ from hierviz.runs.studies.spec import study_from
 from hierviz.runs.train.execute import execute_run
 from hierviz.runs.train.prepare import create_run
 from hierviz.saliency.overlap.counts import Overlap
-from hierviz.saliency.overlap.scores import CONTENDERS, THRESHOLDS, OverlapScores
+from hierviz.saliency.overlap.scores import CONTENDERS, THRESHOLDS, OverlapScores, Scoring
 from hierviz.training.methods import METHODS
 from hierviz.ui.text import md
+from hierviz.wording import percent
 from hierviz.workspace.data.listed import save_spec
-from hierviz.workspace.models.examples import example_import
-from hierviz.workspace.models.overlaps import overlaps_path, save_overlaps
-from hierviz.workspace.models.runs import delete_run, list_runs, mark_as_example, rename_run
+from hierviz.workspace.models.examples import example_import, offer_examples
+from hierviz.workspace.models.overlaps import latest_overlaps, overlaps_path, save_overlaps
+from hierviz.workspace.models.runs import (
+    delete_run,
+    list_runs,
+    mark_as_example,
+    rename_run,
+    update_state,
+)
 from hierviz.workspace.models.studies import list_studies
 from hierviz.workspace.queue import job_queue
 from hierviz.workspace.reviews.marks import update_review
 from tests.support.chest_predictions import MISTAKES, chest_table, import_table
 from tests.support.collected import trained_and_collected
 from tests.support.driving import labelled, open_app, ran, tile_ids, viewer_of
+from tests.support.planted import train
 from tests.support.runs import TREE, tiny_run, tiny_settings
 
 
@@ -95,6 +104,46 @@ def test_overlap_stands_beside_the_scores_on_the_regions_that_all_share(workspac
     assert [trace["x"] for trace in plot["data"] if trace["xaxis"] == "x3"] == [[0.5], [1]]
     assert "xaxis3" not in plotted(compare(), "scores-over-seeds")["layout"]
     assert "score saliency on the validation cases" in said(compare(view="scores"))
+
+
+def test_one_button_scores_the_overlap_that_the_saliency_page_then_shows(workspace, monkeypatch):
+    monkeypatch.setattr("hierviz.ui.saliency.step._SIZES", (12,))
+    offer_examples(workspace)
+    runs = [train(workspace, "fashion", method, budget=0.02) for method in ("e2e", "nscl")]
+    app = open_app("compare")
+    ran(labelled(app.button, "Score saliency overlap").click())
+    assert all(job.wait(120) for job in job_queue().jobs(str(workspace.root)))
+    tables = [latest_overlaps(workspace, run.id, "validation").table(Scoring()) for run in runs]
+    assert [len(cases) for cases in tables] == [12, 12]
+    plot = plotted(ran(app), "scores-over-seeds")
+    drawn = [trace["x"][0] for trace in plot["data"] if trace["xaxis"] == "x3"]
+    assert drawn == pytest.approx([cases["iou"].mean() for cases in tables])
+    assert "IoU is on 12 validation cases. Average region: IoU" in plot["layout"]["meta"]["heading"]
+
+    across = open_app("saliency", run=runs[0].id, view="models", split="validation")
+    shown = across.dataframe[0].value
+    assert shown["Maps of"].tolist() == [run.label for run in runs]  # No example joins them.
+    assert shown["Validation accuracy"].tolist() == pytest.approx(list(map(accuracy, runs)))
+
+
+def accuracy(run, split="validation"):
+    cases = run.predictions(split)
+    return np.mean(cases.true == cases.predicted)
+
+
+def test_every_page_names_the_cases_of_a_models_figure(workspace, tmp_path):
+    run = tiny_run(workspace, tmp_path, "e2e", budget=1)
+    last = run.history[-1]
+    update_state(run, history=(replace(last, validation_accuracy=0.123),))
+    for test, split in (("0", "validation"), ("1", "test")):
+        app = open_app("compare", models=[run.id], test=test)
+        assert f"{split} cases" in app.subheader[0].value
+        assert percent(accuracy(run, split)) in said(app)
+        assert "Score saliency overlap" not in [button.label for button in app.button]  # No regions
+    assert f"{len(run.predictions())} test cases" in said(open_app("errors", run=run.id))
+    app = open_app("train", run=run.id)
+    app.session_state["runs_table"] = True
+    assert ran(app).dataframe[-1].value["Validation accuracy"].tolist() == [accuracy(run)]
 
 
 def test_four_models_share_one_colour_scale_and_zoom_and_a_fifth_is_named(workspace):

@@ -24,6 +24,7 @@ from hierviz.review.topic import EVERYWHERE, Medium, Topic, View, named
 from hierviz.review.topics.summary import training_effort
 from hierviz.saliency.overlap.scores import BASELINES, Scoring, column
 from hierviz.saliency.overlap.summary import mean_score
+from hierviz.wording import counted
 from hierviz.workspace.models.overlaps import latest_overlaps
 
 TOPIC = Topic("comparison", "Side by side")
@@ -60,8 +61,8 @@ def _part(*media: Medium, tab: str) -> Callable[[_Says], _Says]:
 def _at_a_glance(compared: Comparison, view: View) -> Iterator[Section]:
     scores = _scores_plot(compared, view, _GLANCE_HEIGHT)
     below = Beside([[scores], [_parts_plot(compared, _GLANCE_HEIGHT)]])
-    notes = note(*compared.notes, *_overlaps(compared, view)[2])
-    yield Section("", [Component("matrices", (compared,)), below, notes])
+    notes = [*compared.notes, *_overlaps(compared, view)[2]]
+    yield Section("", [Component("matrices", (compared, notes)), below, note(*notes)])
 
 
 @_part("report", "terminal", tab="models")
@@ -206,18 +207,22 @@ def _scores_plot(compared: Comparison, view: View, height: int = 0, only: str = 
         for (key, title), spread in _spreads(model).items():
             if key in ([only] if only else compared.first.main_keys):
                 panels.setdefault(title, {})[model.name] = spread
-    if not only and (overlaps := _overlaps(compared, view)[0]):
-        panels["Saliency overlap (IoU)"] = overlaps
+    scope = compared.basis
+    if not only:
+        overlaps, _, baselines = _overlaps(compared, view)
+        if overlaps:
+            panels["Saliency overlap (IoU)"] = overlaps
+            scope += f"<br>{' '.join(baselines)}"
     caption = "Means with 95% intervals over the cases. Small dots are single seeds."
     return Plot(
-        lambda: plots.comparison.scores_figure(panels, ["Accuracy"], compared.basis, height),
+        lambda: plots.comparison.scores_figure(panels, ["Accuracy"], scope, height),
         only or "scores-over-seeds",
         "" if view.is_page else caption,
     )
 
 
 def _overlaps(compared: Comparison, view: View) -> tuple[_Spreads, list[str], list[str]]:
-    """Each model's newest IoU on the regions that all share, notes on it, and on its baselines."""
+    """Each model's newest IoU on the regions that all share, how it was made, and its basis."""
     tables: dict[tuple[str, int], pd.DataFrame] = {}
     how: dict[str, list[str]] = {model.name: [] for model in compared.models}
     for model in compared.models:
@@ -239,11 +244,11 @@ def _overlaps(compared: Comparison, view: View) -> tuple[_Spreads, list[str], li
         if how[name]
         for own in [ious.xs(name, axis=1, drop_level=False)]
     }
-    notes.append(f"Regions that all of these were scored on: {len(ious):,}.")
+    shared = f"IoU is on {counted(len(ious), f'{compared.split} case')}."
     every = pd.concat(own.loc[ious.index] for own in tables.values())
     means = pd.Series({name: every[column(key, "iou")].mean() for key, name in BASELINES.items()})
     baselines = [f"{name}: IoU {iou:.3f}." for name, iou in means.dropna().items()]
-    return spreads, notes, baselines
+    return spreads, notes, [shared, *baselines]
 
 
 def _parts_plot(compared: Comparison, height: int = 0) -> Plot:

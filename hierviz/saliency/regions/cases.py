@@ -22,6 +22,7 @@ from hierviz.saliency.regions.index import ImageSizes, Region, RegionSet
 from hierviz.saliency.regions.shapes import box_mask
 
 OUTLINES, BOXES = "garment outlines", "garment boxes"
+WITH_BUILTIN_REGIONS = (SAMPLE, CLUTTER)
 _BACKGROUND_LEVEL = 16
 _AVERAGE_SIDE = 256
 

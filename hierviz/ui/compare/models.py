@@ -21,6 +21,7 @@ from hierviz.review.rivals import (
 )
 from hierviz.ui.address import select_many, selection, url_choice, url_choices
 from hierviz.ui.cache import Shelf, small
+from hierviz.ui.compare.overlap import offer_overlap
 from hierviz.ui.errors.cache import classes_of, review_of, truth_beside
 from hierviz.ui.errors.choices import trees_for
 from hierviz.ui.errors.drawing import draw, page_view
@@ -40,7 +41,8 @@ _SPLITS = {"0": "validation", "1": "test"}
 
 
 def render(tab: str) -> None:
-    row = st.container(horizontal=True, vertical_alignment="center", key="verdict")
+    top = st.container(gap=None)  # One block, so the matrices keep their place as jobs come and go.
+    row = top.container(horizontal=True, vertical_alignment="center", key="verdict")
     sentence = row.container()
     with row.popover("Models and tree", icon=":material/checklist:"):
         chosen = _choose_models()
@@ -69,6 +71,9 @@ def render(tab: str) -> None:
     settings = [(each.stamp, each.truth()) for each in saved]
     compared = _comparison(chosen, tree, named.name, split, settings)
     sentence.subheader(md(compared.verdict), anchor=False)
+    if tab == "models":
+        with top:
+            offer_overlap(compared, row)
     if judges := _corrected(chosen, [truth for _, truth in settings]):
         choose_truth(review_of(judges[0][0], tree, named.name))
     if compared.left_out:

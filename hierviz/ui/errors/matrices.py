@@ -1,6 +1,6 @@
 """The matrices of a comparison, on one colour scale and one zoom, and the cases of a cell."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
 import pandas as pd
@@ -35,7 +35,8 @@ _ROOM_BELOW, _NOTE_LINE, _LETTERS_A_LINE = 305, 23, 200
 
 
 @st.fragment
-def side_by_side(review: Review, compared: Comparison) -> None:
+def side_by_side(review: Review, compared: Comparison, notes: Sequence[str]) -> None:
+    """It leaves room for the `notes` below it."""
     places = st.columns(max(len(compared.models), 2))
     with user_errors():
         with st.container(horizontal=True, vertical_alignment="center"):
@@ -52,7 +53,7 @@ def side_by_side(review: Review, compared: Comparison) -> None:
             export_menu(lambda: matrices_figure(matrices(), *options), "matrices")
             download_button("Download CSV", partial(_csv, matrices), "matrices.csv")
         cell = selected_cell(view.axis)
-        room = _ROOM_BELOW + _NOTE_LINE * -(-len(" ".join(compared.notes)) // _LETTERS_A_LINE)
+        room = _ROOM_BELOW + _NOTE_LINE * -(-len(" ".join(notes)) // _LETTERS_A_LINE)
         for at, (model, drawing) in enumerate(zip(compared.models, drawings, strict=True)):
             with places[at].container(gap=None):
                 page_link("errors", f"**{md(model.name)}**", run=model.id)

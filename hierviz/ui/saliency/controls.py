@@ -66,13 +66,18 @@ def choose_share(label: str, *, key: str, steps: range, default: str, **options:
     )
 
 
+def usual_method(model: MapSource) -> str:
+    has_grid = model.dataset.modality.has_pictures and not model.has_coarse_grid
+    return "grad-cam" if has_grid else "integrated-gradients"
+
+
 def _choose_map(model: MapSource) -> MapChoice:
     assert model.tree is not None
     method = url_choice(
         "Method",
         [name for name in MAP_METHODS if model.dataset.modality.has_pictures or name != "grad-cam"],
         key="method",
-        default="integrated-gradients" if model.has_coarse_grid else None,
+        default=usual_method(model),
         width=210,
         format_func=lambda name: MAP_METHODS[name].label,
         help="\n\n".join(f"**{one.label}**: {one.sentence}" for one in MAP_METHODS.values()),

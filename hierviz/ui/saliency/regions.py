@@ -5,6 +5,7 @@ from pathlib import Path
 import streamlit as st
 
 from hierviz.data.dataset import Dataset
+from hierviz.data.spec import DataSpec
 from hierviz.errors import listing
 from hierviz.files.tables.reading import first_rows
 from hierviz.files.tables.roles import RolesNeeded
@@ -30,7 +31,7 @@ _FORMATS = (
 
 def regions_of(dataset: Dataset) -> CaseRegions | None:
     """The user's choice, else the files beside the data, else those of built-in data."""
-    paths = _paths(dataset)
+    paths = region_files(dataset.spec)
     return _placed(paths, regions_fingerprint(*paths), box_choices(workspace(), paths), dataset)
 
 
@@ -49,7 +50,7 @@ def choose_regions(dataset: Dataset) -> CaseRegions | None:
 def _status(regions: CaseRegions | None) -> str:
     if regions is None:
         return "**No regions yet.** Maps can be viewed, but not scored."
-    if not _paths(regions.dataset):
+    if not region_files(regions.dataset.spec):
         return f"Regions: **{regions.name}**, found by a rule, not drawn by anyone."
     counts = ", ".join(
         f"{len(regions.rows(split)):,} {split}" for split in ("test", "validation", "train")
@@ -77,7 +78,7 @@ def _picker(dataset: Dataset) -> None:
         if buttons.button("Use these regions", type="primary", disabled=path is None) and path:
             paths = [path]
         if buttons.button("Add to the current", disabled=path is None) and path:
-            paths = list(dict.fromkeys([*_paths(dataset), path.resolve()]))
+            paths = list(dict.fromkeys([*region_files(dataset.spec), path.resolve()]))
         if buttons.button("Reset"):
             paths = []
         if paths is not None:
@@ -102,8 +103,8 @@ def _show_roles(path: Path) -> None:
     role_table(rows, roles, key, is_recalled=own is None)
 
 
-def _paths(dataset: Dataset) -> list[Path]:
-    return region_paths(workspace(), dataset.spec) if permissions().own_files else []
+def region_files(data: DataSpec) -> list[Path]:
+    return region_paths(workspace(), data) if permissions().own_files else []
 
 
 @Shelf(8, "Reading the regions…")

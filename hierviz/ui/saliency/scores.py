@@ -59,7 +59,8 @@ def headline(source: MapSource, view: View) -> None:
             st.markdown(shortcut_sentence(cases))
         elif not math.isnan(mean := means["model"].value):
             against = f", against {joined(theirs)}" if theirs else ""
-            st.markdown(f"Its mean IoU on {counted(len(cases), 'case')} is {mean:.2f}{against}.")
+            noun = f"{task.split} case" if source.keeps_to_split else "case"
+            st.markdown(f"Its mean IoU on {counted(len(cases), noun)} is {mean:.2f}{against}.")
     elif task.regions.drawn and task.total:
         with st.container(horizontal=True, vertical_alignment="center"):
             found = f"Found outlines for {counted(task.total, 'case')} in {md(task.regions.name)}."
@@ -70,10 +71,11 @@ def headline(source: MapSource, view: View) -> None:
 def render_scores(scored: Scored, metric: str, scoring: Scoring) -> None:
     tables = {scores.label: scores.table(scoring) for _, scores in scored}
     summaries = {label: _summarise_findings(cases, metric) for label, cases in tables.items()}
-    for _, scores in scored:
+    for task, scores in scored:
         beaten = beats_baselines(*summaries[scores.label])
         sentences = " ".join(verdict_sentences(*summaries[scores.label]))
-        (st.success if beaten else st.warning)(f"**{md(scores.label)}.** {md(sentences)}")
+        name = md(scores.label) + (f", on {task.split} cases" if task.source.keeps_to_split else "")
+        (st.success if beaten else st.warning)(f"**{name}.** {md(sentences)}")
     # The typical cases change as scores come in, and the full variant has cases with no region.
     if not scoring.full_iou and not any(is_running(task) for task, _ in scored):
         with user_errors():
@@ -93,7 +95,11 @@ def render_scores(scored: Scored, metric: str, scoring: Scoring) -> None:
 
 
 def render_comparison(scored: Scored, metric: str, scoring: Scoring) -> None:
-    st.caption("Every model on this data: one point each, so seeds and folds show their spread.")
+    split = scored[0][0].split
+    st.caption(
+        "One point for each model on this data, so seeds and folds show their spread. Accuracy "
+        f"and severity are of all the {split} cases."
+    )
     sources = [task.source for task, _ in scored]
     tree = next((source.tree for source in sources if source.tree), sources[0].dataset.tree)
     tree = tree or Hierarchy.flat(sources[0].dataset.class_names)
@@ -115,8 +121,8 @@ def render_comparison(scored: Scored, metric: str, scoring: Scoring) -> None:
         return
     show_figure(models_figure(points, tree_text(tree)), "overlap-across-models")
     table = summary_table([point.overlap for point in points]).drop(columns=["Finding", "Metric"])
-    table.insert(0, "Severity", [round(point.severity, 4) for point in points])
-    table.insert(0, "Accuracy", [round(point.accuracy, 4) for point in points])
+    table.insert(0, f"{split.title()} severity", [round(point.severity, 4) for point in points])
+    table.insert(0, f"{split.title()} accuracy", [round(point.accuracy, 4) for point in points])
     table.insert(0, "Maps of", [point.label for point in points])
     show_table(table, "overlap-across-models")
 

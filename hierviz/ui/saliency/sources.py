@@ -72,11 +72,19 @@ def others_on_same_data(first: MapSource, sources: dict[str, MapSource]) -> dict
     }
 
 
+def rivals_of(first: MapSource, sources: dict[str, MapSource]) -> list[MapSource]:
+    """The others on its data. Examples never join a user's own model unasked."""
+    others = others_on_same_data(first, sources).values()
+    return [other for other in others if _is_example(first) or not _is_example(other)]
+
+
+def _is_example(source: MapSource) -> bool:
+    return isinstance(source, RunMaps) and source.run.is_example
+
+
 def _first_shown(sources: dict[str, MapSource]) -> str | None:
     """The user's newest model, else the example in which there is something to find."""
-    examples = [
-        key for key, one in sources.items() if isinstance(one, RunMaps) and one.run.is_example
-    ]
+    examples = [key for key, one in sources.items() if _is_example(one)]
     own = (key for key in sources if key not in examples)
     return next(own, next((key for key in examples if is_shortcut(sources[key])), None))
 

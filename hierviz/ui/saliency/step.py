@@ -1,6 +1,6 @@
 """The step that scores the chosen models: how many cases, how long that takes, and its button."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from dataclasses import replace
 from pathlib import Path
 
@@ -29,10 +29,15 @@ _PASSES_IN_A_CLASSROOM = 10_000
 
 
 def scores_so_far() -> object:
-    """Changes whenever a job saves more scores, if the open view shows them."""
+    """`scores_stamp`, if the open view shows scores."""
+    return selection("view") in ("scores", "models") and scores_stamp()
+
+
+def scores_stamp() -> str:
+    """Changes whenever a job saves more scores."""
     jobs = job_queue().jobs(str(workspace().root))
     keys = [job.key for job in jobs if job.is_active and job.key.endswith(".npz")]
-    return selection("view") in ("scores", "models") and file_stamp(map(Path, keys))
+    return file_stamp(map(Path, keys))
 
 
 def scoring_step(sources: list[MapSource], view: View, full: bool, row: DeltaGenerator) -> Scored:
@@ -61,7 +66,15 @@ def is_running(task: SetScoring) -> bool:
     return (job := task.job()) is not None and job.is_active
 
 
-def _choose_size(tasks: list[SetScoring]) -> int | None:
+def submit_all(tasks: Iterable[SetScoring]) -> None:
+    with job_queue().all_or_none():
+        for task in tasks:
+            task.submit(workspace())
+    st.rerun()
+
+
+def sample_sizes(tasks: list[SetScoring]) -> tuple[dict[str, int], str]:
+    """The sizes on offer by their keys, and the key of the usual one."""
     first, total = tasks[0], max(task.total for task in tasks)
     most = total
     if not permissions().unlimited_work:
@@ -71,9 +84,13 @@ def _choose_size(tasks: list[SetScoring]) -> int | None:
     # Experts' regions are few, and a rare finding needs all of them.
     scored = len(kept.cases) if (kept := first.stored()) else 0
     usual = most if first.regions.drawn else max(scored, USUAL_SAMPLE)
+    return sizes, [key for key, size in sizes.items() if size <= usual][-1]
+
+
+def _choose_size(tasks: list[SetScoring]) -> int | None:
+    sizes, usual = sample_sizes(tasks)
     chosen = url_choice(
-        "Sample size", list(sizes), key="sample", width=150,
-        default=[key for key, size in sizes.items() if size <= usual][-1],
+        "Sample size", list(sizes), key="sample", width=150, default=usual,
         format_func=lambda key: f"{'All ' if key == 'all' else ''}{sizes[key]:,}",
         help="Cases are drawn at random, and are the same for every model. A larger sample adds "
         "to the cases that are scored already.",
@@ -88,10 +105,7 @@ def _offer(due: dict[SetScoring, int], row: DeltaGenerator) -> None:
     of = f" of {len(due)} models" if len(due) > 1 else ""
     with user_errors():
         if row.button(f"Score {counted(sum(due.values()), 'map')}{of}", type="primary"):
-            with job_queue().all_or_none():
-                for task in due:
-                    task.submit(workspace())
-            st.rerun()
+            submit_all(due)
         tried = {_shape(task.source): task for task in due}
         paces = {task: _pace(tried[_shape(task.source)]) for task in due}
         seconds = sum(start + due[task] * each for task, (start, each) in paces.items())

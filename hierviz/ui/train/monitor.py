@@ -9,6 +9,7 @@ import pandas as pd
 import streamlit as st
 
 from hierviz.errors import InputError
+from hierviz.metrics.ranking import mean_auc, rank_findings
 from hierviz.metrics.wording import tree_text
 from hierviz.plots.curves import curves_figure, reach_figure
 from hierviz.runs.backbone import needs_download
@@ -16,7 +17,7 @@ from hierviz.runs.data import relink_data
 from hierviz.runs.train.background import job_of, resume_run
 from hierviz.runs.train.verdict import verdict
 from hierviz.ui.address import select, selection, url_choice, url_toggle
-from hierviz.ui.cache import small
+from hierviz.ui.cache import Shelf, small
 from hierviz.ui.deleting import confirm_delete
 from hierviz.ui.jobs import jobs_panel, refresh_seconds
 from hierviz.ui.layout import page_link, user_errors
@@ -34,6 +35,7 @@ from hierviz.ui.widgets import (
     show_table,
 )
 from hierviz.wording import compute, duration, percent
+from hierviz.workspace.damage import passing_over
 from hierviz.workspace.models import claims
 from hierviz.workspace.models.bundles import export_run, import_run
 from hierviz.workspace.models.runs import Run, delete_run, list_runs, open_run, rename_run
@@ -176,8 +178,20 @@ def show_failure(run: Run) -> None:
         st.error(f"**{md(run.label)} {run.status}.** {md(error)}")
 
 
-def _validation_accuracy(run: Run) -> float | None:
-    return run.history[-1].validation_accuracy if run.status == "done" and run.history else None
+@Shelf(1024)
+def _validation_score(run: Run) -> dict[str, float]:
+    """Of the finished model's stored answers, as everywhere else. An epoch's may differ."""
+    if (scores := run.findings("validation")) is not None:
+        return {"Validation AUC": mean_auc(rank_findings(scores)).value}
+    cases = run.validation()
+    return {"Validation accuracy": (cases.true == cases.predicted).mean()} if len(cases) else {}
+
+
+def _scored(run: Run) -> dict[str, float]:
+    with passing_over():
+        if run.is_measured:
+            return _validation_score(run)
+    return {}
 
 
 def _all_runs(runs: Sequence[Run]) -> None:
@@ -191,7 +205,8 @@ def _all_runs(runs: Sequence[Run]) -> None:
             {
                 "Model": run.label,
                 "Status": run.status,
-                "Validation accuracy": _validation_accuracy(run),
+                "Validation accuracy": None,
+                **_scored(run),
                 "Seed": run.settings.options.seed,
                 "Tree": run.tree_name,
                 "Recipe": run.settings.recipe.name,
@@ -202,7 +217,10 @@ def _all_runs(runs: Sequence[Run]) -> None:
             }
             for run in runs
         ]
-        formats = {"Validation accuracy": st.column_config.NumberColumn(format="percent")}
+        formats = {
+            "Validation accuracy": st.column_config.NumberColumn(format="percent", step=0.001),
+            "Validation AUC": st.column_config.NumberColumn(format="%.3f"),
+        }
         name_downloads()
         show_table(pd.DataFrame(rows), "runs", column_config=formats)
 

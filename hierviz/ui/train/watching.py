@@ -55,7 +55,8 @@ def watch_panel() -> bool:
 def _heading(runs: Sequence[Run], is_training: bool) -> None:
     done = [run for run in runs if run.status == "done"]
     budgets = {run.settings.options.applied_to(run.settings.recipe).schedule.epochs for run in runs}
-    budget = f", on a budget of {budgets.pop():g} epochs each" if len(budgets) == 1 else ""
+    unit = "epoch" if budgets == {1} else "epochs"
+    budget = f", on a budget of {budgets.pop():g} {unit} each" if len(budgets) == 1 else ""
     if is_training:
         sentence = f"They train in turn{budget}."
     elif done == runs:

@@ -1,0 +1,77 @@
+"""One button that scores the compared models' saliency, as the Saliency page would by default."""
+
+from dataclasses import replace
+from functools import partial
+
+import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
+
+from hierviz.errors import InputError
+from hierviz.review.comparison import Comparison
+from hierviz.runs.explaining.sets import USUAL_SAMPLE, SetScoring
+from hierviz.runs.explaining.sources import RunMaps
+from hierviz.saliency.choices import MapChoice
+from hierviz.saliency.regions.cases import WITH_BUILTIN_REGIONS
+from hierviz.ui.jobs import jobs_panel
+from hierviz.ui.layout import page_link, user_errors
+from hierviz.ui.saliency.controls import usual_method
+from hierviz.ui.saliency.regions import region_files, regions_of
+from hierviz.ui.saliency.step import is_running, sample_sizes, scores_stamp, submit_all
+from hierviz.ui.session import workspace
+from hierviz.ui.state import run_data
+from hierviz.ui.text import md
+from hierviz.workspace.models.overlaps import latest_overlaps
+from hierviz.workspace.models.runs import Run
+
+
+def offer_overlap(compared: Comparison, row: DeltaGenerator) -> None:
+    """The button goes on `row`, and gives way to a link to the maps once all are scored."""
+    results = [each.review.result for model in compared.models for each in model.repeats.values()]
+    runs = [result.run for result in results if result.run and _has_regions(result.run)]
+    if not runs:
+        return
+    jobs_panel(scores_stamp)
+    split, own = compared.split, [run for run in runs if not run.is_example]
+    if all(_is_scored(run, split) for run in own):
+        first, *others = [m.id for m in compared.models if m.id in {run.id for run in runs}]
+        with row:
+            page_link(
+                "saliency", "Their maps", run=first, beside=others, split=split, view="scores"
+            )
+        return
+    with user_errors():
+        tasks = _tasks(own, split)
+        for task in tasks:
+            if (job := task.job()) and job.error:
+                st.error(md(job.error))
+        if row.button(
+            "Score saliency overlap", type="primary", disabled=any(map(is_running, tasks)),
+            help=f"On {tasks[0].count:,} {split} cases, the same for each model. The Saliency "
+            "page has other methods and sample sizes.",
+        ):  # fmt: skip
+            submit_all(tasks)
+
+
+def _has_regions(run: Run) -> bool:
+    """Without loading its data."""
+    data = run.settings.data
+    return run.record.data.modality.has_pictures and (
+        data.source in WITH_BUILTIN_REGIONS or bool(region_files(data))
+    )
+
+
+def _is_scored(run: Run, split: str) -> bool:
+    scores = latest_overlaps(workspace(), run.id, split)
+    return scores is not None and len(scores.cases) >= min(USUAL_SAMPLE, scores.out_of)
+
+
+def _tasks(runs: list[Run], split: str) -> list[SetScoring]:
+    sources = [RunMaps(run, partial(run_data, run)) for run in runs]
+    choice, tasks = MapChoice(usual_method(sources[0])), []
+    for source in sources:
+        if regions := regions_of(source.dataset):
+            tasks.append(SetScoring(source, regions, choice, split))
+    if not (tasks := [task for task in tasks if task.total]):
+        raise InputError(f"No {split} case has a region.")
+    sizes, usual = sample_sizes(tasks)
+    return [replace(task, size=sizes[usual]) for task in tasks]
