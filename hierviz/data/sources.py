@@ -29,7 +29,7 @@ from hierviz.data.roles import DATA_ROLES, guess_target, with_links, with_target
 from hierviz.data.spec import DataSpec
 from hierviz.data.tables.load import load_table
 from hierviz.data.texts.column import text_candidates
-from hierviz.data.texts.load import load_texts
+from hierviz.data.texts.load import load_texts, with_text_roles
 from hierviz.errors import InputError, listing
 from hierviz.files.tables.columns import column_key, find_column
 from hierviz.files.tables.reading import first_rows, table_suffix
@@ -158,6 +158,8 @@ class Source:
         for role in ("path", "text"):
             roles = roles.given(role, found.one(role)) if found else roles
         try:
+            if self.name == "texts":
+                return with_text_roles(roles, head, spec)
             roles = (
                 with_labels(roles, head)
                 if roles.one("path")

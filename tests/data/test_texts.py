@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from hierviz.data.load import load_dataset
+from hierviz.data.sources import identify
 from hierviz.data.spec import DataSpec
 from hierviz.errors import InputError
 
@@ -85,6 +86,19 @@ def test_a_column_that_groups_the_classes_is_offered_as_the_tree(load):
     columns = {"body": TEXTS, "intent": LABELS, "desk": np.where(LABELS == "billing", "a", "b")}
     assert any("--column level=desk" in each for each in load(columns).warnings)
     assert load(columns, "level=desk").tree.group_counts == (2, 3)
+
+
+@pytest.mark.parametrize(
+    ("columns", "target"),
+    [
+        ({"intent": LABELS, "desk": np.where(LABELS == "billing", "a", "b")}, "intent"),
+        ({"label": np.arange(COUNT) % 3, "label_text": LABELS}, "label_text"),
+    ],
+)
+def test_the_page_proposes_the_target_that_a_command_takes(load, tmp_path, columns, target):
+    dataset = load({"text": TEXTS} | columns)
+    shown = identify(tmp_path / "t.csv", cache=tmp_path).likely_roles(dataset.spec)
+    assert shown.one("truth") == dataset.target == target
 
 
 def test_a_table_for_each_split(tmp_path):

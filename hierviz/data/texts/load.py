@@ -97,7 +97,11 @@ def _roles(table: pd.DataFrame, spec: DataSpec, candidates: Sequence[str]) -> Co
         raise InputError(f"{roles.source} has no column of texts. Choose one (--text).")
     if candidates[0] in roles.all("truth", "group", "split", "level", "drop"):
         raise InputError(f"'{candidates[0]}' is the text, so it can have no other role.")
-    roles = roles.given("text", *candidates)
+    return with_text_roles(roles.given("text", *candidates), table, spec)
+
+
+def with_text_roles(roles: ColumnRoles, table: pd.DataFrame, spec: DataSpec) -> ColumnRoles:
+    """With the classes, links and ids that the columns beside the texts suggest."""
     roles = roles.proposed(table, "truth", names=(*CLASS_NAMES, "intent"))
     roles = with_links(with_target(roles, table), table, spec).proposed(table, "id")
     return roles if roles.is_chosen("truth") else _with_named_classes(roles, table)
