@@ -36,7 +36,13 @@ def test_a_run_is_set_against_the_simplest_guess_with_what_would_help(judged):
     assert "overfitting: it gets 100.0%" in memorised.advice[1]
     assert "not clearly better" in lost.sentence
     assert "about 27 images a class" in lost.advice[1]
-    assert "cannot be judged" in judged(3, 1.0, count=3).sentence
+
+
+def test_with_too_few_validation_cases_it_goes_by_the_test_cases(judged, workspace):
+    assert "right on 100.0% of 40 test images" in judged(0, 1.0, count=3).sentence
+    [run] = list_runs(workspace)
+    save_predictions(run.folder / "test.npz", run.predictions().subset(np.arange(9)))
+    assert judged(3, 1.0, count=3).sentence == "With 3 validation images, it cannot be judged yet."
 
 
 def test_a_fall_on_the_test_split_is_stated(judged, workspace):
@@ -53,7 +59,7 @@ def test_a_fall_on_the_test_split_is_stated(judged, workspace):
     assert fallen.sentence.endswith("On 40 test images it falls to 82.5%.")
     assert fallen.advice[0].startswith("Go by the test figure")
     assert (fallen.beats_guess, tested(11).beats_guess) == (True, False)
-    assert "test" not in tested(40).sentence
+    assert "test" not in tested(39).sentence
 
 
 def test_a_fall_in_auc_on_the_test_split_is_stated(workspace, tmp_path):

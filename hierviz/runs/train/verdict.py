@@ -1,7 +1,7 @@
 """How good a finished run is against the simplest guess, and what would help.
 
 It goes by the validation split, so that acting on it does not tune on the test split. The test
-score is given only where it contradicts the validation score, and for the controls.
+score is given only where that split is too small or contradicted, and for the controls.
 """
 
 from collections.abc import Iterator
@@ -23,6 +23,7 @@ _ENOUGH_TO_JUDGE = 10
 _GOOD_ENOUGH = 0.95
 _OVERFITTING_GAP = 0.15
 _STILL_RISING = 0.01
+_NOTABLE_FALL = 0.02
 
 
 @dataclass(frozen=True)
@@ -63,11 +64,11 @@ def _what_was_added(run: Run) -> Iterator[str]:
     noun = run.record.data.modality.noun
     for lacking, control in run.state.controls.items():
         (before, after), (right_before, right) = control.severities, control.accuracies
-        change = f"{'lowered' if after < before else 'raised'} severity"
-        effect = change if control.is_clear else "made no clear difference"
+        change = "lowered" if after < before else "raised"
+        effect = change if control.is_clear else "made no clear difference to"
         yield (
-            f"The {lacking} {effect}: {after:.3f} on the test {noun}s, with {percent(right)} "
-            f"right, against {before:.3f} and {percent(right_before)} without "
+            f"The {lacking} {effect} severity: {after:.3f} on the test {noun}s, with "
+            f"{percent(right)} right, against {before:.3f} and {percent(right_before)} without "
             f"{'them' if lacking == 'names' else 'it'}."
         )
     if (explained := run.state.chosen.get(NAMES_EXPLAIN)) is None:
@@ -87,8 +88,11 @@ def _without_samples(run: Run) -> list[str]:
 
 
 def _against_guessing(run: Run) -> Verdict:
-    own, noun = _standing(run, "validation"), run.record.data.modality.noun
-    cases, score = counted(own.count, f"validation {noun}"), own.text(own.score.value)
+    own, test, split = _standing(run, "validation"), _standing(run, "test"), "validation"
+    if own.count < _ENOUGH_TO_JUDGE <= test.count:
+        own, split = test, "test"
+    noun = run.record.data.modality.noun
+    cases, score = counted(own.count, f"{split} {noun}"), own.text(own.score.value)
     if own.count < _ENOUGH_TO_JUDGE or np.isnan(own.score.value):
         advice = tuple(_advice(run, None, noun))
         return Verdict(f"With {cases}, it cannot be judged yet.", advice, False)
@@ -102,8 +106,7 @@ def _against_guessing(run: Run) -> Verdict:
             f"It is right on {score} of {cases}, {versus} for always answering '{own.commonest}'."
         )
     advice = tuple(_advice(run, None if own.commonest is None else own.score.value, noun))
-    test = _standing(run, "test")
-    if not test.score.high < own.score.value:
+    if not test.score.high < own.score.value - _NOTABLE_FALL:
         return Verdict(sentence, advice, own.beats_guess)
     sentence += (
         f" On {counted(test.count, f'test {noun}')} it falls to {test.text(test.score.value)}."
