@@ -1,5 +1,7 @@
 """The Predict page: a finished run answers new photos, rows or texts."""
 
+from collections.abc import Iterable
+
 import streamlit as st
 
 from hierviz.errors import InputError, listing
@@ -15,8 +17,9 @@ from hierviz.ui.router import run_app
 from hierviz.ui.selection_line import now_showing, showing_medical
 from hierviz.ui.session import workspace
 from hierviz.ui.text import md
+from hierviz.workspace.data.listed import dataset_names, load_spec
 from hierviz.workspace.models.results import stored_result
-from hierviz.workspace.models.runs import list_runs, open_run
+from hierviz.workspace.models.runs import Run, list_runs, open_run
 
 
 def render() -> None:
@@ -42,6 +45,7 @@ def render() -> None:
             "Model",
             list(runs),
             key="run",
+            default=_newest_on_data(runs.values()),
             format_func=lambda run_id: runs[run_id].label,
             why_not=_why_not,
             clears=("page",),
@@ -67,6 +71,14 @@ def render() -> None:
             show_examples(run, rule)
         elif asked_about := answered(run, rule, source):
             show_answers(asked_about)
+
+
+def _newest_on_data(runs: Iterable[Run]) -> str | None:
+    """Among the runs on the data that the address names, if it names any."""
+    if (name := selection("data")) is None or name not in dataset_names(workspace()):
+        return None
+    source = load_spec(workspace(), name).resolved().source
+    return next((run.id for run in runs if run.settings.data.source == source), None)
 
 
 def _why_not(result_id: str) -> str:

@@ -21,6 +21,7 @@ def test_a_text_is_its_cases_picture(server, open_page, screenshot, tmp_path):
 
     page.goto(f"{server.url}/saliency?run={run.id}&case=4&target=predicted")
     expect(page.locator(".words span")).to_have_text(WRONG_LABEL.split())
+    expect(page.get_by_role("combobox", name="Case")).to_have_value(f"4: {WRONG_LABEL}")
     page.get_by_text("Each word, beside random weights").click()
     expect(page.locator(".words")).to_have_count(2)
     screenshot(page, "texts-saliency")

@@ -1,15 +1,19 @@
 import re
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 
 import hierviz
+from hierviz.hierarchy.tree import Hierarchy
 from hierviz.runs.answering.kept_rule import fit_rule, keep_rule
 from hierviz.runs.data import run_dataset
+from hierviz.ui.predict.answers import _steps
+from hierviz.workspace.data.listed import save_spec
 from hierviz.workspace.models.bundles import import_run
 from hierviz.workspace.models.examples import EXAMPLE_FOLDER
 from tests.support.driving import labelled, open_app, ran
-from tests.support.runs import write_table
+from tests.support.runs import tiny_run, write_table
 
 
 def test_rows_in_another_unit_are_flagged_with_their_column(tmp_path, hierviz_command):
@@ -32,3 +36,19 @@ def test_the_page_opens_on_the_answers_that_the_model_gives_to_test_images(works
     cards = [each.value for each in open_app("predict").markdown if ":small[" in each.value]
     assert [re.sub(r"[\\\u2060]", "", card.split("**")[1]) for card in cards] == expected
     assert set(expected) - set(run.tree.classes)
+
+
+def test_a_class_that_hangs_high_in_the_tree_is_named_once_in_its_path():
+    tree = Hierarchy.from_paths([("Fruit", "Kiwi"), ("Fruit", "Pear", "Anjou"), ("Leek",)])
+    rule = SimpleNamespace(paths=tree.paths)
+    decided = SimpleNamespace(classes=[0], along=np.array([[0.9, 0.6, 0.6]]))
+    assert _steps(rule, decided, 0) == ["Fruit 90.0%", "Kiwi 60.0%"]
+    assert _steps(rule, decided, 0, 1) == ["Fruit 90.0%"]
+
+
+def test_the_page_opens_on_a_model_of_the_data_in_use(workspace, tmp_path):
+    own = tiny_run(workspace, tmp_path, "e2e")
+    save_spec(workspace, "tiny", own.settings.data)
+    sample = import_run(workspace, EXAMPLE_FOLDER / "nscl.zip")
+    for data, run in (("tiny", own), ("fashion", sample)):
+        assert labelled(open_app("predict", data=data).selectbox, "Model").value == run.id

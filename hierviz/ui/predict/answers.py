@@ -141,14 +141,16 @@ def _answer_text(
         detail = f"{percent(decided.along[row][given - 1])} likely" if given else "No answer"
     else:
         steps = list(map(md, _steps(rule, decided, row)))
-        given = decided.levels[row]
+        given = len(_steps(rule, decided, row, decided.levels[row]))
         detail = " → ".join([*steps[:given], *(f":gray[*{step}*]" for step in steps[given:])])
     return f"**{md(decided.names[row])}**{badges}  \n:small[{detail}]"
 
 
-def _steps(rule: DecisionRule, decided: Decided, row: int) -> list[str]:
+def _steps(rule: DecisionRule, decided: Decided, row: int, level: int | None = None) -> list[str]:
+    """Down to `level`, or to the class. What fills several levels is named once."""
     names, shares = rule.paths[decided.classes[row]], decided.along[row].tolist()
-    return [f"{name} {percent(share)}" for name, share in zip(names, shares, strict=True)]
+    steps = [f"{name} {percent(share)}" for name, share in zip(names, shares, strict=True)]
+    return list(dict.fromkeys(steps[:level]))
 
 
 def _card(asked: Asked, row: int, with_map: bool) -> None:

@@ -14,10 +14,11 @@ from hierviz.runs.explaining.sources import HELD_OUT, MapSource
 from hierviz.ui.address import select, selection, url_choice
 from hierviz.ui.saliency.controls import View
 from hierviz.ui.text import md
-from hierviz.wording import percent
+from hierviz.wording import percent, shortened
 
 _ORDERS = {"data": "As in the data", "best": "Best overlap first", "worst": "Worst overlap first"}
 _MOST_LISTED = 2000
+_LONGEST_LABEL = 100
 _SHOWN = "saliency_case_shown"
 
 
@@ -63,12 +64,19 @@ def choose_case(source: MapSource, view: View, buttons: DeltaGenerator | None = 
         tagged = (case for case, own in zip(cases, names, strict=True) if own == TAGGED_CLASS)
         case = url_choice(
             "Case", cases, key="case", why_not=partial(_why_not_shown, source),
+            format_func=lambda case: _label(case, source, row_of[case]),
             default=next(tagged, None) if is_shortcut(source) and not selection("order") else None,
         )  # fmt: skip
         with buttons or nullcontext():
             _step_buttons(cases, cases.index(case), next(iter(unlisted), None))
     st.session_state[_SHOWN] = source.id, case, _sample(source, row_of[case])
     return row_of[case]
+
+
+def _label(case: str, source: MapSource, row: int) -> str:
+    """With the start of its text, if it has one, by which the list can be searched."""
+    texts = source.dataset.texts
+    return case if texts is None else f"{case}: {shortened(texts[row], _LONGEST_LABEL)}"
 
 
 def carry_case(source: MapSource) -> None:
