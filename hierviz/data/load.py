@@ -152,10 +152,6 @@ def _copy_warnings(dataset: Dataset) -> list[str]:
 
 
 def class_warnings(dataset: Dataset) -> list[str]:
-    outcomes = {
-        "train": "a model may know them by name at best",
-        "test": "the scores say nothing of them",
-    }
     warnings = []
     # With several findings an image, No Finding gets no score.
     scored = dataset.class_names if dataset.presence is None else dataset.class_names[1:]
@@ -165,8 +161,15 @@ def class_warnings(dataset: Dataset) -> list[str]:
             f"Tiny classes, with fewer than {_FEW_SAMPLES} samples, give unreliable scores: "
             f"{listing(tiny)}."
         )
-    for part, outcome in outcomes.items():
-        counts = dataset.class_counts(dataset.split.parts[part])
-        if absent := [name for name in scored if not counts[name]]:
+    train, validation, test = map(dataset.class_counts, dataset.split.parts.values())
+    untrained = [name for name in scored if not train[name]]
+    lent = [name for name in untrained if validation[name] and dataset.presence is None]
+    unlearned = [name for name in untrained if name not in lent]
+    for part, absent, outcome in (
+        ("train", unlearned, "a model may know them by name at best"),
+        ("train", lent, "the methods prior and linear learn them from the validation split"),
+        ("test", [name for name in scored if not test[name]], "the scores say nothing of them"),
+    ):
+        if absent:
             warnings.append(f"The {part} split has no samples of {listing(absent)}, so {outcome}.")
     return warnings

@@ -289,10 +289,9 @@ def _shown_tree(workspace: Workspace, result: Result, needed: list[str]) -> Name
 def _likeliest_tree(
     workspace: Workspace, results: list[Result], wanted: list[str], needed: list[str]
 ) -> NamedTree:
-    """The first result's own, else a built-in one or WordNet's, else a flat one."""
-    for result in results:
-        if result.tree is not None:
-            return NamedTree(result.tree, result.tree_name, OF_RUN + result.id)
+    """A result's own, the first that fits all; else a built-in one or WordNet's, else flat."""
+    if trees := [NamedTree(r.tree, r.tree_name, OF_RUN + r.id) for r in results if r.tree]:
+        return next((tree for tree in trees if tree.covers(needed)), trees[0])
     for classes in map(real_classes, (wanted, needed)):
         if fitting := builtin_tree_for(classes):
             tree = stored_tree(workspace, BUILT_IN + fitting[0], classes, prune=True)

@@ -8,6 +8,8 @@ from PIL import Image
 
 import hierviz
 from hierviz.data.images.sets import ImageFiles
+from hierviz.data.load import load_dataset
+from hierviz.data.spec import DataSpec
 from hierviz.errors import InputError
 from hierviz.hierarchy.tree import Hierarchy
 from hierviz.networks.backbones import class_names
@@ -16,8 +18,8 @@ from hierviz.networks.backbones.features import image_features
 from hierviz.networks.backbones.locating import locate
 from hierviz.runs.backbone import load_model, run_originals
 from hierviz.runs.data import run_dataset
-from hierviz.runs.train.named_classes import listed_names
-from hierviz.runs.train.request import RunRequest
+from hierviz.runs.train.named_classes import listed_names, names_alone
+from hierviz.runs.train.request import RunRequest, tree_for
 from hierviz.runs.train.verdict import verdict
 from hierviz.saliency.choices import MapChoice
 from hierviz.saliency.methods.explainer import Explainer
@@ -155,10 +157,41 @@ def test_codes_need_descriptions(photos, train, hierviz_command, dual, tmp_path)
     ended = hierviz_command("train", "--data", photos, "--backbone", dual, "--method", "names")
     assert ended.status == 2
     assert "are codes" in ended.stderr
-    assert "names_explain" not in train("--data", photos).state.chosen
+    coded = train("--data", photos)
+    assert "names_explain" not in coded.state.chosen
+    with pytest.raises(InputError, match="They are codes, so describe them"):
+        hierviz.add_class(coded.id, "brown")
     table = tmp_path / "described.csv"
     table.write_text("".join(f"A{n},{name}\n" for n, name in enumerate(COLOURS)), "utf-8")
     assert accuracy(train("--data", photos, "--method", "names", "--descriptions", table)) == 1
+
+
+def test_codes_are_clustered_by_their_descriptions(workspace, tmp_path, dual):
+    table = tmp_path / "described.csv"
+    table.write_text("A1,cat\nA2,truck\nA3,dog\nA4,automobile\n", "utf-8")
+    codes = names_alone("codes", ["A1", "A2", "A3", "A4"])
+    options = TrainingOptions("names", backbone=dual)
+    tree = tree_for(workspace, RunRequest(codes.spec, options, descriptions=str(table)), codes)
+    cat, truck, dog, automobile = tree.hierarchy.group_index[0]
+    assert (cat == dog != truck == automobile, tree.notes) == (True, ())
+
+
+def test_a_run_is_compared_with_its_copy_that_has_one_more_class(
+    photos, train, hierviz_command, tmp_path
+):
+    first = train("--data", photos)
+    added = hierviz.add_class(first.id, "dark red")
+    compared = hierviz_command("compare", first.id, added, "--json").json
+    assert [model["runs"] for model in compared["models"]] == [[first.id], [added]]
+    assert hierviz_command("report", first.id, added, "--out", tmp_path / "r.html").status == 0
+
+
+def test_a_class_whose_only_image_fell_to_validation_is_not_called_unlearned(tmp_path):
+    photos = coloured_photos(tmp_path / "photos", each=1)
+    dataset = load_dataset(DataSpec(source=str(photos)), cache=tmp_path)
+    [name] = (dataset.class_names[label] for label in dataset.labels[dataset.split.validation])
+    [warning] = (each for each in dataset.warnings if "train split" in each)
+    assert f"'{name}', so the methods prior and linear learn them" in warning
 
 
 @pytest.mark.parametrize("option", [["--method", "names"], ["--names"]])

@@ -98,9 +98,12 @@ def _check(run: Run, name: str) -> None:
             "stand for a new class. Add samples of it, and train again."
         )
     if not takes_new_classes(run):
+        remedy = f"Train the method prior with names on, and for images on {READING_BACKBONE}."
+        if len(wordless(run.tree, run.settings.descriptions)) == len(run.tree.classes):
+            remedy = f"They are codes, so describe them with --descriptions. {remedy}"
         raise InputError(
             f"{run.label} did not start from its classes' names, so it cannot read a new one. "
-            f"Train the method prior on a backbone that can, such as {READING_BACKBONE}."
+            f"{remedy}"
         )
     if not name:
         raise InputError("The new class has no name. Give one.")

@@ -1,6 +1,6 @@
 """From settings to a queued run in the workspace."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -49,8 +49,9 @@ def default_tree(
     recipe: Recipe,
     vectors: LabelVectors | None = None,
     download: bool = False,
+    descriptions: Mapping[str, str] | None = None,
 ) -> NamedTree:
-    """The data's own tree, else its clustered class names, else a flat one.
+    """The data's own tree, else its clustered class names or their descriptions, else a flat one.
 
     The names of texts are read by the recipe's sentence model, which `download` lets it fetch.
     """
@@ -61,7 +62,7 @@ def default_tree(
     if source:
         require_suited(source, dataset)
         source = locate(source, download=True).name if download else canonical_name(source)
-    sources = NameSources(names, workspace.cache, source)
+    sources = NameSources(names, workspace.cache, source, descriptions=descriptions or {})
     try:
         sources = sources if vectors else sources.with_best(dataset.modality)
         vectors = (vectors or sources.vectors()).aligned_to(names)
@@ -117,8 +118,9 @@ def create_run(
         dataset = open_dataset(workspace, settings.data)
     whole, dataset = dataset, as_trained_on(dataset, settings)
     if tree is None:
+        recipe = settings.options.applied_to(settings.recipe)
         default = default_tree(
-            workspace, dataset, settings.options.applied_to(settings.recipe), vectors
+            workspace, dataset, recipe, vectors, descriptions=settings.descriptions
         )
         tree, tree_name, vectors = default.hierarchy, default.name, default.vectors
     answers = tree.classes if settings.collected else ()

@@ -106,7 +106,8 @@ def tree_for(
         recipe = recipe_for(request.model, dataset)
         if dataset.modality.has_texts:
             recipe = request.options.applied_to(recipe)
-        tree = default_tree(workspace, dataset, recipe, vectors, request.download)
+        described = settings_for(request, with_samples).descriptions
+        tree = default_tree(workspace, dataset, recipe, vectors, request.download, described)
     else:
         tree = _named_tree(workspace, request.tree, with_samples)
         if dataset is not with_samples:  # The tree need not have a class that has no samples yet.

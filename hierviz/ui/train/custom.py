@@ -74,12 +74,12 @@ def custom_panel(common: RunRequest, dataset: Dataset) -> None:
     if not methods:
         start.info("Choose one method or several. They train one after another.")
         return
-    with about, st.spinner("Preparing the tree…"):
-        tree = tree_for(workspace(), common, dataset)
     requests = [
         replace(common, options=one, descriptions=descriptions if wants_names(one) else None)
         for one in options
     ]
+    with about, st.spinner("Preparing the tree…"):
+        tree = tree_for(workspace(), requests[0], dataset)
     offer = Offer(requests, dataset, tree)
     if changed := _changed_settings(offer.requests, base):
         about.caption(f"Changed under Settings: {joined(changed)}.")
