@@ -189,6 +189,18 @@ def test_the_costs_of_many_classes_are_stated_by_their_exceptions(report, worksp
     assert "True Called Cost 'c2', 'c3' 'c4', 'c5' 30 File checksums" in text
 
 
+def test_a_report_on_fruit_has_no_medical_words(report, tmp_path):
+    fruit = ["apple", "pear", "plum"]
+    Hierarchy.flat(fruit).write(tmp_path / "fruit.csv")
+    table = pd.DataFrame({"true": fruit, "predicted": fruit[::-1]})
+    markup = report(table, flags=["--tree", tmp_path / "fruit.csv"])
+    text = words(re.sub(r"<style.*?</style>", "", markup, flags=re.DOTALL))
+    assert "For research and teaching." in text
+    assert "What it was scored on: 3 cases" in text
+    assert "diagnosis" not in text
+    assert "cohort" not in text
+
+
 def test_two_models_are_compared_case_by_case(report, table):
     text = words(report(table, table[:50]))
     assert "Left out 10 cases of 'Model 1'" in text
