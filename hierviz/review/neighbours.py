@@ -162,7 +162,7 @@ def throughout_sentences(review: Review, subject: Subject) -> list[str]:
     sentences = [f"{name} fails throughout, in {subject.wrong.sum():,} of its {cases:,} cases."]
     if (near := neighbours_of(review.result)) is not None:
         rows, _ = near.nearest(review.cases.ids[_some(subject.rows[subject.wrong])])
-        labels = Counter(each for row in rows.flat for each in near.samples.true_names(row))
+        labels = Counter(each for row in rows.flat for each in near.samples.true_names(int(row)))
         own = labels.pop(name, 0) / rows.size
         rival = "".join(f", and {n / rows.size:.0%} are {c}" for c, n in labels.most_common(1))
         sentences.append(

@@ -189,9 +189,13 @@ class Telling:
     def _patients(self) -> Patients:
         return Patients.of(self.review.cases)
 
+    def _is_masked(self, found: Slice) -> bool:
+        """An image's brightness, like its look, is no fact about a person."""
+        return self.masks and any(each.column and not each.is_measured for each in found.traits)
+
     def may_show(self, found: Slice) -> bool:
         fewest = min(patient_count(self._patients, rows) for rows in (found.rows, found.others))
-        return not (self.masks and found.columns and fewest < FEWEST_SHOWN)
+        return not (self._is_masked(found) and fewest < FEWEST_SHOWN)
 
     def traits(self, found: Slice) -> str:
         if found.kind == "look" and self.review.cases.texts is not None:
@@ -223,7 +227,7 @@ class Telling:
 
     def size(self, found: Slice) -> str:
         cases = len(found.rows)
-        return f"about {round(cases, -1):,}" if self.masks and found.columns else f"{cases:,}"
+        return f"about {round(cases, -1):,}" if self._is_masked(found) else f"{cases:,}"
 
     def label(self, found: Slice) -> str:
         """For a figure, where a finding's misses stand beside its false alarms."""
@@ -254,9 +258,10 @@ class Telling:
         }[found.subject.mistake]
         instead = self.mistaken_for(found)
         ending = f", and is most often taken for {instead}" if instead else ""
+        ending += "" if found.passes else "; that could be chance"
         if self.looks.colours is not None and differs_at_edges(found, self.looks.colours):
             ending += f"; {_AT_EDGES}"
-        return f"{opening}, {rest}{ending}{'' if found.passes else '; that could be chance'}."
+        return f"{opening}, {rest}{ending}."
 
     def severities(self, found: Slice) -> str:
         """Empty where the shares of mistakes already say it."""

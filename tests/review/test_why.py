@@ -184,6 +184,12 @@ def test_a_report_leaves_out_a_slice_of_few_people(workspace, hierviz_command, t
     assert "under 11 independent cases on a side: 1 slice" in written
 
 
+def test_a_report_keeps_a_small_slice_of_dark_images(hierviz_command, photos, tmp_path):
+    pd.read_csv(photos).iloc[[*range(32), *range(60, 120)]].to_csv(photos, index=False)
+    written = report(hierviz_command, photos, tmp_path)
+    assert "cat is mistaken in 100% of 8 cases where brightness is" in written
+
+
 def test_the_page_opens_a_slice_and_filters_by_class(workspace, photos):
     run = save_import(workspace, "photos", read_result_file(photos)).id
     app = open_app("errors", run=run, view="why")

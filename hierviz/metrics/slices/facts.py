@@ -174,7 +174,8 @@ def _bands(
                 band = f"{most} {ends[0]}" if low == 0 else f"{least} to {most}"
                 band = f"{least} {ends[1]}" if high == len(cuts) - 1 else band
                 text = f"where {name} is {least if least == most else band}"
-                trait = Trait("column", text, name, f"in one band of {name}" if is_users else None)
+                discreet = f"in one band of {name}" if is_users else None
+                trait = Trait("column", text, name, discreet, is_measured=not is_users)
                 yield Option(trait, has, stated, (low, high) in paired)
 
     return Fact(name, options)

@@ -70,6 +70,8 @@ class Trait:
     """The column or finding that it comes from."""
     discreet: str | None = None
     """The text without its value, if that is the user's and so could identify someone."""
+    is_measured: bool = False
+    """Whether hierviz took it from the sample itself."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -73,5 +73,5 @@ def _properties(pixels: Pixels) -> list[float]:
     sharpness = edges.std() / (grey.std() or 1) if edges.size else 0.0
     colour = np.ptp(np.atleast_3d(np.asarray(image)), axis=2).mean() / 255
     shape = pixels.shape[1] / pixels.shape[0]
-    cells = np.ravel(image.convert("RGB").resize((GRID, GRID), Image.Resampling.BOX)) / 255
-    return [grey.mean(), grey.std(), sharpness, colour, shape, *cells]
+    cells = np.asarray(image.convert("RGB").resize((GRID, GRID), Image.Resampling.BOX)) / 255
+    return [grey.mean(), grey.std(), sharpness, colour, shape, *cells.flat]
