@@ -27,6 +27,7 @@ from hierviz.training.options import TrainingOptions
 from hierviz.workspace.models.results import list_results
 from hierviz.workspace.models.runs import open_run
 from tests.support.backbones import tiny_dual, tiny_timm
+from tests.support.driving import open_app
 from tests.support.names import COLOURS, coloured_photos, read_colours
 
 
@@ -184,6 +185,16 @@ def test_a_run_is_compared_with_its_copy_that_has_one_more_class(
     compared = hierviz_command("compare", first.id, added, "--json").json
     assert [model["runs"] for model in compared["models"]] == [[first.id], [added]]
     assert hierviz_command("report", first.id, added, "--out", tmp_path / "r.html").status == 0
+
+
+def test_the_pages_judge_runs_from_one_image_a_class_or_none(train, photos, tmp_path):
+    first = train("--data", coloured_photos(tmp_path / "few", each=1))
+    page = open_app("compare", models=[first.id, hierviz.add_class(first.id, "dark red")])
+    assert page.subheader[0].value.startswith("On 12 test cases")
+    assert not any("Left out" in each.value for each in page.info)
+    (names := tmp_path / "colours.txt").write_text("red\nblue", "utf-8")
+    unmeasured = train("--data", names, "--tree", "flat")
+    assert "made from names alone" in open_app("errors", run=unmeasured.id).error[0].value
 
 
 def test_a_class_whose_only_image_fell_to_validation_is_not_called_unlearned(tmp_path):

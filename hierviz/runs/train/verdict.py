@@ -19,7 +19,7 @@ from hierviz.wording import counted, percent
 from hierviz.workspace.models.run_samples import RunSamples, run_samples
 from hierviz.workspace.models.runs import Run
 
-_ENOUGH_TO_JUDGE = 10
+ENOUGH_TO_JUDGE = 10
 _GOOD_ENOUGH = 0.95
 _OVERFITTING_GAP = 0.15
 _STILL_RISING = 0.01
@@ -89,11 +89,11 @@ def _without_samples(run: Run) -> list[str]:
 
 def _against_guessing(run: Run) -> Verdict:
     own, test, split = _standing(run, "validation"), _standing(run, "test"), "validation"
-    if own.count < _ENOUGH_TO_JUDGE <= test.count:
+    if own.count < ENOUGH_TO_JUDGE <= test.count:
         own, split = test, "test"
     noun = run.record.data.modality.noun
     cases, score = counted(own.count, f"{split} {noun}"), own.text(own.score.value)
-    if own.count < _ENOUGH_TO_JUDGE or np.isnan(own.score.value):
+    if own.count < ENOUGH_TO_JUDGE or np.isnan(own.score.value):
         advice = tuple(_advice(run, None, noun))
         return Verdict(f"With {cases}, it cannot be judged yet.", advice, False)
     versus = (

@@ -9,7 +9,7 @@ import streamlit as st
 from hierviz.errors import InputError, listing
 from hierviz.hierarchy.names import match_names
 from hierviz.hierarchy.tree import Hierarchy
-from hierviz.hierarchy.vague_answers import with_vague
+from hierviz.hierarchy.vague_answers import real_classes, with_vague
 from hierviz.review import topics
 from hierviz.review.comparison import Comparison, compare
 from hierviz.review.rivals import (
@@ -19,6 +19,7 @@ from hierviz.review.rivals import (
     usual_models,
     with_example_seeds,
 )
+from hierviz.runs.train.verdict import ENOUGH_TO_JUDGE
 from hierviz.ui.address import select_many, selection, url_choice, url_choices
 from hierviz.ui.cache import Shelf, small
 from hierviz.ui.compare.overlap import offer_overlap
@@ -32,6 +33,7 @@ from hierviz.ui.session import workspace
 from hierviz.ui.state import current_dataset
 from hierviz.ui.text import md
 from hierviz.ui.tree_choice import choose_tree
+from hierviz.workspace.damage import passing_over
 from hierviz.workspace.models.results import Result, list_results
 from hierviz.workspace.models.run_checks import can_be_compared
 from hierviz.workspace.reviews.adjudication import Truth
@@ -56,12 +58,11 @@ def render(tab: str) -> None:
     run = chosen[0].run
     now_showing(data=run.record.data.name if run else "imported predictions")
     with trees_place:
-        named = choose_tree(
-            trees_for(chosen[0]), classes_of(chosen[0])[-1], "All are scored on it."
-        )
+        widest = _widest(chosen)
+        named = choose_tree(trees_for(widest), classes_of(widest)[-1], "All are scored on it.")
     now_showing(tree=named.name)
     with row:
-        split = choose_split(all(each.run and not each.run.is_collected for each in chosen))
+        split = choose_split(all(_holds_back(each) for each in chosen))
     name_downloads("comparison", split)
     tree = named.hierarchy
     for each in chosen:
@@ -83,6 +84,20 @@ def render(tab: str) -> None:
     view = replace(page_view(compared.first.review), comparison=compared)
     with st.container(key=f"compared_{tab}", gap="xsmall" if tab == "models" else "small"):
         draw(topics.tab_sections(view, tab), view.review)
+
+
+def _holds_back(result: Result) -> bool:
+    """Whether it was trained here, and has enough validation cases to be judged on those."""
+    if (run := result.run) is not None and not run.is_collected:
+        with passing_over():
+            return len(run.split_ids("validation")) >= min(ENOUGH_TO_JUDGE, len(run.tree.classes))
+    return False
+
+
+def _widest(results: Sequence[Result]) -> Result:
+    """The first that has every class of the others, as when one was added; or else the first."""
+    every = {name for each in results for name in real_classes(classes_of(each)[-1])}
+    return next((each for each in results if every <= set(classes_of(each)[-1])), results[0])
 
 
 def choose_split(is_held_back: bool) -> str:

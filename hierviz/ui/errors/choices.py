@@ -36,6 +36,7 @@ from hierviz.ui.text import md
 from hierviz.ui.tree_choice import OWN, choose_tree
 from hierviz.workspace.damage import passing_over
 from hierviz.workspace.models.results import Result, list_results
+from hierviz.workspace.models.runs import has_run, open_run
 from hierviz.workspace.scoring import chosen_first, keep_chosen_tree, result_trees
 from hierviz.workspace.tree_references import (
     NamedTree,
@@ -52,14 +53,21 @@ def choose_result(label: str, results: Sequence[Result], *, key: str, **options:
         help="\n\n".join(f"**{each.label}**: {each.title}. {each.sentence}" for each in methods),
         key=key,
         format_func=lambda id: by_id[id].label,
-        why_not=lambda id: (
-            f"'{id}' is not among the models on offer: it is not finished, is gone, or has other "
-            "classes. Choose another."
-        ),
+        why_not=_why_not,
         **options,
     )
     select(key, chosen)
     return by_id[chosen]
+
+
+def _why_not(result_id: str) -> str:
+    """Raises the cause if it is a run that is unfinished, or has no cases."""
+    if has_run(workspace(), result_id):
+        open_run(workspace(), result_id).require_measured()
+    return (
+        f"'{result_id}' is not among the models on offer: it is gone, or has other classes. "
+        "Choose another."
+    )
 
 
 def comparable_results(review: Review) -> list[Result]:
