@@ -34,6 +34,11 @@ class Followed:
     def was_found_on(self, result: Result) -> bool:
         return self.store == TagStore.of(self.store.workspace, result.id)
 
+    def origin(self, results: Sequence[Result]) -> str:
+        """Its model as it is called now, since another may have taken the name that it had."""
+        labels = (each.label for each in results if self.was_found_on(each))
+        return next(labels, f"a model that is gone, then called {self.saved.model}")
+
     def rows(self, review: Review, cases: Sequence[str] | None = None) -> Indices:
         """Where the slice's cases, or some others of its model, are in a review."""
         ours = link_to(self.store, review.result).ours

@@ -2,6 +2,7 @@
 
 import shutil
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from datetime import UTC, datetime
 
 import numpy as np
@@ -77,6 +78,15 @@ def test_tags_go_with_their_model_only_if_ticked(workspace, tags, ticked):
     ran(labelled(app.button, "Delete for good").click())
     second = imported(workspace, chest_table())
     assert column(workspace, second) == ({} if ticked else {"film-1": "yes"})
+
+
+def test_a_saved_slice_names_its_model_as_it_is_now(workspace, tags):
+    review = tagged(workspace, tags.result)
+    found = judge_cases(review.subjects, None, np.arange(60) < 30, "picked")[0]
+    save_slice(workspace, review, found, "early", ANN)
+    (followed,) = followed_slices(workspace, second := imported(workspace, chest_table()))
+    assert followed.origin([second, replace(tags.result, name="renamed")]) == "renamed"
+    assert followed.origin([second]).startswith("a model that is gone")
 
 
 def test_other_data_with_the_same_ids_gets_no_tags(workspace, tags):

@@ -221,7 +221,8 @@ def _follow(review: Review, followed: Followed) -> None:
                 others[result.id] = result
     usual = sorted(others, key=lambda id: not followed.was_found_on(others[id]))[:_USUAL_MODELS]
     by = f", and saved by {saved.author}" if saved.author else ""
-    st.markdown(md(f"{counted(len(saved.cases), 'case')}, found on {saved.model}{by}."))
+    origin = followed.origin([review.result, *others.values()])
+    st.markdown(md(f"{counted(len(saved.cases), 'case')}, found on {origin}{by}."))
     reviews = [review]
     if others:
         label = lambda id: others[id].label  # noqa: E731
