@@ -12,7 +12,14 @@ from hierviz.plots.style import NEUTRAL, group_colours, plotly_text, styled
 
 _MOST_LEGEND_ENTRIES = 24
 _MOST_WRITTEN_NAMES = 300
-_LETTERS_ACROSS, _LINES_DOWN = 130, 34
+_LETTERS_ACROSS, _LINES_DOWN = 44, 26
+"""The room on the map beside a dendrogram."""
+_SIDES = {
+    "top center": (0, 1),
+    "bottom center": (0, -1),
+    "middle right": (1, 0),
+    "middle left": (-1, 0),
+}
 _MANY_POINTS = 1_000
 
 
@@ -25,6 +32,7 @@ def label_map(points: NDArray[np.float64], hierarchy: Hierarchy, level: int = 0)
 
 def tree_and_map(points: NDArray[np.float64], hierarchy: Hierarchy, level: int = 0) -> go.Figure:
     """The dendrogram, with the map of its classes on its right."""
+    points = points * (1, -1, 1)[: points.shape[1]]  # The editor's map counts downwards.
     figure, mapped = dendrogram_figure(hierarchy), label_map(points, hierarchy, level)
     figure.update_traces(showlegend=False)
     if points.shape[1] == 2:
@@ -89,7 +97,7 @@ def scatter_map(
     traces = groups if legend else np.zeros_like(groups)
     solid, many = points.shape[1] == 3, len(points) > _MANY_POINTS
     scatter = go.Scatter3d if solid else go.Scattergl if many else go.Scatter
-    legible = _with_room(points, texts) if written else set()
+    sides = _with_room(points, texts) if written else {}
     figure = go.Figure()
     for trace in np.unique(traces):
         rows = np.flatnonzero(traces == trace).tolist()
@@ -103,8 +111,8 @@ def scatter_map(
                     "color": colours[trace] if legend else colours[groups[rows]].tolist(),
                     "size": 5 if solid or many else 11,
                 },
-                text=[plotly_text(texts[row]) if row in legible else "" for row in rows],
-                textposition="top center",
+                text=[plotly_text(texts[row]) if row in sides else "" for row in rows],
+                textposition=[sides.get(row, "top center") for row in rows] if written else None,
                 hovertext=[plotly_text(f"{texts[row]} ({names[groups[row]]})") for row in rows],
                 hoverinfo="text",
                 customdata=rows,
@@ -117,14 +125,18 @@ def scatter_map(
     return styled(figure, height=560)
 
 
-def _with_room(points: NDArray[np.float64], texts: Sequence[str]) -> set[int]:
-    """The rows whose text would not run into an earlier one's, on a map of the usual size."""
+def _with_room(points: NDArray[np.float64], texts: Sequence[str]) -> dict[int, str]:
+    """For each row, the side on which its text runs into no earlier one, if there is one."""
     extent = np.ptp(points[:, :2], axis=0).clip(min=1e-9)
-    x, y = (points[:, :2] / extent * (_LETTERS_ACROSS, _LINES_DOWN)).T
-    half_widths = np.array([len(text) / 2 for text in texts])
-    kept: list[int] = []
-    for row in range(len(points)):
-        beside = abs(x[kept] - x[row]) < half_widths[kept] + half_widths[row]
-        if not (beside & (abs(y[kept] - y[row]) < 1)).any():
-            kept.append(row)
-    return set(kept)
+    places = points[:, :2] / extent * (_LETTERS_ACROSS, _LINES_DOWN)
+    sides: dict[int, str] = {}
+    taken: list[tuple[float, float, float]] = []
+    for row, (x, y) in enumerate(places.tolist()):
+        half = len(texts[row]) / 2
+        for side, (right, up) in _SIDES.items():
+            middle, line = x + right * (half + 1), y + up
+            if all(abs(line - at) >= 1 or abs(middle - m) >= half + h for m, at, h in taken):
+                sides[row] = side
+                taken.append((middle, line, half))
+                break
+    return sides

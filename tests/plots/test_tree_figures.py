@@ -28,3 +28,11 @@ def test_the_map_has_a_colour_for_each_group(dimensions, kind):
     both = tree_and_map(points, TREE)
     assert [trace.name for trace in both.data if trace.showlegend] == ["x", "y"]
     assert both.data[2].text == dendrogram_figure(TREE).data[2].text
+
+
+def test_the_exported_map_lies_as_in_the_editor_and_close_names_take_other_sides():
+    points = np.array([[0, 0], [10, 10], [0.3, 0], [10, 5]])
+    x, y = (trace for trace in tree_and_map(points, TREE).data if trace.showlegend)
+    assert y.y[0] < y.y[1] < x.y[0]
+    assert all(x.text)
+    assert x.textposition == ("top center", "bottom center")

@@ -30,7 +30,7 @@ from hierviz.ui.layout import page_link, user_errors
 from hierviz.ui.text import md
 from hierviz.ui.widgets import download_button, export_menu
 
-_ROOM_BELOW, _NOTE_LINE, _LETTERS_A_LINE = 305, 23, 200
+_ROOM_BELOW, _NOTE_LINE, _LETTERS_A_LINE = 305, 26, 200
 """In pixels: the tools, the plots and the footer, which share the screen, and a line of notes."""
 
 
