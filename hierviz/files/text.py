@@ -71,7 +71,8 @@ def read_toml(path: Path) -> dict[str, Any]:
         if not _ENDLESS_KEY.search(text) and _depth(table := tomllib.loads(text)) <= _DEEPEST:
             return table
     except ValueError as error:  # Not only TOMLDecodeError: a number may have too many digits.
-        raise InputError(f"{path.name} is not valid TOML: {error}.") from error
+        remedy = 'Put words in straight quotes ("like this"), and write numbers like 0.75.'
+        raise InputError(f"{path.name} is not valid TOML: {error}. {remedy}") from error
     except RecursionError:
         pass
     raise InputError(

@@ -84,6 +84,8 @@ class Changes:
     too_small: int
     columns: list[str]
     """Those by which the case mix is known in both batches."""
+    unsure: Sequence[Change] = ()
+    """The other figures of what has changed beyond its case mix. They are no alerts."""
 
 
 Figures = Callable[[str | None], Mapping[str, Series]]
@@ -132,16 +134,20 @@ def find_changes(
         return replace(change, is_case_mix=is_chance and change.case_mix_share >= _LEAST_EXPLAINED)
 
     alerts = [explained(each) for each in passed if id(each) not in of_mix]
+    unsure: list[Change] = []
     # These follow an alert, so they cannot raise one where nothing has changed.
     for subject in dict.fromkeys(each.subject for each in alerts if not each.is_case_mix):
         own = [each for each in judged if each.subject == subject and id(each) not in of_mix]
-        alerts += [explained(each) for each in holm(own) if each not in passed]
+        sure = list(holm(own))
+        alerts += [explained(each) for each in sure if each not in passed]
+        unsure += [each for each in own if each not in (*sure, *passed)]
     return Changes(
         alerts,
         [each for each in passed if id(each) in of_mix],
         len(judged),
         len(figures) + len(shares) - len(judged),
         list(mix(*cases)),
+        unsure,
     )
 
 

@@ -3,24 +3,25 @@
 import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 import numpy as np
 
-from hierviz.errors import InputError
+from hierviz.errors import InputError, listing
 from hierviz.hierarchy.names import match_names
 from hierviz.metrics.criteria import COUNTS, Criterion, Verdict, joint_verdict
 from hierviz.metrics.glossary import FEW_CASES
 from hierviz.metrics.intervals import UNDEFINED, Estimate, Mask, Measured
+from hierviz.metrics.ranking import known_cells
 from hierviz.metrics.registry import of_classes
 from hierviz.metrics.splits import NOT_STATED
-from hierviz.review.compared_models import Repeat
+from hierviz.review.compared_models import FindingRepeat, Repeat
 from hierviz.review.comparison import compare
 from hierviz.review.findings import FindingReview
 from hierviz.review.measuring import Measure, TooFewCases, every_subject, measure_of, named
 from hierviz.review.review import Review
-from hierviz.review.subgroups import subgroups
+from hierviz.review.subgroups import is_impersonal, subgroups
 from hierviz.wording import counted
 from hierviz.workspace.reviews.documents import Document
 
@@ -66,6 +67,15 @@ class Judgement:
     checks: tuple[Check, ...]
     note: str = ""
     """Which cases it rests on, if not all, and on which threshold."""
+    numbers: tuple[tuple[str, str], ...] = ()
+    """Each group whose name could be a person's, with what to call it instead."""
+
+    @property
+    def numbered(self) -> "Judgement":
+        """As it may be shown to those who are not to learn who is in the data."""
+        numbers = dict(self.numbers)
+        checks = (replace(each, group=numbers.get(each.group, each.group)) for each in self.checks)
+        return replace(self, checks=tuple(checks))
 
     @property
     def verdict(self) -> Verdict:
@@ -115,7 +125,7 @@ def judge(
 ) -> Judgement:
     """A saved criterion that no longer fits the review is inconclusive, and says why."""
     try:
-        return judge_strictly(review, criterion, against, set_at)
+        return judge_strictly(review, criterion, against if criterion.is_change else None, set_at)
     except InputError as reason:
         return Judgement(criterion, set_at, (_unmeasured(reason),))
 
@@ -126,16 +136,25 @@ def judge_strictly(
     against: Review | None = None,
     set_at: datetime | None = None,
 ) -> Judgement:
-    """Raises if the criterion names what is not there. A change is from `against` to `review`."""
+    """Raises if the criterion names what is not there. A change is from `against` to `review`.
+
+    It is never met without all the cases of `against`, since the hard ones may have gone.
+    """
     notes: list[str] = []
+    has_last = against is not None and against is not review
     is_of_classes = criterion.measure in (*of_classes(), "error_per_level")
     if is_of_classes and isinstance(review, FindingReview):
         notes.append(review.single_note)
     review = review.as_classes() if is_of_classes else review
     sides: list[tuple[Review, Repeat | None]] = [(review, None)]
-    if criterion.is_change:
-        repeats, said = _paired(review, against)
-        sides, notes = [(each.review, each) for each in repeats], notes + said
+    dropped: list[Check] = []
+    if criterion.is_change or has_last:
+        repeats, left_out = _paired(review, against)
+        dropped = _dropped(repeats[-1], criterion.subject)
+        if criterion.is_change:
+            sides, paired = [(each.review, each) for each in repeats], len(repeats[0].rows)
+            notes.append(f"This version minus the last, on {counted(paired, 'shared case')}.")
+        notes += left_out if criterion.is_change or dropped else []
     review, shared = sides[0]
     groups, unjudged = _groups(review, criterion)
     if shared is not None:
@@ -150,8 +169,31 @@ def judge_strictly(
             continue
         checks += _checks(criterion, measures, groups, review.cases.units, shown)
         if measures[0].note and shown is None:
-            notes += [measures[0].note, *(f"Before: {each.note}" for each in measures[1:])]
-    return Judgement(criterion, set_at, (*checks, *unjudged), " ".join(notes))
+            notes += [measures[0].note, *(f"Before: {e.note}" for e in measures[1:] if e.note)]
+    if isinstance(review, FindingReview):
+        notes += _thin_spots(review, criterion)
+    checks += [*unjudged, *dropped]
+    return Judgement(criterion, set_at, tuple(checks), " ".join(notes), _numbers(review, criterion))
+
+
+def _thin_spots(review: FindingReview, criterion: Criterion) -> Iterator[str]:
+    """What a verdict on findings does not rest on. A pull request shows no other warnings."""
+    cases = review.cases
+    blank = np.isnan(cases.scores)[:, _columns(cases.findings, criterion.subject)].any(axis=1)
+    if blank.any():
+        yield f"A score is blank, and so left out, in {counted(int(blank.sum()), 'case')}."
+    if criterion.measure == "mean_auc":
+        areas = {name: each.auc for name, each in review.evidence.rankings.items()}
+        if rare := [name for name, each in areas.items() if 0 < each.patients < FEW_CASES]:
+            yield (
+                f"It needs {FEW_CASES} {cases.units} with and without each finding, and has fewer "
+                f"for {listing(rare)}. Bound the others' AUCs one by one."
+            )
+
+
+def _columns(findings: Sequence[str], subject: str | None) -> list[int]:
+    asked = findings if subject is None else [subject]
+    return list(match_names(asked, findings).positions.values())
 
 
 def _unmeasured(reason: InputError, subject: str | None = None) -> Check:
@@ -172,11 +214,37 @@ def _paired(review: Review, against: Review | None) -> tuple[list[Repeat], list[
             "The two versions' cases do not pair up, or they disagree on the truth. "
             "'hierviz compare' and the Compare page say where."
         ) from error
-    scope = f"This version minus the last, on {counted(len(compared.first.rows), 'shared case')}."
-    return [model.first for model in compared.models], [scope, *compared.left_out]
+    return [model.first for model in compared.models], list(compared.left_out)
 
 
-def column_named(review: Review, name: str) -> str:
+def _dropped(last: Repeat, subject: str | None) -> list[Check]:
+    """A check that cannot be met, if the last version was judged on cases that this one is not."""
+    count = len(last.review.cases) - len(last.rows)
+    if isinstance(last, FindingRepeat):
+        own = last.review.cases
+        lost, columns = known_cells(own), match_names(last.cases.findings, own.findings).positions
+        paired = np.ix_(last.rows, [columns[name] for name in last.cases.findings])
+        lost[paired] &= ~known_cells(last.cases)
+        count = int(lost[:, _columns(own.findings, subject)].any(axis=1).sum())
+    reason = (
+        f"this version has no answer, or another truth, for {counted(count, 'case')} of the last "
+        "(give both the same cases and truth)"
+    )
+    return [Check("Dropped cases", "inconclusive", reason)] if count else []
+
+
+def _numbers(review: Review, criterion: Criterion) -> tuple[tuple[str, str], ...]:
+    """Numbered as the gaps are. A value that the criterion itself names is the user's own text."""
+    if criterion.column is None or criterion.only is not None:
+        return ()
+    column = _column_named(review, criterion.column)
+    given, numbered = (subgroups(review, column, named=each) for each in (True, False))
+    if given is None or numbered is None or is_impersonal(column):
+        return ()
+    return tuple(zip(given.stated, numbered.stated, strict=True))
+
+
+def _column_named(review: Review, name: str) -> str:
     table = review.cases.columns
     return named(name, [] if table is None else list(table), "column")
 
@@ -186,7 +254,7 @@ def _groups(review: Review, criterion: Criterion) -> tuple[list[tuple[str, Mask]
     overall = [(_OVERALL, np.ones(len(review.cases), bool))]
     if criterion.column is None:
         return overall, []
-    column = column_named(review, criterion.column)
+    column = _column_named(review, criterion.column)
     values, groups = review.groups_by(column), subgroups(review, column)
     if values is None or groups is None:
         raise InputError(f"There are no groups in '{column}': it has one value, or too many.")

@@ -10,17 +10,21 @@ from typing import Any
 
 from hierviz.errors import InputError, listing
 from hierviz.files.text import read_toml
-from hierviz.hierarchy.names import nearest_name
+from hierviz.hierarchy.names import match_names, nearest_name
 from hierviz.metrics.criteria import (
     CLASS_MEASURES,
     Criterion,
     Verdict,
     higher_is_better,
     joint_verdict,
+    needs_threshold,
 )
 from hierviz.metrics.findings.thresholds import Target, one_rule
+from hierviz.metrics.prevalence import PER_THOUSAND
 from hierviz.metrics.scores import json_interval, json_number
 from hierviz.review.acceptance import HOW_JUDGED, Judgement, judge_strictly, tally
+from hierviz.review.findings import FindingReview
+from hierviz.review.measuring import subject_names
 from hierviz.review.review import Review
 
 Tables = Sequence[Mapping[str, Any]]
@@ -33,6 +37,7 @@ _NUMBERS, _NAMES = (
     ("measure", "finding", "class", "each", "only"),
 )
 _MOST_CHECKS = 12
+_NUMBERED = "Groups that could be people are numbered in sorted order. The JSON names them."
 _MARKS = {"met": "✅", "not met": "❌", "inconclusive": "⚠️"}
 
 
@@ -119,6 +124,26 @@ def as_table(criterion: Criterion, kind: str) -> dict[str, object]:
     return {key: value for key, value in table.items() if value is not None}
 
 
+def spelt_out(criterion: Criterion, review: Review) -> Criterion:
+    """With the saved threshold and prevalence that it rests on, which a file of predictions lacks.
+
+    A change is left as it is, since each version is judged at its own threshold.
+    """
+    names = subject_names(review)
+    at = match_names([criterion.subject or ""], names).positions.get(criterion.subject or "")
+    if at is None:
+        return criterion
+    if criterion.measure in PER_THOUSAND and criterion.prevalence is None:
+        criterion = replace(criterion, prevalence=review.settings.prevalences.get(names[at]))
+    is_unset = criterion.target is None and needs_threshold(criterion.measure)
+    if not (isinstance(review, FindingReview) and is_unset) or criterion.is_change:
+        return criterion
+    try:
+        return replace(criterion, target=review.assessment.rules[names[at]])
+    except InputError:  # A target cannot test its own measure, but the number that it gave can.
+        return replace(criterion, target=float(review.assessment.reports.levels[at]))
+
+
 def criteria_toml(criteria: Iterable[Criterion], kind: str) -> str:
     lines = []
     for criterion in criteria:
@@ -165,11 +190,20 @@ class Gate:
 
     @property
     def markdown(self) -> str:
+        """For a pull request, so it names no group that a default report would not."""
+        numbered = [each.numbered for each in self.judgements]
+        notes = [*self.notes, *[_NUMBERED] * any(each.numbers for each in numbered)]
+        return replace(self, judgements=numbered, notes=notes)._repr_markdown_()
+
+    def _repr_markdown_(self) -> str:
         lines = [f"### {_badge(self.verdict)}", "", f"Criteria: {tally(self.judgements)}.", ""]
         lines += ["| Verdict | Criterion | Score, with its 95% interval |", "|---|---|---|"]
         for each in self.judgements:
-            checks = [c for c in each.checks if c.verdict != "met" or c is each.checks[0]]
-            checks = list(each.checks) if len(each.checks) <= _MOST_CHECKS else checks
+            first, *checks = each.checks
+            if len(each.checks) > _MOST_CHECKS:  # Those that decide the verdict come first.
+                checks = [c for c in checks if c.verdict != "met"]
+                checks.sort(key=lambda c: (c.verdict != each.verdict, c.is_measured))
+            checks.insert(0, first)
             said = [*map(str, checks[:_MOST_CHECKS]), each.note]
             if (rest := len(each.checks) - len(said) + 1) > 0:
                 said.insert(-1, f"{rest:,} more are in the JSON.")
@@ -181,16 +215,13 @@ class Gate:
         lines = (f"{j.verdict.capitalize()}: {j.criterion}. {j.evidence}" for j in self.judgements)
         return "\n".join([*lines, *self.notes])
 
-    def _repr_markdown_(self) -> str:
-        return self.markdown
-
 
 def check(review: Review, criteria: Sequence[Criterion], against: Review | None = None) -> Gate:
     judgements = []
     for criterion in criteria:
         with _about(f"“{criterion}” cannot be checked"):
             judgements.append(judge_strictly(review, criterion, against))
-    unused = "No criterion has change_at_least or change_at_most, so the last version is not used."
+    unused = "No criterion has change_at_least or change_at_most, so only the cases are compared."
     is_unused = against is not None and not any(each.is_change for each in criteria)
     return Gate(judgements, review.subject, [unused] * is_unused)
 

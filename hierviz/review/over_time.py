@@ -23,9 +23,10 @@ if TYPE_CHECKING:
 
 _WHOLE_MODEL = "(all classes)"
 _MOST_TOLD, _MOST_PILLS = 8, 20
+_TRADED = ("sensitivity", "specificity")
 _HOW_COMPARED = (
     "Each batch is compared with the first, at the thresholds that were frozen on it. A change is "
-    "named only if it is larger than chance would explain, given the number of comparisons."
+    "marked only if it is larger than chance would explain, given the number of comparisons."
 )
 
 
@@ -137,6 +138,9 @@ def _what_changed(later: Watched, changes: Changes, number: int) -> list[Block]:
         for each in changes.shifts[:_MOST_TOLD]
     ]
     said += map(_sentence, alerts[:_MOST_TOLD])
+    # Or a rise in specificity would stand alone, as good news, where positives are few.
+    costs = [e for e in changes.unsure if e.measure in _TRADED and e.after < e.before]
+    said += [f"{_sentence(each)} Alone, that could be chance." for each in costs[:_MOST_TOLD]]
     blocks: list[Block] = [points(said or ["Nothing, by more than chance would explain."])]
     if len(alerts) > _MOST_TOLD:
         blocks.append(Table(_change_table(alerts), f"changes-{number}", "long"))

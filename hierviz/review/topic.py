@@ -20,20 +20,18 @@ plot. Put ids and the values of users' columns there only on a page or with `vie
 """
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from hierviz.errors import InputError
 from hierviz.hierarchy.tree import Hierarchy
 from hierviz.metrics.gaps import GapScan
 from hierviz.metrics.wording import level_name
 from hierviz.predictions.cases import Cases
-from hierviz.review.acceptance import Judgement, column_named, judge_all
+from hierviz.review.acceptance import Judgement, judge_all
 from hierviz.review.blocks import Choice, Section
 from hierviz.review.comparison import Comparison
 from hierviz.review.review import Review
@@ -110,22 +108,7 @@ class View:
         document = load_document(self.workspace, self.review.result.id)
         first, *others = self.models or [self.review]
         judged = judge_all(self.review, document, *others[: first is self.review])
-        return judged if self.include_cases else [self._numbered(each) for each in judged]
-
-    def _numbered(self, judgement: Judgement) -> Judgement:
-        """Numbers a criterion's groups as the gaps do, if their values could be people's names."""
-        column = judgement.criterion.column
-        if column is None or is_impersonal(column):
-            return judgement
-        with suppress(InputError):  # A file may spell it differently.
-            column = column_named(self.review, column)
-        given, numbered = (subgroups(self.review, column, named=each) for each in (True, False))
-        if given is None or numbered is None:
-            return judgement
-        numbers = dict(zip(given.stated, numbered.stated, strict=True))
-        overall, *checks = judgement.checks
-        checks = [replace(each, group=numbers.get(each.group, each.group)) for each in checks]
-        return replace(judgement, checks=(overall, *checks))
+        return judged if self.include_cases else [each.numbered for each in judged]
 
 
 @dataclass(frozen=True)

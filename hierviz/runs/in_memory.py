@@ -45,7 +45,9 @@ def as_files(source: Any, truth: Any, folder: Path) -> tuple[Path | str, Path | 
 
 
 def spoken(message: str, folder: Path) -> str:
-    """A reader's message without the names of the files in `folder`, which the user never saw."""
+    """A reader's message with arguments for flags, and no name of the files in `folder`."""
+    message = re.sub(r"--column (\w+)=([A-Z]+)\b", r'columns={"\1": \2}', message)
+    message = re.sub(r"--(truth|tree|classes|normal)\b(?: (?=[A-Z]{2}))?", r"\1=", message)
     for path in folder.iterdir():
         kind = _SPOKEN.get(path.suffix[1:])
         name = {"predictions": kind, "truth": "truth", "classes": "class list"}.get(path.stem)

@@ -8,8 +8,9 @@ import pandas as pd
 import pytest
 from sklearn.metrics import roc_auc_score
 
+from hierviz import Review
 from hierviz.metrics.criteria import all_measures
-from hierviz.review.gate import criteria_toml, parse_criteria
+from hierviz.review.gate import criteria_toml, parse_criteria, spelt_out
 from tests.support.finding_scores import simulated_study
 from tests.support.predictions import CHEST, simulated
 
@@ -131,6 +132,67 @@ def test_halved_scores_change_the_sensitivity_and_not_the_auc(check, files):
     ill = files["scores"].query("`true:Edema` == 1")
     assert values(result) == pytest.approx([0, -(ill["score:Edema"] >= 0.5).mean()])
     assert result.status == 1
+
+
+@pytest.mark.parametrize("bound", ["at_least = 0.9", "change_at_least = -0.02"])
+def test_a_version_cannot_pass_by_dropping_its_mistakes(check, files, bound):
+    right = files["new"].query("true == predicted")
+    right.to_csv("easy.csv", index=False)
+    result = check("easy", f'measure = "accuracy"; {bound}', flags=["--against=old.csv"])
+    assert result.status == 3
+    assert "met.<br>Dropped cases: " in result.stdout
+    assert f"for {3000 - len(right):,} cases of the last" in result.stdout
+
+
+def test_more_cases_than_the_last_version_had_are_no_obstacle(check, files):
+    files["old"][:2000].to_csv("fewer.csv", index=False)
+    asked = 'measure = "accuracy"; change_at_least = -0.02'
+    assert check("old", asked, flags=["--against=fewer.csv"]).status == 0
+
+
+def test_blank_scores_and_a_missing_finding_are_dropped_cases_of_that_finding(check, files):
+    scores, flags = files["scores"], ["--against=scores.csv", "--json"]
+    blank = scores.assign(**{"score:Edema": scores["score:Edema"].mask(scores.index < 7)})
+    asked = [f'measure = "auc"; finding = "{n}"; change_at_least = -0.1' for n in ("Mass", "Edema")]
+    blank.to_csv("half.csv", index=False)
+    mass, edema = json.loads(check("half", *asked, flags=flags).stdout)["criteria"]
+    assert (mass["verdict"], edema["verdict"]) == ("met", "inconclusive")
+    assert "for 7 cases" in edema["checks"][-1]["evidence"]
+    alone = check("half", 'measure = "auc"; finding = "Edema"; at_least = 0.5', flags=())
+    assert "blank, and so left out, in 7 cases" in alone.stdout
+
+    scores.drop(columns=["true:Edema", "score:Edema"]).to_csv("half.csv", index=False)
+    assert check("half", 'measure = "mean_auc"; change_at_least = -0.1', flags=flags).status == 3
+
+
+def test_a_mean_auc_names_the_finding_that_is_too_rare_to_judge_it(check, files):
+    scores = files["scores"]
+    scores["true:Mass"] *= scores["true:Mass"].cumsum() <= 5
+    scores.to_csv("scores.csv", index=False)
+    result = check("scores", 'measure = "mean_auc"; at_least = 0.1', flags=())
+    assert (result.status, "fewer for 'Mass'." in result.stdout) == (3, True)
+
+
+def test_a_written_file_carries_the_saved_threshold_and_prevalence(files, tmp_path):
+    saved = Review("scores.csv", specificity=0.7, prevalence={"Edema": 0.02})
+    keys = ("sensitivity", "missed_per_1000", "auc", "specificity")
+    tables = [{"measure": key, "finding": "edema", "at_most": 1} for key in keys]
+    criteria = [spelt_out(each, saved._review) for each in parse_criteria(tables, "finding")]
+    (file := tmp_path / "page.toml").write_text(criteria_toml(criteria, "finding"), "utf-8")
+    here, there = saved.check(tables).criteria, Review("scores.csv").check(file).criteria
+    assert [each["value"] for each in there[:3]] == [each["value"] for each in here[:3]]
+    assert there[3]["value"] == saved.scores.findings["Edema"]["specificity"]
+
+
+def test_the_summary_numbers_groups_that_could_be_people(check, files):
+    doctors = files["new"]["sex"].map({"F": "Dr Okafor", "M": "Dr Lindqvist"})
+    files["new"].assign(doctor=doctors).to_csv("new.csv", index=False)
+    asked = 'measure = "sensitivity"; class = "Edema"; each = "doctor"; at_least = 0.1'
+    summary = check("new", asked, flags=()).stdout
+    assert "Dr " not in summary
+    assert "group 1: 0.0%" in summary
+    checks = json.loads(check("new", asked).stdout)["criteria"][0]["checks"]
+    assert [each["group"] for each in checks if each["value"] == 0] == ["Dr Lindqvist"]
 
 
 @pytest.mark.parametrize(

@@ -49,6 +49,20 @@ def test_halved_scores_are_judged_at_the_first_threshold(monitor):
     assert first["changes"] == []
 
 
+def test_a_rise_in_specificity_is_told_with_the_sensitivity_that_it_cost(monitor, hierviz_command):
+    first, later = films(1), films(2, halved=True)
+    is_ill = later["true:Edema"] == 1
+    scores = later["score:Edema"].mask(is_ill, 1.9 * later["score:Edema"])
+    later = later.assign(**{"score:Edema": scores})[~is_ill | (is_ill.cumsum() <= 40)]
+    arguments = "q1.csv", "q2.csv", "--specificity=0.9"
+    _, second = monitor(*arguments, q1=first, q2=later)
+    assert ("Edema", "specificity") in changed(second)
+    assert ("Edema", "sensitivity") not in changed(second)
+    said = " ".join(hierviz_command("monitor", *arguments).stdout.split())
+    assert f"to {second['findings']['Edema']['sensitivity']:.1%}, " in said
+    assert said.count("Alone, that could be chance.") == 1
+
+
 @pytest.mark.parametrize("kind", ["absent", "", "NA", "of other cases"])
 def test_a_batch_needs_no_truth(monitor, kind):
     first, later, flags = films(1), without_truth(films(2, halved=True)), []

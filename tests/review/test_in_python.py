@@ -71,6 +71,7 @@ def test_scores_per_finding_as_arrays_or_frames():
         ((None,), "cannot be a NoneType"),
         ((Path("absent.csv"),), "no file at absent.csv"),
         ((SAID, TRUE[:-1]), "399"),
+        ((TABLE[["predicted"]],), r'columns={"truth": NAME}.*truth=FILE'),
         ((TABLE, TRUE), "'true' already"),
         ((pd.Series(SAID), pd.Series(TRUE)[::-1]), "different indexes"),
         ((TABLE[["true", "true", "predicted"]],), "named 'true'"),

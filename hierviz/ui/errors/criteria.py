@@ -18,7 +18,7 @@ from hierviz.metrics.prevalence import PER_THOUSAND
 from hierviz.metrics.wording import title_of
 from hierviz.review.acceptance import HOW_JUDGED, Judgement, judge_all
 from hierviz.review.findings import FindingReview
-from hierviz.review.gate import check, criteria_toml, read_criteria
+from hierviz.review.gate import check, criteria_toml, read_criteria, spelt_out
 from hierviz.review.review import Review
 from hierviz.ui.address import selection
 from hierviz.ui.errors.cache import change_thresholds, drawn_for
@@ -50,15 +50,16 @@ def show_criteria(review: Review, document: Document, against: Review | None = N
 
 
 def _criteria_file(review: Review, document: Document) -> None:
-    if document.criteria:
-        written = criteria_toml(document.criteria, review.subject)
+    own = [spelt_out(each, review) for each in document.criteria]
+    if own:
+        written = criteria_toml(own, review.subject)
         download_button("Download these criteria", written.encode("utf-8"), "criteria.toml")
     path = path_or_upload("A file of criteria", key="criteria_file", types=["toml"])
     if path is not None and st.button("Add its criteria", icon=":material/add:"):
         with user_errors():
             criteria = read_criteria(path, review.subject)
             check(review, criteria, review)  # Refuses the file if it names what is not here.
-            _add(review, criteria)
+            _add(review, [each for each in criteria if each not in own])
 
 
 def _add(review: Review, criteria: list[Criterion]) -> None:
