@@ -222,9 +222,9 @@ def _dropped(last: Repeat, subject: str | None) -> list[Check]:
     count = len(last.review.cases) - len(last.rows)
     if isinstance(last, FindingRepeat):
         own = last.review.cases
-        lost, columns = known_cells(own), match_names(last.cases.findings, own.findings).positions
-        paired = np.ix_(last.rows, [columns[name] for name in last.cases.findings])
-        lost[paired] &= ~known_cells(last.cases)
+        lost, kept = known_cells(own), known_cells(last.cases)
+        for name, at in match_names(last.cases.findings, own.findings).positions.items():
+            lost[last.rows, at] &= ~kept[:, last.cases.findings.index(name)]
         count = int(lost[:, _columns(own.findings, subject)].any(axis=1).sum())
     reason = (
         f"this version has no answer, or another truth, for {counted(count, 'case')} of the last "

@@ -19,6 +19,7 @@ from hierviz.ui.widgets import download_button
 from hierviz.workspace.damage import found_damage, set_aside
 from hierviz.workspace.data.uploads import delete_with_uploads
 from hierviz.workspace.folders import delete_folder
+from hierviz.workspace.models.batches import later_batches
 from hierviz.workspace.models.runs import delete_run
 from hierviz.workspace.reviews.marks import deletion_warning
 from hierviz.workspace.reviews.reading_lists import reading_lists
@@ -53,6 +54,11 @@ def confirm_delete(
         if key == "run":
             with user_errors():
                 _offer_reviews(stored_id)
+                if later := [each.name for each in later_batches(workspace(), stored_id)]:
+                    st.warning(
+                        f"It is the first batch of {md(listing(later))}. Later batches stay, but "
+                        "their settings can then not be changed, nor a truth be given to them."
+                    )
                 if staying := tags.deletion_note:
                     st.markdown(staying)
                     with_tags = st.checkbox("Also delete those, whoever made them")

@@ -57,3 +57,12 @@ def test_a_quarter_from_its_scores_to_its_review(server, open_page, screenshot, 
     page.goto(f"{server.url}/compare?models={model.id}&models={list_imports(home)[0].id}")
     page.get_by_role("link", name="See them over time").click()
     expect(page.get_by_text(lead)).to_be_visible()
+
+    page.goto(f"{server.url}/data?view=predictions")
+    page.locator(f".st-key-ask_run_{model.id}").get_by_role("button").first.click()
+    expect(page.get_by_text("It is the first batch of 'Q2'.")).to_be_visible()
+    page.get_by_role("button", name="Delete for good").click()
+    expect(page.get_by_text("Its first batch was deleted.")).to_be_visible()
+    expect(page.get_by_role("link", name="Over time")).to_have_count(0)
+    page.get_by_role("combobox", name="This file is").click()
+    expect(page.get_by_role("option", name="A later batch of Q2")).to_be_visible()

@@ -6,10 +6,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from hierviz import InputError
+from hierviz import InputError, Review
 from hierviz.metrics.criteria import Criterion
 from hierviz.metrics.findings.thresholds import Target
 from hierviz.ui.imports.batches import keep_unread
+from hierviz.workspace.home import Workspace
 from hierviz.workspace.models.imports import list_imports, save_import
 from hierviz.workspace.models.results import list_results, read_result_file
 from hierviz.workspace.reviews.documents import add_criterion, load_document
@@ -273,6 +274,15 @@ def test_counts_per_thousand_are_the_same_in_scores_criteria_and_report(
         "no finding 'Cyst'"
         in hierviz_command("report", "q1.csv", "--finding=Cyst", flags[2]).stderr
     )
+
+
+def test_a_limited_report_counts_the_criteria_that_it_leaves_out(tmp_path):
+    run = Review(films(1, 400)).save("Q1")
+    for finding in ("Edema", "Mass"):
+        add_criterion(Workspace.open(), run, Criterion("auc", 0.5, finding))
+    report = Review(run).report(tmp_path / "r.html", findings=["Edema"]).read_text("utf-8")
+    assert "1 met, 0 not met" in report
+    assert "Not judged here: 1 of the 2 set" in report
 
 
 def test_a_class_has_a_prevalence_too(monitor, hierviz_command):

@@ -25,7 +25,7 @@ def cover(
     groups: Sequence[Subgroups],
     scan: GapScan,
 ) -> list[Section]:
-    sections = [_verdicts(judgements), _cohort(review, document, groups)]
+    sections = [_verdicts(judgements, len(document.criteria)), _cohort(review, document, groups)]
     if groups or scan.judged:
         sections.insert(1, _gaps(review, scan))
     if use := document.intended_use.strip():
@@ -35,11 +35,15 @@ def cover(
     return sections
 
 
-def _verdicts(judgements: Sequence[Judgement]) -> Section:
+def _verdicts(judgements: Sequence[Judgement], saved: int) -> Section:
+    """A report that is limited to some findings must not read as if all criteria were in it."""
+    said = "None has been set, so this report gives no verdict."
+    if spare := saved - len(judgements):
+        said = f"Not judged here: {spare:,} of the {saved:,} set, on findings that are left out."
     if not judgements:
-        unset = "None has been set, so this report gives no verdict."
-        return Section("Acceptance criteria", [Text([unset])])
-    return Section(f"Acceptance criteria: {tally(judgements)}", [Verdicts(judgements)])
+        return Section("Acceptance criteria", [Text([said])])
+    blocks: list[Block] = [Verdicts(judgements), *([Text([said])] if spare else [])]
+    return Section(f"Acceptance criteria: {tally(judgements)}", blocks)
 
 
 def _gaps(review: Review, scan: GapScan) -> Section:

@@ -20,7 +20,7 @@ from hierviz.review.review import Review
 from hierviz.ui.address import select, url_choice
 from hierviz.ui.column_roles import kept_choices, role_table
 from hierviz.ui.errors.cache import classes_of, review_of
-from hierviz.ui.errors.over_time import VIEW
+from hierviz.ui.errors.over_time import VIEW, first_of
 from hierviz.ui.imports import forms
 from hierviz.ui.session import workspace
 from hierviz.ui.text import md
@@ -40,7 +40,7 @@ _TRUTH_HELP = "It may hold other cases too, or only some of these."
 def choose_model() -> Result | None:
     """The model of which the file is a later batch, if it is one."""
     results = list_results(workspace())
-    firsts = {r.id: r for r in results if not (isinstance(r, Import) and r.batch_of)}
+    firsts = {r.id: r for r in results if first_of(r) == r.id}
     if not firsts:
         return None
     titles = {_NEW: "A new model"} | {id: f"A later batch of {r.label}" for id, r in firsts.items()}

@@ -22,6 +22,7 @@ from hierviz.predictions.files.classes import PredictionFile
 from hierviz.runs.cases.images import images_in, with_images
 from hierviz.ui.address import select, selection
 from hierviz.ui.deleting import confirm_delete
+from hierviz.ui.errors.over_time import first_of
 from hierviz.ui.imports import batches, forms
 from hierviz.ui.layout import page_link, user_errors
 from hierviz.ui.session import workspace
@@ -188,10 +189,12 @@ def _show_imported() -> None:
             when = imported.created.astimezone().strftime("%d %b %Y, %H:%M")
             details = f"{counted(imported.cases, 'case')} · {when}"
             st.markdown(f"**{md(imported.name)}** · {details}", width="stretch")
-            if imported.batch_of:
+            if first_of(imported) != imported.id:
                 label = "Replace its truth" if imported.has_truth else "Give it its truth"
                 page_link("data", label, view="predictions", truth_for=imported.id)
                 page_link("errors", "Over time", run=imported.batch_of, view="batches")
+            elif imported.batch_of:
+                st.caption("Its first batch was deleted.", width="content")
             if imported.has_truth:
                 page_link("errors", "Review", run=imported.id)
             remove = partial(remove_import, workspace(), imported.id)
