@@ -190,7 +190,11 @@ def _check_data(recipe: Recipe, hierarchy: Hierarchy, input_shape: Shape, n_trai
         f"Inputs of shape {input_shape} are too small for the recipe '{recipe.name}'.",
     )
     require(len(hierarchy.classes) >= 2, "Training needs two classes or more.")
-    require(n_train >= 2 or not method.learns, "Training needs two samples or more.")
+    require(
+        n_train >= 2 or not method.learns,
+        "Training needs two samples or more, besides those held out for validation and testing. "
+        "Add some, or for images and texts choose the method names, which needs none.",
+    )
 
 
 def _architecture(recipe: Recipe, method: Method) -> Architecture:

@@ -20,7 +20,7 @@ def are_grey(images: Pixels) -> bool:
     """Whether half or more of N x H x W x C images are, whatever their channels."""
     rows = np.linspace(0, len(images) - 1, min(len(images), _IMAGES_LOOKED_AT), dtype=np.int64)
     tints = np.array([np.ptp(images[row][::4, ::4], axis=-1).mean() for row in rows])
-    return bool((tints <= _MOST_TINT).mean() >= 0.5)
+    return len(tints) > 0 and bool((tints <= _MOST_TINT).mean() >= 0.5)
 
 
 def needs_whole(dataset: Dataset) -> bool:
