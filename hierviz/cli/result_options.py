@@ -39,7 +39,7 @@ RESULT_FLAGS: Flags = {
         float,
         "X",
         "Report every finding from this score on. Default: 0.5; 50 for percentages and 0 for "
-        "logits; on other scales, set for 90% specificity.",
+        "logits; on other scales, and for slices, set for 90% specificity.",
     ),
     "specificity": flag("--specificity", float, "S", _TARGET_HELP),
     "sensitivity": flag("--sensitivity", float, "S", _TARGET_HELP),

@@ -41,8 +41,9 @@ def link_roles(frame: pd.DataFrame, roles: ColumnRoles) -> ColumnRoles | None:
     is_named = _says_child(node) or _says_name(node)
     if not (shared[node] or roles.is_chosen("parent")) and (has_levels or not is_named):
         return None
-    # A column that repeats much, such as the parent's name or the kind of link, names no node.
-    names = [n for n in others if _says_name(n) and 2 * frame[n].nunique() > frame[node].nunique()]
+    # Only groups share names, so what repeats among the leaves, such as the kind of link, is none.
+    counts = frame[~frame[node].isin(above)].nunique()
+    names = [name for name in others if _says_name(name) and 2 * counts[name] > counts[node]]
     names = [name for name in names if not (_says_name(node) or "parent" in column_key(name))]
     truth = roles.all("truth") or sorted(names, key=_says_name, reverse=True)
     return roles.given("id", node).given("truth", *truth[:1])
