@@ -189,10 +189,10 @@ def _show_imported() -> None:
             when = imported.created.astimezone().strftime("%d %b %Y, %H:%M")
             details = f"{counted(imported.cases, 'case')} · {when}"
             st.markdown(f"**{md(imported.name)}** · {details}", width="stretch")
-            if first_of(imported) != imported.id:
+            if (first := first_of(imported)) != imported.id:
                 label = "Replace its truth" if imported.has_truth else "Give it its truth"
                 page_link("data", label, view="predictions", truth_for=imported.id)
-                page_link("errors", "Over time", run=imported.batch_of, view="batches")
+                page_link("errors", "Over time", run=first, view="batches")
             elif imported.batch_of:
                 st.caption("Its first batch was deleted.", width="content")
             if imported.has_truth:
