@@ -16,12 +16,13 @@ from hierviz.ui.jobs import jobs_panel
 from hierviz.ui.layout import page_link, user_errors
 from hierviz.ui.saliency.controls import usual_method
 from hierviz.ui.saliency.regions import region_files, regions_of
-from hierviz.ui.saliency.step import is_running, sample_sizes, scores_stamp, submit_all
+from hierviz.ui.saliency.step import sample_sizes, scores_stamp, submit_all
 from hierviz.ui.session import workspace
 from hierviz.ui.state import run_data
 from hierviz.ui.text import md
-from hierviz.workspace.models.overlaps import latest_overlaps
+from hierviz.workspace.models.overlaps import OVERLAPS_FOLDER, latest_overlaps
 from hierviz.workspace.models.runs import Run
+from hierviz.workspace.queue import job_queue
 
 
 def offer_overlap(compared: Comparison, row: DeltaGenerator) -> None:
@@ -39,17 +40,17 @@ def offer_overlap(compared: Comparison, row: DeltaGenerator) -> None:
                 "saliency", "Their maps", run=first, beside=others, split=split, view="scores"
             )
         return
-    with user_errors():
-        tasks = _tasks(own, split)
-        for task in tasks:
-            if (job := task.job()) and job.error:
-                st.error(md(job.error))
-        if row.button(
-            "Score saliency overlap", type="primary", disabled=any(map(is_running, tasks)),
-            help=f"On {tasks[0].count:,} {split} cases, the same for each model. The Saliency "
-            "page has other methods and sample sizes.",
-        ):  # fmt: skip
-            submit_all(tasks)
+    folders = tuple(str(run.folder / OVERLAPS_FOLDER) for run in own)
+    jobs = [job for job in job_queue().jobs(str(workspace().root)) if job.key.startswith(folders)]
+    for error in dict.fromkeys(job.error for job in jobs if job.error):
+        st.error(md(error))
+    if row.button(
+        "Score saliency overlap", type="primary", disabled=any(job.is_active for job in jobs),
+        help=f"On the same {split} cases for each model. The Saliency page has other methods and "
+        "sample sizes, and says how long they take.",
+    ):  # fmt: skip
+        with user_errors():  # Only now is the data loaded, which may be large or gone.
+            submit_all(_tasks(own, split))
 
 
 def _has_regions(run: Run) -> bool:
