@@ -65,7 +65,8 @@ def with_flags(flags: Flags, *, takes_texts: bool = True) -> Callable[[Command],
                 given["columns"] = [*(given["columns"] or ()), f"text={text}"]
             command(**given)
 
-        *own, _ = inspect.signature(command).parameters.values()
+        # Some releases of Typer take an annotation that is still a string for an argument's.
+        *own, _ = inspect.signature(command, eval_str=True).parameters.values()
         kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
         added = [
             inspect.Parameter(name, kind, default=default, annotation=annotation)
