@@ -267,18 +267,15 @@ def test_two_backbones_answer_alike_stored_loaded_and_exported(
 @pytest.mark.parametrize("method", ["grad-cam", "gradients"])
 def test_a_map_of_two_backbones_holds_the_evidence_of_each(method, photos, train, plain):
     run = train("--data", photos, "--backbone", plain)
-    images = run_originals(run, run_dataset(run.workspace, run))
-
-    grids = {}
+    dataset, grids = run_dataset(run.workspace, run), {}
+    images, rows = run_originals(run, dataset), np.unique(dataset.labels, return_index=True)[1]
 
     def heatmap(silenced):
         model = load_model(run)
         model.head.heads[0].output.weight.data[:, silenced] = 0
-        members = np.eye(6, dtype=bool)[:1]
-        return next(
-            Explainer(model, run.tree, grids=grids).maps(
-                images, np.array([0]), members, MapChoice(method)
-            )
+        explainer = Explainer(model, run.tree, grids=grids)
+        return np.array(
+            list(explainer.maps(images, rows, np.eye(6, dtype=bool), MapChoice(method)))
         )
 
     both, first, second = map(heatmap, (slice(0), slice(24, None), slice(24)))

@@ -97,4 +97,5 @@ def test_the_report_tells_of_a_changed_image_but_not_of_a_copied_one(
     assert "was changed" not in report("--include-cases")
     write_image(paths[1], (20, 20, 3))
     assert "1 image was changed since the predictions were imported" in report()
-    assert report("--include-cases").count("This image was changed since") == 1
+    # Once among the worst mistakes, and once among the cases behind the matrix.
+    assert report("--include-cases").count("This image was changed since") == 2

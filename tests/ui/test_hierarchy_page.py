@@ -211,4 +211,4 @@ def test_the_look_of_the_images_joins_the_names_after_a_click(workspace, tmp_pat
     assert joined.vectors.shape == (10, 384 + 768 + 24)
 
     page.set("toggle", "Group by the look", False).click("Edit this tree instead").click("Save")
-    assert load_tree(workspace, "fashion tree 2").vectors.vectors.shape == (10, 384)
+    assert load_tree(workspace, "fashion tree 2").vectors.vectors.shape == (10, 384 + 768)
