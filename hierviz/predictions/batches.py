@@ -14,7 +14,7 @@ from hierviz.predictions.classes import Predictions
 from hierviz.predictions.findings import FindingScores
 from hierviz.wording import counted
 
-Answers = Predictions | FindingScores
+ModelOutput = Predictions | FindingScores
 
 PERIODS = {"year": "Y", "quarter": "Q", "month": "M", "week": "W", "day": "D"}
 _MOST_BATCHES, _MOST_OF_ONE = 60, 10
@@ -30,9 +30,9 @@ _DATE_FORMATS = (
 @dataclass(frozen=True, eq=False)
 class Batch:
     name: str
-    outputs: Answers
+    outputs: ModelOutput
     """Every case. Its truth may be a stand-in, so only the model's side may be used."""
-    read: Answers | None
+    read: ModelOutput | None
     """The cases that have a truth."""
     notes: tuple[str, ...] = ()
     id: str = ""
@@ -42,7 +42,7 @@ class Batch:
     """How each of its tables was read."""
 
 
-def names_of(answers: Answers) -> tuple[str, ...]:
+def names_of(answers: ModelOutput) -> tuple[str, ...]:
     return answers.findings if isinstance(answers, FindingScores) else answers.class_names
 
 
@@ -81,7 +81,7 @@ def by_date(batch: Batch, column: str, period: str | None = None) -> list[Batch]
             f"{_MOST_BATCHES} are needed. Choose another column, or another period (--period)."
         )
 
-    def part(answers: Answers | None, name: str) -> Answers | None:
+    def part(answers: ModelOutput | None, name: str) -> ModelOutput | None:
         if answers is None or (dates := _cells(answers, column)) is None:
             return None
         return answers.subset(dates.isin(periods.index[periods == name])) or None

@@ -15,7 +15,7 @@ from hierviz.metrics.costs import cost_matrix
 from hierviz.metrics.criteria import Criterion
 from hierviz.metrics.findings.assessment import Evidence
 from hierviz.metrics.findings.thresholds import Rule, Target
-from hierviz.predictions.batches import Answers, Batch, names_of
+from hierviz.predictions.batches import Batch, ModelOutput, names_of
 from hierviz.predictions.files.batches import content_of
 from hierviz.predictions.files.classes import PredictionFile
 from hierviz.predictions.files.pairing import UNNAMED
@@ -76,7 +76,7 @@ class Frozen:
             or not without_vague(self.tree).same_tree(without_vague(other.tree))
         )
 
-    def review(self, name: str, answers: Answers) -> Review:
+    def review(self, name: str, answers: ModelOutput) -> Review:
         tree, settings = with_vague(self.tree, names_of(answers)), self.settings
         if settings.chosen_costs is not None:
             costs = cost_matrix(settings.chosen_costs, tree, settings.normal)
@@ -100,8 +100,8 @@ class Frozen:
         return replace(batch, outputs=outputs, read=read, notes=(*batch.notes, *notes))
 
     def _aligned(
-        self, name: str, answers: Answers, notes: list[str], has_stand_in: bool = False
-    ) -> Answers:
+        self, name: str, answers: ModelOutput, notes: list[str], has_stand_in: bool = False
+    ) -> ModelOutput:
         if not isinstance(answers, FindingScores):
             content = PredictionFile(answers).named_by(self.tree).with_groups_of(self.tree)
             content = content.with_off_list(content.off_list(self.tree.classes))

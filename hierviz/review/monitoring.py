@@ -14,7 +14,7 @@ from hierviz.metrics.findings.assessment import Evidence
 from hierviz.metrics.intervals import Estimate, Patients
 from hierviz.metrics.probabilities import confidence
 from hierviz.metrics.scores import json_interval, json_number
-from hierviz.predictions.batches import Answers, Batch, by_date, names_of, sources_by_name
+from hierviz.predictions.batches import Batch, ModelOutput, by_date, names_of, sources_by_name
 from hierviz.predictions.files.joining import matched_columns
 from hierviz.predictions.findings import PRESENT, UNCERTAIN, FindingScores
 from hierviz.review.acceptance import Judgement, judge
@@ -141,7 +141,7 @@ class Watched:
 
 
 def _series(
-    cases: Answers,
+    cases: ModelOutput,
     flagged: np.ndarray,
     scores: np.ndarray | None,
     known: np.ndarray,
@@ -264,7 +264,7 @@ class Monitoring:
 def _by_names(batch: Batch) -> Batch:
     """Where a batch does not say which cases belong together, their ids may show it."""
 
-    def grouped(cases: Answers) -> Answers:
+    def grouped(cases: ModelOutput) -> ModelOutput:
         sources = sources_by_name(cases) if cases.clusters is None else None
         return cases if sources is None else replace(cases, groups=sources)
 
@@ -287,7 +287,7 @@ def first_batch(review: Review) -> Batch:
 
 def stored_batch(workspace: Workspace, result: Result, frozen: Frozen) -> Batch:
     """A run or an import as a later batch, on the truth that its readers have chosen."""
-    read: Answers | None = None
+    read: ModelOutput | None = None
     if not isinstance(result, Import) or result.has_truth:
         truth = SavedSettings(workspace, result.id, frozen.tree, frozen.names).truth()
         answers = on_truth(load_answers(result), truth)[0]

@@ -64,9 +64,9 @@ def full(tmp_path_factory):
 
 def files_in(home):
     """Without those that are simply computed again."""
-    found = (path for path in home.root.rglob("*") if path.is_file() and path.stem != "features")
+    found = filter(Path.is_file, home.root.rglob("*"))
     return [
-        path for path in found if path.relative_to(home.root).parts[0] not in ("locks", "cache")
+        path for path in found if {"locks", "cache"}.isdisjoint(path.relative_to(home.root).parts)
     ]
 
 

@@ -12,7 +12,7 @@ from hierviz.errors import InputError, listing
 from hierviz.files.tables.roles import ROLES, Choices, ColumnRoles, RolesNeeded, parse_choice
 from hierviz.hierarchy.names import match_names
 from hierviz.hierarchy.vague_answers import real_classes
-from hierviz.predictions.batches import Answers, Batch, names_of
+from hierviz.predictions.batches import Batch, ModelOutput, names_of
 from hierviz.predictions.files.answers import plain_labels
 from hierviz.predictions.files.classes import PredictionFile, prediction_table
 from hierviz.predictions.files.columns import LABEL_NAMES, Family, as_text, first_roles
@@ -69,7 +69,7 @@ def read_batch(
     return Batch(name, outputs, None, said, roles=(replace(own, choices=tuple(choices[0])),)), None
 
 
-def _with_facts(outputs: Answers, read: Answers) -> Answers:
+def _with_facts(outputs: ModelOutput, read: ModelOutput) -> ModelOutput:
     """With the patients and columns that only the truth's table gives, if it has nearly all."""
     rows = pd.Index(read.ids, dtype=object).get_indexer(pd.Index(outputs.ids, dtype=object))
     if (rows >= 0).mean() < _NEARLY_ALL:
@@ -94,7 +94,7 @@ def require_own_truths(batches: Sequence[Batch]) -> None:
         )
 
 
-def content_of(answers: Answers) -> PredictionFile:
+def content_of(answers: ModelOutput) -> PredictionFile:
     if isinstance(answers, FindingScores):
         return PredictionFile.of_findings(answers)
     return PredictionFile(answers)
@@ -109,7 +109,7 @@ def with_truth(
     return replace(read, id=batch.id) if read.read else None
 
 
-def _as_table(answers: Answers) -> tuple[pd.DataFrame, list[str]]:
+def _as_table(answers: ModelOutput) -> tuple[pd.DataFrame, list[str]]:
     """Stored answers as a table again, and its columns' roles."""
     if isinstance(answers, FindingScores):
         named = {"id": answers.ids, "group": answers.groups, "path": answers.paths}

@@ -19,7 +19,7 @@ from hierviz.ui.train.monitor import offer_resuming, show_failure
 from hierviz.ui.train.three import HOW_IT_LEARNS
 from hierviz.wording import duration, joined, percent
 from hierviz.workspace.models.runs import Run, has_run, open_run
-from hierviz.workspace.models.so_far import Answers, answers_so_far
+from hierviz.workspace.models.so_far import GroupAnswers, answers_so_far
 
 _NONE = np.zeros(0, np.int64)
 # Most redraws come between two epochs.
@@ -90,7 +90,7 @@ def _panel(run: Run) -> None:
     answers, label = answers_so_far(run), run.method_facts.label
     st.markdown(f"**{label}** :gray[{HOW_IT_LEARNS.get(run.method, '')}]")
     if not run.multi_label:
-        figure = _figure(run.tree, *(answers or Answers(0, _NONE, _NONE)))
+        figure = _figure(run.tree, *(answers or GroupAnswers(0, _NONE, _NONE)))
         st.plotly_chart(figure, key=f"so_far_{run.id}", config={"displayModeBar": False})
     st.markdown(_levels_learned(run, answers) or ":gray[No answers yet]")
     with st.container():
@@ -103,7 +103,7 @@ def _panel(run: Run) -> None:
             st.caption(f"{md(run.label)}, in {duration(run.seconds)}")
 
 
-def _levels_learned(run: Run, answers: Answers | None) -> str:
+def _levels_learned(run: Run, answers: GroupAnswers | None) -> str:
     """The latest accuracy at each level that it has reached."""
     accuracies = {record.level: record.validation_accuracy for record in run.history}
     if answers:

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from hierviz.hierarchy.tree import Hierarchy
-from hierviz.predictions.batches import Answers, Batch
+from hierviz.predictions.batches import Batch, ModelOutput
 from hierviz.predictions.files.batches import content_of
 from hierviz.predictions.findings import FindingScores
 from hierviz.workspace.home import Workspace
@@ -69,14 +69,14 @@ def give_truth(stored: Import, batch: Batch) -> None:
     change_import(stored, has_truth=True, cases=cases, warnings=batch.notes, sources=sources)
 
 
-def stored_outputs(stored: Import) -> Answers | None:
+def stored_outputs(stored: Import) -> ModelOutput | None:
     """Every case, with or without a truth. None if it has only those that are reviewed."""
     if (stored.folder / _SCORES).exists():
         return load_findings(stored.folder / _SCORES)
     return load_predictions(path) if (path := stored.folder / _ANSWERS).exists() else None
 
 
-def save_outputs(folder: Path, outputs: Answers) -> None:
+def save_outputs(folder: Path, outputs: ModelOutput) -> None:
     if isinstance(outputs, FindingScores):
         save_findings(folder / _SCORES, outputs)
     else:

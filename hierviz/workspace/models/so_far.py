@@ -12,7 +12,7 @@ from hierviz.hierarchy.tree import Indices
 from hierviz.workspace.models.runs import Run
 
 
-class Answers(NamedTuple):
+class GroupAnswers(NamedTuple):
     """Each case's groups at one level of the tree."""
 
     level: int
@@ -29,19 +29,19 @@ def forget_answers(run: Run) -> None:
     _path(run).unlink(missing_ok=True)
 
 
-def answers_so_far(run: Run) -> Answers | None:
+def answers_so_far(run: Run) -> GroupAnswers | None:
     """None before the first epoch, and where the answers are not groups of the run's tree."""
     if run.multi_label or run.method_facts.random_tree:
         return None
     if run.status == "done":
         final = run.validation()
         true, predicted = (np.asarray(each, np.int64) for each in (final.true, final.predicted))
-        return Answers(run.tree.depth - 1, true, predicted) if len(final) else None
+        return GroupAnswers(run.tree.depth - 1, true, predicted) if len(final) else None
     with suppress(InputError, OSError):
         stored = stored_arrays(_path(run))
-        return Answers(int(stored["level"]), stored["true"], stored["predicted"])
+        return GroupAnswers(int(stored["level"]), stored["true"], stored["predicted"])
     return None
 
 
 def _path(run: Run) -> Path:
-    return run.folder / "so-far.npz"
+    return run.folder / "cache" / "so-far.npz"
