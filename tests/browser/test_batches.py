@@ -7,6 +7,7 @@ from playwright.sync_api import expect
 from hierviz.workspace.home import Workspace
 from hierviz.workspace.models.imports import list_imports, save_import
 from hierviz.workspace.models.results import read_result_file
+from tests.support.actions import choose
 from tests.support.batches import films, without_truth
 from tests.support.server import settle
 
@@ -64,5 +65,4 @@ def test_a_quarter_from_its_scores_to_its_review(server, open_page, screenshot, 
     page.get_by_role("button", name="Delete for good").click()
     expect(page.get_by_text("Its first batch was deleted.")).to_be_visible()
     expect(page.get_by_role("link", name="Over time")).to_have_count(0)
-    page.get_by_role("combobox", name="This file is").click()
-    expect(page.get_by_role("option", name="A later batch of Q2")).to_be_visible()
+    choose(page, "This file is", "A later batch of Q2")

@@ -38,7 +38,7 @@ def test_train_keeps_its_run_and_settings_and_refuses_in_place(
     page = open_page(f"{server.url}/train?run=import-123456")
     expect(page.get_by_text("is no model that was trained here")).to_be_visible()
     expect(page.get_by_text("See its errors")).to_have_count(0)
-    choose(page, "Run", older.label)
+    choose(page, "Model", older.label)
     press(page, "Rename")
     type_in(page, "Name", "Renamed")
     page.keyboard.press("Escape")
