@@ -12,6 +12,7 @@ from hierviz.metrics.slices.search import judge_cases
 from hierviz.metrics.slices.words import PHRASES
 from hierviz.predictions.classes import Predictions
 from hierviz.predictions.files.classes import PredictionFile
+from hierviz.review.following import followed_slices
 from hierviz.review.opening import open_review
 from hierviz.review.slices import Telling, mistakes_among
 from hierviz.runs.cases import properties
@@ -100,6 +101,12 @@ def test_a_text_side_ranks_the_cases_by_any_phrase(workspace, photos, tmp_path, 
     fits = CaseSamples(workspace, review).looks().phrases
     assert tuple(fits) == PHRASES
     assert tile_ids(app)[0] == f"case-{fits['at night'][:60].idxmax()}"
+    failing = max(PHRASES, key=lambda phrase: fits[phrase][:60].rank()[IS_DARK[:60]].mean())
+    app = open_app("errors", run=result.id, view="why", only="cat", phrase=failing)
+    ran(app.button(key="save_phrase").click())
+    [followed] = followed_slices(workspace, result)
+    assert failing in followed.saved.name
+    assert tile_ids(app)[0] in followed.saved.cases
 
 
 def test_texts_are_described_by_their_words(workspace, hierviz_command, tmp_path):

@@ -253,6 +253,9 @@ def _by_phrase(view: View, telling: Telling, name: str | None) -> Iterator[Block
     rows = np.arange(len(fit)) if name is None else subjects[0].rows
     rows = rows[~np.isnan(fit[rows])]
     yield Viewer(rows[np.argsort(-fit[rows], kind="stable")[:_MOST_MATCHES]], "phrase-cases")
+    for found in (told or search.slices(top=1))[:1]:
+        yield note(f"To follow across models: {telling.sentence(found)}")
+        yield Component("save_slice", (found, "phrase"))
 
 
 def _component(name: str, review: Review, view: View) -> Iterator[Section]:

@@ -54,7 +54,7 @@ _USUAL_MODELS = 4
 
 def slice_actions(review: Review, found: Slice) -> None:
     actions: dict[str, Callable[[], None]] = {
-        "Save it, and follow it across models": partial(_offer_saving, review, found),
+        "Save it, and follow it across models": partial(offer_saving, review, found),
         "Make it a class of its own": partial(_offer_separating, review, found),
         "Merge its class with another": lambda: _offer_merging(
             review, found.subject.name, Telling(review).mistaken_for(found)
@@ -72,14 +72,16 @@ def _ask_name(label: str, proposal: str, key: str) -> str:
     )
 
 
-def _offer_saving(review: Review, found: Slice) -> None:
+def offer_saving(review: Review, found: Slice, place: str = "slice") -> None:
+    """`place` tells apart two offers on one page."""
     proposal = f"{found.subject.name} {Telling(review).description(found)}"
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        name = _ask_name("Name of the slice", proposal, f"slice_name_{found.key}")
-        is_asked = st.button("Save the slice", type="primary")
+        name = _ask_name("Name of the slice", proposal, f"{place}_name_{found.key}")
+        is_asked = st.button("Save the slice", f"save_{place}", type="primary")
     if is_asked:
-        save_slice(workspace(), review, found, name, current_reader())
-        st.success("Saved. It is under **Saved slices** for every model of these cases.")
+        with user_errors():
+            save_slice(workspace(), review, found, name, current_reader())
+            st.success("Saved. It is under **Saved slices** for every model of these cases.")
 
 
 def _offer_separating(review: Review, found: Slice) -> None:

@@ -43,6 +43,7 @@ COMPONENTS: dict[str, Callable[..., Any]] = {
     "map": show_features,
     "tags": show_tags,
     "slice_actions": acting.slice_actions,
+    "save_slice": acting.offer_saving,
     "followed": acting.show_followed,
 }
 """Each takes the review, and then the arguments of its `Component`."""
