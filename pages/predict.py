@@ -58,13 +58,13 @@ def render() -> None:
         st.caption(md(rule.sentence))
         if run.multi_label:
             page_link("errors", "Change the thresholds", run=run.id)
-        elif run.settings.has_samples:
+        elif run.has_test_cases:
             page_link("errors", "Change its rule", run=run.id, view="remedies", remedy="back-off")
         adding_panel(run)
         export_panel(run, rule)
         names_panel()
     with picture, user_errors():
-        if source is None and not run.settings.has_samples:
+        if source is None and not run.has_test_cases:
             st.warning(UNMEASURED)
             st.markdown(f"**It sorts what you give it into** {md(listing(run.tree.classes, 30))}.")
         elif source is None:

@@ -33,13 +33,14 @@ def command(
 
 def _as_json(dataset: Dataset) -> dict[str, object]:
     from hierviz.data.summary import reading_notes, sample_notes
+    from hierviz.runs.train.named_classes import empty_folder_notes
 
     return {
         "kind": dataset.kind,
         "samples": len(dataset),
         "classes": dataset.class_counts(),
         "warnings": list(dataset.warnings),
-        "notes": [*reading_notes(dataset), *sample_notes(dataset)],
+        "notes": [*reading_notes(dataset), *empty_folder_notes(dataset), *sample_notes(dataset)],
         "split": {name: len(rows) for name, rows in dataset.split.parts.items()},
         "tree": None if dataset.tree is None else list(dataset.tree.group_counts),
         "left_out": dict(dataset.left_out),
@@ -51,11 +52,12 @@ def _as_json(dataset: Dataset) -> dict[str, object]:
 
 def _print_for_people(dataset: Dataset) -> None:
     from hierviz.data.summary import class_table, describe, reading_notes, sample_notes
+    from hierviz.runs.train.named_classes import empty_folder_notes
 
     print(f"{dataset.name}: {describe(dataset)}\n")
     print(class_table(dataset).set_index("class").rename_axis(None).to_string())
     notes = [f"Left out, {reason}: {count:,}" for reason, count in dataset.left_out.items()]
-    notes += [*reading_notes(dataset), *sample_notes(dataset)]
+    notes += [*reading_notes(dataset), *empty_folder_notes(dataset), *sample_notes(dataset)]
     notes += [f"Warning: {warning}" for warning in dataset.warnings]
     if notes:
         print("", *notes, sep="\n")

@@ -47,7 +47,7 @@ def train_in_foreground(
 
 
 def _print_scores(run: Run, as_json: bool) -> None:
-    if not run.settings.has_samples:
+    if not run.has_test_cases:
         if as_json:
             print_json({"run": run.id, "samples": 0, "notes": [verdict(run).sentence]})
         else:

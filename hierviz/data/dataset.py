@@ -178,11 +178,15 @@ class Dataset:
 
         Mapped pixels are not copied. A table is encoded again, by its new training rows.
         """
-        split = Split.of(self.split.part_of_rows(len(self))[rows] if parts is None else parts)
-        if empty := [name for name, members in split.parts.items() if not len(members)]:
-            raise InputError(
-                f"Every {empty[0]} sample of {self.name} is excluded. Undo some corrections."
-            )
+        if parts is None:
+            before = self.split.part_of_rows(len(self))
+            parts = before[rows]
+            if len(emptied := np.setdiff1d(before[before >= 0], parts)):
+                raise InputError(
+                    f"Every {SPLIT_NAMES[emptied[0]]} sample of {self.name} is excluded. Undo some "
+                    "corrections."
+                )
+        split = Split.of(parts)
         is_whole = np.array_equal(rows, np.arange(len(self)))
         if is_whole and np.array_equal(split.train, self.split.train):
             return replace(self, split=split)

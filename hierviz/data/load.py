@@ -165,10 +165,17 @@ def class_warnings(dataset: Dataset) -> list[str]:
     untrained = [name for name in scored if not train[name]]
     lent = [name for name in untrained if validation[name] and dataset.presence is None]
     unlearned = [name for name in untrained if name not in lent]
+    untested = [name for name in scored if not test[name]]
+    if not len(dataset.split.test):
+        untested = []
+        warnings.append(
+            "With one sample a class, none is held out: a model learns from all, and is "
+            "unmeasured. Add samples to test it on."
+        )
     for part, absent, outcome in (
         ("train", unlearned, "a model may know them by name at best"),
         ("train", lent, "the methods prior and linear learn them from the validation split"),
-        ("test", [name for name in scored if not test[name]], "the scores say nothing of them"),
+        ("test", untested, "the scores say nothing of them"),
     ):
         if absent:
             warnings.append(f"The {part} split has no samples of {listing(absent)}, so {outcome}.")

@@ -43,6 +43,7 @@ def make_split(
 
     A given validation part with no test part is the test part. A group that `given` puts in
     several parts goes whole to the last of them. Validation rows are carved from training rows.
+    With one sample a class there is none to spare, so a part may be empty.
     """
     random = np.random.RandomState(spec.split_seed)
     units = None if groups is None else np.unique(groups, return_inverse=True)[1]
@@ -53,14 +54,21 @@ def make_split(
     elif given is not None and _is_usable(given):
         parts = _given_parts(given, units)
     else:
-        held_out = _deal(labels, units, [1 - TEST_SHARE, TEST_SHARE], random)
-        parts = np.where(held_out, TEST, TRAIN)
+        parts = np.where(_spared(labels, units, TEST_SHARE, random), TEST, TRAIN)
     if not (parts == VALIDATION).any():
         rows = np.flatnonzero(parts == TRAIN)
-        shares = [1 - VALIDATION_SHARE, VALIDATION_SHARE]
-        carved = _deal(labels[rows], None if units is None else units[rows], shares, random)
-        parts[rows[carved == 1]] = VALIDATION
+        own_units = None if units is None else units[rows]
+        parts[rows[_spared(labels[rows], own_units, VALIDATION_SHARE, random)]] = VALIDATION
     return Split.of(parts)
+
+
+def _spared(
+    labels: Indices, units: Indices | None, share: float, random: np.random.RandomState
+) -> NDArray[np.bool_]:
+    """The rows to hold out: none, if each is all that its class has to be learnt from."""
+    if 1 < len(labels) == len(np.unique(labels)):
+        return np.zeros(len(labels), np.bool_)
+    return np.asarray(_deal(labels, units, [1 - share, share], random) == 1)
 
 
 def follows_given(given: Texts | None, spec: DataSpec) -> bool:
@@ -112,7 +120,8 @@ def carried_parts(dataset: Dataset, known: Indices) -> tuple[Indices, list[str]]
     """
     fresh, given = dataset.split.part_of_rows(len(dataset)), dataset.given
     shares = (1 - TEST_SHARE) * np.array([1 - VALIDATION_SHARE, VALIDATION_SHARE])
-    if (known < 0).all() or np.array_equal(known, fresh):
+    has_none_to_spare = not len(dataset.split.validation)
+    if (known < 0).all() or np.array_equal(known, fresh) or has_none_to_spare:
         return fresh, []
     if given is None or not _is_usable(given):
         shares = np.append(shares, TEST_SHARE)

@@ -62,7 +62,8 @@ def predict(
     heads = [-1] if spec.random_tree else range(len(spec.heads))
     network.eval()
     results: list[torch.Tensor] = []
-    # With no rows, one empty pass still gives arrays of the right widths.
+    # With no rows, one sample gives the arrays' widths: a transformer takes no empty batch.
+    count, rows = len(rows), rows if len(rows) else np.arange(len(inputs))[:1]
     for span in chunks(max(len(rows), 1), spec, on_gpu=network.device.type == "cuda"):
         progress(span.start, max(len(rows), 1))
         with torch.no_grad():
@@ -77,7 +78,7 @@ def predict(
         results = results or [torch.empty(len(rows), p.shape[1], dtype=p.dtype) for p in parts]
         for result, part in zip(results, parts, strict=True):
             result[span] = part.cpu()
-    probabilities, features, guesses = (result.numpy() for result in results)
+    probabilities, features, guesses = (result[:count].numpy() for result in results)
     named = zip(spec.heads, guesses.T, strict=True) if len(heads) > 1 else ()
     return Outputs(
         probabilities,

@@ -125,8 +125,8 @@ class _FittedHead:
 def _fit_head(kind: Head, plan: Plan, data: TrainingData, watcher: Watcher) -> _FittedHead:
     """Fit on the training rows. The validation rows help to choose the settings.
 
-    Where a class's only samples fell to validation, as with one image a class, the head learns
-    from those too.
+    Where a class's only samples fell to validation, as whole groups may, the head learns from
+    those too.
     """
     began, train, validation = time.perf_counter(), data.train_rows, data.validation_rows
     progress = watcher.reporting("Fitting the head")

@@ -83,7 +83,7 @@ def test_a_stored_promise_keeps_its_threshold_and_loses_its_claim(run, hierviz_c
     said = hierviz_command("predict", run.id, tmp_path / "tiny.npz", "--out", tmp_path / "a.csv")
     shown = " ".join(each.value for each in open_app("predict", run=run.id).caption)
     for text in (said.stderr, re.sub(r"[\\\u2060]", "", shown)):
-        assert "over 0% probable" in text
+        assert "the most probable class, however unsure it is" in text
         assert "makes no promise, since only 82%" in text
         assert "95%" not in text
 

@@ -24,8 +24,11 @@ def patients(count=600, seed=0):
 def test_every_row_and_group_is_in_exactly_one_part(rows, is_grouped, folds, seed):
     labels, groups = np.array(rows).T
     spec = DataSpec(source="any", folds=folds, split_seed=seed)
-    parts = make_split(labels, groups.astype(str) if is_grouped else None, spec).parts.values()
-    assert all(len(part) for part in parts)
+    split = make_split(labels, groups.astype(str) if is_grouped else None, spec)
+    parts = split.parts.values()
+    has_one_a_class = len(split.train) == len(set(labels[split.train]))
+    assert all(len(part) for part in (split.train, split.test))
+    assert len(split.validation) or has_one_a_class
     assert sorted(np.concatenate(list(parts))) == list(range(len(rows)))
     if is_grouped:
         assert sum(len(set(groups[part])) for part in parts) == len(set(groups))
@@ -63,6 +66,12 @@ def test_the_split_is_pinned_so_that_saved_runs_find_it_again():
 def test_a_class_of_one_is_trained_on():
     labels = np.array([0] * 30 + [1])
     assert 30 in make_split(labels, None, SPEC).train
+
+
+@pytest.mark.parametrize("labels", [[0, 1], [0, 1, 2], range(40), [0, 1, 1, 2], [0, 1, 1, 1, 2]])
+def test_a_classs_only_sample_is_never_drawn(labels):
+    labels = np.array(labels)
+    assert set(labels[make_split(labels, None, SPEC).train]) == set(labels)
 
 
 def test_validation_is_carved_from_a_given_training_split():

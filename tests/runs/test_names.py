@@ -7,17 +7,18 @@ import pytest
 from PIL import Image
 
 import hierviz
+from hierviz.data.dataset import SPLIT_NAMES
 from hierviz.data.images.sets import ImageFiles
-from hierviz.data.load import load_dataset
-from hierviz.data.spec import DataSpec
 from hierviz.errors import InputError
 from hierviz.hierarchy.tree import Hierarchy
 from hierviz.networks.backbones import class_names
 from hierviz.networks.backbones.class_names import class_phrases
 from hierviz.networks.backbones.features import image_features
 from hierviz.networks.backbones.locating import locate
+from hierviz.runs.answering.kept_rule import fit_rule, keep_rule, run_rule
 from hierviz.runs.backbone import load_model, run_originals
 from hierviz.runs.data import run_dataset
+from hierviz.runs.train.adding import copy_warnings
 from hierviz.runs.train.named_classes import listed_names, names_alone
 from hierviz.runs.train.request import RunRequest, tree_for
 from hierviz.runs.train.verdict import verdict
@@ -197,12 +198,62 @@ def test_the_pages_judge_runs_from_one_image_a_class_or_none(train, photos, tmp_
     assert "made from names alone" in open_app("errors", run=unmeasured.id).error[0].value
 
 
-def test_a_class_whose_only_image_fell_to_validation_is_not_called_unlearned(tmp_path):
-    photos = coloured_photos(tmp_path / "photos", each=1)
-    dataset = load_dataset(DataSpec(source=str(photos)), cache=tmp_path)
-    [name] = (dataset.class_names[label] for label in dataset.labels[dataset.split.validation])
-    [warning] = (each for each in dataset.warnings if "train split" in each)
-    assert f"'{name}', so the methods prior and linear learn them" in warning
+def test_one_image_a_class_is_all_learnt_and_judged_on_the_datas_own_test_images(train, tmp_path):
+    photos = coloured_photos(tmp_path / "few", each=1)
+    for options in (["--no-names"], ["--method", "e2e", "--fine-tune", "1"]):
+        run = train("--data", photos, *options)
+        assert [len(run.split_ids(part)) for part in SPLIT_NAMES] == [6, 0, 12]
+        assert "of 12 test images" in verdict(run).sentence
+    for page in ("train", "errors", "predict"):
+        assert not open_app(page, run=run.id).error
+
+
+@pytest.mark.parametrize(("folder", "level"), [("train", "2"), ("train/warm", "1")])
+def test_with_nothing_to_test_on_all_is_learnt_and_the_model_is_unmeasured(
+    folder, level, train, hierviz_command, tmp_path
+):
+    photos = coloured_photos(tmp_path / "few", each=1)
+    data = ["--data", photos / folder, "--class-level", level, "--tree", "flat"]
+    run = train(*data, "--no-names")
+    count = len(run.tree.classes)
+    assert [len(run.split_ids(part)) for part in SPLIT_NAMES] == [count, 0, 0]
+    with pytest.warns(UserWarning, match="This model is unmeasured"):
+        answers = hierviz.load(run.id).predict(photos / folder)
+    assert answers["answer"].tolist() == [path.split("/")[-2] for path in answers["id"]]
+    assert verdict(run).sentence.startswith("It is unmeasured: with one image a class")
+    assert list_results(run.workspace) == []
+    ended = hierviz_command("score", run.id)
+    assert (ended.status, "is unmeasured" in ended.stderr) == (2, True)
+    for page in ("train", "predict"):
+        assert not open_app(page, run=run.id).error
+
+    shutil.copytree(
+        coloured_photos(tmp_path / "more") / "test",
+        photos / "train",
+        dirs_exist_ok=True,
+        ignore=shutil.ignore_patterns("0.png"),
+    )
+    assert train(*data).is_measured
+    assert len(run_dataset(run.workspace, run).split.train) == count
+
+
+def test_an_empty_class_folder_is_named(photos, hierviz_command):
+    (photos / "train" / "warm" / "orange").mkdir()
+    said = "Empty class folders: 'orange'."
+    assert said in hierviz_command("data", photos).stdout
+    assert said in " ".join(hierviz_command("data", photos, "--json").json["notes"])
+
+
+def test_a_copy_says_that_it_drops_a_kept_promise(photos, train, hierviz_command):
+    run = train("--data", photos)
+    assert copy_warnings(run) == []
+    keep_rule(run, fit_rule(run, run.tree, correctness=0.8))
+    assert "however unsure it is" in run_rule(run).sentence
+    said = "The copy does not keep the promise"
+    assert said in hierviz_command("add-class", run.id, "dark red").stderr
+    with pytest.warns(UserWarning, match=said):
+        hierviz.add_class(run.id, "dark red")
+    assert any(said in each.value for each in open_app("predict", run=run.id).warning)
 
 
 @pytest.mark.parametrize("option", [["--method", "names"], ["--names"]])

@@ -167,10 +167,10 @@ def promised_back_off(
         paths.answer(thresholds), threshold=for_new_cases, is_cross_fitted=validation is None
     )
     if not answered.contradicts(correctness):
-        rule = (
-            f"To promise {asked} correct, an answer must be more than {shown} probable. "
-            f"That threshold was {source}."
-        )
+        need = f"an answer must be more than {shown} probable. That threshold was {source}"
+        if not thresholds.any():
+            need = f"the model need never back off. Its threshold of 0 was {source}"
+        rule = f"To promise {asked} correct, {need}."
         return replace(answered, rule=rule, promised=correctness)
     supported, offer = None, "These cases are too few to set another threshold on. Promise less."
     with suppress(InputError):

@@ -31,7 +31,7 @@ class Card(BaseModel, frozen=True):
     encoder: SerializeAsAny[Encoder] | None = None
     knows_familiar: bool
     is_measured: bool = True
-    """False for a model that was made from names alone."""
+    """False for a model that was made from names alone, or had no case to spare for a test."""
 
     @model_validator(mode="before")
     @classmethod

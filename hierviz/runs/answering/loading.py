@@ -193,7 +193,7 @@ def _scorer(
         dicom_release=dicom_release(run),
         encoder=encoder,
         knows_familiar=familiar is not None,
-        is_measured=run.settings.has_samples,
+        is_measured=run.has_test_cases,
     )
     return Scorer(model, card, familiar), card
 
@@ -220,7 +220,7 @@ def run_familiar(run: Run) -> Familiar | None:
             return (
                 FamiliarRows(**arrays) if encoder and encoder.columns else FamiliarImages(**arrays)
             )
-    if not run.settings.has_samples:
+    if not run.has_test_cases:
         return None
     cases = run.validation()
     if encoder and encoder.columns and cases.columns is not None:

@@ -30,7 +30,7 @@ NO_FAMILIAR = (
     "column is empty. Train it on more."
 )
 UNMEASURED = (
-    "This model is unmeasured: it was made from names alone, so nobody knows how often it is "
+    "This model is unmeasured: it had no cases to be tested on, so nobody knows how often it is "
     "right, and it cannot tell what is unfamiliar. Check its answers."
 )
 _DECIMALS = 6

@@ -77,7 +77,9 @@ class DecisionRule(BaseModel, frozen=True):
             pairs = zip(self.tree.classes[1:], self.thresholds, strict=True)
             each = ", ".join(f"{name} {threshold:g}" for name, threshold in pairs)
             return f"It reports each finding whose score reaches its threshold: {each}."
-        if self.decision == "promise":
+        if self.decision == "promise" and self.thresholds[0] <= 0:
+            answer = "the most probable class, however unsure it is"
+        elif self.decision == "promise":
             least = f"{100 * self.thresholds[0]:g}%"
             answer = f'the finest class or group that is over {least} probable, or "{NOT_SURE}"'
         elif self.decision == "min-risk":

@@ -1,5 +1,6 @@
 """Add a class to a trained model by its name."""
 
+import warnings
 from dataclasses import replace
 
 from hierviz.data.dataset import Split
@@ -8,6 +9,7 @@ from hierviz.hierarchy.names import match_names
 from hierviz.hierarchy.tree import Hierarchy
 from hierviz.networks.backbones.catalog import READING_BACKBONE
 from hierviz.networks.backbones.class_names import group_above
+from hierviz.runs.answering.kept_rule import run_rule
 from hierviz.runs.backbone import unchanged_backbone
 from hierviz.runs.data import run_dataset
 from hierviz.runs.train.execute import execute_run
@@ -50,7 +52,10 @@ def add_class(
     'prior-8d04be'
     """
     workspace = Workspace.open()
-    created = create_with_class(open_run(workspace, run), name, group, description)
+    original = open_run(workspace, run)
+    for warning in copy_warnings(original):
+        warnings.warn(warning, stacklevel=2)
+    created = create_with_class(original, name, group, description)
     if (ended := execute_run(workspace, created)).status != "done":
         raise InputError(f"Run {ended.id} did not finish. {ended.error or ''}".rstrip())
     return ended.id
@@ -60,6 +65,18 @@ def takes_new_classes(run: Run) -> bool:
     """Whether it started from names that its samples bore out, or had nothing but names."""
     is_borne_out: bool = run.state.chosen.get(NAMES_EXPLAIN, 0) > BORNE_OUT
     return run.status == "done" and (is_borne_out or not run.method_facts.learns)
+
+
+def copy_warnings(run: Run) -> list[str]:
+    """Says so if the run keeps a rule, which was set for its own classes and is not copied."""
+    rule = run_rule(run) if takes_new_classes(run) else None
+    if rule is None or (rule.decision == "top1" and rule.temperature == 1):
+        return []
+    kept = "promise" if rule.decision == "promise" else "rule"
+    return [
+        f"The copy does not keep the {kept} of {run.label}, which was set without the new class. "
+        "It answers with the most probable class, until you keep a rule for it on the Errors page."
+    ]
 
 
 def create_with_class(run: Run, name: str, group: str | None, description: str | None) -> Run:

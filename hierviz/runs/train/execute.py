@@ -215,7 +215,9 @@ def _train(
         watcher = Watcher(reporting=lambda _: tracker.reporting("Fitting the controls"))
         answers = test.probabilities.argmax(axis=1)
         tracker.store(controls=measure_controls(plan, data, dataset, answers, names_on, watcher))
-    if inputs.ndim == 2:
+    if not run.has_test_cases:  # One sample cannot show how far a class's samples vary.
+        familiar = None
+    elif inputs.ndim == 2:
         familiar = fit_inputs(dataset, inputs)
     else:
         rows = np.random.default_rng(0).permutation(split.train)

@@ -89,6 +89,15 @@ def with_empty_folders(dataset: Dataset) -> Dataset:
     return with_names(dataset, tuple(empty), dataset.tree and with_classes(dataset.tree, empty))
 
 
+def empty_folder_notes(dataset: Dataset) -> list[str]:
+    if not (empty := with_empty_folders(dataset).class_names[len(dataset.class_names) :]):
+        return []
+    return [
+        f"Empty class folders: {listing(empty)}. A model that reads the classes' names takes each "
+        "as a class, known by its name alone. Delete any that is not one."
+    ]
+
+
 def with_names(dataset: Dataset, names: Sequence[str], tree: Hierarchy | None) -> Dataset:
     """With these classes after its own, and no samples of them."""
     return (

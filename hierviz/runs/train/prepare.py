@@ -183,6 +183,7 @@ def _summary(dataset: Dataset) -> DataSummary:
         encoder=None if dataset.encoder is None else dataset.encoder.model_dump(mode="json"),
         target=dataset.target,
         notes=sample_notes(dataset),
+        has_test_split=len(dataset.split.test) > 0,
     )
 
 

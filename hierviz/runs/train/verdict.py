@@ -55,6 +55,10 @@ def verdict(run: Run) -> Verdict:
     if not run.settings.has_samples:
         sentence = "It is unmeasured: it was made from names alone, with no cases to judge it on."
         return Verdict(sentence, ("Even one labelled sample a class would teach it more.",), False)
+    if not run.has_test_cases:
+        noun = run.record.data.modality.noun
+        sentence = f"It is unmeasured: with one {noun} a class, none was left to judge it on."
+        return Verdict(sentence, (f"Add more {noun}s, and some will be held out.",), False)
     judged = _against_guessing(run)
     return replace(judged, advice=(*_what_was_added(run), *judged.advice))
 
@@ -89,7 +93,7 @@ def _without_samples(run: Run) -> list[str]:
 
 def _against_guessing(run: Run) -> Verdict:
     own, test, split = _standing(run, "validation"), _standing(run, "test"), "validation"
-    if own.count < ENOUGH_TO_JUDGE <= test.count:
+    if not own.count or own.count < ENOUGH_TO_JUDGE <= test.count:
         own, split = test, "test"
     noun = run.record.data.modality.noun
     cases, score = counted(own.count, f"{split} {noun}"), own.text(own.score.value)

@@ -11,6 +11,7 @@ from hierviz.data.spec import SAMPLE
 from hierviz.data.summary import class_table, describe, first_samples, reading_notes, sample_notes
 from hierviz.hierarchy.builtin import tree_caution
 from hierviz.plots.style import PALETTE
+from hierviz.runs.train.named_classes import empty_folder_notes
 from hierviz.ui.address import select, url_choice
 from hierviz.ui.deleting import confirm_delete
 from hierviz.ui.permissions import permissions
@@ -41,7 +42,7 @@ def render() -> None:
     name_downloads(name)
     credit = " They are a part of Fashion-MNIST (Zalando, MIT licence)." if name == SAMPLE else ""
     st.markdown(md(" ".join([describe(dataset) + credit, *sample_notes(dataset)])))
-    for note in reading_notes(dataset):
+    for note in (*reading_notes(dataset), *empty_folder_notes(dataset)):
         st.caption(md(note))
     if dataset.warnings:
         st.warning("\n\n".join(map(md, dataset.warnings)), icon=":material/warning:")

@@ -5,7 +5,7 @@ import streamlit as st
 from hierviz.hierarchy.formats.class_lists import class_list_from_text
 from hierviz.networks.backbones.class_names import group_above
 from hierviz.networks.threads import app_threads
-from hierviz.runs.train.adding import create_with_class, takes_new_classes
+from hierviz.runs.train.adding import copy_warnings, create_with_class, takes_new_classes
 from hierviz.runs.train.background import queue_new
 from hierviz.runs.train.named_classes import names_alone
 from hierviz.runs.train.request import RunRequest
@@ -14,6 +14,7 @@ from hierviz.ui.address import select, selection
 from hierviz.ui.kept import kept
 from hierviz.ui.layout import user_errors
 from hierviz.ui.session import workspace
+from hierviz.ui.text import md
 from hierviz.ui.train.offer import Offer, may_use_backbones
 from hierviz.workspace.models.runs import Run
 
@@ -64,6 +65,8 @@ def adding_panel(run: Run) -> None:
         if run.tree.depth > 1:
             group = st.selectbox("Its group", [_NEAREST, *filter(None, groups)])
         st.caption("This makes a copy of the model, and needs no samples of the class.")
+        for warning in copy_warnings(run):
+            st.warning(md(warning))
         if st.form_submit_button("Add the class"):
             chosen = (name, None if group == _NEAREST else group, description.strip() or None)
             with st.spinner("Reading the name…"):

@@ -95,6 +95,8 @@ class DataSummary(_Frozen):
     target: str | None = None
     notes: tuple[str, ...] = ()
     """How the samples differed from their files: corrections, or a split that was carried over."""
+    has_test_split: bool = True
+    """False where all of it is learnt from, as with one sample a class."""
 
     @property
     def modality(self) -> Modality:

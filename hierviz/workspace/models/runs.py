@@ -102,7 +102,7 @@ class Run:
             leak = "This model was trained elsewhere. If on these images, its scores are too good."
             return (*self.record.data.notes, *collected.notes, leak)
         sources = self.settings.backbones or list(filter(None, [network.pretrained]))
-        if not (sources and self.settings.has_samples):
+        if not (sources and self.has_test_cases):
             return self.record.data.notes
         return (
             *self.record.data.notes,
@@ -129,9 +129,14 @@ class Run:
         return self.status in ACTIVE
 
     @property
+    def has_test_cases(self) -> bool:
+        """False for a model from a list of names, or from one sample a class."""
+        return self.settings.has_samples and self.record.data.has_test_split
+
+    @property
     def is_measured(self) -> bool:
-        """Whether it is done, and has answered test cases. One from a list of names has none."""
-        return self.status == "done" and self.settings.has_samples
+        """Whether it is done, and has answered test cases."""
+        return self.status == "done" and self.has_test_cases
 
     @property
     def error(self) -> str | None:
@@ -213,6 +218,11 @@ class Run:
             raise InputError(
                 f"{self.label} was made from names alone, so it has no cases to be judged on. "
                 "Use it on the Predict page, or train the method 'names' on labelled data."
+            )
+        if not self.has_test_cases:
+            raise InputError(
+                f"{self.label} is unmeasured: its data has one sample a class, which leaves none "
+                "to judge it on. Use it on the Predict page, or add samples and train again."
             )
 
     def _array(self, file_name: str, key: str) -> NDArray[Any]:
