@@ -37,13 +37,13 @@ def test_the_comparison_leads_with_its_matrices_and_fits_one_screen(
     examples_url, open_page, screenshot, dark
 ):
     page = open_page(examples_url, width=1440, height=900, dark=dark)
-    expect(page.locator(".matrix canvas[data-size='10']")).to_have_count(3)
+    expect(page.locator(".matrix canvas[data-size='10']")).to_have_count(4)
     expect(page.locator(".js-plotly-plot")).to_have_count(2)
     expect(page.get_by_role("heading", level=3)).to_contain_text("has the lowest severity")
     screenshot(page, f"compare-models-{'dark' if dark else 'light'}")
     assert page.locator(".stMain").evaluate("main => main.scrollHeight - main.clientHeight") == 0
     page.locator("circle.group").first.click()
-    expect(page.locator(".matrix canvas:not([data-size='10'])")).to_have_count(3)
+    expect(page.locator(".matrix canvas:not([data-size='10'])")).to_have_count(4)
     for tab in () if dark else ("Scores", "Differences", "Changed cases"):
         page.get_by_role("tab", name=tab).click()
         screenshot(page, f"compare-{tab.split()[0].lower()}")

@@ -136,12 +136,12 @@ def test_the_map_has_the_groups_colours_and_follows_the_selection(opened):
 
 def test_a_class_shows_its_pictures_under_the_pointer(opened):
     page, _ = opened()
-    page.locator(".editor").evaluate(
-        "e => e.editor.data.pictures = [['Bag', ['data:,', 'data:,']]]"
-    )
-    leaf(page, "Bag").hover()
-    expect(page.locator(".editor .tip img")).to_have_count(2)
-    leaf(page, "Coat").hover()
+    page.wait_for_function("e => e.editor.data.examples.length", arg=page.query_selector(".editor"))
+    for name in ("Bag", "Coat"):
+        leaf(page, name).hover()
+        expect(page.locator(".editor .tip b")).to_have_text(name)
+        expect(page.locator(".editor .tip img")).not_to_have_js_property("naturalWidth", 0)
+    page.mouse.move(0, 0)
     expect(page.locator(".editor .tip")).to_be_hidden()
 
 
