@@ -108,7 +108,7 @@ class Comparison:
         if flops and (ratio := max(flops) / min(flops)) > MOST_COMPUTE_RATIO:
             notes.append(f"Training compute is unequal, by up to {ratio:.1f} times.")
         if self.has_seeds:
-            notes.append("Scores are means over seeds. Matrices and cases are of the lowest seed.")
+            notes.append("Scores are means over seeds. Matrices and cases are of the first seed.")
         return notes
 
     def as_dict(self) -> dict[str, object]:
