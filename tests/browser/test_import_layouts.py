@@ -60,7 +60,7 @@ def test_arrays_with_dotted_names_are_given_a_promise(page, screenshot, tmp_path
     np.save(tmp_path / "labels.npy", random.multinomial(1, probabilities).argmax(axis=1))
     (tmp_path / "names.txt").write_text("comp.mac\ncomp.pc\nrec.autos\nrec.hockey\n")
     type_in(page, "Predictions file", tmp_path / "scores.npy")
-    type_in(page, "True labels", tmp_path / "labels.npy")
+    type_in(page, "Truth table", tmp_path / "labels.npy")
     type_in(page, "Class list", tmp_path / "names.txt")
     expect(page.get_by_role("combobox", name="Tree to score on")).to_have_value(
         "by the dots in the names"

@@ -85,10 +85,10 @@ def test_a_file_is_chosen_by_browsing(server, open_page, screenshot, tmp_path):
     expect(page.get_by_label("Folder or file", exact=True)).to_have_value(str(path))
 
 
-def test_a_download_is_named_for_its_model_and_its_cases(errors_url, open_page):
-    page = open_page(f"{errors_url}&true=Edema&predicted=No Finding")
+def test_a_download_is_named_for_its_model_and_its_cases(server, open_page):
+    home = Workspace.open(server.home)
+    _, second = (import_table(home, chest_table(), "May films") for _ in range(2))
+    page = open_page(f"{server.url}/errors?run={second}&true=Edema&predicted=No Finding")
     with page.expect_download() as download:
         page.get_by_role("button", name="Download these cases").click()
-    assert download.value.suggested_filename == (
-        f"chest-{errors_url[-6:]}_edema-called-no-finding.csv"
-    )
+    assert download.value.suggested_filename == "may-films-2_edema-called-no-finding.csv"
