@@ -47,7 +47,8 @@ def chest(page, review: str) -> None:
     shoot(from_the_tabs(visit(page, review)), "chest-thresholds")
     shoot(visit(page, f"{review}&view=gaps"), "chest-gaps")
     visit(page, f"{review}&view=report").get_by_role("button", name="Add the criterion").click()
-    shoot(from_the_tabs(page), "chest-report")
+    page.get_by_role("button", name="Withdraw").wait_for()
+    shoot(page, "chest-report")
 
 
 def lesson(page, url: str) -> None:
