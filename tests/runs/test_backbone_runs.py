@@ -112,7 +112,7 @@ def test_one_image_a_class_is_enough(workspace, files):
     write_photos(files / "few" / "train", each=1)
     write_photos(files / "few" / "test", each=5, seed=1)
     run = trained(workspace, files, data="few")
-    assert len(run.split_ids("train")) == 3
+    assert len(run.split_ids("train")) == 4
     assert set(run.predictions().predicted) == {0, 1, 2, 3}
 
 
