@@ -272,3 +272,12 @@ def _tree_from_columns(
         levels.reverse()
     paths = zip(*levels, class_names, strict=True)
     return Hierarchy.from_paths([name for name in path if name] for path in paths)
+
+
+def has_label(cells: pd.Series) -> pd.Series:
+    """False for an empty cell, and for the question mark of ARFF and UCI tables."""
+    return ~cells.isin(("", "?"))
+
+
+def guessed_target_note(roles: ColumnRoles) -> str:
+    return f"No target was given, so column '{roles.one('truth')}' was taken as the classes."

@@ -17,6 +17,7 @@ from hierviz.data.roles import (
     chosen_roles,
     dropped_patient,
     guess_target,
+    guessed_target_note,
     is_flag,
     marks,
     one_hot_classes,
@@ -146,7 +147,7 @@ def _one_label(
         and column_key(target) not in ("label", "class")
         and len(chosen.others) > 1
     ):
-        notes.append(f"No target was given, so column '{target}' was taken as the classes.")
+        notes.append(guessed_target_note(roles))
     rows, left_out = _usable_rows(table, images, target)
     require_even_lengths(labels := rows[target])
     if not table.attrs["header"]:

@@ -12,6 +12,8 @@ from hierviz.data.identifiers import Kind, identifier_notes, identifiers, kept_c
 from hierviz.data.roles import (
     chosen_roles,
     dropped_patient,
+    guessed_target_note,
+    has_label,
     one_hot_classes,
     read_classes,
     read_ids,
@@ -29,8 +31,6 @@ from hierviz.files.tables.columns import SPLIT_SPELLINGS
 from hierviz.files.tables.reading import first_rows, read_table, table_name
 from hierviz.files.tables.roles import ColumnRoles
 
-_NO_LABEL = ("", "?")
-
 
 def load_table(path: Path, spec: DataSpec, chosen: Sequence[str] | None = None) -> Dataset:
     """`chosen` are the features of a run, in place of those that the checks would leave."""
@@ -40,7 +40,7 @@ def load_table(path: Path, spec: DataSpec, chosen: Sequence[str] | None = None) 
     whole = read_table(path, numeric=lambda name: name not in taken)
     if more:
         whole[target] = one_hot_classes(whole[[target, *more]])
-    is_labelled = ~whole[target].isin(_NO_LABEL).to_numpy()
+    is_labelled = has_label(whole[target]).to_numpy()
     if not is_labelled.any():
         raise InputError(f"The target column '{target}' is empty. Choose another.")
     frame = whole if is_labelled.all() else whole[is_labelled]
@@ -118,9 +118,7 @@ def _roles(
     roles = with_target(chosen.given("other", *chosen.all("other"), *features), rows, one_hot=True)
     notes = [] if rows.attrs["header"] else [f"{roles.source} has no header: columns go by number."]
     if not chosen.one("truth") and len(roles.all("truth")) == 1:
-        notes.append(
-            f"No target was given, so column '{roles.one('truth')}' was taken as the classes."
-        )
+        notes.append(guessed_target_note(roles))
     roles = with_links(roles, rows, spec)
     split = roles.one("split")
     if split != chosen.one("split") and not rows[split].str.lower().isin(SPLIT_SPELLINGS).any():

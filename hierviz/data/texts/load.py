@@ -12,6 +12,8 @@ from hierviz.data.images.lists import read_lists
 from hierviz.data.roles import (
     chosen_roles,
     dropped_patient,
+    guessed_target_note,
+    has_label,
     read_classes,
     read_ids,
     read_levels,
@@ -29,8 +31,6 @@ from hierviz.files.tables.reading import first_rows, table_name
 from hierviz.files.tables.roles import CLASS_NAMES, ColumnRoles, flag_for, nests
 from hierviz.hierarchy.label_columns import spelling_key, whole_numbers
 
-_NO_LABEL = ("", "?")
-
 
 def load_texts(
     paths: Sequence[Path], spec: DataSpec, known: Sequence[str] | None = None
@@ -39,8 +39,8 @@ def load_texts(
     table = read_lists(paths, spec)[0]
     roles = _roles(table, spec, known or text_candidates(first_rows(paths[0]), spec))
     (column,), (target,), dropped = roles.all("text"), roles.all("truth"), roles.all("drop")
-    has_text, has_label = table[column].str.strip() != "", ~table[target].isin(_NO_LABEL)
-    if (rows := table[has_text & has_label]).empty:
+    has_text, is_labelled = table[column].str.strip() != "", has_label(table[target])
+    if (rows := table[has_text & is_labelled]).empty:
         raise InputError(
             f"No row has both a text in '{column}' and a class in '{target}'. Choose other columns "
             "(--text, --target)."
@@ -56,8 +56,8 @@ def load_texts(
     origins = [n for n in (*roles.others, *roles.all("id"), *dropped) if n not in (*kept, grouping)]
     links = linked(rows, identifiers(rows[origins], labels), labels, links, spec)
 
-    numbers = np.flatnonzero(has_text & has_label) + 1
-    left_out = {"no text": (~has_text).sum(), "no label": (has_text & ~has_label).sum()}
+    numbers = np.flatnonzero(has_text & is_labelled) + 1
+    left_out = {"no text": (~has_text).sum(), "no label": (has_text & ~is_labelled).sum()}
     encoder = TextColumn(name=column)
     return Dataset(
         table_name(paths[0]),
@@ -122,7 +122,7 @@ def _notes(roles: ColumnRoles, rows: pd.DataFrame) -> list[str]:
     """On what was guessed, and on columns that could be the tree."""
     column, target, notes = roles.one("text"), roles.one("truth"), []
     if not roles.is_chosen("truth"):
-        notes.append(f"No target was given, so column '{target}' was taken as the classes.")
+        notes.append(guessed_target_note(roles))
     if roles.others and not roles.is_chosen("text"):
         notes.append(
             f"Only the texts in '{column}' are learned from, and not {listing(roles.others)}. To "
